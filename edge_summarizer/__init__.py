@@ -1,0 +1,7 @@
+"""Turns a surveillance camera's day into the few pictures that matter."""
+
+import os
+
+# Libraries read these once, on import, and every entry point passes through here first.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

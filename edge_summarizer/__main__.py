@@ -1,0 +1,3 @@
+from edge_summarizer.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""The `edge-summarizer` command. Each module in `commands` is one subcommand, imported when called."""
+
+import importlib
+import logging
+import os
+import pkgutil
+import sys
+
+import click
+
+from edge_summarizer.cli import commands
+from edge_summarizer.errors import UserError
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name.replace("_", "-") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(importlib.import_module(f"{commands.__name__}.{name}"), name)
+        return command
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="edge-summarizer")
+def cli() -> None:
+    """Turn a surveillance camera's day into the few pictures that matter."""
+
+
+def main() -> None:
+    # Our matrices are small: more BLAS threads would only spin, once per camera.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    logging.getLogger("edge_summarizer").setLevel(logging.INFO)
+    try:
+        cli(prog_name="edge-summarizer")
+    except UserError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""One module per subcommand, holding a click command of the same name."""

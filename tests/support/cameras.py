@@ -1,0 +1,1 @@
+"""Fixtures that serve RTSP on loopback."""
