@@ -58,3 +58,8 @@ class Pick(Generic[S]):
     box: Box
     feature: Floats
     policy: int
+
+
+class Score(NamedTuple):
+    time: float
+    probability: float
