@@ -1,0 +1,80 @@
+"""The child process that fills the cache. It takes a recipe as its argument, and prints what a user must fix."""
+
+import contextlib
+import logging
+import os
+import sys
+import threading
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from edge_summarizer.backbone.cache import Facts, new_entry, read_entry
+from edge_summarizer.backbone.graphs import load_graph, save_optimized
+from edge_summarizer.backbone.recipe import Recipe
+from edge_summarizer.errors import UserError
+
+log = logging.getLogger("edge_summarizer.backbone.prepare")
+
+
+def prepare(recipe: Recipe) -> None:
+    recipe.folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(recipe.folder / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.info("Waiting for another process that is preparing %s", recipe.backbone)
+        lock.acquire()
+    try:
+        if read_entry(recipe.build_folder) is None:
+            exported = read_entry(recipe.export_folder) or _export(recipe)
+            with new_entry(recipe.build_folder) as (draft, facts):
+                facts.update(exported | _build(recipe, draft))
+    finally:
+        lock.release()
+
+
+def _export(recipe: Recipe) -> Facts:
+    from edge_summarizer.backbone.export import export  # torch takes seconds to import
+
+    with new_entry(recipe.export_folder) as (draft, facts):
+        facts.update(export(recipe, draft))
+    return facts
+
+
+def _build(recipe: Recipe, draft: Path) -> Facts:
+    model = load_graph(recipe.export_folder, recipe.shape)
+    save_optimized(model, draft)
+    return {"precision": "fp32"}
+
+
+def _exit_with_parent() -> None:
+    """The parent holds our standard input open for as long as it wants the result."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    logging.getLogger("edge_summarizer").setLevel(logging.INFO)
+    logging.getLogger("edge_summarizer.backbone.cache").setLevel(logging.ERROR)  # the parent has warned
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    os.umask(0o022)  # daemons of other users read this cache
+    recipe = Recipe.model_validate_json(sys.argv[1])
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            prepare(recipe)
+    except UserError as error:
+        print(error)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        print(
+            f"Cannot prepare {recipe.backbone} in {recipe.folder}: {error.strerror or error}. Run "
+            "`edge-summarizer prepare` on this host as a user who may write there, or set model.cache_dir"
+        )
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Everything that a prepared graph depends on, and from that, where in the cache it lies."""
+
+import hashlib
+import platform
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import onnxruntime
+from pydantic import BaseModel
+
+from edge_summarizer.backbone.cache import cache_root, checksum
+from edge_summarizer.config.schema import Backbone, ModelConfig
+from edge_summarizer.errors import ConfigError
+
+Target = Literal["cuda", "cpu-float", "cpu-auto"]
+
+
+class InputShape(NamedTuple):
+    batch: int
+    side: int
+
+
+class Recipe(BaseModel, frozen=True):
+    backbone: Backbone
+    weights: Path | None
+    shape: InputShape
+    target: Target
+    folder: Path
+    """Holds the export of these weights and every graph built from it."""
+
+    @property
+    def export_folder(self) -> Path:
+        return self.folder / "export"
+
+    @property
+    def build_folder(self) -> Path:
+        host = "" if self.target == "cuda" else f"-{_host_key()}"
+        return self.folder / f"{self.shape.batch}x{self.shape.side}-{self.target}{host}"
+
+
+def recipe_for(model: ModelConfig, shape: InputShape, target: Target) -> Recipe:
+    try:
+        source = checksum(model.weights)[:12] if model.weights else "hub"
+    except OSError as error:
+        raise ConfigError(f"Cannot read the weights file {model.weights}: {error.strerror}") from None
+    folder = cache_root(model.cache_dir) / f"{model.backbone}-{source}"
+    return Recipe(backbone=model.backbone, weights=model.weights, shape=shape, target=target, folder=folder)
+
+
+def _host_key() -> str:
+    """An optimised graph suits one ONNX Runtime and one set of vector instructions."""
+    cpu = Path("/proc/cpuinfo")
+    vectors = re.findall(r"\b(?:avx|amx|asimd|sve|i8mm)\w*", cpu.read_text()) if cpu.exists() else []
+    host = [onnxruntime.__version__, platform.machine(), *sorted(set(vectors))]
+    return hashlib.sha256(" ".join(host).encode()).hexdigest()[:8]

@@ -1,0 +1,102 @@
+"""torchvision's ResNet, filled from the hub or from a local file. This imports torch."""
+
+import logging
+from pathlib import Path
+
+import huggingface_hub
+import safetensors.torch
+import torch
+import torchvision
+from torch import Tensor, nn
+
+from edge_summarizer.errors import ConfigError, UserError
+
+log = logging.getLogger(__name__)
+
+HUB_FILE = "model.safetensors"
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+class Features(nn.Module):
+    """RGB bytes (count, height, width, 3) to the pooled output of a ResNet's last stage."""
+
+    def __init__(self, resnet: nn.Module) -> None:
+        super().__init__()
+        self.stages = nn.Sequential(*list(resnet.children())[:-2])
+        self.mean = nn.Buffer(255 * torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1))
+        self.std = nn.Buffer(255 * torch.tensor(IMAGENET_STD).view(1, 3, 1, 1))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        maps: Tensor = self.stages((pictures.permute(0, 3, 1, 2).float() - self.mean) / self.std)
+        return maps.mean((2, 3))
+
+
+def download_weights(backbone: str, folder: Path) -> Path:
+    """The hub's weights: the user's own copy if the hub client has one, else a download into `folder`."""
+    repository = f"timm/{backbone}.a1_in1k"
+    try:
+        if isinstance(copy := huggingface_hub.try_to_load_from_cache(repository, HUB_FILE), str):
+            return Path(copy)
+    except PermissionError:
+        pass  # a service may not see any home folder
+    log.info("Downloading %s from the Hugging Face hub", repository)
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, HUB_FILE, local_dir=folder))
+    except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
+        raise UserError(
+            f"Cannot download {repository} from the Hugging Face hub ({_cause(error)}). Name a local "
+            ".safetensors or .pth file in model.weights, or choose another backbone with model.backbone "
+            f"or --backbone, such as {'resnet18' if backbone == 'resnet50' else 'resnet50'}"
+        ) from None
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason. The client's own messages run over many lines and may hold signed addresses."""
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code}"
+    if error.__cause__:
+        return _cause(error.__cause__)
+    return getattr(error, "strerror", None) or type(error).__name__
+
+
+def load_network(backbone: str, path: Path) -> Features:
+    with torch.device("meta"):
+        resnet = torchvision.models.get_model(backbone)
+    resnet.fc = nn.Identity()
+    expected = {name: tensor.shape for name, tensor in _used(resnet.state_dict()).items()}
+    tensors = _used(_read_tensors(path))
+    found = {name: tensor.shape for name, tensor in tensors.items()}
+    if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
+        raise ConfigError(
+            f"{path} does not hold {backbone} weights: {len(wrong)} tensors are missing, extra or of another "
+            f"shape, such as {wrong[0]}. Set model.backbone to the network that the file is for"
+        )
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ConfigError(f"{path} holds weights that are not finite numbers. Get the file again")
+    resnet.to_empty(device="cpu").load_state_dict(tensors, strict=False)
+    return Features(resnet).eval()
+
+
+def _used(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Without the classifier and the training counters, which differ between otherwise equal files."""
+    return {
+        name: tensor
+        for name, tensor in tensors.items()
+        if not name.startswith("fc.") and not name.endswith("num_batches_tracked")
+    }
+
+
+def _read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        if path.suffix.lower() == ".safetensors":
+            saved = safetensors.torch.load_file(path)
+        else:
+            saved = torch.load(path, map_location="cpu", weights_only=True)
+        # Training scripts wrap the tensors in a checkpoint, and DataParallel prefixes their names.
+        tensors = saved.get("state_dict", saved.get("model", saved))
+        return {name.removeprefix("module."): tensor.float() for name, tensor in tensors.items()}
+    except Exception:  # each of the formats fails in many ways of its own
+        raise ConfigError(
+            f"{path} is not a .safetensors file or a torch state dict (.pth), or it is cut short"
+        ) from None
