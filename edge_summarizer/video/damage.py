@@ -1,0 +1,102 @@
+"""Keeps grey and smeared pictures from being passed on.
+
+FFmpeg's `is_corrupt` flags miss nearly all loss. Its log does not: the RTP layer reports gaps in the
+packet numbers, and the decoders report what they concealed or could not find.
+"""
+
+import logging
+import re
+from collections.abc import Iterable
+
+import av
+import av.logging
+import numpy as np
+
+from edge_summarizer.arrays import Pixels
+from edge_summarizer.video.frame import scaled
+
+LogLine = tuple[int, str, str]
+
+LOST_PACKETS = re.compile(r"RTP: missed|bad cseq")
+# Named one by one, since healthy cameras also cause errors, such as for their private SEI or APP fields.
+DECODER_COMPLAINTS = re.compile(
+    r"Frame num gap|concealing|error while decoding MB|decode_slice_header error"  # H.264, MPEG-4
+    r"|Could not find ref|outside the valid range|Invalid NAL unit size|Two slices reporting"  # H.265
+    r"|error y=|EOI missing"  # MJPEG
+)
+
+COMPARED_SIZE = (320, 180)
+VISIBLE_GREY_LEVELS = 12
+
+
+def listen_to_ffmpeg() -> None:
+    """Have FFmpeg's log reach `av.logging.Capture`, and nothing else: its lines can hold a camera's URL."""
+    library_log = logging.getLogger("libav")
+    library_log.propagate = False
+    library_log.setLevel(logging.CRITICAL + 1)
+    av.logging.set_skip_repeated(False)
+    # A whole H.264 frame that went missing is reported only at this level.
+    av.logging.set_level(av.logging.DEBUG)
+
+
+def mentions(pattern: re.Pattern[str], lines: Iterable[LogLine]) -> bool:
+    return any(pattern.search(text) for _, _, text in lines)
+
+
+class DamageGuard:
+    """Withholds pictures from a loss until the stream is provably clean again.
+
+    That is at the next whole I-frame, or after one whole cycle of an intra-refresh stream. It is also at
+    once if the pictures just after the loss look like the one before it: nothing moved, so nothing smeared.
+    """
+
+    def __init__(self) -> None:
+        self.damaged = False
+        self._suspect_packets = 0
+        self._whole_refreshes = 0
+        self._seen_a_picture = False
+        self._last_clean: av.VideoFrame | None = None
+        self._before_loss: Pixels | None = None
+        self._comparisons_left = 0
+
+    @property
+    def needs_i_frame(self) -> bool:
+        return self.damaged and not self._whole_refreshes
+
+    def note_lost_packets(self) -> None:
+        # The parser runs one frame behind the network, so the hole is in one of the next two.
+        self._suspect_packets = 2
+
+    def note_packet(self, *, refreshes: bool, complained: bool, reorder_depth: int) -> None:
+        """Call after decoding each packet, before asking about the pictures that it released."""
+        # Joining between I-frames causes complaints too, but the decoder outputs none of those pictures.
+        harmed = complained and (self._seen_a_picture or refreshes)
+        if harmed or self._suspect_packets:
+            self._suspect_packets = max(0, self._suspect_packets - 1)
+            if not self.damaged and self._last_clean is not None:
+                self._before_loss = scaled(self._last_clean, *COMPARED_SIZE, "gray")
+            self.damaged = True
+            self._whole_refreshes = 0
+            self._comparisons_left = 2 + reorder_depth
+        elif refreshes:
+            self._whole_refreshes += 1
+
+    def passes(self, picture: av.VideoFrame) -> bool:
+        self._seen_a_picture = True
+        if self.damaged:
+            refreshed = self._whole_refreshes >= (1 if picture.key_frame else 2)
+            self.damaged = not (refreshed or self._loss_left_no_trace(picture))
+        if self.damaged or picture.is_corrupt:
+            return False
+        self._last_clean = picture
+        return True
+
+    def _loss_left_no_trace(self, picture: av.VideoFrame) -> bool:
+        if self._before_loss is None:
+            return False
+        change = np.abs(scaled(picture, *COMPARED_SIZE, "gray").astype(np.int16) - self._before_loss)
+        if change.max() > VISIBLE_GREY_LEVELS:
+            self._before_loss = None
+            return False
+        self._comparisons_left -= 1
+        return self._comparisons_left <= 0

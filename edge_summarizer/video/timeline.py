@@ -1,0 +1,88 @@
+"""Turns a stream's timestamps, however wrong, into a time that always rises. See docs/cameras.md."""
+
+from edge_summarizer.summary.samples import SAMPLES_PER_SECOND
+
+SMALLEST_STEP_SECONDS = 1e-4
+# A step back by less than this is a frame out of order. A longer one is a wrap or a reset.
+REORDER_SECONDS = 1.0
+# Live, a step up to this long is believed even if the frames arrived together.
+BURST_STEP_SECONDS = 2.0
+# Recorders that write only on motion leave long, true gaps in a file.
+LONGEST_FILE_GAP_SECONDS = 3600.0
+# A camera's clock may run this much slower than ours before the difference counts as lag.
+CLOCK_TOLERANCE = 1.05
+# A link cannot hold frames back for this long without being dropped as stalled.
+LONGEST_LAG_SECONDS = 15.0
+
+
+class Timeline:
+    """The frames of one file or one connection. The first is at zero."""
+
+    def __init__(self, frame_seconds: float) -> None:
+        self.frame_seconds = frame_seconds
+        # How much later than usual the newest frame arrived, as it does after a hiccup of the link.
+        self.lag_seconds = 0.0
+        self._time: float | None = None
+        self._stamp: float | None = None
+        self._offset: float | None = None
+        self._arrival: float | None = None
+        self._stamps_run_slow = False
+
+    def place(self, stamp: float | None, arrival: float | None = None) -> float:
+        """The next frame's media time. `arrival` is the monotonic clock when live, None for a file."""
+        waited = None if arrival is None or self._arrival is None else arrival - self._arrival
+        self._arrival = arrival
+        if stamp == self._stamp or self._stamps_run_slow:
+            stamp = None
+        if self._time is None:
+            time = 0.0
+            self._offset = None if stamp is None else -stamp
+        else:
+            time = max(self._propose(self._time, stamp, waited), self._time + SMALLEST_STEP_SECONDS)
+            if waited is not None:
+                self._follow_lag(waited, time - self._time)
+        if stamp is not None:
+            self._stamp = stamp
+        self._time = time
+        return time
+
+    def _propose(self, last: float, stamp: float | None, waited: float | None) -> float:
+        guess = last + (self.frame_seconds if waited is None else waited)
+        if stamp is None:
+            return guess
+        if self._offset is not None:
+            step = stamp + self._offset - last
+            longest = (
+                LONGEST_FILE_GAP_SECONDS if waited is None else waited + self.lag_seconds + BURST_STEP_SECONDS
+            )
+            if -REORDER_SECONDS < step <= longest:
+                if 0 < step <= BURST_STEP_SECONDS:
+                    self.frame_seconds += 0.1 * (step - self.frame_seconds)
+                return last + step
+        self._offset = guess - stamp
+        return guess
+
+    def _follow_lag(self, waited: float, step: float) -> None:
+        self.lag_seconds = max(0.0, self.lag_seconds + waited - step * CLOCK_TOLERANCE)
+        if self.lag_seconds > LONGEST_LAG_SECONDS:
+            self._stamps_run_slow = True
+            self.lag_seconds = 0.0
+
+
+class Sampler:
+    """Takes the first frame, then SAMPLES_PER_SECOND at even spacing, or every frame of a slower stream."""
+
+    PERIOD_SECONDS = 1 / SAMPLES_PER_SECOND
+    # Containers round timestamps, some to the millisecond.
+    ROUNDING_SECONDS = 0.002
+
+    def __init__(self) -> None:
+        self._due: float | None = None
+
+    def takes(self, time: float) -> bool:
+        if self._due is None:
+            self._due = time
+        if time < self._due - self.ROUNDING_SECONDS:
+            return False
+        self._due = max(self._due + self.PERIOD_SECONDS, time + self.PERIOD_SECONDS / 2)
+        return True
