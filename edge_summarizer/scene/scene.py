@@ -1,0 +1,79 @@
+"""A script played in a yard and seen by a camera. A picture depends only on the seed, time and size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from edge_summarizer.arrays import Pixels
+from edge_summarizer.scene.camera import Camera
+from edge_summarizer.scene.canvas import Size, resize
+from edge_summarizer.scene.events import Event, find_events
+from edge_summarizer.scene.figures import Look
+from edge_summarizer.scene.script import Script
+from edge_summarizer.scene.subject import Subject
+from edge_summarizer.scene.weather import Weather
+from edge_summarizer.scene.yard import Yard
+from edge_summarizer.summary.samples import SAMPLES_PER_SECOND
+
+_yard = lru_cache(maxsize=4)(Yard)
+
+
+@lru_cache(maxsize=12)
+def _backdrop(yard: Yard, size: Size) -> Pixels:
+    return resize(yard.pixels, size)
+
+
+class Scene:
+    def __init__(self, script: Script, seed: int = 0) -> None:
+        self.script = script
+        self._yard = _yard(seed)
+        self._weather = Weather(script, self._yard, seed)
+        self._camera = Camera(script, seed)
+        subjects = []
+        for index, visit in enumerate(script.visits):
+            identity = [5, index] if visit.look is None else [6, visit.look]
+            subjects.append(
+                Subject(visit, self._yard.layout, Look.random(np.random.default_rng([seed, *identity])))
+            )
+        self._subjects = sorted(subjects, key=lambda subject: subject.ground_y)  # far ones are painted first
+
+    @cached_property
+    def events(self) -> list[Event]:
+        found = (find_events(subject, self._camera, self.script.seconds) for subject in self._subjects)
+        return sorted((event for events in found for event in events), key=lambda event: event.start)
+
+    def events_at(self, time: float) -> list[Event]:
+        """The events of which any part is visible."""
+        return [event for event in self.events if event.visible_start <= time <= event.visible_end]
+
+    def render(self, time: float, width: int, height: int) -> Pixels:
+        """An RGB picture."""
+        picture = _backdrop(self._yard, (width, height)).copy()
+        self._weather.stir(picture, time)
+        for subject in self._subjects:
+            subject.paint(picture, time)
+        self._weather.light(picture, time)
+        self._weather.rain(picture, time)
+        return self._camera.capture(picture, time)
+
+    def samples(
+        self, width: int = 1280, height: int = 720, per_second: float = SAMPLES_PER_SECOND
+    ) -> Iterator["SceneSample"]:
+        """The whole scene, as a camera of this size would give it to the summarizer."""
+        for index in range(round(self.script.seconds * per_second)):
+            yield SceneSample(self, index / per_second, width, height)
+
+
+@dataclass(frozen=True)
+class SceneSample:
+    """A `Sample` that is drawn on request, straight at the size asked for."""
+
+    scene: Scene
+    time: float
+    width: int
+    height: int
+
+    def rgb(self, width: int, height: int) -> Pixels:
+        return self.scene.render(self.time, width, height)
