@@ -1,14 +1,18 @@
 """Nuisances out in the yard: wind, ripples, rain and changing light."""
 
 from math import cos, exp, pi, sin
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.arrays import Pixels
 from edge_summarizer.scene.canvas import blotches, resize, stretch, to_pixels
 from edge_summarizer.scene.script import NuisanceKind, Script
 from edge_summarizer.scene.yard import ASPECT, FIELD_SIZE, Yard
+
+Field = NDArray[np.floating[Any]]
 
 FADE_SECONDS = 3
 NIGHT_LIGHT = np.array([0.17, 0.2, 0.29], np.float32)
@@ -130,12 +134,13 @@ class _Waves:
     def __init__(self, rng: np.random.Generator, cells: tuple[int, int]) -> None:
         self._fields = [blotches(rng, cells, FIELD_SIZE) for _ in range(3)]
 
-    def at(self, phase: float) -> Floats:
+    def at(self, phase: float) -> Field:
         first, second, third = self._fields
-        return 0.8 * (first * sin(phase) + second * cos(0.83 * phase) + third * sin(1.37 * phase))
+        mixed: Field = first * sin(phase) + second * cos(0.83 * phase) + third * sin(1.37 * phase)
+        return 0.8 * mixed
 
 
-def _ripple(picture: Pixels, mask: Floats, shift: tuple[Floats, Floats], shine: Floats) -> None:
+def _ripple(picture: Pixels, mask: Field, shift: tuple[Field, Field], shine: Field) -> None:
     """Under the mask, displace by `shift` (in the mask's pixels) and brighten by `shine`."""
     height, width = picture.shape[:2]
     rows = np.flatnonzero(mask.any(axis=1))
@@ -151,6 +156,6 @@ def _ripple(picture: Pixels, mask: Floats, shift: tuple[Floats, Floats], shine: 
     _multiply(target, np.dstack([1 + shine[band] * mask[band]] * 3))
 
 
-def _multiply(picture: Pixels, gain: Floats) -> None:
+def _multiply(picture: Pixels, gain: Field) -> None:
     steps = resize(to_pixels(gain * GAIN_STEPS + 0.5), (picture.shape[1], picture.shape[0]))
     cv2.multiply(picture, steps, picture, scale=1 / GAIN_STEPS)

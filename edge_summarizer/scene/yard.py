@@ -68,7 +68,7 @@ class Yard:
         self._fence()
         self._house()
         self._garden()
-        ys, xs = np.ogrid[-1 : 1 : SIZE[1] * 1j, -1 : 1 : SIZE[0] * 1j]  # type: ignore[misc]
+        ys, xs = np.ogrid[-1 : 1 : SIZE[1] * 1j, -1 : 1 : SIZE[0] * 1j]
         vignette = (1 - 0.07 * (xs**2 + ys**2)).astype(np.float32)
         self.pixels[:] = to_pixels(cv2.GaussianBlur(self.pixels, (0, 0), 0.7) * vignette[..., None])
 

@@ -1,0 +1,120 @@
+from typing import get_args
+
+import av
+import numpy as np
+import pytest
+
+from edge_summarizer.scene import Nuisance, Scene, Script, ViewChange, Visit, write_video
+from edge_summarizer.scene.script import Kind, NuisanceKind
+
+WIDTH, HEIGHT = 320, 180
+EMPTY = Script(60)
+
+
+def picture(script, time, seed=0):
+    return Scene(script, seed).render(time, WIDTH, HEIGHT).astype(int)
+
+
+def changed(script, time, baseline=EMPTY):
+    """Noise depends only on the time, so two scripts differ exactly where something happens."""
+    return np.abs(picture(script, time) - picture(baseline, time)).max(axis=2) > 12
+
+
+def test_a_picture_depends_on_seed_and_time_but_not_on_what_was_drawn_before():
+    script = Script(60, [Visit("dog", 1)], [Nuisance(kind, 0, 30) for kind in get_args(NuisanceKind)])
+    scene = Scene(script)
+    scene.render(9, WIDTH, HEIGHT)
+    assert np.array_equal(scene.render(4, WIDTH, HEIGHT), picture(script, 4))
+    assert np.abs(picture(script, 4, seed=1) - picture(script, 4)).mean() > 5
+
+
+def test_a_quiet_scene_has_noise_and_a_ticking_clock():
+    difference = np.abs(picture(EMPTY, 1) - picture(EMPTY, 2)).max(axis=2)
+    assert difference[20:].mean() > 0.5 and difference[20:].max() < 20
+    assert difference[:20].max() > 60
+
+
+@pytest.mark.parametrize("kind", get_args(Kind))
+@pytest.mark.parametrize("view_changes", [[], [ViewChange("moved", 0)]])
+def test_the_known_box_holds_the_drawn_subject(kind, view_changes):
+    script = Script(60, [Visit(kind, 2, leftward=True)], view_changes=view_changes)
+    (event,) = Scene(script).events
+    time = (event.start + event.end) / 2
+    rows, columns = np.nonzero(changed(script, time, Script(60, view_changes=view_changes)))
+    drawn = (columns.min() / WIDTH, rows.min() / HEIGHT, columns.max() / WIDTH, rows.max() / HEIGHT)
+    assert event.box(time) == pytest.approx(drawn, abs=0.03)
+
+
+def test_a_subject_is_drawn_only_while_visible():
+    script = Script(60, [Visit("car", 2, seconds=0.8)])
+    (event,) = Scene(script).events
+    assert 2 <= event.visible_start < event.start < event.end < event.visible_end <= 2.8
+    assert changed(script, event.start).any() and changed(script, event.end).any()
+    for time in (event.visible_start - 0.05, event.visible_end + 0.05):
+        assert event.box(time) is None and not changed(script, time).any()
+
+
+def test_a_parked_car_is_two_events_and_a_lingering_person_is_one():
+    scene = Scene(Script(120, [Visit("car", 1, stop_seconds=60), Visit("person", 10, stop_seconds=60)]))
+    arrival, lingering, departure = scene.events
+    assert arrival.visit is departure.visit
+    assert arrival.end < 10 < 55 < departure.start
+    assert arrival.box(20) == arrival.box(50)
+    assert scene.events_at(40) == [lingering]
+    assert lingering.box(30) != lingering.box(40)
+
+
+def test_a_car_that_is_there_from_the_start_only_leaves():
+    script = Script(60, [Visit("car", 0, stop_seconds=30, already_there=True)])
+    (departure,) = Scene(script).events
+    assert departure.start > 25
+    assert changed(script, 0).any() and not changed(script, 40).any()
+
+
+def test_a_subject_can_return_looking_the_same():
+    def second_visit(look):
+        return picture(Script(60, [Visit("van", 0, look=7), Visit("van", 20, look=look)]), 22)
+
+    alone = picture(Script(60, [Visit("van", 20, look=7)]), 22)
+    assert np.array_equal(second_visit(7), alone)
+    assert not np.array_equal(second_visit(8), alone)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in get_args(NuisanceKind) if kind not in ("dusk", "dawn")])
+def test_a_nuisance_changes_the_picture_only_during_its_spell_and_is_no_event(kind):
+    script = Script(60, nuisances=[Nuisance(kind, 5, 30)])
+    assert max(changed(script, time).mean() for time in (10, 14.2, 21.4)) > 0.005
+    assert not changed(script, 4).any() and not changed(script, 40).any()
+    assert Scene(script).events == []
+
+
+def test_darkness_stays_from_dusk_to_dawn():
+    script = Script(60, nuisances=[Nuisance("dusk", 5, 15), Nuisance("dawn", 40, 50)])
+    day, evening, night, later, morning = (picture(script, time).mean() for time in (0, 10, 20, 39, 55))
+    assert day > evening > night and night < day / 3
+    assert later == pytest.approx(night, abs=1) and morning == pytest.approx(day, abs=1)
+
+
+def test_a_covered_camera_sees_no_event():
+    script = Script(60, [Visit("car", 10), Visit("car", 30)], view_changes=[ViewChange("covered", 5, 20)])
+    assert [event.visit.start for event in Scene(script).events] == [30]
+    assert changed(script, 11).mean() > 0.9
+
+
+def test_samples_show_the_same_picture_at_any_size():
+    samples = list(Scene(Script(2, [Visit("van", -1)])).samples(1280, 720))
+    assert [sample.time for sample in samples] == pytest.approx(np.arange(10) / 5)
+    averaged = samples[4].rgb(1280, 720).reshape(HEIGHT, 4, WIDTH, 4, 3).mean(axis=(1, 3))
+    assert np.abs(averaged - samples[4].rgb(WIDTH, HEIGHT)).mean() < 3
+    assert samples[4].rgb(37, 50).shape == (50, 37, 3)
+
+
+def test_the_video_has_the_asked_shape_and_shows_the_scene(tmp_path):
+    scene = Scene(Script(3, [Visit("van", 0)]))
+    path = write_video(scene, tmp_path / "yard.mp4", WIDTH, HEIGHT, fps=8, i_frame_seconds=1)
+    with av.open(path) as container:
+        assert container.streams.video[0].codec_context.name == "h264"
+        frames = list(container.decode(video=0))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(24) / 8)
+    assert [frame.time for frame in frames if frame.key_frame] == [0, 1, 2]
+    assert np.abs(frames[16].to_ndarray(format="rgb24") - picture(scene.script, 2)).mean() < 6
