@@ -1,9 +1,19 @@
 """Every config key, with its default."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ByteSize, ConfigDict, Field
+
+from edge_summarizer.config.values import (
+    AnyCase,
+    AnySpelling,
+    CameraName,
+    Degrees,
+    Listen,
+    LocalPath,
+    Ratio,
+    Size,
+)
 
 Backbone = Literal["resnet152", "resnet50", "resnet18"]
 Device = Literal["auto", "cuda", "cpu"]
@@ -12,28 +22,30 @@ Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, allow_inf_nan=False, str_strip_whitespace=True
+    )
 
 
 class CameraConfig(Section):
     url: str = Field(repr=False)
-    name: str = "camera"
+    name: CameraName = "camera"
     username: str | None = None
-    password_file: Path | None = None
-    transport: Literal["tcp", "udp"] = "tcp"
-    decoder: Literal["cpu", "cuda"] = "cpu"
-    rotation: Literal[0, 90, 180, 270] | None = None
-    pixel_aspect: float | None = Field(None, gt=0)
+    password_file: LocalPath | None = None
+    transport: Annotated[Literal["tcp", "udp"], AnyCase] = "tcp"
+    decoder: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
+    rotation: Annotated[Literal[0, 90, 180, 270], Degrees] | None = None
+    pixel_aspect: Ratio | None = Field(None, ge=0.25, le=4)
 
 
 class ModelConfig(Section):
-    backbone: Backbone = "resnet152"
-    weights: Path | None = None
-    device: Device = "auto"
-    precision: Literal["auto", "float"] = "auto"
+    backbone: Annotated[Backbone, AnySpelling] = "resnet152"
+    weights: LocalPath | None = None
+    device: Annotated[Device, AnyCase] = "auto"
+    precision: Annotated[Literal["auto", "float"], AnyCase] = "auto"
     threads: int = Field(1, ge=1)
-    gpu_memory: ByteSize = ByteSize(10**9)
-    cache_dir: Path | None = None
+    gpu_memory: Size = Field(ByteSize(10**9), ge=10**6)
+    cache_dir: LocalPath | None = None
 
 
 class SelectConfig(Section):
@@ -43,7 +55,7 @@ class SelectConfig(Section):
 
 class BudgetConfig(Section):
     keyframes_per_hour: int | None = Field(None, ge=1)
-    bytes_per_hour: ByteSize | None = None
+    bytes_per_hour: Size | None = Field(None, ge=1000)
 
 
 class PictureConfig(Section):
@@ -54,13 +66,13 @@ class PictureConfig(Section):
 class PublishConfig(Section):
     endpoint: str = "tcp://127.0.0.1:5555"
     catch_up_endpoint: str | None = None
-    secret_key_file: Path | None = None
+    secret_key_file: LocalPath | None = None
     allowed_keys: list[str] = []
     insecure: bool = False
 
 
 class MetricsConfig(Section):
-    listen: str = "127.0.0.1:9555"
+    listen: Listen = "127.0.0.1:9555"
 
 
 class FinetuneConfig(Section):
@@ -70,7 +82,7 @@ class FinetuneConfig(Section):
 
 class RetentionConfig(Section):
     days: float = Field(30, gt=0)
-    size: ByteSize = ByteSize(2 * 10**9)
+    size: Size = Field(ByteSize(2 * 10**9), ge=1000)
 
 
 class Config(Section):
@@ -83,4 +95,4 @@ class Config(Section):
     metrics: MetricsConfig = MetricsConfig()
     finetune: FinetuneConfig = FinetuneConfig()
     retention: RetentionConfig = RetentionConfig()
-    state_dir: Path
+    state_dir: LocalPath

@@ -79,8 +79,9 @@ def _login(camera: CameraConfig, login_in_url: str) -> str:
 def _stored_password(path: Path | None) -> str:
     if path is None:
         credentials = os.environ.get("CREDENTIALS_DIRECTORY")
-        if not credentials or not (path := Path(credentials, "password")).exists():
+        if not credentials or not Path(credentials, "password").exists():
             return ""
+        path = Path(credentials, "password")
     try:
         return path.read_text(encoding="utf-8-sig").strip("\r\n")
     except OSError as error:

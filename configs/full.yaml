@@ -1,0 +1,57 @@
+# Every key, at its default. Only camera.url is required, and a key with no value keeps its default.
+# Paths are relative to this file.
+
+camera:
+  url: rtsp://192.0.2.10/stream1  # or a video file, played once in real time
+  name:                           # in topics, folders and metrics; by default this file's name
+  username:
+  password_file:                  # a file with the password alone; by default systemd's credential
+  transport: tcp                  # udp loses packets on a busy link
+  decoder: cpu                    # cuda decodes on an NVIDIA GPU
+  rotation:                       # 0, 90, 180 or 270, clockwise; by default what the stream says
+  pixel_aspect:                   # a pixel's width over its height, such as 12:11; likewise
+
+model:
+  backbone: resnet152             # resnet50 and resnet18 cost less
+  weights:                        # a local file, in place of the Hugging Face hub
+  device: auto                    # cuda fails without a working GPU; cpu never looks for one
+  precision: auto                 # float forbids int8 on the CPU
+  threads: 1                      # CPU threads for the backbone
+  gpu_memory: 1 GB                # limit for ONNX Runtime's memory arena
+  cache_dir:                      # prepared models; by default systemd's or the user's cache folder
+
+select:
+  sensitivity: 0.5                # 0 to 1; higher gives more keyframes
+  # Polygons in which nothing counts as activity. Points are [x, y], as fractions of the upright
+  # picture from its top left corner. `edge-summarizer check` draws them on a snapshot.
+  # A clock in that corner: [[[0, 0], [0.3, 0], [0.3, 0.1], [0, 0.1]]]
+  ignore: []
+
+budget:                           # no limit by default
+  keyframes_per_hour:
+  bytes_per_hour:                 # such as 5 MB
+
+picture:
+  max_side:                       # pixels on the longer side; by default the stream's full size
+  jpeg_quality: 85                # 1 to 100
+
+publish:
+  endpoint: tcp://127.0.0.1:5555
+  catch_up_endpoint:              # by default the next port
+  # Beyond loopback, either both of these (see `edge-summarizer keys`) or `insecure: true`.
+  secret_key_file:
+  allowed_keys: []
+  insecure: false
+
+metrics:
+  listen: 127.0.0.1:9555          # serves /metrics and /healthz
+
+finetune:
+  enabled: true
+  idle_seconds: 60                # quiet time before the policy is tuned to this camera
+
+retention:                        # the oldest keyframes go when either limit is passed
+  days: 30
+  size: 2 GB
+
+state_dir:                        # by default systemd's state folder, or the user's, one per name

@@ -1,0 +1,66 @@
+"""Reads YAML with every value left as text, so that `007` and `no` can be names."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from edge_summarizer.errors import ConfigError
+
+LARGEST_BYTES = 2**20
+NULLS = {"", "~", "null", "Null", "NULL"}
+
+
+class _TextLoader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping: dict[str, Any] = {}
+        seen = set()
+        for key_node, value_node in node.value:
+            key, line = key_node.value, key_node.start_mark.line + 1
+            # Anything else is a mistyped line, which may hold a password and so is not quoted back.
+            if not (isinstance(key, str) and re.fullmatch(r"[\w .-]+", key)):
+                raise ValueError(f"line {line} should read `key: value`, with a space after the colon")
+            if key in seen:
+                raise ValueError(f"line {line} repeats the key {key}. Keep one of the two")
+            seen.add(key)
+            # A key with no value keeps its default, like a section whose lines are all commented out.
+            if not _is_null(value_node):
+                mapping[key] = self.construct_object(value_node, deep=True)
+        return mapping
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.style is None and node.value in NULLS
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST_BYTES + 1)
+        if len(content) > LARGEST_BYTES:
+            raise ValueError("this is over 1 MB, too large for a config file")
+        document = yaml.load(content, _TextLoader) or {}
+    except OSError as error:
+        problem = f"cannot read the config file: {error.strerror}"
+    except yaml.MarkedYAMLError as error:
+        # Its own text quotes the line, password and all.
+        problem = _syntax_problem(error)
+    except yaml.YAMLError:
+        problem = "this is not a text file in UTF-8. Save it again with that encoding"
+    except RecursionError:
+        problem = "this is nested too deeply for a config file"
+    except ValueError as error:
+        problem = str(error)
+    else:
+        if isinstance(document, dict):
+            return document
+        problem = "this should hold `key: value` lines, starting with `camera:`"
+    raise ConfigError(f"{path}: {problem}")
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "'\\t'" in (error.problem or ""):
+        return f"line {line} has a tab. YAML takes only spaces"
+    return f"line {line} is not valid YAML. Check its indentation, and quote a value that holds `: ` or ` #`"

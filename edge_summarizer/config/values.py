@@ -1,0 +1,75 @@
+"""Types for config values, read the way people type them."""
+
+import re
+import unicodedata
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, ByteSize, ValidationInfo
+
+LONGEST_NAME = 64
+
+
+class HostPort(NamedTuple):
+    host: str
+    port: int
+
+
+def split_listen(text: str) -> HostPort:
+    """A port with no host listens on loopback."""
+    host, _, port = text.removeprefix("http://").rpartition(":")
+    if not (port.isdecimal() and 0 < int(port) < 2**16):
+        raise ValueError("should be HOST:PORT, such as 127.0.0.1:9555")
+    return HostPort(host.strip("[]") or "127.0.0.1", int(port))
+
+
+def _checked_listen(text: str) -> str:
+    split_listen(text)
+    return text
+
+
+def _checked_name(name: str) -> str:
+    # macOS spells ü as two code points, which would make it another topic and another folder.
+    name = unicodedata.normalize("NFC", name)
+    if not 0 < len(name) <= LONGEST_NAME or re.search(r"^\.|[/\\\x00-\x1f\x7f]", name):
+        raise ValueError(f"should have 1 to {LONGEST_NAME} characters, no slash, and no dot at its start")
+    return name
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+def _checked_size(value: Any) -> Any:
+    # Left alone, pydantic reads "1,5 GB" as one byte.
+    if isinstance(value, str) and not re.fullmatch(r"\s*\d*\.?\d+\s*([kmgt]i?)?b?\s*", value, re.IGNORECASE):
+        raise ValueError("should be a size such as 500 MB or 1.5 GB, with no comma")
+    return re.sub(r"(?i)([kmgt]i?)\s*$", r"\1B", value) if isinstance(value, str) else value
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _backbone_name(value: Any) -> Any:
+    return re.sub(r"[-_ ]", "", value.lower()) if isinstance(value, str) else value
+
+
+def _degrees(value: Any) -> Any:
+    return int(value) % 360 if isinstance(value, str) and re.fullmatch(r"-?\d+", value) else value
+
+
+def _ratio(value: Any) -> Any:
+    parts = re.fullmatch(r"(\d+) *[:/] *([1-9]\d*)", value) if isinstance(value, str) else None
+    return int(parts[1]) / int(parts[2]) if parts else value
+
+
+AnyCase = BeforeValidator(_lower_case)
+AnySpelling = BeforeValidator(_backbone_name)
+Degrees = BeforeValidator(_degrees)
+Ratio = Annotated[float, BeforeValidator(_ratio)]
+CameraName = Annotated[str, AfterValidator(_checked_name)]
+Listen = Annotated[str, AfterValidator(_checked_listen)]
+LocalPath = Annotated[Path, AfterValidator(_beside_config)]
+Size = Annotated[ByteSize, BeforeValidator(_checked_size)]
