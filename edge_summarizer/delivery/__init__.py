@@ -1,0 +1,1 @@
+"""Keyframes on disk and on the wire. Nothing here imports torch or onnxruntime."""

@@ -1,0 +1,129 @@
+"""All that the daemon needs to deliver keyframes: store, publish, report, and let subscribers catch up."""
+
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
+
+import zmq
+
+from edge_summarizer.config.schema import Config
+from edge_summarizer.delivery.catch_up import answer
+from edge_summarizer.delivery.message import Header, Shot, State, Status, topic
+from edge_summarizer.delivery.protocol import Refusal
+from edge_summarizer.delivery.sockets import LARGE_PICTURE_SIZE, Access, Payload, Sockets, picture_payload
+from edge_summarizer.delivery.state import StateRecorder
+from edge_summarizer.delivery.store import picture_path
+
+STATUS_EVERY_S = 4
+# The peer's identity, a REQ socket's request id and empty frame, and the request.
+MAX_REQUEST_FRAMES = 4
+
+
+@dataclass(frozen=True)
+class Counts:
+    """`withheld`, `unstored` and `pruned` count pictures since this start."""
+
+    withheld: int
+    unstored: int
+    pruned: int
+    store_bytes: int
+    store_failing: bool
+
+
+class Outbox:
+    """Holds the state folder's lock and both ports until it is closed. Any thread may call it."""
+
+    def __init__(self, config: Config) -> None:
+        access = Access(config.publish)
+        self._folder = config.state_dir
+        self._recorder = StateRecorder(config)
+        try:
+            self._sockets = Sockets(access)
+        except BaseException:
+            self._recorder.close()
+            raise
+        self._lock = threading.Lock()
+        self._camera_up = self._frozen = self._is_closed = False
+        self._status_due_s = 0.0
+        self._update_status()
+        self._server = threading.Thread(target=self._serve_catch_up, name="catch-up", daemon=True)
+        self._server.start()
+
+    def send(self, shot: Shot) -> Header | None:
+        """Stores a keyframe, then publishes it. Returns None if the budget withheld it."""
+        with self._lock:
+            now_s = self._recorder.clock.now_s()
+            header = self._recorder.record(shot, now_s)
+            self._update_status()
+            if header:
+                frames = [topic("keyframe", header.camera), header.to_json(), self._payload(header, shot)]
+                self._sockets.live.send_multipart(frames, copy=False)
+            self._recorder.prune(now_s)
+            return header
+
+    def report(self, camera_up: bool, frozen: bool, activity: bool) -> None:
+        """Call about once a second. `activity` is whether there was any since the last call."""
+        state: State = "down" if not camera_up else "frozen" if frozen else "active" if activity else "quiet"
+        with self._lock:
+            now_s = self._recorder.clock.now_s()
+            has_changed = (camera_up, frozen) != (self._camera_up, self._frozen)
+            self._camera_up, self._frozen = camera_up, frozen
+            self._recorder.observe(state, datetime.now(UTC), now_s)
+            self._update_status()
+            if has_changed or now_s >= self._status_due_s:
+                self._status_due_s = now_s + STATUS_EVERY_S
+                self._sockets.live.send_multipart(
+                    [topic("status", self.status.camera), self.status.to_json()]
+                )
+            self._recorder.prune(now_s)
+
+    @property
+    def counts(self) -> Counts:
+        source = self._recorder
+        return Counts(source.withheld, source.unstored, source.pruned, source.stored_bytes, source.is_failing)
+
+    def close(self) -> None:
+        with self._lock:
+            if not self._is_closed:
+                self._is_closed = True
+                self._sockets.close()
+                self._server.join()
+                self._recorder.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _payload(self, header: Header, shot: Shot) -> Payload:
+        if len(shot.jpeg) >= LARGE_PICTURE_SIZE:
+            with suppress(OSError):
+                return picture_payload(self._folder / picture_path(header))
+        return shot.jpeg
+
+    def _update_status(self) -> None:
+        # Replaced whole, so the catch-up thread reads it without waiting for the lock.
+        self.status = Status(
+            camera=self._recorder.camera,
+            series=self._recorder.series,
+            sequence=self._recorder.newest,
+            time=datetime.now(UTC),
+            camera_up=self._camera_up,
+            frozen=self._frozen,
+            withheld=self._recorder.withheld,
+            span=self._recorder.journal.current,
+        )
+
+    def _serve_catch_up(self) -> None:
+        with self._sockets.catch_up as server, suppress(zmq.ContextTerminated):
+            while True:
+                *envelope, body = server.recv_multipart()
+                if len(envelope) < MAX_REQUEST_FRAMES:
+                    server.send_multipart([*envelope, *answer(body, self._folder, self.status)], copy=False)
+                else:
+                    server.send_multipart(
+                        [envelope[0], Refusal(error="bad request: too many frames").to_json()]
+                    )

@@ -1,0 +1,1 @@
+"""Looking at a folder of keyframes: contact sheet, digest and web page."""

@@ -1,0 +1,79 @@
+"""Many keyframes in one picture."""
+
+import io
+import math
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+import matplotlib
+from PIL import Image, ImageDraw, ImageFont
+
+from edge_summarizer.delivery.index import read_index
+from edge_summarizer.delivery.store import write_whole
+from edge_summarizer.review.pictures import Picture, read_pictures, shrink
+
+TILE_WIDTH = 480
+MAX_COLUMNS = 6
+MAX_TILES = 120
+MARGIN = 10
+LABEL_HEIGHT = 30
+TITLE_HEIGHT = 52
+BACKGROUND, TEXT, BOX, WITHHELD = "#14171c", "#e8eaed", "#ffc53d", "#9aa3af"
+
+
+def write_contact_sheet(folder: Path, series: str | None = None) -> Path | None:
+    """Draws a folder's keyframes, or one series of them, into a new file there. None if there are none."""
+    if not (folder / "pictures").is_dir():
+        return None
+    with read_index(folder) as index:
+        rows = index.execute(
+            "SELECT id FROM keyframes WHERE series = coalesce(?, series) ORDER BY id", (series,)
+        )
+        ids = [row["id"] for row in rows]
+        tiles = min(len(ids), MAX_TILES)
+        pictures = read_pictures(index, folder, [ids[place * len(ids) // tiles] for place in range(tiles)])
+    if not pictures:
+        return None
+    cameras = ", ".join(dict.fromkeys(picture.caption.camera for picture in pictures))
+    amount = f"{tiles} of {len(ids)}" if tiles < len(ids) else str(tiles)
+    names = (f"contact-sheet-{n}.jpg" if n > 1 else "contact-sheet.jpg" for n in count(1))
+    path = next(folder / name for name in names if not (folder / name).exists())
+    write_whole(path, draw_sheet(pictures, f"{cameras}: {amount} keyframe{'s' * (len(ids) > 1)}"))
+    return path
+
+
+def draw_sheet(pictures: Sequence[Picture], title: str, image_format: str = "JPEG") -> bytes:
+    columns = min(MAX_COLUMNS, math.ceil(math.sqrt(len(pictures))))
+    rows = math.ceil(len(pictures) / columns)
+    tallest = max(picture.caption.height / picture.caption.width for picture in pictures)
+    tile_height = max(1, round(TILE_WIDTH * min(tallest, 16 / 9)))
+    step_x, step_y = TILE_WIDTH + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
+    sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)
+    ImageDraw.Draw(sheet).text((MARGIN, 14), " ".join(title.split()), TEXT, _font(22))
+    for place, picture in enumerate(pictures):
+        row, column = divmod(place, columns)
+        sheet.paste(_draw_tile(picture, tile_height), (MARGIN + column * step_x, TITLE_HEIGHT + row * step_y))
+    encoded = io.BytesIO()
+    sheet.save(encoded, image_format, quality=85)
+    return encoded.getvalue()
+
+
+def _draw_tile(picture: Picture, height: int) -> Image.Image:
+    tile = Image.new("RGB", (TILE_WIDTH, height + LABEL_HEIGHT), BACKGROUND)
+    image = shrink(picture.path, TILE_WIDTH, height)
+    caption = picture.caption
+    if caption.reason == "activity":
+        left, right = sorted(edge * (image.width - 1) for edge in caption.box[0::2])
+        top, bottom = sorted(edge * (image.height - 1) for edge in caption.box[1::2])
+        ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=BOX, width=2)
+    tile.paste(image, ((TILE_WIDTH - image.width) // 2, (height - image.height) // 2))
+    number = f"#{picture.sequence}" if picture.sequence else "withheld"
+    label = f"{picture.moment}   {number}   {caption.reason} {caption.score:.2f}"
+    ImageDraw.Draw(tile).text((0, height + 6), label, TEXT if picture.sequence else WITHHELD, _font(16))
+    return tile
+
+
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's, because Pillow's own has no letters beyond ASCII."""
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)

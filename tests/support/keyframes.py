@@ -1,0 +1,68 @@
+"""Shots, configs and free ports for tests of delivery and review."""
+
+import io
+import random
+import socket
+import time
+from datetime import UTC, datetime
+
+import numpy as np
+from PIL import Image
+
+from edge_summarizer.config.schema import Config
+from edge_summarizer.delivery.message import Shot
+from edge_summarizer.summary.reward import unit_length
+from edge_summarizer.summary.samples import Box
+
+
+def make_jpeg(seed=0, size=(64, 36)):
+    encoded = io.BytesIO()
+    Image.new("RGB", size, tuple(random.Random(seed).randbytes(3))).save(encoded, "JPEG", comment=str(seed))
+    return encoded.getvalue()
+
+
+def make_feature(seed, width=512):
+    return unit_length(np.random.default_rng(seed).standard_normal(width, dtype=np.float32))
+
+
+def make_shot(seed=0, **changes):
+    fields = {
+        "time": datetime.now(UTC),
+        "media_time": float(seed),
+        "score": 1.0,
+        "reason": "activity",
+        "box": Box(0.25, 0.25, 0.5, 0.75),
+        "width": 64,
+        "height": 36,
+        "policy": 0,
+        "feature": make_feature(seed),
+        "jpeg": make_jpeg(seed),
+    }
+    return Shot(**fields | changes)
+
+
+def free_endpoint():
+    """Two free ports in a row, below the range that the kernel hands out to clients."""
+    while True:
+        port = random.SystemRandom().randrange(20000, 32000)
+        with socket.socket() as live, socket.socket() as catch_up:
+            try:
+                live.bind(("127.0.0.1", port))
+                catch_up.bind(("127.0.0.1", port + 1))
+            except OSError:
+                continue
+        return f"tcp://127.0.0.1:{port}"
+
+
+def make_config(state_dir, name="gate", publish=None, **sections):
+    publish = {"endpoint": free_endpoint()} | (publish or {})
+    camera = {"url": "rtsp://127.0.0.1/unused", "name": name}
+    return Config(camera=camera, state_dir=state_dir, publish=publish, **sections)
+
+
+def wait_for(condition, timeout_s=60):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return result
