@@ -1,5 +1,6 @@
 """Runs a prepared graph on ONNX Runtime."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import onnxruntime
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.backbone.cache import GRAPH, Facts
 from edge_summarizer.backbone.recipe import InputShape
+from edge_summarizer.summary.samples import Encode
 
 CPU = "CPUExecutionProvider"
 INPUT = "pictures"
@@ -61,3 +63,13 @@ class Encoder:
     def _run(self, batch: Pixels) -> Floats:
         features: Floats = self._session.run([OUTPUT], {INPUT: batch})[0]
         return features
+
+
+def seconds_per_call(encode: Encode, batch: Pixels, calls: int, clock: Callable[[], float]) -> float:
+    """The median, so that neither the first call nor a busy neighbour decides."""
+    durations = []
+    for _ in range(calls):
+        started = clock()
+        encode(batch)
+        durations.append(clock() - started)
+    return float(np.median(durations))

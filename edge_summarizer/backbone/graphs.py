@@ -3,9 +3,10 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime
-from onnx import ModelProto
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from edge_summarizer.backbone.cache import GRAPH, TENSORS
 from edge_summarizer.backbone.encoder import CPU, session_options
@@ -26,12 +27,33 @@ def load_graph(folder: Path, shape: InputShape) -> ModelProto:
     return model
 
 
+def make_half(model: ModelProto) -> None:
+    """Compute in fp16. The input stays uint8, and the final mean and the output stay fp32."""
+    for tensor in model.graph.initializer:
+        if tensor.data_type == TensorProto.FLOAT:
+            tensor.CopyFrom(
+                numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), tensor.name)
+            )
+    (from_bytes,) = (node for node in model.graph.node if node.op_type == "Cast")
+    from_bytes.CopyFrom(helper.make_node("Cast", from_bytes.input, from_bytes.output, to=TensorProto.FLOAT16))
+    pooling = model.graph.node.pop()
+    model.graph.node.append(helper.make_node("Cast", [pooling.input[0]], ["maps"], to=TensorProto.FLOAT))
+    pooling.input[0] = "maps"
+    model.graph.node.append(pooling)
+
+
+def open_graph(model: ModelProto) -> onnxruntime.InferenceSession:
+    return onnxruntime.InferenceSession(model.SerializeToString(), session_options(threads=1), [CPU])
+
+
 def save_optimized(model: ModelProto, folder: Path) -> None:
     """Optimise now, not on loading, which would leave each process with its own copy of the weights."""
     options = session_options(threads=1)
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.optimized_model_filepath = str(folder / GRAPH)
     options.add_session_config_entry("session.optimized_model_external_initializers_file_name", TENSORS)
+    # int8 kernels repack their weights, and can share them too if the file holds them packed.
+    options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         onnx.save(model, Path(scratch, GRAPH))
         onnxruntime.InferenceSession(Path(scratch, GRAPH), options, providers=[CPU])

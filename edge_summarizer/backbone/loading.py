@@ -4,25 +4,44 @@ import logging
 import subprocess
 import sys
 
+from edge_summarizer.backbone import cuda
 from edge_summarizer.backbone.cache import Facts, read_entry
 from edge_summarizer.backbone.encoder import Encoder, cpu_session
-from edge_summarizer.backbone.recipe import InputShape, Recipe, recipe_for
+from edge_summarizer.backbone.recipe import CAMERA_SHAPE, InputShape, Recipe, recipe_for
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import ConfigError, UserError
-from edge_summarizer.summary.samples import CROP_SIDE, CROPS_PER_CALL
 
 log = logging.getLogger(__name__)
-
-CAMERA_SHAPE = InputShape(CROPS_PER_CALL, CROP_SIDE)
 
 
 def load_encoder(model: ModelConfig, shape: InputShape = CAMERA_SHAPE) -> Encoder:
     """Load the backbone, first preparing it in a child process if the cache lacks it."""
-    recipe = recipe_for(model, shape, "cpu-float")
-    facts = ensure_prepared(recipe)
-    encoder = Encoder(cpu_session(recipe.build_folder, model.threads), facts)
+    encoder = _load_on_gpu(model, shape) or _load_on_cpu(model, shape)
     log.info("Backbone %s runs on %s in %s", encoder.identity, encoder.provider, encoder.precision)
     return encoder
+
+
+def _load_on_gpu(model: ModelConfig, shape: InputShape) -> Encoder | None:
+    if model.device == "cpu" or (model.device == "auto" and not cuda.has_driver()):
+        return None
+    try:
+        cuda.require_gpu()
+        recipe = recipe_for(model, shape, "cuda")
+        facts = ensure_prepared(recipe)
+        return cuda.open_encoder(recipe.build_folder, facts, model.gpu_memory)
+    except cuda.GpuError as error:
+        if model.device == "cuda":
+            raise UserError(f"model.device is cuda, but {error}, or set model.device to cpu") from None
+        log.warning("Using the CPU, since %s", error)
+        return None
+
+
+def _load_on_cpu(model: ModelConfig, shape: InputShape) -> Encoder:
+    # int8 is judged on the daemon's crops, so it serves no other input.
+    may_be_int8 = model.precision == "auto" and shape == CAMERA_SHAPE
+    recipe = recipe_for(model, shape, "cpu-auto" if may_be_int8 else "cpu-float")
+    facts = ensure_prepared(recipe)
+    return Encoder(cpu_session(recipe.build_folder, model.threads), facts)
 
 
 def ensure_prepared(recipe: Recipe) -> Facts:

@@ -1,4 +1,4 @@
-"""The child process that fills the cache. It takes a recipe as its argument, and prints what a user must fix."""
+"""The child process that fills the cache. It is given a recipe, and prints what a user must fix."""
 
 import contextlib
 import logging
@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from edge_summarizer.backbone.cache import Facts, new_entry, read_entry
-from edge_summarizer.backbone.graphs import load_graph, save_optimized
+from edge_summarizer.backbone.cache import GRAPH, Facts, new_entry, read_entry
+from edge_summarizer.backbone.graphs import load_graph, make_half, save_graph, save_optimized
 from edge_summarizer.backbone.recipe import Recipe
 from edge_summarizer.errors import UserError
 
@@ -44,8 +44,17 @@ def _export(recipe: Recipe) -> Facts:
 
 def _build(recipe: Recipe, draft: Path) -> Facts:
     model = load_graph(recipe.export_folder, recipe.shape)
+    if recipe.target == "cuda":
+        make_half(model)
+        save_graph(model, draft / GRAPH)
+        return {"precision": "fp16"}
     save_optimized(model, draft)
-    return {"precision": "fp32"}
+    if recipe.target == "cpu-float":
+        return {"precision": "fp32"}
+    from edge_summarizer.backbone.int8 import try_int8  # only this needs the drawn scene
+
+    log.info("Measuring whether int8 is faithful and faster with these weights on this CPU")
+    return try_int8(model, draft)
 
 
 def _exit_with_parent() -> None:

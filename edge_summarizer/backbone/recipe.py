@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from edge_summarizer.backbone.cache import cache_root, checksum
 from edge_summarizer.config.schema import Backbone, ModelConfig
 from edge_summarizer.errors import ConfigError
+from edge_summarizer.summary.samples import CROP_SIDE, CROPS_PER_CALL
 
 Target = Literal["cuda", "cpu-float", "cpu-auto"]
 
@@ -19,6 +20,9 @@ Target = Literal["cuda", "cpu-float", "cpu-auto"]
 class InputShape(NamedTuple):
     batch: int
     side: int
+
+
+CAMERA_SHAPE = InputShape(CROPS_PER_CALL, CROP_SIDE)
 
 
 class Recipe(BaseModel, frozen=True):
@@ -48,9 +52,14 @@ def recipe_for(model: ModelConfig, shape: InputShape, target: Target) -> Recipe:
     return Recipe(backbone=model.backbone, weights=model.weights, shape=shape, target=target, folder=folder)
 
 
+def vector_instructions() -> list[str]:
+    cpu = Path("/proc/cpuinfo")
+    return sorted(
+        set(re.findall(r"\b(?:avx|amx|asimd|sve|i8mm)\w*", cpu.read_text() if cpu.exists() else ""))
+    )
+
+
 def _host_key() -> str:
     """An optimised graph suits one ONNX Runtime and one set of vector instructions."""
-    cpu = Path("/proc/cpuinfo")
-    vectors = re.findall(r"\b(?:avx|amx|asimd|sve|i8mm)\w*", cpu.read_text()) if cpu.exists() else []
-    host = [onnxruntime.__version__, platform.machine(), *sorted(set(vectors))]
+    host = [onnxruntime.__version__, platform.machine(), *vector_instructions()]
     return hashlib.sha256(" ".join(host).encode()).hexdigest()[:8]

@@ -1,0 +1,98 @@
+"""The encoder on an NVIDIA GPU. Left to itself, ONNX Runtime would fall back to the CPU without a word."""
+
+import ctypes
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.backbone.cache import GRAPH, Facts
+from edge_summarizer.backbone.encoder import INPUT, OUTPUT, Encoder, session_options
+from edge_summarizer.errors import UserError
+
+CUDA = "CUDAExecutionProvider"
+DRIVER = "libcuda.so.1"
+WARM_UP_CALLS = 3
+
+
+class GpuError(UserError):
+    """The text is a cause and a remedy, to be set into a longer sentence."""
+
+
+def has_driver() -> bool:
+    try:
+        ctypes.CDLL(DRIVER)
+    except OSError:
+        return False
+    return True
+
+
+def require_gpu() -> None:
+    """Ask the driver. ONNX Runtime lists CUDA as available on any host."""
+    if not has_driver():
+        raise GpuError(f"there is no NVIDIA driver ({DRIVER}). Install it")
+    if status := ctypes.CDLL(DRIVER).cuInit(0):
+        raise GpuError(
+            f"the NVIDIA driver offers no GPU (CUDA error {status}). Give this process access to one"
+        )
+    if CUDA not in onnxruntime.get_available_providers():
+        raise GpuError("this ONNX Runtime is built without CUDA. Install onnxruntime-gpu in its place")
+
+
+def open_encoder(folder: Path, facts: Facts, memory_bytes: int) -> Encoder:
+    options = session_options(threads=1)
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    provider_options = {
+        "gpu_mem_limit": int(memory_bytes),
+        "arena_extend_strategy": "kSameAsRequested",
+        # The exhaustive search is slow to start, and takes scratch memory that other cameras need.
+        "cudnn_conv_algo_search": "HEURISTIC",
+        "cudnn_conv_use_max_workspace": 0,
+    }
+    try:
+        onnxruntime.preload_dlls()  # NVIDIA's libraries come as wheels, with torch
+        session = onnxruntime.InferenceSession(
+            folder / GRAPH, options, [(CUDA, provider_options)], enable_fallback=0
+        )
+        session.disable_fallback()
+        if session.get_providers()[0] != CUDA:
+            raise RuntimeError("its CUDA provider did not load")
+        encoder = BoundEncoder(session, facts, "cuda")
+        encoder.warm_up()
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        cause = " ".join(str(error).split())[:300]
+        raise GpuError(
+            f"ONNX Runtime cannot use the GPU ({cause}). Check the driver's version and model.gpu_memory"
+        ) from None
+    return encoder
+
+
+class BoundEncoder(Encoder):
+    """Its input and output stay allocated on the device, so a call costs two copies and no allocation."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, facts: Facts, device: str) -> None:
+        super().__init__(session, facts)
+        batch, side = self.shape
+        allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type
+        self._pictures = allocate([batch, side, side, 3], np.uint8, device)
+        self._features = allocate([batch, self.width], np.float32, device)
+        self._binding = session.io_binding()
+        self._binding.bind_ortvalue_input(INPUT, self._pictures)
+        self._binding.bind_ortvalue_output(OUTPUT, self._features)
+
+    def warm_up(self) -> None:
+        """The first calls choose kernels and grow the arena. Noise also shows whether fp16 overflows."""
+        batch, side = self.shape
+        noise = np.random.default_rng(0).integers(0, 256, (batch, side, side, 3), np.uint8)
+        for _ in range(WARM_UP_CALLS):
+            self(noise)
+
+    def _run(self, batch: Pixels) -> Floats:
+        self._pictures.update_inplace(batch)
+        self._binding.synchronize_inputs()
+        self._session.run_with_iobinding(self._binding)
+        features: Floats = self._features.numpy()
+        if not np.isfinite(features).all():
+            raise UserError(f"The weights of {self.identity} overflow in fp16. Set model.device to cpu")
+        return features

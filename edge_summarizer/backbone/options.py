@@ -1,0 +1,46 @@
+"""The options by which commands choose a backbone. This imports nothing heavy, so `--help` stays quick."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from edge_summarizer.config.schema import ModelConfig
+
+
+def _choice(*names: str) -> "click.Choice[str]":
+    return click.Choice(names, case_sensitive=False)
+
+
+_OPTIONS = {
+    "backbone": {"type": _choice("resnet152", "resnet50", "resnet18"), "help": "By default resnet152."},
+    "weights": {
+        "type": Path,
+        "metavar": "FILE",
+        "help": "A .safetensors or .pth file, in place of the hub's.",
+    },
+    "device": {"type": _choice("auto", "cuda", "cpu"), "help": "By default a GPU if there is one."},
+    "precision": {"type": _choice("auto", "float"), "help": "On a CPU, auto takes int8 if it is faithful."},
+    "threads": {"type": click.IntRange(min=1), "help": "CPU threads for the backbone. By default 1."},
+    "cache-dir": {"type": Path, "metavar": "DIR", "help": "Where prepared models are kept."},
+}
+
+
+def model_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for name in reversed(names):
+            details: Any = _OPTIONS[name]
+            command = click.option(f"--{name}", **details)(command)
+        return command
+
+    return decorate
+
+
+def chosen_model(config: Path | None, options: dict[str, Any]) -> "ModelConfig":
+    """The config's `model` section, with the options that were given in place of its keys."""
+    from edge_summarizer.config.loading import load_settings
+
+    given = {name: value for name, value in options.items() if value is not None}
+    return load_settings(config).model.model_copy(update=given)

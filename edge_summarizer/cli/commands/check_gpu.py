@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge_summarizer.backbone.options import chosen_model, model_options
+
+
+@click.command("check-gpu")
+@click.argument("config", required=False, type=Path)
+@model_options("backbone", "weights", "cache-dir")
+def check_gpu(config: Path | None, **options: Any) -> None:
+    """Measure the backbone on this host's GPU: provider, fp16 features, speed and memory.
+
+    Run it while the card is otherwise idle. It exits with 1 if a target is missed.
+    """
+    from edge_summarizer.backbone.cuda import GpuError, require_gpu
+    from edge_summarizer.errors import UserError
+
+    model = chosen_model(config, options)
+    try:
+        require_gpu()
+    except GpuError as error:
+        raise UserError(f"There is no GPU to check: {error}") from None
+    from edge_summarizer.backbone import gpu_check
+
+    findings, passed = gpu_check.check_gpu(model)
+    for name, finding in findings.items():
+        click.echo(f"{name:<24}{finding}")
+    click.get_current_context().exit(0 if passed else 1)
