@@ -13,6 +13,11 @@ NULLS = {"", "~", "null", "Null", "NULL"}
 
 
 class _TextLoader(yaml.BaseLoader):
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        # Text copied from a web page is often indented with no-break spaces.
+        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping: dict[str, Any] = {}
         seen = set()

@@ -13,7 +13,7 @@ import av
 import av.logging
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Discard, Disposition
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.errors import ConfigError
@@ -50,7 +50,7 @@ class Tally:
 
 
 class Source:
-    """Use it in a `with` block, on one thread only: closing it from another crashes FFmpeg."""
+    """Use it in a `with` block, one thread at a time: closing it during a read crashes FFmpeg."""
 
     def __init__(self, address: Address, camera: CameraConfig, tally: Tally | None = None) -> None:
         self.address, self.camera, self.tally = address, camera, tally or Tally()
@@ -63,6 +63,9 @@ class Source:
             self._container.close()
             raise VideoError(f"{address.label} holds no video that can be decoded")
         self._stream = videos[0]
+        for stream in self._container.streams:
+            if stream.index != self._stream.index:
+                stream.discard = Discard.all
         self._decoder = self._stream.codec_context
         # With more threads, a complaint in the log could not be traced to its packet.
         self._decoder.thread_count = 1
@@ -77,7 +80,7 @@ class Source:
         self._container.close()
 
     def samples(
-        self, start_time: float = 0.0, pace: Callable[[float], None] | None = None
+        self, start_time: float = 0.0, pace: Callable[[float], object] | None = None
     ) -> Generator[Frame, None, None]:
         """Samples until the video ends, timed from `start_time`.
 
@@ -108,6 +111,8 @@ class Source:
                 clockwise_degrees=self._clockwise_degrees(picture),
                 pixel_aspect=self._pixel_aspect(),
             )
+        if not live and not self.tally.sampled:
+            raise VideoError(f"{self.address.label} holds no video that can be decoded")
 
     def _open(self) -> InputContainer:
         is_file = self.address.is_file

@@ -46,6 +46,10 @@ def test_files_from_windows(load, encoding):
     assert load(text.replace("\n", "\r\n"), encoding) == load(text)
 
 
+def test_text_copied_from_a_web_page(load):
+    assert load(CAMERA.replace(" ", "\N{NO-BREAK SPACE}")) == load(CAMERA)
+
+
 @pytest.mark.parametrize("name", ["007", "no", "Einfahrt Süd", "1.10", "12:30", "2024-01-01"])
 def test_names_stay_as_typed(load, name):
     config = load(f"{CAMERA}  name: {name}\n")

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("config", type=click.Path(path_type=Path, readable=False))
+def run(config: Path) -> None:
+    """Watch one camera, and publish its keyframes until stopped."""
+    from edge_summarizer.config.loading import load_config
+
+    settings = load_config(config)
+
+    from edge_summarizer.daemon.service import run_camera
+
+    run_camera(settings)

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("video")
+@click.option("--out", required=True, metavar="DIR", type=Path, help="Folder for the keyframes.")
+@click.option("--config", metavar="FILE", type=Path, help="A camera's config file. It needs no camera.url.")
+@click.option(
+    "--backbone",
+    type=click.Choice(["resnet152", "resnet50", "resnet18"], case_sensitive=False),
+    help="In place of the config's model.backbone, which is resnet152 by default.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print each keyframe's header as a line of JSON.")
+@click.option("--plot", is_flag=True, help="Also plot activity, scores and picks over time.")
+def summarize(
+    video: str, out: Path, config: Path | None, backbone: str | None, as_json: bool, plot: bool
+) -> None:
+    """Pick a video file's keyframes, and write them with a contact sheet."""
+    from edge_summarizer.config.loading import load_settings
+    from edge_summarizer.daemon.offline import summarize_file
+    from edge_summarizer.delivery.message import Header
+    from edge_summarizer.errors import UserError
+
+    def show(header: Header) -> None:
+        if as_json:
+            click.echo(header.to_json())
+
+    if "://" in video:
+        raise UserError("summarize takes a file. For a camera, use `edge-summarizer run` or `demo`")
+    settings = load_settings(config, Path(video))
+    if backbone:
+        settings = settings.model_copy(
+            update={"model": settings.model.model_copy(update={"backbone": backbone})}
+        )
+    summarize_file(settings, out, show, plot)

@@ -1,0 +1,49 @@
+"""Whether the daemon itself is working, whatever the camera does. It answers systemd and /healthz alike."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from edge_summarizer.daemon.systemd import notify
+
+HUNG_AFTER_SECONDS = 30.0
+# Enough to download the weights over a slow link.
+LONGEST_START_SECONDS = 4 * 3600
+
+
+class Health:
+    def __init__(self) -> None:
+        self.is_ready = False
+        self._beat_at = time.monotonic()
+
+    @property
+    def is_alive(self) -> bool:
+        return time.monotonic() - self._beat_at < HUNG_AFTER_SECONDS
+
+    def beat(self, status: str) -> None:
+        self._beat_at = time.monotonic()
+        notify(f"WATCHDOG=1\nSTATUS={status}")
+
+    @contextmanager
+    def starting(self, every_second: Callable[[], object]) -> Iterator[None]:
+        """Keeps systemd and the probe patient for as long as the block takes, and then reports ready."""
+        done = threading.Event()
+
+        def ask_for_time() -> None:
+            for _ in range(LONGEST_START_SECONDS):
+                if done.wait(1):
+                    return
+                self._beat_at = time.monotonic()
+                notify("EXTEND_TIMEOUT_USEC=60000000\nSTATUS=Preparing the model")
+                every_second()
+
+        thread = threading.Thread(target=ask_for_time, name="starting", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+        self.is_ready = True
+        notify("READY=1")

@@ -1,0 +1,117 @@
+"""Every Prometheus metric. docs/metrics.md describes them."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from edge_summarizer.daemon.pipeline import STAGES, Pipeline
+from edge_summarizer.daemon.reader import Reader
+from edge_summarizer.delivery.outbox import Outbox
+
+PREFIX = "edge_summarizer_"
+
+# Read from their owners at each scrape, so that they stay true when the main loop is stuck.
+# A name that ends in _total is a counter, and any other is a gauge.
+SCRAPED = {
+    "camera_up": "1 while usable pictures arrive",
+    "camera_frozen": "1 while the camera repeats one picture",
+    "last_frame_age_seconds": "Time since the last usable picture, or since the start",
+    "reconnects_total": "Attempts to connect after the first",
+    "received_bytes_total": "Video received",
+    "frames_decoded_total": "Frames decoded",
+    "frames_damaged_total": "Frames withheld or lost because of damage",
+    "frames_sampled_total": "Frames taken as samples",
+    "frames_embedded_total": "Samples that went through the backbone",
+    "frames_dropped_total": "Samples dropped because this host fell behind",
+    "stage_seconds_total": "Time spent in each stage",
+    "keyframes_total": "Keyframes published",
+    "keyframe_bytes_total": "JPEG bytes published",
+    "keyframes_withheld_total": "Pictures that the budget kept from being published",
+    "keyframes_unstored_total": "Pictures that could not be stored",
+    "keyframes_pruned_total": "Pictures removed by retention",
+    "store_bytes": "Size of the stored pictures and their index rows",
+    "store_failing": "1 while the state folder cannot be written, as on a full disk",
+    "policy_version": "Version of the policy in use; 0 is the factory's",
+    "provider_info": "The ONNX Runtime provider in use",
+    "cpu_fallback": "1 if the host has an NVIDIA GPU, model.device is auto, and the backbone runs on the CPU",
+}
+DELAY_BUCKETS_SECONDS = (1, 2, 3, 4, 5, 6, 8, 10, 15, 30, 60)
+FINETUNE_OUTCOMES = ("accepted", "rejected", "interrupted", "failed")
+
+
+class Metrics(Collector):
+    def __init__(self, camera: str, reader: Reader, outbox: Outbox) -> None:
+        self._camera, self._reader, self._outbox = camera, reader, outbox
+        self._pipeline: Pipeline | None = None
+        self._model_labels: dict[str, str] = {}
+        self._cpu_fallback = False
+        self._keyframes = self._keyframe_bytes = 0
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+        self._delay = Histogram(
+            PREFIX + "keyframe_delay_seconds",
+            "Time from a keyframe's capture to its publication",
+            ["camera"],
+            buckets=DELAY_BUCKETS_SECONDS,
+            registry=self.registry,
+        ).labels(camera)
+        self._finetune_runs = Counter(
+            PREFIX + "finetune_runs_total", "Fine-tuning runs", ["camera", "outcome"], registry=self.registry
+        )
+        for outcome in FINETUNE_OUTCOMES:
+            self._finetune_runs.labels(camera, outcome)
+
+    def watch_model(self, pipeline: Pipeline, labels: dict[str, str], cpu_fallback: bool) -> None:
+        self._model_labels, self._cpu_fallback = labels, cpu_fallback
+        self._pipeline = pipeline
+
+    def count_keyframe(self, size_bytes: int, delay_seconds: float) -> None:
+        self._keyframes += 1
+        self._keyframe_bytes += size_bytes
+        self._delay.observe(delay_seconds)
+
+    def count_finetune_run(self, outcome: str) -> None:
+        self._finetune_runs.labels(self._camera, outcome).inc()
+
+    def collect(self) -> Iterator[Metric]:
+        for name, value in self._readings().items():
+            yield self._family(name, [({}, value)])
+        stages = self._pipeline.stage_seconds if self._pipeline else dict.fromkeys(STAGES, 0.0)
+        stages = {"decode": self._reader.tally.decode_seconds} | stages
+        yield self._family("stage_seconds_total", [({"stage": name}, stages[name]) for name in stages])
+        if self._pipeline:
+            yield self._family("provider_info", [(self._model_labels, 1)])
+            yield self._family("policy_version", [({}, self._pipeline.summarizer.policy.version)])
+
+    def _readings(self) -> dict[str, float]:
+        reader, store = self._reader, self._outbox.counts
+        return {
+            "camera_up": reader.camera_up,
+            "camera_frozen": reader.frozen,
+            "last_frame_age_seconds": reader.frame_age_seconds,
+            "reconnects_total": reader.reconnects,
+            "received_bytes_total": reader.tally.packet_bytes,
+            "frames_decoded_total": reader.tally.decoded,
+            "frames_damaged_total": reader.tally.damaged,
+            "frames_sampled_total": reader.tally.sampled,
+            "frames_embedded_total": self._pipeline.embedded if self._pipeline else 0,
+            "frames_dropped_total": reader.backlog.dropped,
+            "keyframes_total": self._keyframes,
+            "keyframe_bytes_total": self._keyframe_bytes,
+            "keyframes_withheld_total": store.withheld,
+            "keyframes_unstored_total": store.unstored,
+            "keyframes_pruned_total": store.pruned,
+            "store_bytes": store.store_bytes,
+            "store_failing": store.store_failing,
+            "cpu_fallback": self._cpu_fallback,
+        }
+
+    def _family(self, name: str, samples: list[tuple[dict[str, str], float]]) -> Metric:
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        family = kind(PREFIX + name, SCRAPED[name])
+        for labels, value in samples:
+            family.add_sample(PREFIX + name, {"camera": self._camera} | labels, float(value))
+        return family

@@ -1,0 +1,80 @@
+"""Serves /metrics, /healthz and /readyz."""
+
+import socket
+import socketserver
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+
+from prometheus_client import (
+    CONTENT_TYPE_PLAIN_0_0_4,
+    CollectorRegistry,
+    disable_created_metrics,
+    generate_latest,
+)
+
+from edge_summarizer.config.values import split_listen
+from edge_summarizer.daemon.health import Health
+from edge_summarizer.errors import UserError
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+
+    def __init__(self, listen: str, registry: CollectorRegistry, health: Health) -> None:
+        self.registry, self.health = registry, health
+        address = split_listen(listen)
+        self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        super().__init__(address, _Handler)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_GET(self) -> None:
+        health = self.server.health
+        match self.path.partition("?")[0]:
+            case "/healthz" | "/readyz" if not health.is_alive:
+                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, b"hung\n")
+            case "/readyz" if not health.is_ready:
+                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, b"preparing the model\n")
+            case "/healthz" | "/readyz":
+                self._reply(HTTPStatus.OK, b"ok\n")
+            case "/metrics" | "/":
+                self._reply(HTTPStatus.OK, generate_latest(self.server.registry))
+            case _:
+                self._reply(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n")
+
+    def _reply(self, status: HTTPStatus, body: bytes) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", CONTENT_TYPE_PLAIN_0_0_4)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """A line for each scrape would bury the log."""
+
+
+@contextmanager
+def serving(listen: str, registry: CollectorRegistry, health: Health) -> Iterator[None]:
+    disable_created_metrics()
+    try:
+        server = _Server(listen, registry, health)
+    except OSError as error:
+        raise UserError(
+            f"Cannot serve metrics on {listen}: {error.strerror}. Give each camera its own metrics.listen"
+        ) from None
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.25], name="metrics", daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()

@@ -1,0 +1,142 @@
+"""`run`: starts the parts in order, and feeds the pipeline until a signal says stop."""
+
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from edge_summarizer.backbone.encoder import CPU, Encoder
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.config.schema import Config
+from edge_summarizer.daemon.health import Health
+from edge_summarizer.daemon.metrics import Metrics
+from edge_summarizer.daemon.monitoring import serving
+from edge_summarizer.daemon.pipeline import Pipeline
+from edge_summarizer.daemon.reader import Reader
+from edge_summarizer.daemon.systemd import notify
+from edge_summarizer.delivery.message import Shot
+from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.summary.summarizer import Step
+from edge_summarizer.video.frame import Frame
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+REPORT_EVERY_SECONDS = 1.0
+# Picks wait for later samples. If none come, they must still go out in time.
+FLUSH_AFTER_SECONDS = 2.0
+REPEAT_LOG_SECONDS = 600.0
+
+
+def run_camera(config: Config) -> None:
+    _on_stop_signal(lambda: sys.exit(0))
+    reader = Reader(config.camera)
+    health = Health()
+    # The folder and the ports come first, so that a clash is reported before minutes of preparation.
+    with Outbox(config) as outbox:
+        metrics = Metrics(config.camera.name, reader, outbox)
+        with serving(config.metrics.listen, metrics.registry, health):
+            with health.starting(lambda: outbox.report(camera_up=False, frozen=False, activity=False)):
+                service = Service(config, load_encoder(config.model), reader, outbox, metrics, health)
+                _on_stop_signal(service.stop)
+            service.run()
+
+
+def _on_stop_signal(action: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: action())
+
+
+class Service:
+    def __init__(
+        self,
+        config: Config,
+        encoder: Encoder,
+        reader: Reader,
+        outbox: Outbox,
+        metrics: Metrics,
+        health: Health,
+    ) -> None:
+        self._reader, self._outbox, self._metrics, self._health = reader, outbox, metrics, health
+        self._pipeline = Pipeline(config, encoder, self._publish)
+        self._stopping = False
+        self._unflushed = False
+        self._active_since_report = False
+        self._was_up = False
+        self._report_due = self._behind_log_due = 0.0
+        self._dropped_when_logged = 0
+        labels = {
+            "provider": encoder.provider,
+            "backbone": config.model.backbone,
+            "precision": encoder.precision,
+        }
+        has_gpu = Path("/proc/driver/nvidia").exists()
+        metrics.watch_model(
+            self._pipeline, labels, has_gpu and config.model.device == "auto" and encoder.provider == CPU
+        )
+        log.info(
+            "Camera %s publishes on %s, with metrics on %s and its state in %s",
+            *(config.camera.name, config.publish.endpoint, config.metrics.listen, config.state_dir),
+        )
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def run(self) -> None:
+        self._reader.start()
+        try:
+            while not self._stopping and not self._reader.crash:
+                self._turn()
+            notify("STOPPING=1")
+            self._flush()
+            self._outbox.report(camera_up=False, frozen=False, activity=False)
+        finally:
+            self._reader.stop()
+        if self._reader.crash:
+            raise self._reader.crash
+        log.info("Stopped")
+
+    def _turn(self) -> None:
+        if frame := self._reader.backlog.get(POLL_SECONDS):
+            self._unflushed = True
+            self._note(self._pipeline.push(frame))
+        elif not self._reader.connected or self._reader.frame_age_seconds > FLUSH_AFTER_SECONDS:
+            self._flush()
+        if time.monotonic() >= self._report_due:
+            self._report_due = time.monotonic() + REPORT_EVERY_SECONDS
+            self._report()
+
+    def _flush(self) -> None:
+        if self._unflushed:
+            self._unflushed = False
+            self._note(self._pipeline.flush())
+
+    def _note(self, step: Step[Frame]) -> None:
+        self._active_since_report |= step.activity > 0
+
+    def _publish(self, shot: Shot, frame: Frame) -> None:
+        if self._outbox.send(shot):
+            self._metrics.count_keyframe(len(shot.jpeg), time.monotonic() - frame.captured_monotonic)
+
+    def _report(self) -> None:
+        reader, is_up = self._reader, self._reader.camera_up
+        self._outbox.report(is_up, reader.frozen, self._active_since_report)
+        self._active_since_report = False
+        # The reader logs the failures that end a connection.
+        if self._was_up and not is_up and reader.connected:
+            log.warning("Camera down: %s is connected, but gives no usable picture", reader.address.label)
+        self._was_up = is_up
+        self._log_drops()
+        if not reader.hung:
+            self._health.beat("Watching" if is_up else "Waiting for the camera")
+
+    def _log_drops(self) -> None:
+        dropped = self._reader.backlog.dropped
+        if dropped > self._dropped_when_logged and time.monotonic() >= self._behind_log_due:
+            log.warning(
+                "Falling behind: %d samples were dropped. Choose a smaller model.backbone or stream",
+                dropped - self._dropped_when_logged,
+            )
+            self._dropped_when_logged, self._behind_log_due = dropped, time.monotonic() + REPEAT_LOG_SECONDS
