@@ -1,0 +1,79 @@
+groups:
+  - name: edge-summarizer
+    rules:
+      - alert: EdgeSummarizerDown
+        expr: up{job="edge-summarizer"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon at {{ $labels.instance }} does not answer"
+          action: "Read its journal. After a bad config (status 78) it stays stopped."
+
+      # A daemon that dies every minute answers often enough to pass the rule above.
+      - alert: EdgeSummarizerRestarting
+        expr: changes(process_start_time_seconds{job="edge-summarizer"}[30m]) >= 5
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon at {{ $labels.instance }} keeps restarting"
+          action: "Read its journal."
+
+      # An average, so that a camera which returns for a moment now and then still counts as down.
+      - alert: EdgeSummarizerCameraDown
+        expr: avg_over_time(edge_summarizer_camera_up[4m]) < 0.5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Camera {{ $labels.camera }} gives no pictures"
+          action: "The journal's last 'Camera down' line names the cause."
+
+      - alert: EdgeSummarizerCameraFrozen
+        expr: edge_summarizer_camera_frozen == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} repeats one picture"
+          action: "Restart the camera, or the recorder in between."
+
+      - alert: EdgeSummarizerFallingBehind
+        expr: >-
+          rate(edge_summarizer_frames_dropped_total[10m])
+          / rate(edge_summarizer_frames_sampled_total[10m]) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} drops over 5% of its samples"
+          action: "Choose a smaller model.backbone or stream, or move cameras to another host."
+
+      - alert: EdgeSummarizerCpuFallback
+        expr: edge_summarizer_cpu_fallback == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} runs on the CPU although the host has a GPU"
+          action: "Install the GPU drop-in and run check-gpu, or set model.device to cpu."
+
+      - alert: EdgeSummarizerDiskFailing
+        expr: >-
+          edge_summarizer_store_failing == 1
+          or increase(edge_summarizer_keyframes_unstored_total[30m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Camera {{ $labels.camera }} cannot store keyframes"
+          action: "Free space on the state folder's disk, or lower retention.size."
+
+      - alert: EdgeSummarizerTrainerFailing
+        expr: >-
+          sum without (outcome) (increase(edge_summarizer_finetune_runs_total{outcome="failed"}[24h])) > 1.5
+          unless
+          sum without (outcome) (increase(edge_summarizer_finetune_runs_total{outcome=~"accepted|rejected"}[24h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Fine-tuning at {{ $labels.instance }} keeps failing"
+          action: "Read the journal; the trainer needs 1 GB of memory. Keyframes are not affected."
+
+      - alert: EdgeSummarizerNeverIdle
+        expr: edge_summarizer_finetune_waiting_seconds > 3 * 24 * 3600
+        labels: {severity: info}
+        annotations:
+          summary: "The daemon at {{ $labels.instance }} has had no idle spell to tune in for three days"
+          action: "Lower finetune.idle_seconds, or cover what always moves with select.ignore."

@@ -1,0 +1,51 @@
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from edge_summarizer.errors import ConfigError
+from tests.support.deployment import CHECKOUT, DEPLOY, run_tool
+
+UNIT = CHECKOUT / "systemd/edge-summarizer@.service"
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def unit(request, tmp_path):
+    """A copy whose program exists, since systemd checks that too."""
+    path = tmp_path / UNIT.name
+    path.write_text(UNIT.read_text().replace("/usr/local/bin/edge-summarizer", sys.executable))
+    if request.param == "gpu":
+        (tmp_path / f"{UNIT.name}.d").mkdir()
+        shutil.copy(CHECKOUT / "systemd/gpu.conf", tmp_path / f"{UNIT.name}.d")
+    return path
+
+
+def test_systemd_understands_every_line(unit):
+    result = run_tool("systemd-analyze", "verify", "--recursive-errors=no", unit)
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_exposure_is_at_most_2_5(unit):
+    result = run_tool("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
+    assert result.returncode == 0, result.stdout
+    sees_devices = "potentially has access to hardware devices" in result.stdout
+    assert sees_devices == unit.with_name(f"{UNIT.name}.d").exists()
+
+
+def test_a_bad_config_is_the_exit_code_that_is_not_restarted():
+    assert re.findall(r"^RestartPreventExitStatus=(\d+)", UNIT.read_text(), re.M) == [
+        str(ConfigError.exit_code)
+    ]
+
+
+def test_the_shell_scripts_pass_shellcheck():
+    result = run_tool("shellcheck", DEPLOY / "install.sh", DEPLOY / "edge-summarizer-admin")
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_install_script_stops_at_an_unknown_option():
+    result = subprocess.run([DEPLOY / "install.sh", "--gpus"], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr.startswith("Error: Unknown option --gpus")

@@ -1,0 +1,31 @@
+"""The files under deploy/ and systemd/, and the programs that check them."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+CHECKOUT = Path(__file__).parents[2]
+DEPLOY = CHECKOUT / "deploy"
+
+
+def run_tool(program, *arguments):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program} on PATH")
+    command = [program, *map(str, arguments)]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=120)
+
+
+def alert_rules():
+    groups = yaml.safe_load((DEPLOY / "prometheus/alerts.yml").read_text())["groups"]
+    return [rule for group in groups for rule in group["rules"]]
+
+
+def dashboard_queries():
+    """With Grafana's variables filled in."""
+    panels = json.loads((DEPLOY / "grafana/dashboard.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    return [query.replace("$camera", ".+").replace("$__rate_interval", "5m") for query in queries]
