@@ -45,6 +45,7 @@ CREATE TABLE spans (
     clock_s REAL NOT NULL,
     PRIMARY KEY (series, number)
 ) WITHOUT ROWID;
+CREATE INDEX spans_by_time ON spans (series, start);
 CREATE TABLE gaps (
     series TEXT NOT NULL,
     first INTEGER NOT NULL,

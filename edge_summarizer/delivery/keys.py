@@ -8,7 +8,7 @@ from pathlib import Path
 import zmq
 from zmq.utils import z85
 
-from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.errors import ConfigError
 
 _HEX = re.compile(r"[0-9a-fA-F]{64}")
 _Z85 = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
@@ -33,11 +33,8 @@ class KeyPair:
     @classmethod
     def create(cls, secret_file: Path) -> "KeyPair":
         public, secret = zmq.curve_keypair()
-        try:
-            with open(secret_file, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                print(show_key(secret), file=file)
-        except FileExistsError:
-            raise UserError(f"{secret_file} exists, and is left as it is. Choose another name.") from None
+        with open(secret_file, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            print(show_key(secret), file=file)
         return cls(public, secret)
 
 

@@ -1,6 +1,8 @@
 """All that the daemon needs to deliver keyframes: store, publish, report, and let subscribers catch up."""
 
+import mmap
 import threading
+import weakref
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -47,6 +49,7 @@ class Outbox:
         self._lock = threading.Lock()
         self._camera_up = self._frozen = self._is_closed = False
         self._status_due_s = 0.0
+        self._mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         self._update_status()
         self._server = threading.Thread(target=self._serve_catch_up, name="catch-up", daemon=True)
         self._server.start()
@@ -99,9 +102,15 @@ class Outbox:
         self.close()
 
     def _payload(self, header: Header, shot: Shot) -> Payload:
+        # Sending to a healthy subscriber made these resident, and a stuck one would keep them so.
+        for waiting in self._mapped:
+            waiting.madvise(mmap.MADV_DONTNEED)
         if len(shot.jpeg) >= LARGE_PICTURE_SIZE:
             with suppress(OSError):
-                return picture_payload(self._folder / picture_path(header))
+                payload = picture_payload(self._folder / picture_path(header))
+                if isinstance(payload, mmap.mmap):
+                    self._mapped.add(payload)
+                return payload
         return shot.jpeg
 
     def _update_status(self) -> None:

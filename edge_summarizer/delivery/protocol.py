@@ -30,7 +30,7 @@ class Reply(Model):
 
     version: Literal[1] = 1
     status: Status
-    offered: list[Series]
+    offered: list[Series] = Field(min_length=1)
     request: Request
     gap: tuple[Count, Count] | None = None
     spans: list[Span] = Field(default_factory=list)

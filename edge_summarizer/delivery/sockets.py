@@ -24,6 +24,7 @@ LIVE_QUEUE = 24
 CATCH_UP_QUEUE = 2
 LARGE_PICTURE_SIZE = 500_000
 LINGER_MS = 200
+ZAP_DOMAIN = "edge-summarizer"
 
 
 def picture_payload(path: Path) -> Payload:
@@ -84,7 +85,7 @@ class Sockets:
         self._authenticator = None
         if access.keys:
             self._authenticator = ThreadAuthenticator(self._context)
-            self._authenticator.configure_curve_callback("*", access)
+            self._authenticator.configure_curve_callback(ZAP_DOMAIN, access)
             self._authenticator.start()
         self.live = self._context.socket(zmq.PUB)
         self.catch_up = self._context.socket(zmq.ROUTER)
@@ -114,7 +115,7 @@ class Sockets:
             server.curve_server = True
             server.curve_secretkey = self._keys.secret
             # Without this, every key would be let in whenever the authenticator is not running.
-            server.zap_domain = b"edge-summarizer"
+            server.zap_domain = ZAP_DOMAIN.encode()
             server.zap_enforce_domain = 1
         try:
             _refuse_live_ipc_path(endpoint)

@@ -129,7 +129,7 @@ def _series_folder(caption: Caption) -> Path:
 def write_whole(path: Path, content: bytes) -> None:
     """After a crash or a power cut, the file is either complete or absent."""
     _make_folder(path.parent)
-    partial = path.with_name(".partial")
+    partial = path.with_name(f".{path.name}.partial")
     try:
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
             file.write(content)

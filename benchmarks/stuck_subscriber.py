@@ -1,0 +1,88 @@
+"""What a subscriber that never reads costs the daemon, and a healthy subscriber beside it.
+
+    python -m benchmarks.stuck_subscriber SCRATCH_FOLDER [--sizes BYTES...] [--count 100]
+
+Prints a line of JSON for each picture size. Memory is the publisher's resident set, sockets' buffers aside.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import zmq
+
+from edge_summarizer.delivery.outbox import Outbox
+from tests.support.keyframes import make_config, make_shot
+
+
+def listen(endpoint, reads, tell):
+    client = zmq.Context().socket(zmq.SUB)
+    client.rcvhwm, client.rcvbuf = (1000, -1) if reads else (1, 4096)
+    client.subscribe(b"")
+    client.connect(endpoint)
+    client.recv_multipart()
+    tell.send("joined")
+    while reads:
+        if client.recv_multipart()[0].startswith(b"keyframe/"):
+            tell.send("keyframe")
+    time.sleep(3600)
+
+
+def join(outbox, endpoint, reads):
+    ours, theirs = multiprocessing.Pipe()
+    spawn = multiprocessing.get_context("spawn")
+    process = spawn.Process(target=listen, args=(endpoint, reads, theirs), daemon=True)
+    process.start()
+    while not ours.poll(0.1):
+        outbox.report(camera_up=not outbox.status.camera_up, frozen=False, activity=False)
+    ours.recv()
+    return process, ours
+
+
+def send_all(outbox, healthy, size, count):
+    """The delay of each keyframe that reached the healthy subscriber, and our greatest memory."""
+    delays_s, peak = [], 0
+    for seed in range(count):
+        shot = make_shot(seed, jpeg=os.urandom(size))
+        start_s = time.monotonic()
+        outbox.send(shot)
+        if healthy.poll(30) and healthy.recv():
+            delays_s.append(time.monotonic() - start_s)
+        peak = max(peak, psutil.Process().memory_info().rss)
+    return delays_s, peak
+
+
+def measure(folder, size, count):
+    config = make_config(folder)
+    with Outbox(config) as outbox:
+        reader, healthy = join(outbox, config.publish.endpoint, reads=True)
+        delays_before_s, memory_before = send_all(outbox, healthy, size, max(3, count // 5))
+        sleeper, _ = join(outbox, config.publish.endpoint, reads=False)
+        delays_s, memory = send_all(outbox, healthy, size, count)
+        reader.kill()
+        sleeper.kill()
+    return {
+        "picture_bytes": size,
+        "grown_mb": round((memory - memory_before) / 1e6, 1),
+        "healthy_received": len(delays_s),
+        "median_delay_ms_without": round(1000 * statistics.median(delays_before_s), 1),
+        "median_delay_ms_with": round(1000 * statistics.median(delays_s), 1),
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[490_000, 2_000_000, 8_000_000])
+    parser.add_argument("--count", type=int, default=100)
+    arguments = parser.parse_args()
+    arguments.scratch.mkdir(parents=True, exist_ok=True)
+    for picture_size in arguments.sizes:
+        with tempfile.TemporaryDirectory(dir=arguments.scratch) as state:
+            print(json.dumps(measure(Path(state), picture_size, arguments.count)), flush=True)

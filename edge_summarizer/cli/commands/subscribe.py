@@ -1,0 +1,64 @@
+import logging
+import signal
+import threading
+from pathlib import Path
+
+import click
+
+from edge_summarizer.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("endpoints", metavar="ENDPOINT...", nargs=-1, required=True)
+@click.option(
+    "--out", required=True, type=Path, metavar="DIR", help="Keep keyframes here; a later run resumes."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print each keyframe's header as a line of JSON.")
+@click.option("--from-now", is_flag=True, help="For cameras new to DIR, leave out what they have stored.")
+@click.option("--key", type=Path, metavar="FILE", help="Your secret key, made by `keys`.")
+@click.option(
+    "--server-key",
+    "server_keys",
+    multiple=True,
+    metavar="KEY",
+    help="A camera's public key. Give one for all endpoints, or one for each, in order.",
+)
+def subscribe(
+    endpoints: tuple[str, ...],
+    out: Path,
+    as_json: bool,
+    from_now: bool,
+    key: Path | None,
+    server_keys: tuple[str, ...],
+) -> None:
+    """Receive every keyframe of one or more cameras into a folder.
+
+    An ENDPOINT is a camera's publish.endpoint, like tcp://127.0.0.1:5555. If its catch-up socket is not on
+    the next port, add that after a comma.
+    """
+    from edge_summarizer.delivery.store import picture_path
+    from edge_summarizer.delivery.subscriber import Gap, Keyframe, Source, Subscriber
+
+    if len(server_keys) not in (0, 1, len(endpoints)):
+        raise UserError(f"Give one --server-key for all, or one for each of the {len(endpoints)} endpoints.")
+    sources = []
+    for place, endpoint in enumerate(endpoints):
+        live, _, catch_up = endpoint.partition(",")
+        sources.append(Source(live, catch_up, server_keys[place % len(server_keys)] if server_keys else None))
+
+    # A flag rather than an exception, so a keyframe is never stored without being printed.
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    with Subscriber(sources, folder=out, from_now=from_now, secret_key_file=key) as subscriber:
+        log.info("Receiving into %s. Stop with Ctrl-C.", out)
+        while not stop.is_set():
+            match subscriber.receive(timeout_s=0.5):
+                case Keyframe(header) if as_json:
+                    click.echo(header.to_json())
+                case Keyframe(header):
+                    log.info("%s: %s, score %.2f", out / picture_path(header), header.reason, header.score)
+                case Gap(camera, _, first, last):
+                    log.warning("Gap: %r no longer has keyframes %d to %d.", camera, first, last)

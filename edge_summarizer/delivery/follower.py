@@ -1,0 +1,168 @@
+"""Merges one daemon's live feed and catch-up replies into one ordered stream. It has no socket or clock."""
+
+import logging
+from dataclasses import dataclass
+
+from edge_summarizer.delivery.message import Gap, Keyframe, Span, Status
+from edge_summarizer.delivery.protocol import Reply, Request, Series
+
+log = logging.getLogger(__name__)
+
+# Live keyframes that arrive ahead of their turn wait here, so a metered link need not carry them twice.
+MAX_EARLY_BYTES = 8_000_000
+
+
+@dataclass
+class Position:
+    """The last keyframe and the last span of a series that were passed on."""
+
+    sequence: int = 0
+    span: int = 0
+
+
+@dataclass(frozen=True)
+class Spans:
+    camera: str
+    series: str
+    spans: list[Span]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Keyframes from before the start, which the user does not want."""
+
+    gap: Gap
+
+
+Step = Keyframe | Gap | Status | Spans | Skipped
+
+
+class Follower:
+    def __init__(self, positions: dict[str, Position], resume_only: frozenset[str] | None = None) -> None:
+        """With `resume_only`, any camera that it does not name is followed from now on."""
+        self._positions = positions
+        self._resume_only = resume_only
+        self._offered: list[Series] = []
+        self._newest: dict[str, int] = {}
+        self._has_spans: set[str] = set()
+        self._early: dict[tuple[str, int], Keyframe] = {}
+        self._has_warned = False
+
+    def request(self) -> Request | None:
+        """What to ask next, or None when there is nothing to catch up on."""
+        if not self._offered:
+            return Request()
+        for series in self._offered:
+            if self._is_behind(series.id):
+                position = self._position(series.id)
+                return Request(series=series.id, after=position.sequence, span=position.span)
+        return None
+
+    def start_over(self) -> None:
+        """The daemon may have changed, so ask again what it has."""
+        self._offered = []
+        self._has_spans.clear()
+
+    def on_keyframe(self, keyframe: Keyframe) -> list[Step]:
+        header = keyframe.header
+        self._hear_of(header.series, header.sequence)
+        is_next = header.sequence == self._positions.get(header.series, Position()).sequence + 1
+        if not self._offered or not is_next or self._is_behind_before(header.series):
+            self._hold(keyframe)
+            return []
+        return self._pass_on(self._offered[-1], header.sequence - 1, keyframe)
+
+    def on_status(self, status: Status) -> list[Step]:
+        self._hear_of(status.series, status.sequence)
+        if self._offered and status.span and not self._is_behind(status.series):
+            known = self._position(status.series).span
+            if status.span.number == known:
+                return [Spans(status.camera, status.series, [status.span]), status]
+            if status.span.number > known:
+                self._has_spans.discard(status.series)
+        return [status]
+
+    def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Step]:
+        self._offered = reply.offered
+        self._newest = {each.id: max(each.newest, self._newest.get(each.id, 0)) for each in reply.offered}
+        self._early = {key: held for key, held in self._early.items() if key[0] in self._newest}
+        steps = self._skip_backlog(reply.status)
+        series = next((each for each in reply.offered if each.id == reply.request.series), None)
+        if series is None:
+            return steps
+        if reply.request.after > series.newest:
+            self._warn_of_reused_numbers(series, reply.request.after)
+        steps += self._pass_on(series, reply.gap[1] if reply.gap else 0, keyframe)
+        if reply.spans:
+            position = self._position(series.id)
+            position.span = max(position.span, reply.spans[-1].number)
+            steps.append(Spans(series.camera, series.id, reply.spans))
+        if not reply.more:
+            self._has_spans.add(series.id)
+        return steps
+
+    def _pass_on(self, series: Series, gone_through: int, keyframe: Keyframe | None) -> list[Step]:
+        """Every keyframe whose turn has come, with a gap where the daemon has none and none came live."""
+        position = self._position(series.id)
+        ready = {
+            number: self._early.pop((id_, number)) for id_, number in list(self._early) if id_ == series.id
+        }
+        if keyframe and keyframe.header.series == series.id:
+            ready[keyframe.header.sequence] = keyframe
+        steps: list[Step] = []
+        for number in sorted({*ready, gone_through + 1}):
+            last_gone = min(number - 1, gone_through)
+            if last_gone > position.sequence:
+                steps.append(Gap(series.camera, series.id, position.sequence + 1, last_gone))
+                position.sequence = last_gone
+            if number in ready and number == position.sequence + 1:
+                steps.append(ready[number])
+                position.sequence = number
+            elif number in ready:
+                self._hold(ready[number])
+        return steps
+
+    def _hold(self, keyframe: Keyframe) -> None:
+        header = keyframe.header
+        held_bytes = sum(len(held.jpeg) + 1000 for held in self._early.values())
+        is_new = header.sequence > self._positions.get(header.series, Position()).sequence
+        if is_new and held_bytes < MAX_EARLY_BYTES:
+            self._early[header.series, header.sequence] = keyframe
+
+    def _hear_of(self, series: str, sequence: int) -> None:
+        if self._offered and series == self._offered[-1].id:
+            self._newest[series] = max(self._newest[series], sequence)
+        else:
+            self.start_over()
+
+    def _skip_backlog(self, status: Status) -> list[Step]:
+        resume_only, self._resume_only = self._resume_only, None
+        if resume_only is None or status.camera in resume_only:
+            return []
+        steps: list[Step] = []
+        for series in self._offered:
+            if series.id not in self._positions:
+                heard_live = [number - 1 for id_, number in self._early if id_ == series.id]
+                last = min([series.newest, *heard_live])
+                self._positions[series.id] = Position(last, status.span.number if status.span else 0)
+                steps += [Skipped(Gap(series.camera, series.id, 1, last))] if last else []
+        return steps
+
+    def _position(self, series: str) -> Position:
+        return self._positions.setdefault(series, Position())
+
+    def _is_behind(self, series: str) -> bool:
+        return series not in self._has_spans or self._position(series).sequence < self._newest[series]
+
+    def _is_behind_before(self, series: str) -> bool:
+        return any(self._is_behind(earlier.id) for earlier in self._offered if earlier.id != series)
+
+    def _warn_of_reused_numbers(self, series: Series, received: int) -> None:
+        self._newest[series.id] = series.newest
+        if not self._has_warned:
+            self._has_warned = True
+            log.error(
+                "%r is back at keyframe %d, but %d were received. If its state folder was restored from a "
+                "backup, stop the daemon and delete the file `ledger` there, so that a new series begins.",
+                *(series.camera, series.newest, received),
+            )

@@ -1,0 +1,187 @@
+"""A subscriber's two sockets to one daemon, and the timers that keep them alive."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+import zmq
+from pydantic import ValidationError
+from zmq.utils.monitor import recv_monitor_message
+
+from edge_summarizer.delivery.endpoint import Endpoint
+from edge_summarizer.delivery.follower import Follower, Step
+from edge_summarizer.delivery.keys import KeyPair, parse_key
+from edge_summarizer.delivery.message import Header, Keyframe, Status
+from edge_summarizer.delivery.protocol import Reply, Request
+from edge_summarizer.delivery.sockets import keep_alive
+from edge_summarizer.errors import UserError
+
+log = logging.getLogger(__name__)
+
+MAX_PICTURE_SIZE = 64_000_000
+# Silence for this long makes us connect again. The wait doubles while a slow link may still be delivering.
+PATIENCE_S = 15.0
+MAX_PATIENCE_S = 480.0
+RETRY_S = 2.0
+HANDSHAKE_FAILED = (
+    zmq.EVENT_HANDSHAKE_FAILED_AUTH
+    | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+    | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One daemon. `catch_up` defaults to the next port, and `server_key` is its public key if it has one."""
+
+    endpoint: str
+    catch_up: str | None = None
+    server_key: str | None = None
+
+
+class Link:
+    def __init__(
+        self,
+        context: zmq.Context[zmq.Socket[bytes]],
+        source: Source,
+        keys: KeyPair | None,
+        follower: Follower,
+    ) -> None:
+        self._context, self._keys, self._follower = context, keys, follower
+        self._live_at = Endpoint.parse(source.endpoint)
+        self._catch_up_at = Endpoint.parse(source.catch_up) if source.catch_up else self._live_at.next()
+        if bool(keys) != bool(source.server_key):
+            raise UserError("An encrypted link needs both your secret key file and the camera's public key.")
+        self._server_key = parse_key(source.server_key, "The server key") if source.server_key else None
+        self._patience_s = PATIENCE_S
+        self._problems: set[str] = set()
+        self._open()
+
+    def register(self, poller: zmq.Poller) -> None:
+        poller.register(self._live, zmq.POLLIN)
+        poller.register(self._monitor, zmq.POLLIN)
+        poller.register(self._catch_up, zmq.POLLIN | (zmq.POLLOUT if self._next_request() else 0))
+
+    def work(self) -> list[Step]:
+        """Handles what has arrived, and never blocks. Reads little, so one camera cannot starve another."""
+        while self._monitor.poll(0):
+            self._on_event(recv_monitor_message(self._monitor)["event"])
+        steps: list[Step] = []
+        if self._live.poll(0):
+            steps += self._on_live(self._live.recv_multipart())
+        if self._catch_up.poll(0):
+            steps += self._on_reply(self._catch_up.recv_multipart())
+        self._ask()
+        return steps
+
+    def close(self) -> None:
+        self._catch_up.disable_monitor()
+        for each in (self._monitor, self._catch_up, self._live):
+            each.close(linger=0)
+
+    def _open(self) -> None:
+        self._live, self._catch_up = self._socket(zmq.SUB), self._socket(zmq.DEALER)
+        self._live.subscribe(b"")
+        # Requests are not queued for a connection that does not exist.
+        self._catch_up.immediate = 1
+        events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | HANDSHAKE_FAILED
+        # The default address is made from a descriptor, which the next socket may get before it is free.
+        address = f"inproc://monitor-{id(self)}-{time.monotonic_ns()}"
+        self._monitor = self._catch_up.get_monitor_socket(events, address)
+        for each, endpoint in ((self._live, self._live_at), (self._catch_up, self._catch_up_at)):
+            each.ipv6 = endpoint.is_ipv6
+            try:
+                each.connect(endpoint.address)
+            except zmq.ZMQError:
+                raise UserError(f"Cannot connect to {endpoint.address}. Name the camera's host.") from None
+        self._asked: Request | None = None
+        self._is_connected = False
+        self._waiting_since_s = self._retry_s = time.monotonic()
+        self._follower.start_over()
+
+    def _socket(self, kind: int) -> zmq.Socket[bytes]:
+        client = self._context.socket(kind)
+        client.rcvhwm = 4
+        client.maxmsgsize = MAX_PICTURE_SIZE
+        client.reconnect_ivl_max = 2000
+        keep_alive(client)
+        if self._keys and self._server_key:
+            client.curve_publickey, client.curve_secretkey = self._keys.public, self._keys.secret
+            client.curve_serverkey = self._server_key
+        return client
+
+    def _next_request(self) -> Request | None:
+        return None if self._asked or time.monotonic() < self._retry_s else self._follower.request()
+
+    def _ask(self) -> None:
+        if (request := self._next_request()) and self._catch_up.poll(0, zmq.POLLOUT):
+            try:
+                self._catch_up.send_multipart([b"", request.to_json()], zmq.NOBLOCK)
+            except zmq.Again:
+                return
+            self._asked, self._waiting_since_s = request, time.monotonic()
+        elif time.monotonic() - self._waiting_since_s > self._patience_s:
+            self._complain(
+                f"no answer. Is the daemon running, and {self._catch_up_at.address} reachable too?"
+            )
+            if self._is_connected:
+                self._patience_s = min(2 * self._patience_s, MAX_PATIENCE_S)
+            self.close()
+            self._open()
+
+    def _on_event(self, event: int) -> None:
+        if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+            self._is_connected = True
+        elif event == zmq.EVENT_DISCONNECTED:
+            self._is_connected, self._asked = False, None
+            self._follower.start_over()
+        elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+            self._complain("our key was refused. Add its public key to the camera's publish.allowed_keys.")
+        else:
+            self._complain("the handshake failed. If the camera has a key, check --key and --server-key.")
+
+    def _on_live(self, frames: list[bytes]) -> list[Step]:
+        if self._follower.request() is None:
+            self._waiting_since_s = time.monotonic()
+        try:
+            match frames:
+                case [topic, header, jpeg] if topic.startswith(b"keyframe/"):
+                    return self._follower.on_keyframe(Keyframe(Header.model_validate_json(header), jpeg))
+                case [topic, status] if topic.startswith(b"status/"):
+                    return self._follower.on_status(Status.model_validate_json(status))
+        except ValidationError:
+            self._complain("ignored a message that is not valid. Is the daemon of a newer release?")
+        return []
+
+    def _on_reply(self, frames: list[bytes]) -> list[Step]:
+        try:
+            reply, keyframe = _parse_reply(frames)
+        except ValueError:
+            self._complain(f"catch-up failed: {frames[-1][:100]!r}")
+            self._asked, self._retry_s = None, time.monotonic() + RETRY_S
+            return []
+        if reply.request == self._asked:
+            now_s = time.monotonic()
+            if keyframe:
+                self._patience_s = min(max(PATIENCE_S, 4 * (now_s - self._waiting_since_s)), MAX_PATIENCE_S)
+            self._asked, self._waiting_since_s = None, now_s
+        if self._problems and reply.request.series:
+            log.info("%s: connected to %r.", self._live_at.address, reply.status.camera)
+            self._problems.clear()
+        return self._follower.on_reply(reply, keyframe)
+
+    def _complain(self, problem: str) -> None:
+        """Once, until the link works again."""
+        kind = problem.partition(":")[0]
+        if kind not in self._problems:
+            self._problems.add(kind)
+            log.warning("%s: %s", self._live_at.address, problem)
+
+
+def _parse_reply(frames: list[bytes]) -> tuple[Reply, Keyframe | None]:
+    match frames:
+        case [b"", reply]:
+            return Reply.model_validate_json(reply), None
+        case [b"", reply, header, jpeg]:
+            return Reply.model_validate_json(reply), Keyframe(Header.model_validate_json(header), jpeg)
+    raise ValueError("wrong number of frames")

@@ -1,0 +1,110 @@
+"""Receive every keyframe of any number of cameras, once and in order.
+
+with Subscriber(["tcp://127.0.0.1:5555"], folder=Path("received")) as subscriber:
+    for event in subscriber:
+        if isinstance(event, Keyframe):
+            print(event.header.camera, event.header.sequence, len(event.jpeg))
+"""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import zmq
+
+from edge_summarizer.delivery.follower import Follower, Position, Step
+from edge_summarizer.delivery.inbox import Inbox
+from edge_summarizer.delivery.keys import KeyPair
+from edge_summarizer.delivery.link import Link, Source
+from edge_summarizer.delivery.message import Gap, Header, Keyframe, Status
+
+__all__ = ["Event", "Gap", "Header", "Keyframe", "Source", "Status", "Subscriber"]
+
+Event = Keyframe | Gap | Status
+
+TICK_S = 0.5
+
+
+class Subscriber:
+    """It works only inside `receive`, so a slow caller just falls behind. Use it from one thread."""
+
+    def __init__(
+        self,
+        sources: Sequence[str | Source],
+        *,
+        folder: Path | str | None = None,
+        after: Mapping[str, int] | None = None,
+        from_now: bool = False,
+        secret_key_file: Path | str | None = None,
+    ) -> None:
+        """
+        folder: stores each keyframe before it is returned, and is where a later run resumes from.
+        after: for callers who keep their own record, the last sequence number handled in each series.
+        from_now: leave out what a camera has already stored, unless `folder` has heard from it before.
+        secret_key_file: our CURVE key. Each source then needs its `server_key`.
+        """
+        keys = KeyPair.read(Path(secret_key_file)) if secret_key_file else None
+        self._inbox = Inbox(Path(folder)) if folder else None
+        positions = self._inbox.positions if self._inbox else {}
+        for series, sequence in (after or {}).items():
+            position = positions.setdefault(series, Position())
+            position.sequence = max(position.sequence, sequence)
+        resume_only = (self._inbox.cameras if self._inbox else frozenset()) if from_now else None
+        self._steps: deque[Step] = deque()
+        self._context = zmq.Context()
+        self._links: list[Link] = []
+        try:
+            for each in [sources] if isinstance(sources, str) else sources:
+                source = Source(each) if isinstance(each, str) else each
+                self._links.append(Link(self._context, source, keys, Follower(positions, resume_only)))
+        except BaseException:
+            self.close()
+            raise
+
+    def receive(self, timeout_s: float = math.inf) -> Event | None:
+        """The next event, or None if none came in time."""
+        deadline_s = time.monotonic() + timeout_s
+        while (event := self._next_event()) is None:
+            self._work(min(TICK_S, max(0.0, deadline_s - time.monotonic())))
+            if time.monotonic() >= deadline_s:
+                return self._next_event()
+        return event
+
+    def __iter__(self) -> Iterator[Event]:
+        while event := self.receive():
+            yield event
+
+    def close(self) -> None:
+        while self._links:
+            self._links.pop().close()
+        self._context.destroy(linger=0)
+        if self._inbox:
+            self._inbox.close()
+            self._inbox = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _next_event(self) -> Event | None:
+        while self._steps:
+            if self._inbox:
+                self._inbox.keep(self._steps[0])
+            # Only now, so that a caller who frees disk space after an error loses nothing.
+            step = self._steps.popleft()
+            if isinstance(step, Event):
+                return step
+        return None
+
+    def _work(self, timeout_s: float) -> None:
+        poller = zmq.Poller()
+        for link in self._links:
+            link.register(poller)
+        poller.poll(math.ceil(timeout_s * 1000))
+        for link in self._links:
+            self._steps += link.work()
