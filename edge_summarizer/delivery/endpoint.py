@@ -23,7 +23,7 @@ class Endpoint:
         if not match or not 0 < int(match[2]) < 65536:
             raise ConfigError(f"{text!r} is not an endpoint. Write it like tcp://127.0.0.1:5555.")
         host = "127.0.0.1" if match[1].lower() == "localhost" else match[1]
-        return cls(f"tcp://{host}:{int(match[2])}", _is_loopback(host.strip("[]")))
+        return cls(f"tcp://{host}:{int(match[2])}", is_loopback(host))
 
     def next(self) -> "Endpoint":
         """Where the catch-up socket is, unless the config says otherwise."""
@@ -37,8 +37,8 @@ class Endpoint:
         return self.address.startswith("tcp://[")
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_loopback
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return False

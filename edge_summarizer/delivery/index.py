@@ -76,9 +76,9 @@ def has_tables(index: sqlite3.Connection, folder: Path) -> bool:
 def read_index(folder: Path) -> Iterator[sqlite3.Connection]:
     """For a moment's reading. It needs no write permission, changes no file and holds up no writer."""
     path = folder.absolute() / INDEX_NAME
-    if not path.is_file():
-        raise UserError(f"{folder} has no {INDEX_NAME}. Name a state folder, or one written with --out.")
     try:
+        if not path.is_file():
+            raise UserError(f"{folder} has no {INDEX_NAME}. Name a state folder, or one written with --out.")
         with ExitStack() as stack:
             uri = f"{path.as_uri()}?{_read_options(path)}"
             index = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
@@ -87,6 +87,8 @@ def read_index(folder: Path) -> Iterator[sqlite3.Connection]:
                 index.executescript(SCHEMA)
             index.row_factory = sqlite3.Row
             yield index
+    except PermissionError:
+        raise UserError(f"Cannot read {folder}: permission denied. Join the group that owns it.") from None
     except sqlite3.DatabaseError as error:
         raise UserError(f"Cannot read {path}: {error}. Check its permissions and its disk.") from None
 

@@ -1,5 +1,6 @@
 """Stored pictures, as the page and the sheets show them."""
 
+import io
 import json
 import sqlite3
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from edge_summarizer.delivery.message import Caption
+from edge_summarizer.review.cameras import midnight
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Picture:
     id: int
     sequence: int | None  # None if the budget withheld it.
     caption: Caption
+    folder: Path
     path: Path
     is_from_file: bool
 
@@ -42,8 +45,16 @@ def read_pictures(index: sqlite3.Connection, folder: Path, ids: Sequence[int]) -
         (json.dumps(ids),),
     )
     return [
-        Picture(row_id, sequence, Caption.model_validate_json(header), folder / path, origin == "summarize")
+        Picture(
+            row_id,
+            sequence,
+            Caption.model_validate_json(header),
+            folder,
+            folder / path,
+            origin == "summarize",
+        )
         for row_id, sequence, header, path, origin in rows
+        if not Path(path).is_absolute() and ".." not in path
     ]
 
 
@@ -55,3 +66,38 @@ def shrink(path: Path, width: int, height: int) -> Image.Image:
             return ImageOps.contain(image.convert("RGB"), (width, height))
     except (OSError, ValueError, Image.DecompressionBombError):
         return Image.new("RGB", (width, height), "#3a404a")
+
+
+def thumbnail(picture: Picture, side: int) -> bytes:
+    """A JPEG whose longer side is at most this."""
+    caption, encoded = picture.caption, io.BytesIO()
+    shrink(picture.path, min(side, caption.width), min(side, caption.height)).save(
+        encoded, "JPEG", quality=80
+    )
+    return encoded.getvalue()
+
+
+def neighbours(index: sqlite3.Connection, picture: Picture) -> list[Picture | None]:
+    """The same camera's keyframe before this one, and the one after."""
+    found = []
+    for comparison, order in (("<", "DESC"), (">", "ASC")):
+        rows = index.execute(
+            f"SELECT id FROM keyframes WHERE camera = ? AND (time, id) {comparison} (?, ?)"
+            f" ORDER BY time {order}, id {order} LIMIT 1",
+            (picture.caption.camera, picture.caption.time.timestamp(), picture.id),
+        )
+        found.append(next(iter(read_pictures(index, picture.folder, [row["id"] for row in rows])), None))
+    return found
+
+
+def place_in_day(index: sqlite3.Connection, picture: Picture) -> int:
+    (place,) = index.execute(
+        "SELECT count(*) FROM keyframes WHERE camera = ? AND time >= ? AND (time, id) < (?, ?)",
+        (
+            picture.caption.camera,
+            midnight(picture.local_time.date()),
+            picture.caption.time.timestamp(),
+            picture.id,
+        ),
+    ).fetchone()
+    return int(place)

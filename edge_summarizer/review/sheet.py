@@ -44,9 +44,9 @@ def write_contact_sheet(folder: Path, series: str | None = None) -> Path | None:
 
 
 def draw_sheet(pictures: Sequence[Picture], title: str, image_format: str = "JPEG") -> bytes:
-    columns = min(MAX_COLUMNS, math.ceil(math.sqrt(len(pictures))))
+    columns = max(2, min(MAX_COLUMNS, math.ceil(math.sqrt(len(pictures)))))
     rows = math.ceil(len(pictures) / columns)
-    tallest = max(picture.caption.height / picture.caption.width for picture in pictures)
+    tallest = max((picture.caption.height / picture.caption.width for picture in pictures), default=1)
     tile_height = max(1, round(TILE_WIDTH * min(tallest, 16 / 9)))
     step_x, step_y = TILE_WIDTH + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
     sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)

@@ -1,16 +1,19 @@
 """Shots, configs and free ports for tests of delivery and review."""
 
 import io
+import itertools
 import random
 import socket
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import numpy as np
 from PIL import Image
 
 from edge_summarizer.config.schema import Config
-from edge_summarizer.delivery.message import Shot
+from edge_summarizer.delivery.message import Header, Shot, Span, new_series_id
+from edge_summarizer.delivery.store import Store
 from edge_summarizer.summary.reward import unit_length
 from edge_summarizer.summary.samples import Box
 
@@ -66,3 +69,20 @@ def wait_for(condition, timeout_s=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return result
+
+
+def fill_folder(folder, shots=(), spans=(), camera="gate", withheld=()):
+    """Adds a series. Spans are (state, start, end); `withheld` are places in `shots`."""
+    series, numbers = new_series_id(), itertools.count(1)
+    with closing(Store(folder, "subscribe")) as store:
+        for place, shot in enumerate(shots):
+            caption = shot.caption(camera, series)
+            store.add(
+                caption if place in withheld else Header(**dict(caption), sequence=next(numbers)), shot.jpeg
+            )
+        numbered = [
+            Span(number=n, state=state, start=start, end=end)
+            for n, (state, start, end) in enumerate(spans, 1)
+        ]
+        store.add_spans(camera, series, numbered)
+    return series

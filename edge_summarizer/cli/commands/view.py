@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
+@click.option(
+    "--listen", default="127.0.0.1:8550", show_default=True, metavar="HOST:PORT", help="Where to serve."
+)
+@click.option(
+    "--password-file", type=Path, metavar="FILE", help="Ask for the password in FILE. Needed beyond loopback."
+)
+def view(folders: tuple[Path, ...], listen: str, password_file: Path | None) -> None:
+    """Look at keyframes in a browser.
+
+    Each DIR is a daemon's state folder, or one written by `subscribe` or `summarize`. It is only read.
+    """
+    from edge_summarizer.review.server import serve
+
+    serve(folders, listen, password_file)

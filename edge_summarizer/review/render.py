@@ -1,0 +1,39 @@
+"""The templates' environment, shared by the web page and the digest file."""
+
+from datetime import date
+
+import jinja2
+
+from edge_summarizer.review import timeline
+from edge_summarizer.review.cameras import local_time
+
+STATE_NAMES = {
+    "active": "Activity",
+    "quiet": "Quiet",
+    "down": "Camera down",
+    "frozen": "Picture frozen",
+    "unknown": "No word",
+}
+
+
+def long_date(day: date) -> str:
+    return f"{day:%A}, {day.day} {day:%B %Y}"
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("edge_summarizer.review"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.globals.update(STATE_NAMES=STATE_NAMES, COLUMNS=timeline.COLUMNS, NOTABLE_S=timeline.NOTABLE_S)
+_environment.filters.update(
+    long_date=long_date,
+    duration=timeline.duration,
+    clock=lambda timestamp, pattern="%H:%M": local_time(timestamp).strftime(pattern),
+)
+
+
+def render(template: str, **values: object) -> str:
+    return _environment.get_template(template).render(values)

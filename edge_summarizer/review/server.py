@@ -1,0 +1,54 @@
+"""Serves the review page."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from waitress.server import create_server
+
+from edge_summarizer.delivery.endpoint import is_loopback
+from edge_summarizer.errors import UserError
+from edge_summarizer.review.cameras import read_cameras
+from edge_summarizer.review.pages import create_app
+
+log = logging.getLogger(__name__)
+
+
+def serve(folders: Sequence[Path], listen: str, password_file: Path | None) -> None:
+    host, port = _parse_listen(listen)
+    password = _read_password(password_file) if password_file else None
+    if not (password or is_loopback(host)):
+        raise UserError(f"{listen} would show the pictures to the whole network. Add --password-file FILE.")
+    # A shell's * may match files that lie beside the state folders.
+    folders = [folder for folder in folders if not folder.is_file()] or folders
+    for folder in folders:
+        read_cameras(folder)
+    app = create_app(list(dict.fromkeys(folder.resolve() for folder in folders)), password)
+    # A grid of thumbnails always queues up; that is nothing to warn about.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    try:
+        server = create_server(app, listen=f"{host}:{port}", max_request_body_size=1024)
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot listen on {listen}: {error}. Choose another with --listen.") from None
+    log.info(
+        "Open http://%s:%s/ in a browser. Stop with Ctrl-C.", host, getattr(server, "effective_port", port)
+    )
+    server.run()
+
+
+def _parse_listen(listen: str) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:(\[[0-9a-fA-F:.]+\]|[\w.-]+):)?(\d{1,5})", listen.strip())
+    if not match or int(match[2]) > 65535:
+        raise UserError(f"{listen!r} is not an address. Write it like 127.0.0.1:8550.")
+    return "127.0.0.1" if match[1] in (None, "localhost") else match[1], int(match[2])
+
+
+def _read_password(path: Path) -> str:
+    try:
+        password = path.read_text(encoding="utf-8-sig").strip("\r\n")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    if not password.strip():
+        raise UserError(f"{path} is empty. Write the password into it.")
+    return password

@@ -1,0 +1,100 @@
+"""What a camera was doing at each moment of a day, including the moments we know nothing about."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+COLUMNS = 720
+TROUBLES = ("down", "frozen", "unknown")
+# A restart or reconnect takes a few seconds. Less trouble than this is not worth the reader's attention.
+NOTABLE_S = 15
+
+
+class Stretch(NamedTuple):
+    start: float
+    end: float
+    state: str
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+
+def fill(spans: Iterable[Stretch], start: float, end: float) -> list[Stretch]:
+    """Cuts `spans` to size and covers the rest with "unknown". Where two overlap, the earlier one wins."""
+    stretches: list[Stretch] = []
+    reached = start
+
+    def extend(until: float, state: str) -> None:
+        nonlocal reached
+        if (until := min(until, end)) > reached:
+            since = stretches.pop().start if stretches and stretches[-1].state == state else reached
+            stretches.append(Stretch(since, until, state))
+            reached = until
+
+    for span in sorted(spans):
+        extend(span.start, "unknown")
+        extend(span.end, span.state)
+    extend(end, "unknown")
+    return stretches
+
+
+def seconds_by_state(stretches: Iterable[Stretch]) -> dict[str, float]:
+    totals = dict.fromkeys(("quiet", "active", *TROUBLES), 0.0)
+    for stretch in stretches:
+        totals[stretch.state] += stretch.seconds
+    return totals
+
+
+def paint(stretches: Iterable[Stretch], start: float, end: float) -> list[Stretch]:
+    """The same, in whole columns. Short trouble or activity takes its column, so that it stays visible."""
+    column_s = (end - start) / COLUMNS
+    columns: list[Counter[str]] = [Counter() for _ in range(COLUMNS)]
+    for stretch in stretches:
+        left, right = (stretch.start - start) / column_s, (stretch.end - start) / column_s
+        for column in range(int(left), min(int(right) + 1, COLUMNS)):
+            columns[column][stretch.state] += round(
+                1000 * column_s * (min(right, column + 1) - max(left, column))
+            )
+    painted, left = [], 0
+    for state, run in groupby(map(_state_to_show, columns)):
+        right = left + len(list(run))
+        painted += [Stretch(left, right, state)] if state else []
+        left = right
+    return painted
+
+
+def _state_to_show(milliseconds: Counter[str]) -> str | None:
+    # Half, because a notable stretch may be split between two columns.
+    notable = [state for state in TROUBLES if milliseconds[state] >= 1000 * NOTABLE_S / 2]
+    active = ["active"] if milliseconds["active"] else []
+    recorded = [state for state in notable if state != "unknown"]
+    longest = [state for state, amount in milliseconds.most_common(1) if amount]
+    return next(iter(recorded + active + notable + longest), None)
+
+
+def verdict(seconds: dict[str, float]) -> tuple[str, str]:
+    """A headline and its explanation, for a day that has no keyframes."""
+    watched_s = seconds["quiet"] + seconds["active"]
+    if seconds["active"]:
+        return "Some movement, but no keyframe", "It scored too low, or its picture stayed on the camera."
+    if watched_s and max(seconds[state] for state in TROUBLES) < NOTABLE_S:
+        return "Nothing happened", "The camera was watching the whole time."
+    if watched_s:
+        return (
+            "Nothing seen, but there are gaps",
+            f"The camera is known to have watched for {duration(watched_s)}.",
+        )
+    if seconds["frozen"] > seconds["down"]:
+        return "The picture was frozen", "The camera kept sending the same picture."
+    if seconds["down"]:
+        return "The camera was down", "The daemon was running, but got no video."
+    return "No word from this camera", "The daemon was off or cut off, or this day is no longer kept."
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return " ".join([f"{hours} h"] * bool(hours) + [f"{minutes} min"] * bool(minutes))

@@ -1,0 +1,126 @@
+import re
+import stat
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from edge_summarizer.cli import cli
+from edge_summarizer.config.schema import BudgetConfig
+from edge_summarizer.delivery.index import read_index
+from edge_summarizer.delivery.recorder import Recorder
+from edge_summarizer.review import digest
+from edge_summarizer.review.cameras import read_cameras
+from edge_summarizer.review.day import Day
+from edge_summarizer.review.sheet import write_contact_sheet
+from edge_summarizer.summary.reward import diversity, representativeness, unit_length
+from tests.support.keyframes import fill_folder, make_feature, make_shot
+
+NOON = datetime(2026, 5, 4, 10, tzinfo=UTC)
+# One subject returns again and again; three others come once each.
+SUBJECTS = [0] * 9 + [1] + [0] * 7 + [2, 0, 0, 3] + [0] * 5
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shots = [
+        make_shot(
+            place,
+            time=NOON + timedelta(minutes=place),
+            feature=unit_length(make_feature(subject) + 0.3 * make_feature(100 + place)),
+        )
+        for place, subject in enumerate(SUBJECTS)
+    ]
+    fill_folder(tmp_path / "inbox", shots, camera="<b>Süd</b>")
+    return tmp_path / "inbox"
+
+
+def places_in_digest(folder, count):
+    with read_index(folder) as index:
+        day = Day(index, read_cameras(folder)[0], date(2026, 5, 4))
+        return [int(picture.caption.media_time) for picture in digest.digest_of(day, count)]
+
+
+def run_digest(*arguments):
+    return CliRunner().invoke(cli, ["digest", *map(str, arguments)])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_pick_is_the_best_by_the_papers_reward(seed):
+    features = unit_length(np.random.default_rng(seed).normal(0.4, 1, (30, 8)).astype(np.float32))
+
+    def reward(picks):
+        return diversity(features[picks]) + representativeness(features, np.isin(range(30), picks))
+
+    picks = digest.choose(features, 8)
+    assert len(set(picks)) == 8
+    for size in range(8):
+        rivals = [reward([*picks[:size], other]) for other in range(30) if other not in picks[:size]]
+        assert reward(picks[: size + 1]) == pytest.approx(max(rivals), abs=1e-4)
+
+
+def test_every_subject_appears_before_any_is_repeated(folder):
+    assert sorted(SUBJECTS[place] for place in places_in_digest(folder, 4)) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("count", [1, 7, 12, 26, 500])
+@pytest.mark.parametrize("candidates", [10, 1500])
+def test_any_count_works_and_keeps_the_order_of_the_day(folder, monkeypatch, count, candidates):
+    monkeypatch.setattr(digest, "MAX_CANDIDATES", candidates)
+    places = places_in_digest(folder, count)
+    assert places == sorted(set(places))
+    assert len(places) == min(count, len(SUBJECTS))
+
+
+def test_the_html_file_holds_everything_it_shows(folder, tmp_path):
+    assert run_digest(folder, "--out", tmp_path / "day.html", "--count", 5).exit_code == 0
+    html = (tmp_path / "day.html").read_text()
+    assert "The day in 5 pictures" in html
+    assert [link[:15] for link in re.findall(r'(?:src|href)="([^"]*)"', html)] == ["data:image/jpeg"] * 5
+    assert "<b>Süd" not in html
+    assert not (tmp_path / "day.html").stat().st_mode & stat.S_IROTH
+
+
+@pytest.mark.parametrize(("name", "kind"), [("day.JPG", "JPEG"), ("day.png", "PNG")])
+def test_the_picture_is_of_the_kind_that_its_name_says(folder, tmp_path, name, kind):
+    assert run_digest(folder, "--out", tmp_path / name, "--day", "2026-05-04").exit_code == 0
+    with Image.open(tmp_path / name) as sheet:
+        assert (sheet.format, sheet.width // 480, sheet.height // 300) == (kind, 4, 3)
+
+
+def test_an_empty_day_still_gets_its_file(folder, tmp_path):
+    for name in ("day.jpg", "day.html"):
+        assert run_digest(folder, "--out", tmp_path / name, "--day", "2026-05-01").exit_code == 0
+    assert "No word from this camera" in (tmp_path / "day.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--out", "day.pdf"], ".jpg, .png or .html"),
+        (["--out", "day.jpg"], "'<b>Süd</b>', 'door'"),
+        (["--out", "day.jpg", "--camera", "dor"], "'<b>Süd</b>', 'door'"),
+        (["--out", "day.jpg", "--day", "4.5.2026"], "not a day"),
+    ],
+)
+def test_mistakes_are_named(folder, monkeypatch, arguments, cause):
+    monkeypatch.chdir(folder)
+    fill_folder(folder, camera="door")
+    assert cause in str(run_digest(folder, *arguments).exception)
+
+
+def test_a_contact_sheet_shows_its_series_and_overwrites_no_other(tmp_path):
+    sheets = []
+    for seed in (1, 2):
+        with Recorder(tmp_path, "clip", BudgetConfig()) as recorder:
+            assert write_contact_sheet(tmp_path, recorder.series) is None
+            recorder.record(make_shot(seed), 0)
+        sheets.append(write_contact_sheet(tmp_path, recorder.series))
+    assert [sheet.name for sheet in sheets] == ["contact-sheet.jpg", "contact-sheet-2.jpg"]
+    for sheet, picture in zip(
+        sheets, sorted(tmp_path.glob("pictures/*/*"), key=lambda p: p.stat().st_mtime_ns), strict=True
+    ):
+        with Image.open(sheet) as drawn, Image.open(picture) as original:
+            assert drawn.getpixel((400, 100)) == pytest.approx(original.getpixel((0, 0)), abs=6)

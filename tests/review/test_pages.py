@@ -1,0 +1,268 @@
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from edge_summarizer.config.schema import BudgetConfig
+from edge_summarizer.delivery.message import Gap, Header
+from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.delivery.recorder import Recorder
+from edge_summarizer.delivery.state import StateRecorder
+from edge_summarizer.delivery.store import Store
+from edge_summarizer.delivery.subscriber import Subscriber
+from edge_summarizer.errors import UserError
+from edge_summarizer.review import pages, server
+from edge_summarizer.review.pages import create_app
+from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_shot, wait_for
+
+DAY = "/?day=2026-05-04"
+
+
+def at(hour):
+    """That hour of 4 May in Berlin."""
+    return datetime(2026, 5, 3, 22, tzinfo=UTC) + timedelta(hours=hour)
+
+
+def get(folder, address="/", password=None, **options):
+    return create_app([folder], password).test_client().get(address, **options)
+
+
+def words(response):
+    return " ".join(re.sub(r"<[^>]*>", " ", response.text).split())
+
+
+def grid(response):
+    return re.findall(r'id="k(\d+)"', response.text)
+
+
+@pytest.mark.parametrize(
+    ("spans", "expected", "unexpected"),
+    [
+        ([("quiet", -50, 50)], ["Nothing happened", "Quiet 24 h"], ["down", "No word"]),
+        ([("quiet", 0, 5), ("down", 5.001, 5.002), ("quiet", 5.002, 24)], ["Nothing happened"], ["down"]),
+        ([("down", -1, 25)], ["The camera was down"], ["Nothing"]),
+        ([("frozen", -1, 25)], ["The picture was frozen"], ["Nothing"]),
+        ([("quiet", -9, -1), ("quiet", 25, 26)], ["No word from this camera"], ["Nothing", "down"]),
+        ([("quiet", 0, 9), ("active", 9, 9.1), ("quiet", 9.1, 24)], ["Some movement"], ["Nothing"]),
+        (
+            [("quiet", 0, 8), ("down", 8, 9.5), ("quiet", 9.5, 20)],
+            ["there are gaps", "Camera down from 08:00 to 09:30", "No word from 20:00 to 24:00"],
+            ["Nothing happened"],
+        ),
+    ],
+)
+def test_a_day_without_keyframes_says_why(tmp_path, spans, expected, unexpected):
+    fill_folder(tmp_path, spans=[(state, at(start), at(end)) for state, start, end in spans])
+    text = words(get(tmp_path, DAY))
+    assert [phrase for phrase in expected if phrase not in text] == []
+    assert [phrase for phrase in unexpected if phrase in text] == []
+
+
+def test_a_short_outage_is_painted_where_it_happened(tmp_path):
+    fill_folder(
+        tmp_path, spans=[("quiet", at(0), at(12)), ("down", at(12), at(12.01)), ("quiet", at(12.01), at(18))]
+    )
+    painted = re.findall(r'<rect class="(\w+)" x="(\d+)" y="43"', get(tmp_path, DAY).text)
+    assert painted == [("quiet", "0"), ("down", "360"), ("quiet", "361"), ("unknown", "540")]
+
+
+def test_a_subscriber_that_was_cut_off_has_no_word_and_later_the_whole_story(tmp_path):
+    config, inbox = make_config(tmp_path / "state"), tmp_path / "inbox"
+
+    def live_through(state, hours):
+        with StateRecorder(config) as recorder:
+            for second in range(hours[0] * 3600, hours[1] * 3600 + 1, 30):
+                recorder.observe(state, at(second / 3600), second)
+
+    def catch_up(phrase):
+        with Outbox(config), Subscriber([config.publish.endpoint], folder=inbox) as subscriber:
+            wait_for(lambda: subscriber.receive(0.1) or phrase in words(get(inbox, DAY)))
+
+    live_through("quiet", (0, 1))
+    catch_up("No word from 01:00 to 24:00")
+    live_through("down", (1, 2))
+    live_through("quiet", (3, 4))
+    catch_up("Camera down from 01:00 to 02:00 No word from 02:00 to 03:00 No word from 04:00 to 24:00")
+    assert words(get(inbox, DAY)) == words(get(config.state_dir, DAY))
+
+
+def test_lost_keyframes_are_not_taken_for_a_quiet_day(tmp_path):
+    series = fill_folder(tmp_path, [make_shot(time=at(-5))], [("quiet", at(-99), at(99))])
+    with closing(Store(tmp_path, "subscribe")) as store:
+        store.add_gap(Gap("gate", series, 2, 8))
+        store.add(Header(**dict(make_shot(time=at(30)).caption("gate", series)), sequence=9), make_jpeg())
+    assert "7 from around this day never arrived" in words(get(tmp_path, DAY))
+    assert "Nothing happened" not in words(get(tmp_path, DAY))
+    assert "Nothing happened" in words(get(tmp_path, "/?day=2026-05-06"))
+
+
+@pytest.mark.parametrize(
+    ("state", "age_s", "phrase"),
+    [("quiet", 30, "watching now"), ("down", 30, "camera down now"), ("quiet", 600, "no word since")],
+)
+def test_the_present_is_claimed_only_from_a_fresh_record(tmp_path, state, age_s, phrase):
+    end = datetime.now(UTC) - timedelta(seconds=age_s)
+    fill_folder(tmp_path, spans=[(state, end - timedelta(days=2), end)])
+    assert phrase in words(get(tmp_path))
+
+
+def test_days_are_local_and_may_have_25_hours(tmp_path):
+    start = datetime(2025, 10, 25, 22, tzinfo=UTC)
+    shots = [make_shot(time=start + timedelta(hours=hours)) for hours in (-0.01, 0, 24.99, 25)]
+    fill_folder(tmp_path, shots, [("quiet", start - timedelta(1), start + timedelta(2))])
+    page = get(tmp_path, "/?day=2025-10-26")
+    assert grid(page) == ["2", "3"]
+    assert all(phrase in words(page) for phrase in ("Quiet 25 h", "00:00:00", "23:59:24"))
+
+
+def test_after_a_clock_step_the_page_opens_at_the_last_keyframe_and_leads_to_the_others(tmp_path):
+    fill_folder(tmp_path, [make_shot(time=at(12) + timedelta(365)), make_shot(time=at(12))])
+    assert grid(get(tmp_path)) == ["2"]
+    assert "Keyframes of Tuesday, 4 May 2027" in words(get(tmp_path, "/?day=2026-05-05"))
+
+
+def test_paging_reaches_every_keyframe_and_the_large_view_leads_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_SIZE", 3)
+    fill_folder(tmp_path, [make_shot(time=at(9 + place // 2)) for place in range(9)])
+    assert grid(get(tmp_path)) == ["7", "8", "9"]
+    assert [grid(get(tmp_path, f"/?from={place}")) for place in (0, 3)] == [["1", "2", "3"], ["4", "5", "6"]]
+    links = dict(re.findall(r'data-key="(\w+)" href="([^"]*)"', get(tmp_path, "/keyframe/0/5").text))
+    assert (links["ArrowLeft"], links["ArrowRight"]) == ("/keyframe/0/4", "/keyframe/0/6")
+    assert "5" in grid(get(tmp_path, links["Escape"].replace("&amp;", "&")))
+
+
+def test_withheld_keyframes_are_shown_and_marked(tmp_path):
+    with Recorder(tmp_path, "clip", BudgetConfig(keyframes_per_hour=1)) as recorder:
+        for seed in (1, 62):
+            recorder.record(make_shot(seed, time=at(9), score=0.8765), 0)
+    assert "The budget withheld 1" in words(get(tmp_path))
+    assert "withheld" not in words(get(tmp_path, "/keyframe/0/1"))
+    assert "Reason activity Score 0.88 Number withheld by the budget" in words(get(tmp_path, "/keyframe/0/2"))
+    assert "0:01:02.0" in words(get(tmp_path))
+    assert get(tmp_path, "/picture/0/2.jpg").data == make_jpeg(62)
+
+
+@pytest.mark.parametrize(
+    ("address", "status"),
+    [
+        ("/?day=soon", 400),
+        ("/?day=0001-01-01", 400),
+        ("/?count=0", 400),
+        ("/?count=many", 400),
+        ("/?from=-1", 400),
+        ("/?camera=other", 404),
+        ("/keyframe/1/1", 404),
+        ("/keyframe/0/99999999999999999999999", 404),
+        ("/picture/0/2.jpg", 404),
+        ("/picture/0/1.jpg", 404),
+        ("/thumbnail/0/1.jpg", 200),
+    ],
+)
+def test_wrong_addresses_and_missing_files_get_an_answer(tmp_path, address, status):
+    fill_folder(tmp_path, [make_shot()])
+    shutil.rmtree(tmp_path / "pictures")
+    assert get(tmp_path, address).status_code == status
+
+
+def test_a_folder_that_vanishes_does_not_hide_the_others(tmp_path):
+    fill_folder(tmp_path / "here", [make_shot()])
+    page = create_app([tmp_path / "gone", tmp_path / "here"]).test_client().get("/")
+    assert grid(page) == ["1"]
+    assert "gone has no index.sqlite" in words(page)
+
+
+@pytest.mark.parametrize("address", ["/", "/picture/0/1.jpg", "/stamp", "/static/review.css"])
+def test_the_host_header_and_the_password_guard_everything(tmp_path, address):
+    fill_folder(tmp_path, [make_shot()])
+
+    def status(host, **options):
+        with get(tmp_path, address, headers={"Host": host}, **options) as response:
+            return response.status_code
+
+    assert {status(host) for host in ("localhost:9", "127.0.0.1:8550", "[::1]:8550")} == {200}
+    assert {status(host) for host in ("evil.example", "localhost.evil.example", "127.0.0.1.example:80")} == {
+        403
+    }
+    assert {status("localhost", password="süß", auth=auth) for auth in (None, ("süß", ""), ("", "suss"))} == {
+        401
+    }
+    assert status("box.example", password="süß", auth=("anyone", "süß")) == 200
+
+
+def test_serving_beyond_loopback_needs_a_password(tmp_path, monkeypatch):
+    monkeypatch.setattr(server, "create_server", lambda *_, **__: pytest.fail("it would listen"))
+    fill_folder(tmp_path)
+    (tmp_path / "blank").write_text("\ufeff\r\n")
+    for listen, password_file, cause in [
+        ("0.0.0.0:8550", None, "--password-file"),
+        ("[::]:8550", None, "--password-file"),
+        ("0.0.0.0:8550", tmp_path / "blank", "is empty"),
+        ("http://localhost", None, "not an address"),
+    ]:
+        with pytest.raises(UserError, match=cause):
+            server.serve([tmp_path], listen, password_file)
+
+
+WRITER = """
+import os, sys
+from pathlib import Path
+from edge_summarizer.delivery.state import StateRecorder
+from tests.support.keyframes import make_config, make_shot
+os.umask(0o027)
+with StateRecorder(make_config(Path(sys.argv[1]))) as recorder:
+    for seed in (1, 2):
+        recorder.record(make_shot(seed), 0)
+    print("stored", flush=True)
+    sys.stdin.read()
+"""
+
+# Root draws the page once first, because the other user may not be able to read the installed code.
+READER = """
+import os, sys
+from pathlib import Path
+from edge_summarizer.review.pages import create_app
+client = create_app([Path(sys.argv[1])]).test_client()
+addresses = ["/", "/keyframe/0/2", "/thumbnail/0/2.jpg", "/picture/0/2.jpg"]
+assert [client.get(address).status_code for address in [*addresses, "/none"]] == [200] * 4 + [404]
+if os.geteuid() == 0:
+    group = os.getegid()
+    os.setgroups([])
+    os.setegid(54321)
+    os.seteuid(54321)
+    assert "permission denied" in client.get("/").text
+    os.seteuid(0)
+    os.setgid(group)
+    os.setuid(54321)
+assert "2 keyframes" in client.get("/").text
+assert [client.get(address).status_code for address in addresses] == [200] * 4
+"""
+
+
+@pytest.mark.parametrize("daemon", ["running", "stopped", "killed"])
+def test_a_reader_needs_no_write_permission_and_changes_nothing(daemon):
+    """Under root, the reader is another user in the group. Otherwise the files are made read-only."""
+    options = {"cwd": Path(__file__).parents[2]}
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).chmod(0o755)
+        state = Path(scratch, "state")
+        command = [sys.executable, "-c", WRITER, state]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as writer:
+            assert writer.stdout.readline() == b"stored\n"
+            if daemon == "killed":
+                writer.send_signal(signal.SIGKILL)
+            if daemon != "running":
+                writer.communicate()
+            for path in [state, *state.rglob("*")] if os.geteuid() else []:
+                path.chmod(path.stat().st_mode & 0o555)
+            before = {path: path.read_bytes() for path in state.rglob("*") if path.is_file()}
+            subprocess.run([sys.executable, "-c", READER, state], check=True, **options)
+            assert {path: path.read_bytes() for path in state.rglob("*") if path.is_file()} == before
+            writer.kill()

@@ -1,0 +1,53 @@
+"""Headless Chromium, and the real `view` command for it to look at."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    " --disable-component-update --disable-sync --disable-dev-shm-usage"
+)
+
+
+@contextmanager
+def chromium():
+    from selenium import webdriver
+
+    browser, driver = (
+        shutil.which("chromium") or shutil.which("chromium-browser"),
+        shutil.which("chromedriver"),
+    )
+    if not (browser and driver):
+        pytest.skip("needs chromium and chromedriver on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = browser
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    # Chromium refuses to start its sandbox as root.
+    for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as session:
+        yield session
+
+
+def set_screen(session, width, height, is_phone=False):
+    metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_phone}
+    session.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+
+@contextmanager
+def viewing(*arguments):
+    """Yields the page's address."""
+    command = [sys.executable, "-m", "edge_summarizer", "view", *arguments, "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stderr.readline()
+            assert "http://" in line, line
+            yield re.search(r"http://\S+", line)[0]
+        finally:
+            process.terminate()
