@@ -14,6 +14,7 @@ import platformdirs
 
 log = logging.getLogger(__name__)
 
+# Raise it too when graphs are built differently, so that old ones are replaced.
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 GRAPH = "model.onnx"

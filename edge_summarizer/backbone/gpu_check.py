@@ -37,11 +37,11 @@ def check_gpu(model: ModelConfig) -> tuple[dict[str, str], bool]:
     if not torch.cuda.is_available():
         raise UserError(f"{encoder.provider} works, but this torch has no CUDA to compare it with")
     found = compare_with_references(encoder, model, "cuda", TIMED_CALLS)
-    is_fast = found.speedup >= TARGET_SPEEDUP
+    is_faithful, is_fast = found.fidelity.is_faithful, found.speedup >= TARGET_SPEEDUP
     findings = {
         "card": torch.cuda.get_device_name(),
         "provider": f"{encoder.provider}, {encoder.identity} in {encoder.precision}",
-        "fp16 against fp32": f"{found.fidelity}: {'faithful' if found.fidelity.is_faithful else 'NOT faithful'}",
+        "fp16 against fp32": f"{found.fidelity}: {'faithful' if is_faithful else 'NOT faithful'}",
         "pictures per second": f"{found.pictures_per_second:.0f}",
         "torch eager fp32": f"{found.torch_pictures_per_second:.0f}",
         "speed-up": f"{found.speedup:.2f}: {'meets' if is_fast else 'MISSES'} the target of {TARGET_SPEEDUP}",
@@ -51,7 +51,7 @@ def check_gpu(model: ModelConfig) -> tuple[dict[str, str], bool]:
             else f"{after_mib - before_mib} MiB"
         ),
     }
-    return findings, found.fidelity.is_faithful and is_fast
+    return findings, is_faithful and is_fast
 
 
 def compare_with_references(

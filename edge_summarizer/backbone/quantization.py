@@ -3,9 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from edge_summarizer.backbone.calibration import Channels, channel_units
+
+# Offered as an input with a default. Were it a constant, ONNX Runtime would choose kernels that are hardly
+# faster, and that repack the weights on each process's own heap.
+WEIGHT_ZERO = "weight_zero"
 
 
 class Bytes(NamedTuple):
@@ -33,7 +37,9 @@ def quantize(model: ModelProto, activations: dict[str, Channels], float_stages: 
     tensors = [
         numpy_helper.from_array(value, name) for name, value in writer.constants.items() if name in used
     ]
-    graph = helper.make_graph(nodes, "int8", model.graph.input, model.graph.output, tensors)
+    tensors.append(numpy_helper.from_array(np.array(0, np.int8), WEIGHT_ZERO))
+    inputs = [*model.graph.input, helper.make_tensor_value_info(WEIGHT_ZERO, TensorProto.INT8, [])]
+    graph = helper.make_graph(nodes, "int8", inputs, model.graph.output, tensors)
     opsets = [*model.opset_import, helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=model.ir_version)
 
@@ -74,7 +80,7 @@ class _Writer:
         # Rounding shifts each filter's mean output, and the bias takes that back.
         rounding = (kernel - whole * steps[:, None, None, None]).sum(axis=(2, 3))
         bias = bias + rounding @ (self._activations[node.input[0]].mean / unit_in)
-        filters = map(self._constant, (whole.astype(np.int8), steps, np.zeros(len(steps), np.int8)))
+        filters = self._constant(whole.astype(np.int8)), self._constant(steps), WEIGHT_ZERO
         whole_bias = self._constant(np.rint(bias / steps / source_step).astype(np.int32))
         self._emit("QLinearConv", [*source, *filters, result.step, result.zero, whole_bias], result.values)
         self.nodes[-1].attribute.extend(node.attribute)

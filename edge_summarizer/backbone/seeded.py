@@ -9,7 +9,7 @@ from torch import nn
 
 
 def write_seeded_weights(backbone: str, path: Path, seed: int = 0) -> Path:
-    """Write a .safetensors or .pth file whose activations stay near 1, where torchvision's own start explodes."""
+    """Write a .safetensors or .pth file. Activations stay near 1; a fresh torchvision net's explode."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.manual_seed(seed)
         resnet = torchvision.models.get_model(backbone)
