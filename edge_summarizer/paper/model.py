@@ -1,0 +1,84 @@
+"""A scorer together with how it reads features, and its file."""
+
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from edge_summarizer.arrays import Floats
+from edge_summarizer.errors import UserError
+from edge_summarizer.learning.network import Scorer
+from edge_summarizer.paper.recurrence import run_recurrent
+from edge_summarizer.paper.rewards import centre
+from edge_summarizer.paper.settings import Settings
+from edge_summarizer.summary.reward import unit_length
+
+FORMAT = "edge-summarizer paper model 1"
+DISTANCE_OFFSETS = (-8, -4, -2, -1, 1, 2, 4, 8)
+NEIGHBOUR_RANKS = (1, 2, 4, 8, 16, 32, 64)
+
+
+class Model:
+    def __init__(self, settings: Settings, width: int, backbone: str | None) -> None:
+        self.settings, self.width, self.backbone = settings, width, backbone
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        inputs = width if settings.inputs == "features" else len(DISTANCE_OFFSETS) + len(NEIGHBOUR_RANKS)
+        self.scorer = Scorer(inputs, settings.units, settings.layers, settings.cell).to(self.device)
+
+    def inputs(self, features: Floats) -> Tensor:
+        read = unit_length if self.settings.inputs == "features" else distances
+        return torch.from_numpy(read(features)).to(self.device)
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        """On the CPU, where the rewards are computed."""
+        if self.device.type == "cuda":
+            return torch.as_tensor(self.scorer(inputs[None])[0]).cpu()
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.settings.bfloat16):
+            states = run_recurrent(self.scorer.recurrent, inputs)
+        return torch.as_tensor(self.scorer.head(states)).squeeze(-1)
+
+    @torch.no_grad()
+    def scores(self, features: Floats) -> Floats:
+        return self.logits(self.inputs(features)).sigmoid().numpy()
+
+    def save(self, path: Path) -> None:
+        notes = {"format": FORMAT, "settings": self.settings.model_dump_json(), "width": str(self.width)}
+        # Cloned, since cuDNN keeps all of a network's weights in one block.
+        tensors = {name: tensor.cpu().clone() for name, tensor in self.scorer.state_dict().items()}
+        draft = path.with_suffix(".draft")
+        draft.write_bytes(safetensors.torch.save(tensors, notes | {"backbone": self.backbone or ""}))
+        draft.replace(path)
+
+    @classmethod
+    def load(cls, path: Path) -> "Model":
+        try:
+            with safe_open(path, "pt") as file:
+                notes = file.metadata() or {}
+            if notes["format"] == FORMAT:
+                settings = Settings.model_validate_json(notes["settings"])
+                model = cls(settings, int(notes["width"]), notes["backbone"] or None)
+                model.scorer.load_state_dict(safetensors.torch.load_file(path))
+                return model
+        except FileNotFoundError:
+            raise UserError(f"{path} does not exist") from None
+        except (SafetensorError, KeyError, ValueError, RuntimeError, OSError):
+            pass
+        raise UserError(f"{path} is not a model from `paper train`. Give one of its fold-N.safetensors files")
+
+
+def distances(features: Floats) -> Floats:
+    """How far each sample is from those around it in time, and from those most like it anywhere.
+
+    Unlike the features' own axes, these mean the same in every video.
+    """
+    centred = centre(features)
+    steps, last = np.arange(len(centred)), len(centred) - 1
+    in_time = [(centred * centred[np.clip(steps + offset, 0, last)]).sum(1) for offset in DISTANCE_OFFSETS]
+    # In blocks, so that a long video never needs its whole matrix of cosines.
+    blocks = np.array_split(centred, 1 + len(centred) // 256)
+    ranks = last - np.minimum(NEIGHBOUR_RANKS, last)
+    in_likeness = np.concatenate([np.sort(block @ centred.T)[:, ranks] for block in blocks])
+    return np.asarray(2 - 4 * np.column_stack([*in_time, in_likeness]), np.float32)
