@@ -1,0 +1,62 @@
+"""The empty scene, and how much each of its pixels changes by itself."""
+
+import cv2
+import numpy as np
+
+from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.summary.blobs import Comparison, changed_pixels
+from edge_summarizer.summary.images import NEIGHBOURS, brightest_channel, edges, grey
+from edge_summarizer.summary.lighting import exposed_like
+
+LEAST_CHANGE_LEVELS = 7.0
+NOISE_FACTOR = 3.0
+RESTLESS_FACTOR = 2.2
+EDGE_FACTOR = 0.2
+MEMORY_SECONDS = 4.0
+# Wind comes in gusts, so restlessness is learned quickly and forgotten slowly.
+RESTLESS_RISE_SECONDS = 2.0
+RESTLESS_FALL_SECONDS = 30.0
+# A change may yet prove to be a slow subject.
+SLOWER_WHERE_CHANGED = 3
+
+
+class Background:
+    def __init__(self, frame: Floats, tolerance: Floats) -> None:
+        """`tolerance` scales each pixel's allowance."""
+        self.mean = frame.copy()
+        self._tolerance = tolerance
+        self._restlessness = np.zeros(frame.shape[:2], np.float32)
+        self._age_seconds = 0.0
+
+    def compare(self, frame: Floats, occupied: Pixels) -> Comparison:
+        # Only the exposure is kept. Fed back, the filter that finds shadows grows stripes.
+        self.mean, expected = exposed_like(self.mean, frame, occupied)
+        change = brightest_channel(cv2.absdiff(frame, expected))
+        floor = max(LEAST_CHANGE_LEVELS, NOISE_FACTOR * float(np.median(change[::6, ::6])))
+        restless = cv2.blur(cv2.dilate(self._restlessness, NEIGHBOURS), (5, 5))
+        allowance = np.maximum(floor + EDGE_FACTOR * edges(grey(expected)), RESTLESS_FACTOR * restless)
+        allowance *= self._tolerance
+        return Comparison(frame, expected, change, allowance, changed_pixels(change, allowance))
+
+    def learn(self, now: Comparison, occupied: Pixels, seconds: float) -> None:
+        """Follow the frame, except where subjects are."""
+        self._age_seconds += seconds
+        free = ~occupied
+        # The cap keeps one passing subject from blinding its path.
+        capped = np.minimum(now.change, now.allowance / self._tolerance)
+        rising = cv2.compare(capped, self._restlessness, cv2.CMP_GT)
+        for where, slowness in ((free & ~now.changed, 1), (free & now.changed, SLOWER_WHERE_CHANGED)):
+            if cv2.countNonZero(where):
+                cv2.accumulateWeighted(
+                    now.frame, self.mean, self._rate(seconds, MEMORY_SECONDS) / slowness, where
+                )
+                rise = self._rate(seconds, RESTLESS_RISE_SECONDS * slowness)
+                cv2.accumulateWeighted(capped, self._restlessness, rise, where & rising)
+        cv2.accumulateWeighted(capped, self._restlessness, seconds / RESTLESS_FALL_SECONDS, free)
+
+    def absorb(self, frame: Floats, where: Pixels) -> None:
+        cv2.copyTo(frame, where, self.mean)
+
+    def _rate(self, seconds: float, memory_seconds: float) -> float:
+        """A young background has little to remember, so it learns faster."""
+        return seconds / min(memory_seconds, self._age_seconds + seconds + 1e-6)

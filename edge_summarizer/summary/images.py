@@ -1,0 +1,24 @@
+"""The few picture operations that the gate's parts share."""
+
+import cv2
+import numpy as np
+
+from edge_summarizer.arrays import Floats
+
+NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+# The pictures are tiny, and a host runs one process per camera.
+cv2.setNumThreads(0)
+
+
+def grey(image: np.ndarray) -> Floats:
+    return np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.float32)
+
+
+def edges(grey_image: Floats) -> Floats:
+    return np.asarray(cv2.morphologyEx(grey_image, cv2.MORPH_GRADIENT, NEIGHBOURS), np.float32)
+
+
+def brightest_channel(image: np.ndarray) -> np.ndarray:
+    red, green, blue = cv2.split(image)
+    return cv2.max(cv2.max(red, green), blue)

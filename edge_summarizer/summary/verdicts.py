@@ -1,0 +1,100 @@
+"""When a track counts as a subject, and when it becomes part of the scenery."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import log
+from statistics import median
+
+from edge_summarizer.summary.blobs import Blob
+from edge_summarizer.summary.track import Track
+
+LEAST_TRAVEL_PIXELS = 7.0
+LEAST_EVIDENCE = 10.0
+LARGE_SHARE = 0.02
+SLOW_CAMERA_SECONDS = 0.45
+STAY_SAMPLES = 10
+# Once a subject is scenery, others can be seen in front of it.
+STILL_REST_SECONDS = 10.0
+FIDGETING_REST_SECONDS = 60.0
+
+
+def is_subject(track: Track, picture_area: int, sample_seconds: float) -> bool:
+    return (
+        has_travelled(track) or has_burst_in(track, picture_area, sample_seconds) or has_come_to_stay(track)
+    )
+
+
+def has_travelled(track: Track) -> bool:
+    """Some recent stretch of its path is long, straight and no accident."""
+    net, length, evidence, blobs = 0j, 0.0, 0.0, []
+    for leg in reversed(track.path):
+        net, length, evidence = net + leg.move, length + abs(leg.move), evidence + leg.evidence
+        blobs.append(leg.blob)
+        is_far = abs(net) >= max(LEAST_TRAVEL_PIXELS, 0.8 * length, 0.7 * extent(blobs, net))
+        if (
+            is_far
+            and len(blobs) >= 2
+            and evidence >= LEAST_EVIDENCE
+            and is_steady(blobs)
+            and looks_solid(blobs)
+        ):
+            return True
+    return False
+
+
+def extent(blobs: Sequence[Blob], direction: complex) -> float:
+    is_sideways = abs(direction.real) > abs(direction.imag)
+    return min(max(blob.rect.width if is_sideways else blob.rect.height for blob in blobs), 40)
+
+
+def is_steady(blobs: Sequence[Blob]) -> bool:
+    """Glitter on water changes size from sample to sample, and even a large patch is all edge."""
+    return (
+        median(abs(log(later.area / earlier.area)) for later, earlier in pairwise(blobs)) < 0.35
+        and median(blob.crispness > 1 and blob.area > 60 for blob in blobs) < 0.5
+    )
+
+
+def has_burst_in(track: Track, picture_area: int, sample_seconds: float) -> bool:
+    """Large, distinct and still moving in its second sample, where a light that went on is not."""
+    blob = track.blob
+    # On a slow camera a car may have no second sample.
+    is_confirmed = bool(track.path) or sample_seconds > SLOW_CAMERA_SECONDS
+    is_striking = blob.area > LARGE_SHARE * picture_area and blob.strength > 2 and blob.outline > 1
+    return is_confirmed and is_striking and blob.motion > 0.3 and looks_solid([blob] * 3)
+
+
+def has_come_to_stay(track: Track) -> bool:
+    """It appeared, holds its place and stirs now and then, like someone who steps out of a door."""
+    blobs = [leg.blob for leg in track.path]
+    return (
+        len(blobs) >= STAY_SAMPLES
+        and sum(blob.motion > 0.05 for blob in blobs) >= 3
+        and median(blob.motion for blob in blobs) < 0.3
+        and median(blob.area for blob in blobs) >= 40
+        and median(blob.outline for blob in blobs) > 1.3
+        and median(min(blob.foreign, blob.crispness) for blob in blobs) > 0.5
+        and looks_solid(blobs)
+    )
+
+
+def looks_solid(blobs: Sequence[Blob]) -> bool:
+    """Not noise, a change of light, swaying leaves, or a cloud's creeping shadow, in that order."""
+    return (
+        sum(min(blob.strength - 1, 1.5) * min(blob.area / 40, 1) ** 0.5 for blob in blobs) >= 2.5
+        and median(blob.likeness for blob in blobs) < 0.6
+        and median(blob.foreign for blob in blobs) > 0.2
+        and median(blob.motion > 0.1 or blob.crispness > 0.6 for blob in blobs) > 0.5
+    )
+
+
+def is_at_rest(track: Track) -> bool:
+    now = track.seen_time
+    return now - track.stirred_time > STILL_REST_SECONDS or now - track.arrived_time > FIDGETING_REST_SECONDS
+
+
+def is_illusion(track: Track) -> bool:
+    """The spot that something left, or a patch of new light."""
+    blob, is_still = track.blob, track.seen_time - track.stirred_time > 0.3
+    is_light = blob.area > 400 and blob.likeness > (0.5 if is_still and not track.is_subject else 0.85)
+    return is_light or (is_still and blob.outline < 0.7)
