@@ -22,7 +22,7 @@ LOST_PACKETS = re.compile(r"RTP: missed|bad cseq")
 DECODER_COMPLAINTS = re.compile(
     r"Frame num gap|concealing|error while decoding MB|decode_slice_header error"  # H.264, MPEG-4
     r"|Could not find ref|outside the valid range|Invalid NAL unit size|Two slices reporting"  # H.265
-    r"|error y=|EOI missing"  # MJPEG
+    r"|error y=|^overread "  # MJPEG
 )
 
 COMPARED_SIZE = (320, 180)

@@ -225,9 +225,11 @@ class Source:
 
     def _stamp(self, picture: av.VideoFrame) -> float | None:
         time_base = self._stream.time_base
-        if picture.pts is None or time_base is None:
+        # AVI stores no presentation times, and FFmpeg's guesses come out of order around B-frames.
+        ticks = picture.dts if self._container.format.name == "avi" else picture.pts
+        if ticks is None or time_base is None:
             return None
-        return picture.pts * time_base.numerator / time_base.denominator
+        return ticks * time_base.numerator / time_base.denominator
 
     def _clockwise_degrees(self, picture: av.VideoFrame) -> int:
         if self.camera.rotation is not None:

@@ -34,6 +34,7 @@ def write_clip(path, pictures, codec="libx264", fps=10, gop=10, params="", audio
     with av.open(f"file:{path}", "w") as container:
         audio = container.add_stream("pcm_mulaw", rate=8000, layout="mono") if audio_first else None
         video = container.add_stream(codec, rate=fps, options=options)
+        video.thread_count = 1
         video.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for index, picture in enumerate(pictures):
             if index == 0:

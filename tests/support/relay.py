@@ -15,6 +15,7 @@ class Relay:
         self.edit = edit
         self.edit_reply = lambda body: body
         self.answers = True
+        self.requests = b""
         self._server_port = server_port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = []
@@ -41,13 +42,15 @@ class Relay:
             client, _ = self._listener.accept()
             self._sockets.append(client)
             if self.answers:
-                server = socket.create_connection(("127.0.0.1", self._server_port))
+                server = socket.socket()
                 self._sockets.append(server)
                 _in_thread(self._pass_requests, client, server)
-                _in_thread(self._pass_replies, server, client)
 
     def _pass_requests(self, client, server):
+        server.connect(("127.0.0.1", self._server_port))
+        _in_thread(self._pass_replies, server, client)
         while data := client.recv(65536):
+            self.requests = self.requests[-65536:] + data
             server.sendall(data)
 
     def _pass_replies(self, server, client):

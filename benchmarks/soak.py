@@ -1,0 +1,82 @@
+"""Replays a day of stream time through the decoder, pipeline, store and sockets, and watches memory.
+
+python -m benchmarks.soak
+
+One drawn clip, 5% active, is played over and over as fast as it goes. Retention is low enough to prune.
+"""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import click
+import psutil
+
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.config.schema import Backbone, CameraConfig, Config
+from edge_summarizer.daemon.backlog import Backlog
+from edge_summarizer.daemon.pipeline import Pipeline
+from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.scene import Scene, write_video
+from edge_summarizer.scene.scripts import active_share
+from edge_summarizer.summary.samples import SAMPLES_PER_SECOND
+from edge_summarizer.video.address import Address
+from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.frozen import FreezeDetector
+from edge_summarizer.video.source import Source
+from tests.support.keyframes import make_config
+
+GROWTH_ALLOWED = 0.05
+REPORTS = 24
+
+
+def looped(clip: Path, camera: CameraConfig) -> Iterator[Frame]:
+    start_time = 0.0
+    while True:
+        with Source(Address.of_file(clip), camera) as source:
+            for frame in source.samples(start_time):
+                yield frame
+        start_time = frame.time + 1 / SAMPLES_PER_SECOND
+
+
+def replay(clip: Path, config: Config, outbox: Outbox, report_seconds: float) -> Iterator[float]:
+    """Does what the daemon's two threads do, and yields the stream time at each report."""
+    pipeline = Pipeline(config, load_encoder(config.model), lambda shot, frame: outbox.send(shot))
+    backlog, freeze, due = Backlog(), FreezeDetector(), report_seconds
+    for index, frame in enumerate(looped(clip, config.camera)):
+        freeze.look(frame)
+        backlog.put(frame)
+        step = pipeline.push(backlog.get(0))
+        if index % SAMPLES_PER_SECOND == 0:
+            outbox.report(camera_up=True, frozen=freeze.frozen, activity=step.activity > 0)
+        if frame.time >= due:
+            due += report_seconds
+            yield frame.time
+
+
+@click.command(help=__doc__)
+@click.option("--hours", default=24.0)
+@click.option("--clip-seconds", default=600)
+@click.option("--backbone", default="resnet18")
+def main(hours: float, clip_seconds: int, backbone: Backbone) -> None:
+    process, sizes, started = psutil.Process(), [], time.monotonic()
+    with tempfile.TemporaryDirectory() as name:
+        scene = Scene(active_share(clip_seconds))
+        clip = write_video(scene, Path(name, "yard.mp4"), 320, 180, fps=SAMPLES_PER_SECOND)
+        config = make_config(Path(name, "state"), model={"backbone": backbone}, retention={"size": "2 MB"})
+        print("| Stream hours | Resident MB | Descriptors | Keyframes | Pruned |\n|---|---|---|---|---|")
+        with Outbox(config) as outbox:
+            for seconds in islice(replay(clip, config, outbox, hours * 3600 / REPORTS), REPORTS):
+                sizes.append(process.memory_info().rss / 1e6)
+                counts = f"{process.num_fds()} | {outbox.status.sequence} | {outbox.counts.pruned}"
+                print(f"| {seconds / 3600:.2f} | {sizes[-1]:.1f} | {counts} |", flush=True)
+    growth = max(sizes) / sizes[0] - 1
+    print(f"Growth after the first row: {growth:.1%}. It took {time.monotonic() - started:.0f} s.")
+    if growth > GROWTH_ALLOWED:
+        raise click.ClickException(f"memory grew by more than {GROWTH_ALLOWED:.0%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,158 @@
+"""The main loop in this process, where a test can slow it, hang it and look inside."""
+
+import threading
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.config.schema import CameraConfig
+from edge_summarizer.daemon import health as health_module
+from edge_summarizer.daemon import reader as reader_module
+from edge_summarizer.daemon import service as service_module
+from edge_summarizer.daemon.health import Health
+from edge_summarizer.daemon.metrics import Metrics
+from edge_summarizer.daemon.monitoring import serving
+from edge_summarizer.daemon.pipeline import Pipeline
+from edge_summarizer.daemon.reader import Reader
+from edge_summarizer.daemon.service import Service
+from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.video import frozen
+from edge_summarizer.video.files import read_samples
+from tests.support.clips import sliding_block, write_clip
+from tests.support.daemons import Notices, fetch
+from tests.support.keyframes import make_config, wait_for
+from tests.support.rtsp import free_port
+
+
+@pytest.fixture
+def notices(monkeypatch):
+    notices = Notices()
+    monkeypatch.setenv("NOTIFY_SOCKET", notices.address)
+    yield notices
+    notices.close()
+
+
+@pytest.fixture
+def start(tmp_path, model_config, cleanup):
+    @contextmanager
+    def running(reader):
+        config, health, listen = make_config(tmp_path / "state"), Health(), f"127.0.0.1:{free_port()}"
+        with Outbox(config) as outbox:
+            metrics = Metrics("gate", reader, outbox)
+            service = Service(config, load_encoder(model_config), reader, outbox, metrics, health)
+            thread = threading.Thread(target=service.run, daemon=True)
+
+            def stop():
+                service.stop()
+                thread.join(30)
+
+            def metric(name):
+                return metrics.registry.get_sample_value(f"edge_summarizer_{name}", {"camera": "gate"})
+
+            with serving(listen, metrics.registry, health):
+                thread.start()
+                try:
+                    yield SimpleNamespace(outbox=outbox, listen=listen, stop=stop, metric=metric)
+                finally:
+                    stop()
+
+    return lambda reader: cleanup(running(reader))
+
+
+def reader_of(url):
+    return Reader(CameraConfig(url=str(url)))
+
+
+def scripted_reader(monkeypatch):
+    """It stays connected, and the test fills its backlog."""
+    monkeypatch.setattr(Reader, "_keep_connecting", lambda self: None)
+    reader = reader_of("rtsp://127.0.0.1:1/")
+    reader.connected = True
+    return reader
+
+
+@pytest.mark.parametrize("ending", ["stop", "stall", "drop"])
+def test_waiting_picks_go_out_when_no_more_samples_will_come(start, passing_car, monkeypatch, ending):
+    monkeypatch.setattr(service_module, "FLUSH_AFTER_SECONDS", 1e9)
+    clip, event = passing_car
+    reader = scripted_reader(monkeypatch)
+    daemon = start(reader)
+    for frame in read_samples(clip):
+        if frame.time < (event.start + event.end) / 2 + 0.5:
+            reader.backlog.put(frame)
+            wait_for(lambda: not reader.backlog)
+    wait_for(lambda: daemon.outbox.status.sequence == 1)
+    if ending == "stop":
+        daemon.stop()
+    elif ending == "stall":
+        monkeypatch.setattr(service_module, "FLUSH_AFTER_SECONDS", 0)
+    else:
+        reader.connected = False
+    wait_for(lambda: daemon.outbox.status.sequence >= 2, 20)
+
+
+def test_a_hung_main_loop_fails_the_watchdog_and_the_probe(start, block_clip, monkeypatch, notices):
+    monkeypatch.setattr(health_module, "HUNG_AFTER_SECONDS", 2.5)
+    release, stuck, push = threading.Event(), threading.Event(), Pipeline.push
+    daemon = start(reader_of(block_clip))
+    monkeypatch.setattr(
+        Pipeline, "push", lambda *arguments: (stuck.set(), release.wait(), push(*arguments))[2]
+    )
+    assert stuck.wait(30)
+    pings = notices.count("WATCHDOG=1")
+    wait_for(lambda: fetch(daemon.listen, "/healthz")[0] == 503)
+    assert notices.count("WATCHDOG=1") == pings
+    release.set()
+    wait_for(lambda: notices.count("WATCHDOG=1") > pings and fetch(daemon.listen, "/healthz")[0] == 200)
+
+
+def test_a_hung_reader_fails_the_probe(start, monkeypatch):
+    monkeypatch.setattr(health_module, "HUNG_AFTER_SECONDS", 1.5)
+    monkeypatch.setattr(reader_module, "HUNG_AFTER_SECONDS", 0)
+    daemon = start(scripted_reader(monkeypatch))
+    wait_for(lambda: fetch(daemon.listen, "/healthz")[0] == 503)
+
+
+def test_a_long_start_asks_systemd_for_time(notices):
+    health = Health()
+    with health.starting(lambda: None):
+        wait_for(lambda: notices.count("EXTEND_TIMEOUT_USEC="))
+        assert (health.is_alive, health.is_ready, notices.count("READY=1")) == (True, False, 0)
+    assert (health.is_ready, notices.count("READY=1")) == (True, 1)
+
+
+def test_slow_inference_drops_samples_and_says_so(start, block_clip, monkeypatch, caplog):
+    push = Pipeline.push
+    monkeypatch.setattr(Pipeline, "push", lambda *arguments: (time.sleep(1), push(*arguments))[1])
+    daemon = start(reader_of(block_clip))
+    wait_for(lambda: daemon.metric("frames_dropped_total") and "Falling behind" in caplog.text)
+    wait_for(lambda: daemon.metric("frames_sampled_total") == 20)
+
+
+def test_a_frozen_picture_is_reported_and_watching_goes_on(start, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(frozen, "FROZEN_AFTER_SECONDS", 1)
+    pictures = [next(sliding_block(1))] * 35 + list(sliding_block(3))
+    daemon = start(reader_of(write_clip(tmp_path / "clip.mov", pictures, "mjpeg")))
+    wait_for(lambda: daemon.metric("camera_frozen") and daemon.outbox.status.frozen)
+    assert daemon.metric("camera_up")
+    assert "The picture is frozen" in caplog.text
+    wait_for(lambda: not daemon.metric("camera_frozen") and daemon.metric("keyframes_total") >= 2)
+
+
+def test_time_rises_across_reconnects_while_media_time_starts_again(relayed, block_clip):
+    relay = relayed(block_clip, speed=5)
+    reader, frames = reader_of(relay.url()), []
+    reader.start()
+    try:
+        while sum(frame.media_time == 0 for frame in frames) < 3:
+            frames.append(reader.backlog.get(60))
+            if frames[-1].media_time > 0.5 and len(frames) % 4 == 0:
+                relay.cut()
+    finally:
+        reader.stop()
+    times = [frame.time for frame in frames]
+    assert times == sorted(set(times))
+    assert reader.reconnects >= 2

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from edge_summarizer.cli import cli
+from edge_summarizer.errors import UserError
+from tests.support.daemons import run_command
+
+
+def summarize(*arguments):
+    return CliRunner().invoke(cli, ["summarize", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_keyframes_sheet_and_plot(tmp_path, passing_car, model_config):
+    clip, event = passing_car
+    arguments = [clip, "--out", tmp_path, "--backbone", "resnet18", "--json", "--plot"]
+    result = summarize(*arguments)
+    opening, *rest = headers = [json.loads(line) for line in result.stdout.splitlines()]
+    assert (opening["reason"], opening["sequence"], opening["camera"]) == ("scene", 1, "yard")
+    assert rest
+    assert all(event.visible_start <= header["media_time"] <= event.visible_end for header in rest)
+    assert "100%" in result.stderr
+    assert len(list(tmp_path.glob("pictures/**/*.jpg"))) == len(headers)
+    for name in ("contact-sheet.jpg", "plot.png"):
+        assert len(Image.open(tmp_path / name).convert("L").getcolors()) > 20
+
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.suffix in (".jpg", ".png")}
+    again = [json.loads(line) for line in summarize(*arguments).stdout.splitlines()]
+    assert [header["media_time"] for header in again] == [header["media_time"] for header in headers]
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_config_without_a_camera_sets_pictures_and_ignored_areas(tmp_path, passing_car, model_config):
+    config = tmp_path / "settings.yaml"
+    config.write_text(
+        "model: {backbone: resnet18}\npicture: {max_side: 320}\n"
+        "select: {ignore: [[[0,0], [1,0], [1,1], [0,1]]]}\n"
+    )
+    result = summarize(passing_car[0], "--out", tmp_path / "out", "--config", config, "--json")
+    [header] = map(json.loads, result.stdout.splitlines())
+    [picture] = tmp_path.glob("out/pictures/**/*.jpg")
+    assert Image.open(picture).size == (header["width"], header["height"]) == (320, 180)
+
+
+def test_a_missing_file_gives_one_line_and_leaves_nothing(tmp_path):
+    result = run_command("summarize", tmp_path / "absent.mp4", "--out", tmp_path / "out")
+    assert result.returncode == 1
+    assert result.stderr == f"Error: Cannot read {tmp_path}/absent.mp4: No such file or directory\n"
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_url_is_refused_and_not_repeated(tmp_path):
+    with pytest.raises(UserError, match="takes a file") as error:
+        summarize("rtsp://admin:hunter2@127.0.0.1:1/", "--out", tmp_path)
+    assert "hunter2" not in str(error.value)

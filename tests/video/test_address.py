@@ -1,0 +1,55 @@
+import pytest
+
+from edge_summarizer.config.schema import CameraConfig
+from edge_summarizer.errors import ConfigError
+from edge_summarizer.video.address import Address
+
+
+def address(url, **camera):
+    return Address.of_camera(CameraConfig(url=url, **camera))
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("rtsp://admin:hunter2/x@host/stream", "password with /, ? or #"),
+        ("rtsp://admin:123#hunter2@host/stream", "password with /, ? or #"),
+        ("rtsp://admin:a@b?hunter2@host/stream", "password with /, ? or #"),
+        ("rtsp://admin:hunter2", "no valid host"),
+        ("rtsp://admin:hunter2@/stream", "no valid host"),
+        ("rstp://admin:hunter2@host/stream", "must be a file or start with rtsp://"),
+        ("rtsp://:hunter2@host/stream", "no user name"),
+        (f"rtsp://admin:hunter2{'x' * 130}@host/stream", "too long"),
+    ],
+)
+def test_refusals_name_the_cause_and_not_the_password(url, message):
+    with pytest.raises(ConfigError) as error:
+        address(url)
+    assert message in str(error.value)
+    assert "hunter2" not in str(error.value)
+
+
+def test_only_the_host_is_ever_shown():
+    camera = address("RTSP://admin:hunter2@[::1]:554/user=admin&pass=hunter2?password=hunter2")
+    assert camera.label == "rtsp://[::1]:554"
+    assert "hunter2" not in repr(camera)
+
+
+def test_a_password_file_from_notepad(tmp_path):
+    (tmp_path / "password").write_bytes("\ufeff a b \r\n".encode())
+    camera = address("rtsp://viewer:old@host/", password_file=tmp_path / "password")
+    assert camera.secret_url == "rtsp://viewer:%20a%20b%20@host/"
+
+
+def test_a_missing_password_file(tmp_path):
+    with pytest.raises(ConfigError, match="Cannot read the password file"):
+        address("rtsp://viewer@host/", password_file=tmp_path / "password")
+
+
+def test_systemds_credential_is_used_unless_it_is_empty(tmp_path, monkeypatch):
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
+    assert address("rtsp://host/").secret_url == "rtsp://host/"
+    (tmp_path / "password").write_text("\n")
+    assert address("rtsp://host/").secret_url == "rtsp://host/"
+    (tmp_path / "password").write_text("secret\n")
+    assert address("rtsp://host/", username="viewer").secret_url == "rtsp://viewer:secret@host/"

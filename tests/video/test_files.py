@@ -1,0 +1,197 @@
+import io
+import itertools
+import wave
+from contextlib import closing
+from datetime import UTC, datetime
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from edge_summarizer.config.schema import CameraConfig, PictureConfig
+from edge_summarizer.errors import ConfigError
+from edge_summarizer.video.address import Address
+from edge_summarizer.video.failures import VideoError
+from edge_summarizer.video.files import read_ahead, read_samples
+from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.frozen import FreezeDetector
+from edge_summarizer.video.source import Source
+from tests.support.clips import sliding_block, write_clip
+
+RED, GREEN, DARK, LIGHT = (220, 30, 30), (30, 200, 60), (16, 16, 16), (240, 240, 240)
+
+
+def quarters(width=128, height=64):
+    picture = np.empty((height, width, 3), np.uint8)
+    x, y = width // 2, height // 2
+    picture[:y, :x], picture[:y, x:], picture[y:, :x], picture[y:, x:] = RED, GREEN, DARK, LIGHT
+    return picture
+
+
+def corner_colours(pixels):
+    height, width = pixels.shape[:2]
+    return pixels[height // 4 :: height // 2, width // 4 :: width // 2][:2, :2].reshape(4, 3).astype(int)
+
+
+def assert_corners(frame, expected):
+    jpeg = np.asarray(Image.open(io.BytesIO(frame.jpeg(PictureConfig()).data)))
+    assert jpeg.shape[:2] == (frame.height, frame.width)
+    for pixels in (jpeg, frame.rgb(32, 24)):
+        assert np.abs(corner_colours(pixels) - expected).max() <= 5
+
+
+def first_frame(path, **camera):
+    with Source(Address.of_file(path), CameraConfig(url="", **camera)) as source:
+        return next(source.samples())
+
+
+@pytest.mark.parametrize("fps", [1, 12, 60])
+def test_any_frame_rate_gives_five_samples_a_second_at_most(tmp_path, fps):
+    clip = write_clip(tmp_path / "12:30 Süd.mkv", [quarters()] * 4 * fps, fps=fps)
+    times = [frame.media_time for frame in read_samples(clip)]
+    assert times == pytest.approx(np.arange(0, 4, 1 / min(fps, 5)), abs=0.07)
+
+
+@pytest.mark.parametrize("name", ["clip.h264", "clip.avi", "clip.ts"])
+def test_containers_with_no_or_reordered_timestamps(tmp_path, name):
+    clip = write_clip(tmp_path / name, sliding_block(3, size=(64, 48)), params=":bframes=2:b-adapt=0")
+    times = [frame.media_time for frame in read_samples(clip)]
+    assert times == pytest.approx(np.arange(0, 3, 0.2), abs=0.01)
+
+
+@pytest.mark.parametrize("matrix", [1, 6], ids=["BT.709", "BT.601"])
+@pytest.mark.parametrize("colour_range", [1, 2], ids=["limited", "full"])
+def test_colours_are_true(tmp_path, matrix, colour_range):
+    def tag(video):
+        video.codec_context.colorspace, video.codec_context.color_range = matrix, colour_range
+
+    frame = first_frame(write_clip(tmp_path / "clip.mp4", [quarters()], prepare=tag))
+    assert (frame.picture.colorspace, frame.picture.color_range) == (matrix, colour_range)
+    assert_corners(frame, [RED, GREEN, DARK, LIGHT])
+
+
+@pytest.mark.parametrize(("codec", "size"), [("mjpeg", (131, 67)), ("libx264", (3840, 2160))])
+def test_odd_and_large_sizes(tmp_path, codec, size):
+    frame = first_frame(write_clip(tmp_path / "clip.mov", [quarters(*size)], codec))
+    assert (frame.width, frame.height) == size
+    assert_corners(frame, [RED, GREEN, DARK, LIGHT])
+
+
+def test_rotation_comes_from_the_stream_unless_overridden(tmp_path):
+    clip = write_clip(
+        tmp_path / "clip.mp4", [quarters()], prepare=lambda video: video.set_display_rotation(-90)
+    )
+    assert (first_frame(clip).width, first_frame(clip).height) == (64, 128)
+    assert_corners(first_frame(clip), [DARK, RED, LIGHT, GREEN])
+    assert_corners(first_frame(clip, rotation=0), [RED, GREEN, DARK, LIGHT])
+    assert_corners(first_frame(clip, rotation=180), [LIGHT, DARK, GREEN, RED])
+    assert_corners(first_frame(clip, rotation=270), [GREEN, LIGHT, RED, DARK])
+
+
+def test_pixels_are_made_square_unless_overridden(tmp_path):
+    def widen(video):
+        video.codec_context.sample_aspect_ratio = Fraction(2)
+
+    clip = write_clip(tmp_path / "clip.mp4", [quarters()], prepare=widen)
+    overrides = [{}, {"pixel_aspect": 1}, {"pixel_aspect": 0.5}, {"rotation": 90}]
+    frames = [first_frame(clip, **override) for override in overrides]
+    assert [(frame.width, frame.height) for frame in frames] == [(256, 64), (128, 64), (128, 128), (64, 256)]
+
+
+def test_picture_size_and_quality(block_clip):
+    frame = first_frame(block_clip)
+    assert frame.jpeg(PictureConfig(max_side=160))[1:] == (160, 90)
+    assert frame.jpeg(PictureConfig(max_side=4000))[1:] == (320, 180)
+    assert len(frame.jpeg(PictureConfig(jpeg_quality=30)).data) < 0.6 * len(frame.jpeg(PictureConfig()).data)
+
+
+def test_a_file_is_dated_by_its_metadata(tmp_path):
+    def date(video):
+        video.container.metadata["creation_time"] = "2024-05-01T10:00:00Z"
+
+    frames = list(read_samples(write_clip(tmp_path / "clip.mp4", [quarters()] * 11, prepare=date)))
+    assert frames[-1].captured == datetime(2024, 5, 1, 10, 0, 1, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.h264"])
+def test_frames_above_8k_are_refused(tmp_path, name):
+    pictures = [np.zeros((4400, 8400, 3), np.uint8)]
+    clip = write_clip(tmp_path / name, pictures, params=":qp=51:analyse=none:cabac=0:deblock=0:aq-mode=0")
+    with pytest.raises(VideoError, match="larger than 8K"):
+        first_frame(clip)
+
+
+def test_files_that_hold_no_video(tmp_path):
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "words.mp4").write_text("not a video")
+    with wave.open(str(tmp_path / "sound.wav"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(8000))
+    expected = {
+        "missing.mp4": "No such file",
+        "empty.mp4": "not a video",
+        "words.mp4": "not a video",
+        "sound.wav": "holds no video",
+        "": "Is a directory",
+    }
+    for name, message in expected.items():
+        with pytest.raises(VideoError, match=message):
+            list(read_samples(tmp_path / name))
+
+
+def test_a_damaged_stretch_of_a_file_is_left_out(tmp_path):
+    clip = write_clip(tmp_path / "clip.h264", sliding_block(4))
+    clean = [frame.rgb(80, 45).tobytes() for frame in all_frames(clip)]
+    with av.open(str(clip)) as container:
+        packets = [bytes(packet) for packet in container.demux()]
+    packets[13] = packets[13][: len(packets[13]) // 2]
+    clip.write_bytes(b"".join(packets))
+    frames = list(read_samples(clip))
+    assert all(frame.rgb(80, 45).tobytes() in clean for frame in frames)
+    assert [round(frame.media_time, 1) for frame in frames[6:8]] == [1.2, 2.0]
+
+
+def all_frames(clip):
+    with av.open(str(clip)) as container:
+        return [Frame(picture, 0, 0, None, 0) for picture in container.decode()]
+
+
+def test_reading_ahead_changes_nothing_and_can_stop_early(block_clip):
+    expected = [frame.time for frame in read_samples(block_clip)]
+    for count in (3, None):
+        with (
+            Source(Address.of_file(block_clip), CameraConfig(url="")) as source,
+            closing(read_ahead(source)) as frames,
+        ):
+            assert [frame.time for frame in itertools.islice(frames, count)] == expected[:count]
+
+
+def frozen_times(clip):
+    detector, times = FreezeDetector(), []
+    for frame in read_samples(clip):
+        detector.look(frame)
+        times += [frame.time] * detector.frozen
+    return times
+
+
+def test_a_repeated_picture_is_frozen_until_it_moves(tmp_path):
+    still = [next(sliding_block(1, noise=12))] * 90
+    times = frozen_times(write_clip(tmp_path / "clip.mp4", [*still, *sliding_block(3, fps=1)], fps=1))
+    assert 60 <= times[0] <= 71
+    assert times[-1] in (89, 90)
+
+
+def test_a_still_scene_with_sensor_noise_is_not_frozen(tmp_path):
+    pictures = sliding_block(90, fps=1, moving=False, noise=6)
+    assert frozen_times(write_clip(tmp_path / "clip.mp4", pictures, fps=1)) == []
+
+
+def test_gpu_decoding_works_or_says_why_not(block_clip):
+    if Path("/proc/driver/nvidia").exists():
+        assert first_frame(block_clip, decoder="cuda").width == 320
+    else:
+        with pytest.raises(ConfigError, match="no NVIDIA decoder"):
+            first_frame(block_clip, decoder="cuda")
