@@ -17,6 +17,7 @@ from statistics import median
 from urllib.parse import urlsplit
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from edge_summarizer.delivery.feature import compact
@@ -69,6 +70,11 @@ def milliseconds(address, path):
         return 1000 * (time.perf_counter() - start_s)
 
 
+def server_cpu_s():
+    (server,) = psutil.Process().children()
+    return sum(server.cpu_times()[:2])
+
+
 def measure(scratch, keyframes, days):
     pages = {
         "day, with digest": "/",
@@ -80,9 +86,12 @@ def measure(scratch, keyframes, days):
         build(Path(folder), keyframes, days)
         with viewing(folder) as address:
             for name, path in pages.items():
+                cpu_before_s = server_cpu_s()
                 times = [milliseconds(address, path) for _ in range(REQUESTS)]
+                cpu_ms = 1000 * (server_cpu_s() - cpu_before_s) / REQUESTS
                 print(
-                    f"{days:2} days  {name:17} median {median(times):4.0f} ms, slowest {max(times):4.0f} ms"
+                    f"{days:2} days  {name:17} median {median(times):4.0f} ms, slowest {max(times):4.0f} ms,"
+                    f" server CPU {cpu_ms:4.0f} ms"
                 )
 
 

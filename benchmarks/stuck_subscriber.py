@@ -65,11 +65,14 @@ def measure(folder, size, count):
         delays_before_s, memory_before = send_all(outbox, healthy, size, max(3, count // 5))
         sleeper, _ = join(outbox, config.publish.endpoint, reads=False)
         delays_s, memory = send_all(outbox, healthy, size, count)
-        reader.kill()
-        sleeper.kill()
+        closing_s = time.monotonic()
+    close_ms = round(1000 * (time.monotonic() - closing_s))
+    reader.kill()
+    sleeper.kill()
     return {
         "picture_bytes": size,
         "grown_mb": round((memory - memory_before) / 1e6, 1),
+        "close_ms": close_ms,
         "healthy_received": len(delays_s),
         "median_delay_ms_without": round(1000 * statistics.median(delays_before_s), 1),
         "median_delay_ms_with": round(1000 * statistics.median(delays_s), 1),

@@ -11,7 +11,7 @@ WINDOW_S = 3600 + 15
 BUCKET_S = 60
 
 LOWEST_BAR = 0.3
-HIGHEST_BAR = 0.95
+HIGHEST_BAR = 0.9
 
 
 class Spending(NamedTuple):
@@ -34,7 +34,8 @@ class Budget:
 
     def score_needed(self, now_s: float) -> float:
         used = self._share_used(now_s)
-        return LOWEST_BAR + (HIGHEST_BAR - LOWEST_BAR) * used if used else 0.0
+        # Squared, so that ordinary scores can spend most of the budget and only its end is kept for the best.
+        return LOWEST_BAR + (HIGHEST_BAR - LOWEST_BAR) * used**2 if used else 0.0
 
     def charge(self, now_s: float, size: int) -> None:
         self.spent = self._recent(now_s)

@@ -61,6 +61,7 @@ class Follower:
     def start_over(self) -> None:
         """The daemon may have changed, so ask again what it has."""
         self._offered = []
+        self._newest.clear()
         self._has_spans.clear()
 
     def on_keyframe(self, keyframe: Keyframe) -> list[Step]:
@@ -90,7 +91,7 @@ class Follower:
         series = next((each for each in reply.offered if each.id == reply.request.series), None)
         if series is None:
             return steps
-        if reply.request.after > series.newest:
+        if reply.request.after > series.newest and series.id == reply.status.series:
             self._warn_of_reused_numbers(series, reply.request.after)
         steps += self._pass_on(series, reply.gap[1] if reply.gap else 0, keyframe)
         if reply.spans:

@@ -1,5 +1,6 @@
 """One camera's day, in this host's time zone."""
 
+import json
 import sqlite3
 import time
 from dataclasses import dataclass
@@ -96,7 +97,12 @@ class Day:
         """Labels for the timeline, each with its share of the way across."""
         length_s = self.end - self.start
         if self.camera.is_from_file:
-            return [(step / 4, timeline.duration(length_s * step / 4) if step else "0") for step in range(4)]
+            # A video that runs past midnight does not begin with the day.
+            first = [picture.caption for picture in self.pictures(self.ids(limit=1))]
+            begins_s = max(0, first[0].media_time - (first[0].time.timestamp() - self.start)) if first else 0
+            return [
+                (step / 4, str(timedelta(seconds=round(begins_s + length_s * step / 4)))) for step in range(4)
+            ]
         hours = [datetime.combine(self.date, datetime.min.time().replace(hour)) for hour in range(0, 24, 3)]
         return [((hour.timestamp() - self.start) / length_s, f"{hour:%H:%M}") for hour in hours]
 
@@ -120,9 +126,11 @@ class Day:
 
     def ids(self, place: int = 0, limit: int = -1) -> list[int]:
         query = f"SELECT id {_OF_THE_DAY} ORDER BY time, id LIMIT ? OFFSET ?"
-        cursor = self._index.cursor()
-        cursor.row_factory = None
-        return [row_id for (row_id,) in cursor.execute(query, (*self._range, limit, place))]
+        # One string is much quicker to fetch than 100,000 rows.
+        rows = self._index.execute(
+            f"SELECT json_group_array(id) FROM ({query})", (*self._range, limit, place)
+        )
+        return list(json.loads(rows.fetchone()[0]))
 
     def pictures(self, ids: list[int]) -> list[Picture]:
         return read_pictures(self._index, self.camera.folder, ids)
@@ -132,7 +140,7 @@ class Day:
             "SELECT keyframes.id, json_extract(header, '$.feature') FROM json_each(?) AS wanted"
             " CROSS JOIN keyframes ON keyframes.id = wanted.value ORDER BY wanted.key"
         )
-        return dict(map(tuple, self._index.execute(query, (str(ids),))))
+        return dict(map(tuple, self._index.execute(query, (json.dumps(ids),))))
 
     def nearest_days(self) -> list[date]:
         """The last day before this one that has keyframes, and the first after."""

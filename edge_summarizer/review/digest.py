@@ -31,6 +31,7 @@ def choose(features: Floats, count: int) -> list[int]:
     """
     cosines = features @ features.T
     distances = np.sqrt(np.maximum(2 - 2 * cosines, 0))
+    scratch = np.empty_like(distances)
     nearest = np.full(len(features), np.inf, np.float32)
     cosine_to_picks = np.zeros(len(features))
     cosine_among_picks = 0.0
@@ -38,7 +39,7 @@ def choose(features: Floats, count: int) -> list[int]:
     for size in range(1, min(count, len(features)) + 1):
         pairs = size * (size - 1) / 2
         diversity = 1 - (cosine_among_picks + cosine_to_picks) / pairs if pairs else 0
-        representativeness = np.exp(-np.minimum(distances, nearest).mean(axis=1))
+        representativeness = np.exp(-np.minimum(distances, nearest, out=scratch).mean(axis=1))
         reward = diversity + representativeness
         reward[picks] = -np.inf
         best = int(reward.argmax())

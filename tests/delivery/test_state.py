@@ -69,6 +69,7 @@ def test_nothing_is_open_to_others(tmp_path):
 def test_the_budget_holds_across_restarts_and_clock_steps(tmp_path, monkeypatch, boot):
     config = make_config(tmp_path, budget={"keyframes_per_hour": 2})
     for time in (NOW, NOW + YEAR, NOW - YEAR, NOW + YEAR):
+        monkeypatch.setattr("time.time", time.timestamp)
         with StateRecorder(config) as recorder:
             record(recorder, time=time)
         if boot == "another":
