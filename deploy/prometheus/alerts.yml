@@ -68,12 +68,12 @@ groups:
           sum without (outcome) (increase(edge_summarizer_finetune_runs_total{outcome=~"accepted|rejected"}[24h])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Fine-tuning at {{ $labels.instance }} keeps failing"
+          summary: "Fine-tuning for camera {{ $labels.camera }} keeps failing"
           action: "Read the journal; the trainer needs 1 GB of memory. Keyframes are not affected."
 
       - alert: EdgeSummarizerNeverIdle
         expr: edge_summarizer_finetune_waiting_seconds > 3 * 24 * 3600
         labels: {severity: info}
         annotations:
-          summary: "The daemon at {{ $labels.instance }} has had no idle spell to tune in for three days"
+          summary: "Camera {{ $labels.camera }} has had no idle spell to tune in for three days"
           action: "Lower finetune.idle_seconds, or cover what always moves with select.ignore."
