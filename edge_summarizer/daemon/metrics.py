@@ -1,13 +1,14 @@
-"""Every Prometheus metric. docs/metrics.md describes them."""
+"""The Prometheus metrics. docs/metrics.md describes them."""
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from edge_summarizer.daemon.pipeline import STAGES, Pipeline
 from edge_summarizer.daemon.reader import Reader
+from edge_summarizer.daemon.tuning_metrics import TuningMetrics
 from edge_summarizer.delivery.outbox import Outbox
 
 PREFIX = "edge_summarizer_"
@@ -38,7 +39,6 @@ SCRAPED = {
     "cpu_fallback": "1 if the host has an NVIDIA GPU, model.device is auto, and the backbone runs on the CPU",
 }
 DELAY_BUCKETS_SECONDS = (1, 2, 3, 4, 5, 6, 8, 10, 15, 30, 60)
-FINETUNE_OUTCOMES = ("accepted", "rejected", "interrupted", "failed")
 
 
 class Metrics(Collector):
@@ -58,11 +58,7 @@ class Metrics(Collector):
             buckets=DELAY_BUCKETS_SECONDS,
             registry=self.registry,
         ).labels(camera)
-        self._finetune_runs = Counter(
-            PREFIX + "finetune_runs_total", "Fine-tuning runs", ["camera", "outcome"], registry=self.registry
-        )
-        for outcome in FINETUNE_OUTCOMES:
-            self._finetune_runs.labels(camera, outcome)
+        self.tuning = TuningMetrics(self.registry, camera)
 
     def watch_model(self, pipeline: Pipeline, labels: dict[str, str], cpu_fallback: bool) -> None:
         self._model_labels, self._cpu_fallback = labels, cpu_fallback
@@ -72,9 +68,6 @@ class Metrics(Collector):
         self._keyframes += 1
         self._keyframe_bytes += size_bytes
         self._delay.observe(delay_seconds)
-
-    def count_finetune_run(self, outcome: str) -> None:
-        self._finetune_runs.labels(self._camera, outcome).inc()
 
     def collect(self) -> Iterator[Metric]:
         for name, value in self._readings().items():

@@ -17,12 +17,14 @@ from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.summary.samples import Encode
 from edge_summarizer.summary.summarizer import Step
 from edge_summarizer.video.address import Address
+from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.files import read_ahead
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.source import Source
 
 log = logging.getLogger(__name__)
 
+MISSING_END_SECONDS = 3
 PROGRESS_FORMAT = "{l_bar}{bar}| {n:.0f}/{total:.0f} s of video [{elapsed}<{remaining}{postfix}]"
 
 
@@ -65,14 +67,25 @@ class FileRun:
                 total=length, unit=" s", bar_format=PROGRESS_FORMAT if length else None, mininterval=0.5
             ) as bar,
         ):
-            for frame in frames:
-                self._now_seconds = frame.time
-                self._note(frame, self._pipeline.push(frame))
-                bar.set_postfix_str(f"{self._recorder.newest} keyframes", refresh=False)
-                bar.update(min(frame.media_time, length or frame.media_time) - bar.n)
+            try:
+                for frame in frames:
+                    self._push(frame)
+                    bar.set_postfix_str(f"{self._recorder.newest} keyframes", refresh=False)
+                    bar.update(min(frame.media_time, length or frame.media_time) - bar.n)
+            except VideoError as error:
+                # A recording that a power cut ended is still worth its summary.
+                if not source.tally.sampled:
+                    raise
+                log.warning("%s", error)
             self._note(None, self._pipeline.flush())
             bar.set_postfix_str(f"{self._recorder.newest} keyframes", refresh=False)
             bar.update((length or bar.n) - bar.n)
+        if length and self._now_seconds < length - MISSING_END_SECONDS:
+            log.warning("The pictures end at %.0f s, in a file that claims %.0f s", self._now_seconds, length)
+
+    def _push(self, frame: Frame) -> None:
+        self._now_seconds = frame.time
+        self._note(frame, self._pipeline.push(frame))
 
     def _note(self, frame: Frame | None, step: Step[Frame]) -> None:
         if frame:

@@ -5,8 +5,8 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
+from edge_summarizer.backbone.cuda import has_driver
 from edge_summarizer.backbone.encoder import CPU, Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
@@ -72,7 +72,7 @@ class Service:
             "backbone": config.model.backbone,
             "precision": encoder.precision,
         }
-        has_gpu = Path("/proc/driver/nvidia").exists()
+        has_gpu = has_driver()
         metrics.watch_model(
             self._pipeline, labels, has_gpu and config.model.device == "auto" and encoder.provider == CPU
         )

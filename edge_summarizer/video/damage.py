@@ -27,6 +27,8 @@ DECODER_COMPLAINTS = re.compile(
 
 COMPARED_SIZE = (320, 180)
 VISIBLE_GREY_LEVELS = 12
+# A camera that numbers its packets wrongly shows a gap in frame after frame that decodes without complaint.
+GAPS_THAT_MEAN_NOTHING = 20
 
 
 def listen_to_ffmpeg() -> None:
@@ -54,7 +56,8 @@ class DamageGuard:
         self.damaged = False
         self._suspect_packets = 0
         self._whole_refreshes = 0
-        self._seen_a_picture = False
+        self._unconfirmed_gaps = 0.0
+        self.seen_a_picture = False
         self._last_clean: av.VideoFrame | None = None
         self._before_loss: Pixels | None = None
         self._comparisons_left = 0
@@ -66,11 +69,15 @@ class DamageGuard:
     def note_lost_packets(self) -> None:
         # The parser runs one frame behind the network, so the hole is in one of the next two.
         self._suspect_packets = 2
+        self._unconfirmed_gaps = min(self._unconfirmed_gaps + 1, 2 * GAPS_THAT_MEAN_NOTHING)
 
     def note_packet(self, *, refreshes: bool, complained: bool, reorder_depth: int) -> None:
         """Call after decoding each packet, before asking about the pictures that it released."""
         # Joining between I-frames causes complaints too, but the decoder outputs none of those pictures.
-        harmed = complained and (self._seen_a_picture or refreshes)
+        harmed = complained and (self.seen_a_picture or refreshes)
+        self._unconfirmed_gaps = 0 if harmed else max(0, self._unconfirmed_gaps - 0.25)
+        if self._unconfirmed_gaps >= GAPS_THAT_MEAN_NOTHING:
+            self._suspect_packets = 0
         if harmed or self._suspect_packets:
             self._suspect_packets = max(0, self._suspect_packets - 1)
             if not self.damaged and self._last_clean is not None:
@@ -82,7 +89,7 @@ class DamageGuard:
             self._whole_refreshes += 1
 
     def passes(self, picture: av.VideoFrame) -> bool:
-        self._seen_a_picture = True
+        self.seen_a_picture = True
         if self.damaged:
             refreshed = self._whole_refreshes >= (1 if picture.key_frame else 2)
             self.damaged = not (refreshed or self._loss_left_no_trace(picture))

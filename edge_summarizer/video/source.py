@@ -146,7 +146,7 @@ class Source:
         if self.address.is_file:
             return options | {"protocol_whitelist": "file"}
         if not self.address.label.startswith("rtsp"):
-            return options
+            return options | {"analyzeduration": "1"}
         return options | {
             "rtsp_transport": self.camera.transport,
             # Audio that keeps flowing would hide a stall of the video.
@@ -196,8 +196,10 @@ class Source:
                 pictures, complained = self._decoder.decode(packet), False
             except av.FFmpegError:
                 pictures, complained = [], True
-        too_large = self._decoder.width * self._decoder.height > MAX_PIXELS
-        if too_large or (not self.tally.decoded and damage.mentions(TOO_LARGE, log)):
+        # Later in the stream, a size like that is more likely damage.
+        if not self._guard.seen_a_picture and (
+            self._decoder.width * self._decoder.height > MAX_PIXELS or damage.mentions(TOO_LARGE, log)
+        ):
             raise VideoError(f"{self.address.label} has frames larger than 8K. Choose a smaller stream")
         self._guard.note_packet(
             refreshes=packet.is_keyframe,
@@ -224,9 +226,12 @@ class Source:
             )
 
     def _stamp(self, picture: av.VideoFrame) -> float | None:
-        time_base = self._stream.time_base
+        time_base, container = self._stream.time_base, self._container.format.name
+        # MJPEG over HTTP has no timestamps, and FFmpeg makes some up at 25 fps.
+        if container == "mpjpeg" and not self.address.is_file:
+            return None
         # AVI stores no presentation times, and FFmpeg's guesses come out of order around B-frames.
-        ticks = picture.dts if self._container.format.name == "avi" else picture.pts
+        ticks = picture.dts if container == "avi" else picture.pts
         if ticks is None or time_base is None:
             return None
         return ticks * time_base.numerator / time_base.denominator

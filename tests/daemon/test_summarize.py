@@ -6,6 +6,7 @@ from PIL import Image
 
 from edge_summarizer.cli import cli
 from edge_summarizer.errors import UserError
+from tests.support.clips import sliding_block, write_clip
 from tests.support.daemons import run_command
 
 
@@ -55,3 +56,11 @@ def test_a_url_is_refused_and_not_repeated(tmp_path):
     with pytest.raises(UserError, match="takes a file") as error:
         summarize("rtsp://admin:hunter2@127.0.0.1:1/", "--out", tmp_path)
     assert "hunter2" not in str(error.value)
+
+
+def test_a_recording_that_was_cut_short_is_summarized_with_a_warning(tmp_path, model_config, caplog):
+    clip = write_clip(tmp_path / "clip.mkv", sliding_block(10))
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
+    assert summarize(clip, "--out", tmp_path / "out", "--backbone", "resnet18").exit_code == 0
+    assert "in a file that claims 10 s" in caplog.text
+    assert (tmp_path / "out/contact-sheet.jpg").exists()

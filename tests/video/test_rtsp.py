@@ -2,9 +2,12 @@
 
 import base64
 import itertools
+import threading
+import time
 import traceback
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice, pairwise
 
 import av
@@ -18,6 +21,7 @@ from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import scaled
 from edge_summarizer.video.source import Source
 from tests.support.clips import sliding_block, write_clip
+from tests.support.keyframes import make_jpeg
 from tests.support.relay import Relay
 from tests.support.rtsp import Publisher, free_port
 
@@ -264,3 +268,31 @@ def test_a_loss_does_not_blind_a_stream_with_few_i_frames(new_server, cleanup, t
         else:
             assert not any(frame.picture.key_frame for frame in islice(samples, 50))
             assert 0 < source.tally.damaged < 6
+
+
+def test_a_camera_that_skips_packet_numbers_is_still_watched(relayed, block_clip):
+    relay, numbers = relayed(block_clip, speed=2 * FAST), itertools.count(1, 2)
+    relay.edit = lambda channel, packet: (
+        None if channel else packet[:2] + next(numbers).to_bytes(2) + packet[4:]
+    )
+    frames = take(20, relay.url())
+    assert sum(not frame.picture.key_frame for frame in frames) >= 10
+    assert_all_clean(frames, block_clip)
+
+
+def test_mjpeg_over_http_is_timed_by_our_clock(cleanup, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    jpeg = make_jpeg()
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=x\r\n\r\n")
+            for _ in range(12):
+                head = b"--x\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+                self.wfile.write(head + jpeg + b"\r\n")
+                time.sleep(0.25)
+
+    server = cleanup(HTTPServer(("127.0.0.1", 0), Camera))
+    threading.Thread(target=server.handle_request, daemon=True).start()
+    # At FFmpeg's 25 fps, the twelve pictures would give three samples.
+    assert len(take(5, f"http://127.0.0.1:{server.server_port}/video")) == 5
