@@ -13,7 +13,8 @@ from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
-from edge_summarizer.video.source import Source, Tally, require_gpu_decoder
+from edge_summarizer.video.opening import gpu_decoder
+from edge_summarizer.video.source import Source, Tally
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class Reader:
         """Refuses what no retry could mend."""
         self.address = Address.of_camera(camera)
         if camera.decoder == "cuda":
-            require_gpu_decoder()
+            gpu_decoder()
         if self.address.is_file:
             with Source(self.address, camera) as source:
                 next(source.samples())

@@ -7,6 +7,7 @@ packet numbers, and the decoders report what they concealed or could not find.
 import logging
 import re
 from collections.abc import Iterable
+from typing import Self
 
 import av
 import av.logging
@@ -30,12 +31,15 @@ VISIBLE_GREY_LEVELS = 12
 # A camera that numbers its packets wrongly shows a gap in frame after frame that decodes without complaint.
 GAPS_THAT_MEAN_NOTHING = 20
 
+_ffmpeg_log = logging.getLogger("libav")
+_DISCARD = logging.NullHandler()
+
 
 def listen_to_ffmpeg() -> None:
-    """Have FFmpeg's log reach `av.logging.Capture`, and nothing else: its lines can hold a camera's URL."""
-    library_log = logging.getLogger("libav")
-    library_log.propagate = False
-    library_log.setLevel(logging.CRITICAL + 1)
+    """Turn FFmpeg's log on, but keep it out of ours: its lines can hold a camera's URL."""
+    _ffmpeg_log.propagate = False
+    _ffmpeg_log.setLevel(av.logging.adapt_level(av.logging.DEBUG))
+    _ffmpeg_log.addHandler(_DISCARD)
     av.logging.set_skip_repeated(False)
     # A whole H.264 frame that went missing is reported only at this level.
     av.logging.set_level(av.logging.DEBUG)
@@ -43,6 +47,23 @@ def listen_to_ffmpeg() -> None:
 
 def mentions(pattern: re.Pattern[str], lines: Iterable[LogLine]) -> bool:
     return any(pattern.search(text) for _, _, text in lines)
+
+
+class ComplaintAlarm(logging.Handler):
+    """Hears a decoder's worker threads, whose lines no `av.logging.Capture` gets."""
+
+    rang = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if DECODER_COMPLAINTS.search(record.msg):
+            self.rang = True
+
+    def __enter__(self) -> Self:
+        _ffmpeg_log.addHandler(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _ffmpeg_log.removeHandler(self)
 
 
 class DamageGuard:

@@ -11,27 +11,21 @@ from typing import Self
 
 import av
 import av.logging
-from av.codec.hwaccel import HWAccel
-from av.container import InputContainer
+from av.codec.context import ThreadType
 from av.stream import Discard, Disposition
 
 from edge_summarizer.config.schema import CameraConfig
-from edge_summarizer.errors import ConfigError
 from edge_summarizer.video import damage
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError, explain
 from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.opening import MAX_PIXELS, open_video
 from edge_summarizer.video.timeline import Sampler, Timeline
 
-OPEN_TIMEOUT_SECONDS = 6.0
-# FFmpeg reports a stall after twice this time.
-READ_TIMEOUT_SECONDS = 4.5
 # Many cameras start a session with an I-frame, so connecting again beats waiting out a long interval.
 DAMAGE_PATIENCE_SECONDS = 6.0
 # Twice the longest I-frame interval in use.
 NO_PICTURE_PATIENCE_SECONDS = 130.0
-# 8K, with the rows that codecs pad it with.
-MAX_PIXELS = 8192 * 4352
 TOO_LARGE = re.compile(r"Picture size \d+x\d+ (exceeds|is invalid)")
 
 
@@ -52,11 +46,17 @@ class Tally:
 class Source:
     """Use it in a `with` block, one thread at a time: closing it during a read crashes FFmpeg."""
 
-    def __init__(self, address: Address, camera: CameraConfig, tally: Tally | None = None) -> None:
+    def __init__(
+        self, address: Address, camera: CameraConfig, tally: Tally | None = None, threads: int = 1
+    ) -> None:
+        """With more threads than one, a complaint cannot be traced to its packet, and damage gets through."""
         self.address, self.camera, self.tally = address, camera, tally or Tally()
         self._guard = damage.DamageGuard()
         damage.listen_to_ffmpeg()
-        self._container = self._open()
+        with av.logging.Capture() as log:
+            self._container = open_video(address, camera)
+        if damage.mentions(damage.LOST_PACKETS, log):
+            self._guard.note_lost_packets()
         # Cover art in an audio file is a video stream too.
         videos = [s for s in self._container.streams.video if not s.disposition & Disposition.attached_pic]
         if not videos or videos[0].codec_context is None:
@@ -67,8 +67,7 @@ class Source:
             if stream.index != self._stream.index:
                 stream.discard = Discard.all
         self._decoder = self._stream.codec_context
-        # With more threads, a complaint in the log could not be traced to its packet.
-        self._decoder.thread_count = 1
+        self._decoder.thread_count, self._decoder.thread_type = threads, ThreadType.FRAME
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
         self.codec: str = self._decoder.name
         self.duration_seconds = self._container.duration / av.time_base if self._container.duration else None
@@ -77,6 +76,8 @@ class Source:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        # Freeing a decoder waits for its workers while it holds the GIL, which they need in order to log.
+        self._decoder.flush_buffers()
         self._container.close()
 
     def samples(
@@ -113,51 +114,6 @@ class Source:
             )
         if not live and not self.tally.sampled:
             raise VideoError(f"{self.address.label} holds no video that can be decoded")
-
-    def _open(self) -> InputContainer:
-        is_file = self.address.is_file
-        with av.logging.Capture() as log:
-            try:
-                container = av.open(
-                    self.address.secret_url,
-                    options=self._options(),
-                    timeout=None if is_file else (OPEN_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS),
-                    hwaccel=HWAccel("cuda", allow_software_fallback=False) if self._uses_gpu() else None,
-                    metadata_errors="replace",
-                )
-            except av.FFmpegError as error:
-                failure = explain(error, self.address, streaming=False)
-            except RuntimeError:
-                failure = VideoError(f"The GPU cannot decode {self.address.label}. Set camera.decoder to cpu")
-            else:
-                if damage.mentions(damage.LOST_PACKETS, log):
-                    self._guard.note_lost_packets()
-                return container
-        # Raised out here, so that it does not keep FFmpeg's error, and the password, as its context.
-        raise failure
-
-    def _uses_gpu(self) -> bool:
-        if self.camera.decoder == "cuda":
-            require_gpu_decoder()
-        return self.camera.decoder == "cuda"
-
-    def _options(self) -> dict[str, str]:
-        options = {"max_pixels": str(MAX_PIXELS)}
-        if self.address.is_file:
-            return options | {"protocol_whitelist": "file"}
-        if not self.address.label.startswith("rtsp"):
-            return options | {"analyzeduration": "1"}
-        return options | {
-            "rtsp_transport": self.camera.transport,
-            # Audio that keeps flowing would hide a stall of the video.
-            "allowed_media_types": "video",
-            # The session description names the codec. Probing would only delay the first picture.
-            "probesize": "32",
-            # Without a queue, which is the default over TCP, FFmpeg does not look for missing packets.
-            "reorder_queue_size": "2" if self.camera.transport == "tcp" else "500",
-            # A whole I-frame arrives in one burst over UDP.
-            "buffer_size": str(4 * 2**20),
-        }
 
     def _pictures(self) -> Iterator[tuple[av.VideoFrame, bool]]:
         """Every decoded picture, and whether it is clean."""
@@ -253,12 +209,3 @@ class Source:
             return datetime.fromisoformat(self._container.metadata["creation_time"]).astimezone(UTC)
         changed = datetime.fromtimestamp(Path(self.address.label).stat().st_mtime, UTC)
         return changed - timedelta(seconds=self.duration_seconds or 0)
-
-
-def require_gpu_decoder() -> None:
-    try:
-        av.CodecContext.create("h264", "r", hwaccel=HWAccel("cuda", allow_software_fallback=False))
-    except (av.FFmpegError, RuntimeError):
-        raise ConfigError(
-            "camera.decoder is cuda, but no NVIDIA decoder can be opened. Check the driver, or set it to cpu"
-        ) from None

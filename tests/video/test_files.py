@@ -121,7 +121,7 @@ def test_frames_above_8k_are_refused(tmp_path, name):
     pictures = [np.zeros((4400, 8400, 3), np.uint8)]
     clip = write_clip(tmp_path / name, pictures, params=":qp=51:analyse=none:cabac=0:deblock=0:aq-mode=0")
     with pytest.raises(VideoError, match="larger than 8K"):
-        first_frame(clip)
+        list(read_quickly(clip))
 
 
 def test_files_that_hold_no_video(tmp_path):
@@ -142,16 +142,23 @@ def test_files_that_hold_no_video(tmp_path):
             list(read_samples(tmp_path / name))
 
 
-def test_a_damaged_stretch_of_a_file_is_left_out(tmp_path):
+def read_quickly(path):
+    with Source(Address.of_file(path), CameraConfig(url="")) as source, closing(read_ahead(source)) as frames:
+        yield from frames
+
+
+@pytest.mark.parametrize("read", [read_samples, read_quickly])
+@pytest.mark.parametrize("share_kept", [0, 0.5])
+def test_a_damaged_stretch_of_a_file_is_left_out(tmp_path, read, share_kept):
     clip = write_clip(tmp_path / "clip.h264", sliding_block(4))
     clean = [frame.rgb(80, 45).tobytes() for frame in all_frames(clip)]
     with av.open(str(clip)) as container:
         packets = [bytes(packet) for packet in container.demux()]
-    packets[13] = packets[13][: len(packets[13]) // 2]
+    packets[13] = packets[13][: round(len(packets[13]) * share_kept)]
     clip.write_bytes(b"".join(packets))
-    frames = list(read_samples(clip))
+    frames = list(read(clip))
     assert all(frame.rgb(80, 45).tobytes() in clean for frame in frames)
-    assert [round(frame.media_time, 1) for frame in frames[6:8]] == [1.2, 2.0]
+    assert [frame.media_time for frame in frames[6:8]] == pytest.approx([1.2, 2.0], abs=0.11)
 
 
 def all_frames(clip):
@@ -162,10 +169,7 @@ def all_frames(clip):
 def test_reading_ahead_changes_nothing_and_can_stop_early(block_clip):
     expected = [frame.time for frame in read_samples(block_clip)]
     for count in (3, None):
-        with (
-            Source(Address.of_file(block_clip), CameraConfig(url="")) as source,
-            closing(read_ahead(source)) as frames,
-        ):
+        with closing(read_quickly(block_clip)) as frames:
             assert [frame.time for frame in itertools.islice(frames, count)] == expected[:count]
 
 

@@ -15,6 +15,7 @@ import cv2
 import pytest
 
 from edge_summarizer.config.schema import CameraConfig
+from edge_summarizer.video import opening
 from edge_summarizer.video import source as source_module
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
@@ -67,8 +68,8 @@ def assert_evenly_spaced(frames):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(source_module, "OPEN_TIMEOUT_SECONDS", 1.5)
-    monkeypatch.setattr(source_module, "READ_TIMEOUT_SECONDS", 1.0)
+    monkeypatch.setattr(opening, "OPEN_TIMEOUT_SECONDS", 1.5)
+    monkeypatch.setattr(opening, "READ_TIMEOUT_SECONDS", 1.0)
 
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265", "mjpeg"])
@@ -253,9 +254,9 @@ def test_a_loss_does_not_blind_a_stream_with_few_i_frames(new_server, cleanup, t
     clip = write_clip(tmp_path / "clip.mp4", sliding_block(60, size=(160, 90), moving=moving), gop=600)
     server = cleanup(new_server())
     relay = cleanup(Relay(server.port))
-    # An opening with many I-frames lets the reader join.
-    opening = write_clip(tmp_path / "opening.mp4", sliding_block(10, size=(160, 90), moving=moving), gop=5)
-    cleanup(Publisher([opening, clip], server.url(), speed=2 * FAST))
+    # A prelude with many I-frames lets the reader join.
+    prelude = write_clip(tmp_path / "prelude.mp4", sliding_block(10, size=(160, 90), moving=moving), gop=5)
+    cleanup(Publisher([prelude, clip], server.url(), speed=2 * FAST))
     with connect(relay.url()) as source:
         samples = source.samples()
         since_i_frame = 0
