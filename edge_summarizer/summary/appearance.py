@@ -20,6 +20,8 @@ RESERVED_CALLS = 3.0
 REFRESH_SECONDS = 3.0
 REFRESH_GROWTH = 1.7
 LEAST_CROP_PIXELS = 20
+# Between unit features, so the same for every backbone. Real subjects lie between 0.35 and 1.3.
+NO_CONTRAST, FULL_CONTRAST = 0.15, 0.4
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Look:
     """The distance between those two features."""
     time: float
     area: int
+
+    @property
+    def credibility(self) -> float:
+        return float(np.interp(self.contrast, (NO_CONTRAST, FULL_CONTRAST), (0, 1)))
 
 
 class Appearances:

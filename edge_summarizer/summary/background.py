@@ -6,9 +6,10 @@ import numpy as np
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.summary.blobs import Comparison, changed_pixels
 from edge_summarizer.summary.images import NEIGHBOURS, brightest_channel, edges, grey
-from edge_summarizer.summary.lighting import exposed_like
+from edge_summarizer.summary.lighting import Lighting
 
 LEAST_CHANGE_LEVELS = 7.0
+SATURATED = (248.0,) * 4
 NOISE_FACTOR = 3.0
 RESTLESS_FACTOR = 2.2
 EDGE_FACTOR = 0.2
@@ -24,13 +25,17 @@ class Background:
     def __init__(self, frame: Floats, tolerance: Floats) -> None:
         """`tolerance` scales each pixel's allowance."""
         self.mean = frame.copy()
+        self._lighting = Lighting(frame)
         self._tolerance = tolerance
         self._restlessness = np.zeros(frame.shape[:2], np.float32)
         self._age_seconds = 0.0
 
     def compare(self, frame: Floats, occupied: Pixels) -> Comparison:
         # Only the exposure is kept. Fed back, the filter that finds shadows grows stripes.
-        self.mean, expected = exposed_like(self.mean, frame, occupied)
+        self.mean, expected = self._lighting.match(self.mean, frame, occupied)
+        # A blown-out pixel says only "at least this bright". What lies behind it is kept for later.
+        frame = frame.copy()
+        cv2.copyTo(cv2.max(frame, expected), cv2.compare(frame, SATURATED, cv2.CMP_GT), frame)
         change = brightest_channel(cv2.absdiff(frame, expected))
         floor = max(LEAST_CHANGE_LEVELS, NOISE_FACTOR * float(np.median(change[::6, ::6])))
         restless = cv2.blur(cv2.dilate(self._restlessness, NEIGHBOURS), (5, 5))

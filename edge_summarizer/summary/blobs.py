@@ -7,9 +7,11 @@ import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.summary.images import NEIGHBOURS, brightest_channel, edges, grey
+from edge_summarizer.summary.lighting import BLACK_OFFSET
 from edge_summarizer.summary.rect import Rect
 
 LEAST_AREA_PIXELS = 10
+MARGIN_PIXELS = 4
 MOST_BLOBS = 24
 JOIN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 7))
 SWAY = np.ones((5, 5), np.uint8)
@@ -43,8 +45,14 @@ class Blob:
     foreign: float
     """The share of the change that no small shift of the background explains. Low for leaves and water."""
     crispness: float
-    """How abruptly the change varies. Low for the shadows of clouds, high for glitter."""
+    """How abruptly the change varies. High for glitter."""
+    detail: float
+    """Pixels that no smooth light or shadow explains, per pixel of its width."""
     sharpness: float
+
+    @property
+    def is_stirring(self) -> bool:
+        return self.motion > 0.05
 
     def joined(self, other: "Blob") -> "Blob":
         larger = max(self, other, key=lambda blob: blob.area)
@@ -69,7 +77,7 @@ def find_blobs(now: Comparison, previous_frame: Floats) -> list[Blob]:
         left, top, width, height, area = stats[label].tolist()
         if area >= LEAST_AREA_PIXELS:
             rect = Rect(left, top, left + width, top + height)
-            around = rect.grown(2, labels.shape).slices
+            around = rect.grown(MARGIN_PIXELS, labels.shape).slices
             inside = (labels[around] == label).astype(np.uint8)
             blobs.append(describe(rect, area, inside, now, previous_frame))
     return blobs
@@ -79,10 +87,13 @@ def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, previous_fr
     def mean(image: np.ndarray, where: np.ndarray = inside) -> float:
         return cv2.mean(image, where)[0]
 
-    around = rect.grown(2, now.changed.shape).slices
+    around = rect.grown(MARGIN_PIXELS, now.changed.shape).slices
     frame, expected = now.frame[around], now.expected[around]
     change, allowance = now.change[around], now.allowance[around]
     grey_now, grey_before = grey(frame), grey(expected)
+    log_now, log_before = (np.log(np.maximum(image, 0) + BLACK_OFFSET) for image in (grey_now, grey_before))
+    light = log_now - log_before
+    unlit = np.abs(light - cv2.blur(light, (7, 7))) * (np.minimum(grey_now, grey_before) + BLACK_OFFSET)
     edges_now = edges(grey_now)
     border = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, NEIGHBOURS)
     beyond_sway = cv2.max(frame - cv2.dilate(expected, SWAY), cv2.erode(expected, SWAY) - frame)
@@ -94,7 +105,8 @@ def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, previous_fr
         strength=mean(change / allowance),
         motion=mean(moved.view(np.uint8)),
         outline=(mean(edges_now, border) + 1) / (mean(edges(grey_before), border) + 1),
-        likeness=detail_correlation(grey_now, grey_before, inside),
+        likeness=detail_correlation(log_now, log_before, inside),
+        detail=np.count_nonzero((unlit > 0.6 * allowance) & (inside | border > 0)) / area**0.5,
         foreign=mean(np.maximum(brightest_channel(beyond_sway), 0)) / mean(change),
         crispness=mean(edges(change), border) / mean(change),
         sharpness=mean(edges_now),
@@ -102,8 +114,5 @@ def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, previous_fr
 
 
 def detail_correlation(first: Floats, second: Floats, inside: Pixels) -> float:
-    a, b = (
-        cv2.Laplacian(np.log(np.maximum(image, 0) + 12), cv2.CV_32F, ksize=3)[inside > 0]
-        for image in (first, second)
-    )
+    a, b = (cv2.Laplacian(image, cv2.CV_32F, ksize=3)[inside > 0] for image in (first, second))
     return float(a @ b / (np.sqrt((a @ a) * (b @ b)) + 1e-6))

@@ -1,6 +1,7 @@
 """Sliding the policy's window over the moments, and turning its probabilities into picks."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Generic
 
@@ -12,7 +13,8 @@ from edge_summarizer.summary.policy import Scores, initial_state
 from edge_summarizer.summary.samples import SAMPLES_PER_SECOND, Box, Pick, S, Score
 from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Window, build_window
 
-LEAST_SCORE = 0.4
+LEAST_CONFIDENCE = 0.4
+PROMINENT_SHARE = 0.03
 PEAK_RADIUS_STEPS = 2
 JUST_SENT_SECONDS = 4.0
 REMEMBERED_SUBJECTS = 256
@@ -42,14 +44,14 @@ class Step(Generic[S]):
 
 
 def choose(probabilities: Floats) -> tuple[Flags, Floats]:
-    """The picks, and each step's score: the chance that the policy picks it or a close neighbour.
+    """The picks, and each step's confidence: the chance that the policy picks it or a close neighbour.
 
     Where neighbours are equally good the policy splits its vote, and no single one would pass.
     """
     padded = np.pad(probabilities, PEAK_RADIUS_STEPS)
     around = np.lib.stride_tricks.sliding_window_view(padded, 2 * PEAK_RADIUS_STEPS + 1)
-    scores = np.asarray(1 - (1 - around).prod(axis=1), np.float32)
-    return (around.argmax(axis=1) == PEAK_RADIUS_STEPS) & (scores >= LEAST_SCORE), scores
+    confidences = np.asarray(1 - (1 - around).prod(axis=1), np.float32)
+    return (around.argmax(axis=1) == PEAK_RADIUS_STEPS) & (confidences >= LEAST_CONFIDENCE), confidences
 
 
 class Chooser(Generic[S]):
@@ -92,17 +94,15 @@ class Chooser(Generic[S]):
         window = build_window([moment.sightings for moment in moments], self._sent_merits, just_sent)
         step.experiences.append(Experience(window, self._state, start))
         probabilities, self._state = self.policy.score(window, self._state)
-        picked, scores = choose(probabilities)
+        picked, confidences = choose(probabilities)
         for index, moment in enumerate(moments[:STRIDE_STEPS]):
             if moment.sample is None:
                 continue
             step.scores.append(Score(moment.time, float(probabilities[index])))
             if picked[index]:
-                feature, box = window.features[index], self._activity_box(moment.sightings)
                 step.picks.append(
-                    Pick(moment.sample, float(scores[index]), "activity", box, feature, self.policy.version)
+                    self._pick(moment.sample, moment.sightings, confidences[index], window.features[index])
                 )
-                self._just_sent.append((moment.time, feature))
             self._remember(moment.sightings, is_sent=bool(picked[index]))
 
     def _remember(self, sightings: tuple[Sighting, ...], is_sent: bool) -> None:
@@ -113,8 +113,13 @@ class Chooser(Generic[S]):
         while len(self._sent_merits) > REMEMBERED_SUBJECTS:
             del self._sent_merits[next(iter(self._sent_merits))]
 
-    def _activity_box(self, sightings: tuple[Sighting, ...]) -> Box:
-        """Around the subjects that are news, or else around all."""
-        news = [sighting for sighting in sightings if not self._sent_merits.get(sighting.subject)]
-        lefts, tops, rights, bottoms = zip(*(sighting.box for sighting in news or sightings), strict=True)
-        return Box(min(lefts), min(tops), max(rights), max(bottoms))
+    def _pick(self, sample: S, sightings: Sequence[Sighting], confidence: float, feature: Floats) -> Pick[S]:
+        news = [
+            sighting for sighting in sightings if not self._sent_merits.get(sighting.subject)
+        ] or sightings
+        lefts, tops, rights, bottoms = zip(*(sighting.box for sighting in news), strict=True)
+        box = Box(min(lefts), min(tops), max(rights), max(bottoms))
+        # A trained policy is sure of nearly every pick, so size tells a tight budget what to give up first.
+        prominence = min(1.0, sum(sighting.share for sighting in news) / PROMINENT_SHARE) ** 0.25
+        self._just_sent.append((sample.time, feature))
+        return Pick(sample, float(confidence * prominence), "activity", box, feature, self.policy.version)

@@ -10,11 +10,10 @@ from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.summary.background import Background
 from edge_summarizer.summary.blobs import LEAST_AREA_PIXELS, Blob, find_blobs
 from edge_summarizer.summary.images import brightest_channel
-from edge_summarizer.summary.resting import RestingPlaces
 from edge_summarizer.summary.steadying import find_shift, shifted_back
 from edge_summarizer.summary.track import Track
 from edge_summarizer.summary.tracking import Tracker
-from edge_summarizer.summary.verdicts import is_at_rest, is_illusion
+from edge_summarizer.summary.verdicts import is_at_rest, is_illusion, is_protected
 
 Polygon = Sequence[tuple[float, float]]
 
@@ -54,7 +53,6 @@ class Gate:
         self._last_frame = smoothed(picture).astype(np.float32)
         self._background = Background(self._last_frame, tolerance(self.size, sensitivity, ignore))
         self._tracker = Tracker(picture.shape, numbers)
-        self._places = RestingPlaces()
         self._sample_time = time
         self._occupied = np.zeros(picture.shape[:2], np.uint8)
         self._last_smoothed = smoothed(picture)
@@ -80,7 +78,7 @@ class Gate:
         return self._last
 
     def subject_of(self, track: Track, blob: Blob, time: float) -> int:
-        return self._places.subject_at(track.origin, blob.rect, time) or track.number
+        return self._tracker.places.subject_of(track, blob, time)
 
     def _examine(
         self, picture: Pixels, frame: Floats, shift: tuple[float, float], time: float, sample_seconds: float
@@ -90,15 +88,13 @@ class Gate:
         near_change = np.asarray(cv2.dilate(now.changed, MARGIN), np.uint8)
         scenery = [track for track in tracks if is_at_rest(track) or is_illusion(track)]
         for track in scenery:
-            self._tracker.tracks.remove(track)
+            self._tracker.end(track)
             tracks.remove(track)
-            if track.is_subject and is_at_rest(track):
-                self._places.add(track.blob.rect, self.subject_of(track, track.blob, time), time)
         if scenery:
-            self._background.absorb(frame, covered_by(scenery, near_change))
-        self._occupied = covered_by([track for track in tracks if track.is_subject], near_change)
+            self._background.absorb(now.frame, covered_by(scenery, near_change))
+        self._occupied = covered_by([track for track in tracks if is_protected(track)], near_change)
         self._background.learn(now, self._occupied, min(time - self._last.time, 1.0))
-        self._last_frame = frame
+        self._last_frame = now.frame
         self._alarm_levels = np.asarray(cv2.convertScaleAbs(now.allowance), np.uint8)
         self.debug = now.change / now.allowance
         empty = picture.copy()

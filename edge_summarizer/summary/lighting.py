@@ -4,25 +4,40 @@ import cv2
 import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.summary.images import grey
 
 GRID_STEP = 8
 # Keeps ratios of dark pixels from being all noise.
 BLACK_OFFSET = 12.0
-# A larger local difference than this ratio is left for the gate to judge.
-LARGEST_LOCAL_GAIN = 1.3
+# Shadows creep in, while a subject arrives at once. So the local gain may only grow this fast.
+LARGEST_GAIN_STEP = 1.03
+LARGEST_GAIN = 1.6
 
 
-def exposed_like(background: Floats, frame: Floats, occupied: Pixels) -> tuple[Floats, Floats]:
-    """`background` with the exposure and colour balance of `frame`, and that with its broad shadows too."""
-    free = coarse(occupied) == 0
-    if free.mean() < 0.2:
-        return background, background
-    before, now = coarse(background), coarse(frame)
-    colours = fit_colours(before[free], now[free])
-    exposed = np.asarray(cv2.transform(background, colours), np.float32)
-    gain = local_gain(cv2.transform(before, colours), now, free)
-    gain = cv2.resize(cv2.merge([gain] * 3), frame.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-    return exposed, np.asarray(cv2.multiply(exposed, gain), np.float32)
+class Lighting:
+    def __init__(self, frame: Floats) -> None:
+        self._gain = np.ones(coarse(frame).shape[:2], np.float32)
+
+    def match(self, background: Floats, frame: Floats, occupied: Pixels) -> tuple[Floats, Floats]:
+        """`background` with the exposure and colour balance of `frame`, and that with its broad shadows too."""
+        free = coarse(occupied) == 0
+        if free.mean() < 0.2:
+            return background, background
+        before, now = coarse(background), coarse(frame)
+        colours = fit_colours(before[free], now[free])
+        exposed = np.asarray(cv2.transform(background, colours), np.float32)
+        ratio = brightness(now) / brightness(cv2.transform(before, colours))
+        self._gain = np.clip(
+            cv2.medianBlur(np.where(free, ratio, self._gain), 5),
+            np.clip(self._gain / LARGEST_GAIN_STEP, 1 / LARGEST_GAIN, 1 / LARGEST_GAIN_STEP),
+            np.clip(self._gain * LARGEST_GAIN_STEP, LARGEST_GAIN_STEP, LARGEST_GAIN),
+        )
+        gain = cv2.resize(cv2.merge([self._gain] * 3), frame.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+        return exposed, np.asarray(cv2.multiply(exposed, gain), np.float32)
+
+
+def brightness(image: np.ndarray) -> Floats:
+    return np.asarray(np.maximum(grey(image), 0) + BLACK_OFFSET, np.float32)
 
 
 def coarse(image: np.ndarray) -> np.ndarray:
@@ -43,11 +58,3 @@ def fit_colours(before: Floats, now: Floats) -> Floats:
     gain = ((spread * now).mean(axis=0) + prior * gain) / ((spread**2).mean(axis=0) + prior)
     offset = now.mean(axis=0) - gain * before.mean(axis=0)
     return np.column_stack([np.diag(gain), offset]).astype(np.float32)
-
-
-def local_gain(before: np.ndarray, now: np.ndarray, free: np.ndarray) -> np.ndarray:
-    ratio = (cv2.cvtColor(now, cv2.COLOR_RGB2GRAY) + BLACK_OFFSET) / (
-        np.maximum(cv2.cvtColor(before, cv2.COLOR_RGB2GRAY), 0) + BLACK_OFFSET
-    )
-    ratio[~free] = 1
-    return np.asarray(np.clip(cv2.medianBlur(ratio, 5), 1 / LARGEST_LOCAL_GAIN, LARGEST_LOCAL_GAIN))

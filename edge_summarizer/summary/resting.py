@@ -1,18 +1,22 @@
-"""Telling which subject a track shows, so that one who lingers is not news each time they stir."""
+"""Where subjects were last seen, so that one who lingers is not news each time they stir."""
 
 from collections import deque
 from typing import NamedTuple
 
+from edge_summarizer.summary.blobs import Blob
 from edge_summarizer.summary.rect import Rect
+from edge_summarizer.summary.track import Track
+from edge_summarizer.summary.verdicts import PATCH_PIXELS, is_at_rest
 
-REMEMBERED_PLACES = 32
-PLACE_MEMORY_SECONDS = 600.0
+REMEMBERED_PLACES = 64
+RESTING_MEMORY_SECONDS = 600.0
+FADED_MEMORY_SECONDS = 30.0
 
 
 class Place(NamedTuple):
     rect: Rect
     subject: int
-    time: float
+    until: float
 
 
 class RestingPlaces:
@@ -24,13 +28,15 @@ class RestingPlaces:
     def __init__(self) -> None:
         self._places: deque[Place] = deque(maxlen=REMEMBERED_PLACES)
 
-    def add(self, rect: Rect, subject: int, time: float) -> None:
-        self._places.appendleft(Place(rect, subject, time))
+    def note_end(self, track: Track) -> None:
+        # A small thing may fade into the background. A large one that vanished is really gone.
+        if track.is_subject and (is_at_rest(track) or track.blob.area < PATCH_PIXELS):
+            memory = RESTING_MEMORY_SECONDS if is_at_rest(track) else FADED_MEMORY_SECONDS
+            subject = self.subject_of(track, track.blob, track.seen_time)
+            self._places.appendleft(Place(track.blob.rect, subject, track.seen_time + memory))
 
-    def subject_at(self, origin: Rect, rect: Rect, time: float) -> int | None:
-        """The subject that rests where a track began and still is."""
+    def subject_of(self, track: Track, blob: Blob, time: float) -> int:
         for place in self._places:
-            is_there = place.rect.holds(origin.centre) and place.rect.holds(rect.centre)
-            if is_there and time - place.time < PLACE_MEMORY_SECONDS:
+            if time < place.until and place.rect.gap(track.origin) < 0 and place.rect.holds(blob.rect.centre):
                 return place.subject
-        return None
+        return track.number

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edge_summarizer.summary.blobs import Blob
 
-PATH_SAMPLES = 25
+PATH_SAMPLES = 40
 # What a leg earns by luck alone, since the best of many matches is taken.
 LUCK = 2.5
 
@@ -37,7 +37,7 @@ class Track:
         self._velocity = (self._velocity + move / seconds) / 2 if self.path else move / seconds
         self.path.append(Leg(blob, move, -log(min(1, clutter_per_pixel * pi * surprise**2)) - LUCK))
         self.blob, self.seen_time = blob, time
-        if blob.motion > 0.05:
+        if blob.is_stirring:
             self.stirred_time = time
         if not self._spot.holds(blob.rect.centre):
             self._spot, self.arrived_time = blob.rect, time

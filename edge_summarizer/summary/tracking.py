@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from math import pi
 
 from edge_summarizer.summary.blobs import Blob
+from edge_summarizer.summary.resting import RestingPlaces
 from edge_summarizer.summary.track import Track
 from edge_summarizer.summary.verdicts import is_subject
 
@@ -18,15 +19,16 @@ CLUTTER_RADIUS_PIXELS = 30
 class Tracker:
     def __init__(self, shape: tuple[int, ...], numbers: Iterator[int]) -> None:
         self.tracks: list[Track] = []
+        self.places = RestingPlaces()
         self._shape, self._picture_area = shape, shape[0] * shape[1]
         self._numbers = numbers
         self._births: deque[list[Track]] = deque(maxlen=CLUTTER_SAMPLES)
 
     def update(self, blobs: list[Blob], time: float, sample_seconds: float) -> list[Track]:
         """The tracks that are seen now."""
-        self.tracks = [
-            track for track in self.tracks if time - track.seen_time <= self._patience(track, sample_seconds)
-        ]
+        for track in list(self.tracks):
+            if time - track.seen_time > self._patience(track, sample_seconds):
+                self.end(track)
         matches, unmatched = self._match(blobs, time)
         born = []
         for blob in unmatched:
@@ -42,6 +44,10 @@ class Tracker:
             track.is_subject = track.is_subject or is_subject(track, self._picture_area, sample_seconds)
         self.tracks += born
         return seen
+
+    def end(self, track: Track) -> None:
+        self.tracks.remove(track)
+        self.places.note_end(track)
 
     def _patience(self, track: Track, sample_seconds: float) -> float:
         """One that vanished at the border has left, and the next to come in there is another."""

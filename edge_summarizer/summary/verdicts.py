@@ -9,7 +9,11 @@ from edge_summarizer.summary.blobs import Blob
 from edge_summarizer.summary.track import Track
 
 LEAST_TRAVEL_PIXELS = 7.0
+JOURNEY_PIXELS = 50.0
+LEAST_DETAIL = 2.5
 LEAST_EVIDENCE = 10.0
+DISTINCT_STRENGTH = 2.0
+PATCH_PIXELS = 400
 LARGE_SHARE = 0.02
 SLOW_CAMERA_SECONDS = 0.45
 STAY_SAMPLES = 10
@@ -30,21 +34,23 @@ def has_travelled(track: Track) -> bool:
     for leg in reversed(track.path):
         net, length, evidence = net + leg.move, length + abs(leg.move), evidence + leg.evidence
         blobs.append(leg.blob)
-        is_far = abs(net) >= max(LEAST_TRAVEL_PIXELS, 0.8 * length, 0.7 * extent(blobs, net))
-        if (
-            is_far
-            and len(blobs) >= 2
-            and evidence >= LEAST_EVIDENCE
-            and is_steady(blobs)
-            and looks_solid(blobs)
-        ):
-            return True
+        is_plausible = len(blobs) >= 2 and evidence >= LEAST_EVIDENCE and abs(net) >= 0.8 * length
+        if is_plausible and is_far(net, blobs) and is_steady(blobs):
+            # The background shows through a faint subject. A long way with a clear shape makes up for that.
+            is_journey = (
+                abs(net) > JOURNEY_PIXELS and median(blob.detail for blob in blobs) > 2 * LEAST_DETAIL
+            )
+            if is_journey or looks_solid(blobs):
+                return True
     return False
 
 
-def extent(blobs: Sequence[Blob], direction: complex) -> float:
-    is_sideways = abs(direction.real) > abs(direction.imag)
-    return min(max(blob.rect.width if is_sideways else blob.rect.height for blob in blobs), 40)
+def is_far(move: complex, blobs: Sequence[Blob]) -> bool:
+    """Most of its own length. A faint thing must go farther than a bough can sway."""
+    is_sideways = abs(move.real) > abs(move.imag)
+    extent = max(blob.rect.width if is_sideways else blob.rect.height for blob in blobs)
+    is_faint = median(blob.strength for blob in blobs) < DISTINCT_STRENGTH
+    return abs(move) >= max(LEAST_TRAVEL_PIXELS * (2 if is_faint else 1), 0.7 * min(extent, 40))
 
 
 def is_steady(blobs: Sequence[Blob]) -> bool:
@@ -60,8 +66,11 @@ def has_burst_in(track: Track, picture_area: int, sample_seconds: float) -> bool
     blob = track.blob
     # On a slow camera a car may have no second sample.
     is_confirmed = bool(track.path) or sample_seconds > SLOW_CAMERA_SECONDS
-    is_striking = blob.area > LARGE_SHARE * picture_area and blob.strength > 2 and blob.outline > 1
-    return is_confirmed and is_striking and blob.motion > 0.3 and looks_solid([blob] * 3)
+    share = blob.area / picture_area
+    is_striking = share > LARGE_SHARE and is_bold(blob) and blob.outline > 1
+    # In front of restless leaves nothing is bold, and every outline is busy.
+    is_looming = share > 3 * LARGE_SHARE and blob.motion > 0.3 and blob.foreign > 0.5 and blob.outline > 0.8
+    return is_confirmed and (is_striking or is_looming) and looks_solid([blob] * 5)
 
 
 def has_come_to_stay(track: Track) -> bool:
@@ -69,7 +78,7 @@ def has_come_to_stay(track: Track) -> bool:
     blobs = [leg.blob for leg in track.path]
     return (
         len(blobs) >= STAY_SAMPLES
-        and sum(blob.motion > 0.05 for blob in blobs) >= 3
+        and sum(blob.is_stirring for blob in blobs) >= 3
         and median(blob.motion for blob in blobs) < 0.3
         and median(blob.area for blob in blobs) >= 40
         and median(blob.outline for blob in blobs) > 1.3
@@ -79,13 +88,22 @@ def has_come_to_stay(track: Track) -> bool:
 
 
 def looks_solid(blobs: Sequence[Blob]) -> bool:
-    """Not noise, a change of light, swaying leaves, or a cloud's creeping shadow, in that order."""
+    """Not noise, a change of light, swaying leaves, or a cloud's soft shadow, in that order."""
     return (
         sum(min(blob.strength - 1, 1.5) * min(blob.area / 40, 1) ** 0.5 for blob in blobs) >= 2.5
         and median(blob.likeness for blob in blobs) < 0.6
         and median(blob.foreign for blob in blobs) > 0.2
-        and median(blob.motion > 0.1 or blob.crispness > 0.6 for blob in blobs) > 0.5
+        and median(blob.detail > LEAST_DETAIL or is_bold(blob) for blob in blobs) > 0.5
     )
+
+
+def is_bold(blob: Blob) -> bool:
+    return blob.strength > DISTINCT_STRENGTH and blob.motion > 0.3
+
+
+def is_protected(track: Track) -> bool:
+    """Whether to keep it out of the background. A bold newcomer gets one sample's grace."""
+    return track.is_subject or (not track.path and is_bold(track.blob) and track.blob.area > PATCH_PIXELS)
 
 
 def is_at_rest(track: Track) -> bool:
@@ -96,5 +114,7 @@ def is_at_rest(track: Track) -> bool:
 def is_illusion(track: Track) -> bool:
     """The spot that something left, or a patch of new light."""
     blob, is_still = track.blob, track.seen_time - track.stirred_time > 0.3
-    is_light = blob.area > 400 and blob.likeness > (0.5 if is_still and not track.is_subject else 0.85)
+    is_light = blob.area > PATCH_PIXELS and blob.likeness > (
+        0.5 if is_still and not track.is_subject else 0.85
+    )
     return is_light or (is_still and blob.outline < 0.7)

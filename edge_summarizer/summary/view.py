@@ -21,23 +21,23 @@ class View:
         self._candidate = self._known
         self._candidate_time = 0.0
         self._candidate_shift = (0.0, 0.0)
-        self.doubted_since: float | None = None
+        self._doubted_since: float | None = None
 
-    def has_changed(self, picture: Pixels, shift: tuple[float, float], time: float) -> bool:
-        """Whether another view has settled in. `picture` has been moved back by `shift`."""
-        if picture is self._last_picture and self.doubted_since is None:
-            return False
+    def changed_since(self, picture: Pixels, shift: tuple[float, float], time: float) -> float | None:
+        """Once another view has settled in, when the known one was lost. `picture` is steadied by `shift`."""
+        if picture is self._last_picture and self._doubted_since is None:
+            return None
         tiles, self._last_picture = outline_tiles(picture), picture
         if not differs(self._known, tiles) and np.hypot(*shift) < MOVED_SHARE * max(picture.shape):
             self._known += (tiles - self._known) * LEARNING_RATE
-            self.doubted_since = None
-            return False
+            self._doubted_since = None
+            return None
         unsteady = np.hypot(*np.subtract(shift, self._candidate_shift)) > 1.5
-        if self.doubted_since is None or unsteady or differs(self._candidate, tiles):
+        if self._doubted_since is None or unsteady or differs(self._candidate, tiles):
             self._candidate, self._candidate_time, self._candidate_shift = tiles, time, shift
-        if self.doubted_since is None:
-            self.doubted_since = time
-        return time - self._candidate_time >= LASTING_SECONDS
+        if self._doubted_since is None:
+            self._doubted_since = time
+        return self._doubted_since if time - self._candidate_time >= LASTING_SECONDS else None
 
 
 def outline_tiles(picture: Pixels) -> Floats:

@@ -18,6 +18,7 @@ from edge_summarizer.summary.view import View
 # A track needs a few samples to prove itself, and its first ones may be its best.
 HINDSIGHT_SECONDS = 0.7
 CUT_OFF_MERIT = 0.6
+RECOGNISABLE_PIXELS = 50
 
 
 class Watcher(Generic[S]):
@@ -25,59 +26,58 @@ class Watcher(Generic[S]):
         self._sensitivity, self._ignore = sensitivity, ignore
         self._appearances = Appearances(encode)
         self._subject_numbers = count(1)
-        self._pending: deque[tuple[S | None, Observation]] = deque()
+        self._pending: deque[tuple[S | None, Observation, Gate]] = deque()
         self._watching: tuple[Gate, View] | None = None
         self.embedded = 0
         self.activity = 0.0
 
     def push(self, sample: S) -> Sequence[Moment[S] | NewView[S]]:
         if self._watching is None:
-            return [self._open(sample, sample.time)]
+            return [self._open(sample, since=sample.time)]
         gate, view = self._watching
         seen = gate.observe(sample.rgb(*gate.size), sample.time)
-        if view.has_changed(seen.picture, seen.shift, seen.time):
-            since = view.doubted_since or sample.time
+        if (since := view.changed_since(seen.picture, seen.shift, seen.time)) is not None:
             return [*self.flush(), self._open(sample, since)]
         self.embedded += self._appearances.update(seen)
         area = sum(blob.area for track, blob in seen.blobs.items() if track.is_subject)
         self.activity = min(1.0, area / (gate.size[0] * gate.size[1]))
-        self._pending.append((sample if seen.blobs else None, seen))
-        return self._release(sample.time - HINDSIGHT_SECONDS)
+        self._pending.append((sample if seen.blobs else None, seen, gate))
+        return self._release(until=sample.time - HINDSIGHT_SECONDS)
 
     def flush(self) -> Sequence[Moment[S]]:
         self.activity = 0.0
-        return self._release(float("inf"))
+        return self._release(until=float("inf"))
 
     def _open(self, sample: S, since: float) -> NewView[S]:
         picture = sample.rgb(*gate_size(sample.width, sample.height))
-        self._watching = (
-            Gate(picture, sample.time, self._sensitivity, self._ignore, self._subject_numbers),
-            View(picture),
-        )
+        gate = Gate(picture, sample.time, self._sensitivity, self._ignore, self._subject_numbers)
+        self._watching = gate, View(picture)
         self.embedded += 1
         return NewView(sample, self._appearances.whole_view(picture), since)
 
     def _release(self, until: float) -> list[Moment[S]]:
         moments = []
         while self._pending and self._pending[0][1].time <= until:
-            sample, seen = self._pending.popleft()
+            sample, seen, gate = self._pending.popleft()
             sightings = tuple(
-                self._sighting(track, blob, seen) for track, blob in seen.blobs.items() if track.is_subject
+                self._sighting(gate.subject_of(track, blob, seen.time), track, blob, seen)
+                for track, blob in seen.blobs.items()
+                if track.is_subject
             )
             moments.append(Moment(seen.time, sample if sightings else None, sightings))
         return moments
 
-    def _sighting(self, track: Track, blob: Blob, seen: Observation) -> Sighting:
+    def _sighting(self, subject: int, track: Track, blob: Blob, seen: Observation) -> Sighting:
         height, width = seen.picture.shape[:2]
         edges = np.clip(np.add(blob.rect, seen.shift * 2) / (width, height, width, height), 0, 1)
+        cuts = blob.rect.borders_touched(seen.picture.shape, margin=1 + round(max(map(abs, seen.shift))))
         look = self._appearances.look_of(track)
-        cuts = blob.rect.borders_touched(seen.picture.shape, 1 + round(np.abs(seen.shift).max()))
         return Sighting(
-            subject=self._watching[0].subject_of(track, blob, seen.time),
+            subject=subject,
             box=Box(*edges.tolist()),
             share=blob.area / (width * height),
             motion=blob.motion,
-            merit=blob.area**0.5 * blob.sharpness**0.25 * CUT_OFF_MERIT ** min(cuts, 2),
-            credibility=float(np.clip((look.contrast - 0.15) / 0.25, 0, 1)),
+            merit=blob.area**0.5 * (1 + blob.sharpness) ** 0.25 * CUT_OFF_MERIT ** min(cuts, 2),
+            credibility=look.credibility * min(1.0, blob.area / RECOGNISABLE_PIXELS),
             feature=look.feature,
         )

@@ -1,0 +1,44 @@
+"""False keyframes and missed subjects in a drawn hour that holds every nuisance."""
+
+import argparse
+
+from benchmarks.drawn import judge
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.learning.checkpoints import factory_policy
+from edge_summarizer.learning.rollout import roll_out, watch
+from edge_summarizer.scene import Scene, SceneSample
+from edge_summarizer.scene.scripts import nuisance_hour
+from edge_summarizer.summary.watcher import Watcher
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", nargs="+", type=int)
+    parser.add_argument("--backbone", default="resnet50")
+    arguments = parser.parse_args()
+    encoder = load_encoder(ModelConfig(backbone=arguments.backbone))
+    for seed in arguments.seeds:
+        scene = Scene(nuisance_hour(seed), seed)
+        watched = watch(Watcher[SceneSample](encoder), scene.samples())
+        result = judge(scene, roll_out(factory_policy(), watched).picks)
+        print(
+            f"seed {seed}: caught {result.events - len(result.missed)} of {result.events}, "
+            f"{result.pictures} keyframes, {len(result.false_times)} false, {result.repeats} repeats",
+            flush=True,
+        )
+        for time in result.false_times:
+            print(f"  false at {time:.1f} s: {nuisances_at(scene, time)}")
+        for event in result.missed:
+            print(f"  missed a {event.visit.kind} at {event.start:.0f} s: {nuisances_at(scene, event.start)}")
+
+
+def nuisances_at(scene: Scene, time: float) -> str:
+    return (
+        ", ".join(each.kind for each in scene.script.nuisances if each.start <= time <= each.end + 10)
+        or "calm"
+    )
+
+
+if __name__ == "__main__":
+    main()

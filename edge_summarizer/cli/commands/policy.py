@@ -1,0 +1,31 @@
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("camera", metavar="CONFIG_OR_STATE_DIR", type=click.Path(path_type=Path))
+@click.option(
+    "--reset", is_flag=True, help="Return to the factory weights. A running daemon follows at once."
+)
+def policy(camera: Path, reset: bool) -> None:
+    """Show how a camera's policy was tuned, or return it to the factory weights."""
+    from edge_summarizer.config.loading import load_config
+    from edge_summarizer.errors import UserError
+    from edge_summarizer.learning.folder import Entry, LearningFolder
+
+    state_dir = camera if camera.is_dir() else load_config(camera).state_dir
+    if not state_dir.is_dir():
+        raise UserError(
+            f"No state folder at {state_dir}. For a camera that runs as a service, name its state folder"
+        )
+    folder = LearningFolder(state_dir)
+    if reset and folder.path.is_dir():
+        folder.record(Entry(outcome="reset"))
+    history = folder.history()
+    for entry in history.entries:
+        click.echo(f"{entry.time.astimezone():%Y-%m-%d %H:%M}  {entry.describe()}")
+    tuned = history.tuned
+    click.echo(
+        f"In use: policy {tuned.version}, tuned for {tuned.backbone}" if tuned else "In use: factory policy"
+    )

@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from edge_summarizer.config.schema import Backbone, ModelConfig
+
+
+@click.command()
+@click.argument("videos", nargs=-1, type=click.Path(path_type=Path))
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), default="factory.safetensors", show_default=True
+)
+@click.option("--backbone", type=click.Choice(get_args(Backbone)), default="resnet50", show_default=True)
+@click.option(
+    "--scenes", type=click.IntRange(1), default=8, show_default=True, help="Generated scenes of five minutes."
+)
+@click.option("--steps", type=click.IntRange(20), default=3000, show_default=True, help="Adam steps.")
+@click.option("--seed", type=int, default=0, show_default=True)
+def train(
+    videos: tuple[Path, ...], out: Path, backbone: Backbone, scenes: int, steps: int, seed: int
+) -> None:
+    """Rebuild the factory policy from generated scenes and any VIDEOS, without labels."""
+    from edge_summarizer.backbone.loading import load_encoder
+    from edge_summarizer.errors import UserError
+    from edge_summarizer.learning import checkpoints, factory
+
+    if not out.parent.is_dir():
+        raise UserError(f"No such folder: {out.parent}")
+    recordings = factory.record(load_encoder(ModelConfig(backbone=backbone)), videos, scenes)
+    out.write_bytes(checkpoints.pack(factory.train(recordings, steps, seed)))
+    click.echo(f"Wrote {out}", err=True)

@@ -1,0 +1,50 @@
+"""Starting and stopping the host's one trainer."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+from edge_summarizer.learning.folder import Entry
+
+# An abstract socket needs no folder that all cameras may write to, and vanishes with its holder.
+HOST_LOCK = "\0edge-summarizer-trainer"
+
+
+def start_trainer(state_dir: Path, backbone: str, lock_name: str) -> "Trainer | None":
+    """None while another camera's trainer runs."""
+    with socket.socket(socket.AF_UNIX) as lock:
+        try:
+            lock.bind(lock_name)
+        except OSError:
+            return None
+        return Trainer(
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", "edge_summarizer.learning.trainer", str(state_dir), backbone],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[lock.fileno()],
+                env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "NOTIFY_SOCKET": ""},
+                process_group=0,
+            )
+        )
+
+
+class Trainer:
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        self.process = process
+
+    def interrupt(self) -> None:
+        self.process.terminate()
+
+    def result(self) -> Entry | None:
+        """None while it runs."""
+        status = self.process.poll()
+        if status is None:
+            return None
+        printed, _ = self.process.communicate()
+        if status == 0:
+            return Entry.model_validate_json(printed)
+        return Entry(outcome="interrupted" if status == -signal.SIGTERM else "failed")

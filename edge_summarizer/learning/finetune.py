@@ -1,0 +1,79 @@
+"""Tuning a policy on one camera's windows, and judging the result on events that it never saw."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from edge_summarizer.learning.policy_network import PolicyNetwork
+from edge_summarizer.learning.policy_training import reinforce_step
+from edge_summarizer.learning.rollout import mean_reward
+from edge_summarizer.summary.chooser import Experience
+from edge_summarizer.summary.policy import FEATURE_PATH, Policy
+
+STEPS = 150
+BATCH = 24
+LEARNING_RATE = 1e-4
+FEATURE_LEARNING_RATE = 1e-3
+ENTROPY_WEIGHT = 0.01
+
+
+class Tuning:
+    def __init__(self, policy: Policy, training: Sequence[Experience], seed: int) -> None:
+        torch.manual_seed(seed)
+        self._rng = random.Random(seed)
+        self._training = training
+        self._network = PolicyNetwork(feature_width=training[0].window.features.shape[1])
+        self._network.load(policy)
+        named = dict(self._network.named_parameters())
+        groups = [
+            {"params": [named.pop(FEATURE_PATH)], "lr": FEATURE_LEARNING_RATE},
+            {"params": list(named.values())},
+        ]
+        self._optimizer = torch.optim.Adam(groups, LEARNING_RATE)
+        self.steps_done = 0
+
+    @property
+    def is_done(self) -> bool:
+        return self.steps_done >= STEPS
+
+    def step(self) -> None:
+        reinforce_step(
+            self._network, self._optimizer, self._rng.choices(self._training, k=BATCH), ENTROPY_WEIGHT
+        )
+        self.steps_done += 1
+
+    def candidate(self) -> Policy:
+        return self._network.policy()
+
+    def save(self, file: Path, origin: str) -> None:
+        state = self._network.state_dict(), self._optimizer.state_dict()
+        torch.save((origin, self.steps_done, *state), file.with_suffix(".new"))
+        file.with_suffix(".new").replace(file)
+
+    def resume(self, file: Path, origin: str) -> None:
+        """Go on from `file`, if that run began at the same policy and backbone."""
+        saved_origin, steps_done, network, optimizer = torch.load(file, weights_only=True)
+        if saved_origin == origin:
+            self._network.load_state_dict(network)
+            self._optimizer.load_state_dict(optimizer)
+            self.steps_done = steps_done
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reward_before: float
+    reward_after: float | None
+    """None for a candidate that is not finite."""
+
+    @property
+    def is_better(self) -> bool:
+        return self.reward_after is not None and self.reward_after > self.reward_before
+
+
+def judge(current: Policy, candidate: Policy, held_out: Sequence[Experience]) -> Verdict:
+    is_finite = all(np.isfinite(values).all() for values in candidate.weights.values())
+    return Verdict(mean_reward(current, held_out), mean_reward(candidate, held_out) if is_finite else None)
