@@ -55,7 +55,7 @@ def main():
         baseline("Constant", lambda video: np.ones(len(video.picks)))
         baseline("The paper's network, untrained", untrained)
         baseline(
-            "No network: mean distance", lambda v: gaussian_filter1d(distances(v.features).mean(1), 2) + 2
+            "No network: mean distance", lambda v: gaussian_filter1d(distances(v.features).mean(1), 6) + 2
         )
         print_row("People", [[evaluate_people(video, "mean") for video in fold] for fold in tested])
     for run in arguments.runs:

@@ -6,6 +6,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
+from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
 
 from edge_summarizer.arrays import Floats
@@ -42,7 +43,10 @@ class Model:
 
     @torch.no_grad()
     def scores(self, features: Floats) -> Floats:
-        return self.logits(self.inputs(features)).sigmoid().numpy()
+        probabilities: Floats = self.logits(self.inputs(features)).sigmoid().numpy()
+        if self.settings.smoothing_picks:
+            probabilities = gaussian_filter1d(probabilities, self.settings.smoothing_picks)
+        return probabilities
 
     def save(self, path: Path) -> None:
         notes = {"format": FORMAT, "settings": self.settings.model_dump_json(), "width": str(self.width)}

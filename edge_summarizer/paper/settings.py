@@ -17,7 +17,7 @@ class Settings(Section):
     units: int = Field(256, ge=1, le=4096)
     reward: Literal["paper", "dr-dsn", "priced"] = "paper"
     price: float = Field(0.5, ge=0, allow_inf_nan=False)
-    entropy_bonus: float = Field(0, ge=0, allow_inf_nan=False)
+    smoothing_picks: float = Field(0, ge=0, le=1000)
     episodes: int = Field(5, ge=1, le=1000)
     length_penalty: float = Field(0.01, ge=0, allow_inf_nan=False)
     epochs: int = Field(70, ge=0)

@@ -59,7 +59,6 @@ class Training:
         if settings.reward == "dr-dsn":  # it sums over episodes and averages over steps
             loss = loss * settings.episodes / len(logits)
         loss = loss + settings.length_penalty * (logits.sigmoid().mean() - 0.5) ** 2
-        loss = loss - settings.entropy_bonus * torch.distributions.Bernoulli(logits=logits).entropy().sum()
         descend(loss, self._optimizer, self.model.scorer.parameters())
         mean = rewards.mean().item()
         self._baselines[video] += (1 - BASELINE_MEMORY) * (mean - self._baselines[video])
