@@ -22,7 +22,7 @@ from edge_summarizer.backbone.fidelity import compare
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.summary.appearance import crop_around
-from edge_summarizer.summary.blobs import Rect
+from edge_summarizer.summary.rect import Rect
 from edge_summarizer.video.files import read_samples
 
 PAIRS_PER_CLIP = 6

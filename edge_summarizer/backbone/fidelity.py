@@ -8,7 +8,7 @@ from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.scene import Scene, Script
 from edge_summarizer.scene.scripts import random_mix
 from edge_summarizer.summary.appearance import crop_around
-from edge_summarizer.summary.blobs import Rect
+from edge_summarizer.summary.rect import Rect
 from edge_summarizer.summary.reward import unit_length
 
 PICTURE_SIZE = (320, 180)

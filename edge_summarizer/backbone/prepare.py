@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import shutil
 import sys
 import threading
 from pathlib import Path
@@ -30,6 +31,8 @@ def prepare(recipe: Recipe) -> None:
             exported = read_entry(recipe.export_folder) or _export(recipe)
             with new_entry(recipe.build_folder) as (draft, facts):
                 facts.update(exported | _build(recipe, draft))
+            for outdated in recipe.outdated_builds():
+                shutil.rmtree(outdated)
     finally:
         lock.release()
 

@@ -40,7 +40,15 @@ class Recipe(BaseModel, frozen=True):
     @property
     def build_folder(self) -> Path:
         host = "" if self.target == "cuda" else f"-{_host_key()}"
-        return self.folder / f"{self.shape.batch}x{self.shape.side}-{self.target}{host}"
+        return self.folder / f"{self._build_name}{host}"
+
+    def outdated_builds(self) -> list[Path]:
+        """The same graph, as built before an upgrade of ONNX Runtime or a change of CPU."""
+        return [path for path in self.folder.glob(f"{self._build_name}-*") if path != self.build_folder]
+
+    @property
+    def _build_name(self) -> str:
+        return f"{self.shape.batch}x{self.shape.side}-{self.target}"
 
 
 def recipe_for(model: ModelConfig, shape: InputShape, target: Target) -> Recipe:

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 import safetensors.torch
@@ -90,7 +91,7 @@ def _used(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 def _read_tensors(path: Path) -> dict[str, Tensor]:
     try:
         if path.suffix.lower() == ".safetensors":
-            saved = safetensors.torch.load_file(path)
+            saved: Any = safetensors.torch.load_file(path)
         else:
             saved = torch.load(path, map_location="cpu", weights_only=True)
         # Training scripts wrap the tensors in a checkpoint, and DataParallel prefixes their names.

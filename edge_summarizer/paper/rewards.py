@@ -13,7 +13,7 @@ class PaperReward:
 
     def __init__(self, features: Floats) -> None:
         # T features span at most T dimensions. In those, every distance is the same and far cheaper.
-        self._features: Floats = np.ascontiguousarray(np.linalg.qr(unit_length(features).T, mode="r").T)
+        self._features: Floats = np.asarray(np.linalg.qr(unit_length(features).T, mode="r")).T.copy()
 
     def __call__(self, picked: Flags) -> float:
         return diversity(self._features[picked]) + representativeness(self._features, picked)

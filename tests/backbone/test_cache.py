@@ -31,6 +31,8 @@ def test_the_config_wins_over_systemd_and_systemd_over_the_users_folder(monkeypa
 def test_daemons_that_start_together_share_one_build_that_all_users_can_read(
     private_config, crops, reference
 ):
+    folder = build_folder(private_config)
+    folder.with_name(folder.name[:-8] + "outdated").mkdir()
     umask = os.umask(0o077)
     try:
         with ThreadPoolExecutor() as pool:
@@ -39,7 +41,6 @@ def test_daemons_that_start_together_share_one_build_that_all_users_can_read(
         os.umask(umask)
     for encoder in encoders:
         np.testing.assert_allclose(encoder(crops[:2]), reference[:2], atol=1e-5)
-    folder = build_folder(private_config)
     assert {path.name for path in folder.parent.iterdir()} - {"lock"} == {"export", folder.name}
     assert folder.stat().st_mode & 0o005 == 0o005
     assert all(path.stat().st_mode & 0o004 for path in folder.iterdir())
