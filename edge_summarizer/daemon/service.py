@@ -16,6 +16,7 @@ from edge_summarizer.daemon.monitoring import serving
 from edge_summarizer.daemon.pipeline import Pipeline
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.systemd import notify
+from edge_summarizer.daemon.tuning import IdleTuning
 from edge_summarizer.delivery.message import Shot
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.summary.summarizer import Step
@@ -61,6 +62,8 @@ class Service:
     ) -> None:
         self._reader, self._outbox, self._metrics, self._health = reader, outbox, metrics, health
         self._pipeline = Pipeline(config, encoder, self._publish)
+        self._tuning = IdleTuning(config, encoder.identity, metrics.tuning)
+        self._tuning.tick(self._pipeline.summarizer, time.monotonic())
         self._stopping = False
         self._unflushed = False
         self._active_since_report = False
@@ -93,6 +96,7 @@ class Service:
             self._flush()
             self._outbox.report(camera_up=False, frozen=False, activity=False)
         finally:
+            self._tuning.close()
             self._reader.stop()
         if self._reader.crash:
             raise self._reader.crash
@@ -107,6 +111,7 @@ class Service:
         if time.monotonic() >= self._report_due:
             self._report_due = time.monotonic() + REPORT_EVERY_SECONDS
             self._report()
+            self._tuning.tick(self._pipeline.summarizer, time.monotonic())
 
     def _flush(self) -> None:
         if self._unflushed:
@@ -115,6 +120,7 @@ class Service:
 
     def _note(self, step: Step[Frame]) -> None:
         self._active_since_report |= step.activity > 0
+        self._tuning.note(step, time.monotonic())
 
     def _publish(self, shot: Shot, frame: Frame) -> None:
         if self._outbox.send(shot):

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 # About a minute and a half of activity, and more than enough events to hold one out.
 LEAST_NEW_WINDOWS = 80
 RETRY_SECONDS = 60.0
-FAREWELL_SECONDS = 0.7
+FAREWELL_SECONDS = 0.5
 
 
 class IdleTuning:

@@ -10,7 +10,7 @@ PREFIX = "edge_summarizer_finetune_"
 
 
 class TuningMetrics:
-    def __init__(self, registry: CollectorRegistry, camera: str = "camera") -> None:
+    def __init__(self, registry: CollectorRegistry, camera: str) -> None:
         self._camera = camera
         self._runs = Counter(
             PREFIX + "runs_total", "Fine-tuning runs", ["camera", "outcome"], registry=registry

@@ -16,7 +16,7 @@ from edge_summarizer.scene.scripts import random_mix
 from edge_summarizer.summary.chooser import Experience
 from edge_summarizer.summary.moments import Moment
 from edge_summarizer.summary.policy import Policy
-from edge_summarizer.summary.samples import Encode, Sample
+from edge_summarizer.summary.samples import SAMPLES_PER_SECOND, Encode, Sample
 from edge_summarizer.summary.watcher import Watcher
 from edge_summarizer.video.files import read_samples
 
@@ -26,8 +26,8 @@ Recording = list[Moment[Sample]]
 FIRST_SCENE_SEED = 1000
 SCENE_SECONDS = 300
 BATCH = 32
-LEARNING_RATE = 2e-3
-ENTROPY_WEIGHT = 0.03
+LEARNING_RATE = 1e-3
+ENTROPY_WEIGHT = 0.08
 STEPS_PER_ROLLOUT = 250
 CLIPS_PER_ROLLOUT = 80
 CLIP_STEPS = 150
@@ -79,7 +79,7 @@ def varied_clip(recordings: Sequence[Recording], rng: random.Random) -> Recordin
             for sighting in moment.sightings
         )
         sample = next((moment.sample for moment in moments if moment.sample), None)
-        clip.append(Moment(index / 5, sample, sightings))
+        clip.append(Moment(index / SAMPLES_PER_SECOND, sample, sightings))
     return clip
 
 

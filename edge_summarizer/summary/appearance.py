@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels
-from edge_summarizer.summary.rect import Rect
 from edge_summarizer.summary.gate import Observation
+from edge_summarizer.summary.rect import Rect
 from edge_summarizer.summary.reward import unit_length
 from edge_summarizer.summary.samples import CROP_SIDE, CROPS_PER_CALL, Encode
 from edge_summarizer.summary.track import Track

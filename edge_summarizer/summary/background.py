@@ -43,12 +43,12 @@ class Background:
         allowance *= self._tolerance
         return Comparison(frame, expected, change, allowance, changed_pixels(change, allowance))
 
-    def learn(self, now: Comparison, occupied: Pixels, seconds: float) -> None:
-        """Follow the frame, except where subjects are."""
+    def learn(self, now: Comparison, flicker: Floats, occupied: Pixels, seconds: float) -> None:
+        """Follow the frame, except where subjects are. `flicker` is the change since the previous sample."""
         self._age_seconds += seconds
         free = ~occupied
-        # The cap keeps one passing subject from blinding its path.
-        capped = np.minimum(now.change, now.allowance / self._tolerance)
+        # The cap keeps one passing subject from blinding its path, and creeping shade is not restless.
+        capped = np.minimum(np.minimum(now.change, 3 * flicker), now.allowance / self._tolerance)
         rising = cv2.compare(capped, self._restlessness, cv2.CMP_GT)
         for where, slowness in ((free & ~now.changed, 1), (free & now.changed, SLOWER_WHERE_CHANGED)):
             if cv2.countNonZero(where):

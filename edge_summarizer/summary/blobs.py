@@ -34,6 +34,7 @@ class Blob:
     rect: Rect
     area: int
     colour: tuple[float, ...]
+    allowance: float
     strength: float
     """Mean change, in multiples of the allowance."""
     motion: float
@@ -67,7 +68,7 @@ def changed_pixels(change: Floats, allowance: Floats) -> Pixels:
     return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, JOIN), np.uint8)
 
 
-def find_blobs(now: Comparison, previous_frame: Floats) -> list[Blob]:
+def find_blobs(now: Comparison, flicker: Floats) -> list[Blob]:
     """The largest patches of change, largest first."""
     if cv2.countNonZero(now.changed) < LEAST_AREA_PIXELS:
         return []
@@ -79,11 +80,11 @@ def find_blobs(now: Comparison, previous_frame: Floats) -> list[Blob]:
             rect = Rect(left, top, left + width, top + height)
             around = rect.grown(MARGIN_PIXELS, labels.shape).slices
             inside = (labels[around] == label).astype(np.uint8)
-            blobs.append(describe(rect, area, inside, now, previous_frame))
+            blobs.append(describe(rect, area, inside, now, flicker))
     return blobs
 
 
-def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, previous_frame: Floats) -> Blob:
+def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, flicker: Floats) -> Blob:
     def mean(image: np.ndarray, where: np.ndarray = inside) -> float:
         return cv2.mean(image, where)[0]
 
@@ -97,11 +98,12 @@ def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, previous_fr
     edges_now = edges(grey_now)
     border = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, NEIGHBOURS)
     beyond_sway = cv2.max(frame - cv2.dilate(expected, SWAY), cv2.erode(expected, SWAY) - frame)
-    moved = brightest_channel(cv2.absdiff(frame, previous_frame[around])) > allowance
+    moved = flicker[around] > allowance
     return Blob(
         rect,
         area,
         colour=tuple(cv2.mean(frame, inside)[:3]),
+        allowance=mean(allowance),
         strength=mean(change / allowance),
         motion=mean(moved.view(np.uint8)),
         outline=(mean(edges_now, border) + 1) / (mean(edges(grey_before), border) + 1),

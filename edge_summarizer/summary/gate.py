@@ -84,7 +84,8 @@ class Gate:
         self, picture: Pixels, frame: Floats, shift: tuple[float, float], time: float, sample_seconds: float
     ) -> Observation:
         now = self._background.compare(frame, self._occupied)
-        tracks = self._tracker.update(find_blobs(now, self._last_frame), time, sample_seconds)
+        flicker = brightest_channel(cv2.absdiff(now.frame, self._last_frame))
+        tracks = self._tracker.update(find_blobs(now, flicker), time, sample_seconds)
         near_change = np.asarray(cv2.dilate(now.changed, MARGIN), np.uint8)
         scenery = [track for track in tracks if is_at_rest(track) or is_illusion(track)]
         for track in scenery:
@@ -93,7 +94,7 @@ class Gate:
         if scenery:
             self._background.absorb(now.frame, covered_by(scenery, near_change))
         self._occupied = covered_by([track for track in tracks if is_protected(track)], near_change)
-        self._background.learn(now, self._occupied, min(time - self._last.time, 1.0))
+        self._background.learn(now, flicker, self._occupied, min(time - self._last.time, 1.0))
         self._last_frame = now.frame
         self._alarm_levels = np.asarray(cv2.convertScaleAbs(now.allowance), np.uint8)
         self.debug = now.change / now.allowance

@@ -10,12 +10,15 @@ from edge_summarizer.summary.track import Track
 
 LEAST_TRAVEL_PIXELS = 7.0
 JOURNEY_PIXELS = 50.0
+JOURNEY_SAMPLES = 6
 LEAST_DETAIL = 2.5
 LEAST_EVIDENCE = 10.0
 DISTINCT_STRENGTH = 2.0
 PATCH_PIXELS = 400
 LARGE_SHARE = 0.02
 SLOW_CAMERA_SECONDS = 0.45
+CALM_LEVELS = 20
+RESTLESS_LEVELS = 30
 STAY_SAMPLES = 10
 # Once a subject is scenery, others can be seen in front of it.
 STILL_REST_SECONDS = 10.0
@@ -35,30 +38,31 @@ def has_travelled(track: Track) -> bool:
         net, length, evidence = net + leg.move, length + abs(leg.move), evidence + leg.evidence
         blobs.append(leg.blob)
         is_plausible = len(blobs) >= 2 and evidence >= LEAST_EVIDENCE and abs(net) >= 0.8 * length
-        if is_plausible and is_far(net, blobs) and is_steady(blobs):
-            # The background shows through a faint subject. A long way with a clear shape makes up for that.
-            is_journey = (
-                abs(net) > JOURNEY_PIXELS and median(blob.detail for blob in blobs) > 2 * LEAST_DETAIL
-            )
-            if is_journey or looks_solid(blobs):
+        if is_plausible and is_far(net, blobs) and keeps_its_size(blobs):
+            # A long way with a clear shape excuses a subject that is faint, or thin enough to glitter.
+            is_journey = abs(net) > JOURNEY_PIXELS and len(blobs) >= JOURNEY_SAMPLES and has_shape(blobs)
+            if is_journey or (looks_solid(blobs) and not glitters(blobs)):
                 return True
     return False
 
 
 def is_far(move: complex, blobs: Sequence[Blob]) -> bool:
-    """Most of its own length. A faint thing must go farther than a bough can sway."""
+    """Most of its own length. What is faint, or among restless leaves, must go farther than they sway."""
     is_sideways = abs(move.real) > abs(move.imag)
     extent = max(blob.rect.width if is_sideways else blob.rect.height for blob in blobs)
-    is_faint = median(blob.strength for blob in blobs) < DISTINCT_STRENGTH
-    return abs(move) >= max(LEAST_TRAVEL_PIXELS * (2 if is_faint else 1), 0.7 * min(extent, 40))
-
-
-def is_steady(blobs: Sequence[Blob]) -> bool:
-    """Glitter on water changes size from sample to sample, and even a large patch is all edge."""
-    return (
-        median(abs(log(later.area / earlier.area)) for later, earlier in pairwise(blobs)) < 0.35
-        and median(blob.crispness > 1 and blob.area > 60 for blob in blobs) < 0.5
+    is_doubtful = (
+        median(blob.strength < DISTINCT_STRENGTH or blob.allowance > RESTLESS_LEVELS for blob in blobs) > 0
     )
+    return abs(move) >= max(LEAST_TRAVEL_PIXELS * (2 if is_doubtful else 1), 0.7 * min(extent, 40))
+
+
+def keeps_its_size(blobs: Sequence[Blob]) -> bool:
+    return median(abs(log(later.area / earlier.area)) for later, earlier in pairwise(blobs)) < 0.35
+
+
+def glitters(blobs: Sequence[Blob]) -> bool:
+    """On water, even a sizeable patch is all edge."""
+    return median(blob.crispness > 1 and blob.area > 60 for blob in blobs) >= 0.5
 
 
 def has_burst_in(track: Track, picture_area: int, sample_seconds: float) -> bool:
@@ -66,21 +70,20 @@ def has_burst_in(track: Track, picture_area: int, sample_seconds: float) -> bool
     blob = track.blob
     # On a slow camera a car may have no second sample.
     is_confirmed = bool(track.path) or sample_seconds > SLOW_CAMERA_SECONDS
-    share = blob.area / picture_area
-    is_striking = share > LARGE_SHARE and is_bold(blob) and blob.outline > 1
-    # In front of restless leaves nothing is bold, and every outline is busy.
-    is_looming = share > 3 * LARGE_SHARE and blob.motion > 0.3 and blob.foreign > 0.5 and blob.outline > 0.8
-    return is_confirmed and (is_striking or is_looming) and looks_solid([blob] * 5)
+    is_large_and_moving = blob.area > LARGE_SHARE * picture_area and blob.motion > 0.3
+    is_distinct = blob.strength > 1.4 and blob.outline > 0.9 and blob.likeness < 0.35 and blob.foreign > 0.35
+    return is_confirmed and is_large_and_moving and is_distinct and not glitters([blob])
 
 
 def has_come_to_stay(track: Track) -> bool:
-    """It appeared, holds its place and stirs now and then, like someone who steps out of a door."""
+    """It appeared in a calm spot, stays and stirs now and then, like someone stepping out of a door."""
     blobs = [leg.blob for leg in track.path]
     return (
         len(blobs) >= STAY_SAMPLES
         and sum(blob.is_stirring for blob in blobs) >= 3
         and median(blob.motion for blob in blobs) < 0.3
         and median(blob.area for blob in blobs) >= 40
+        and median(blob.allowance for blob in blobs) < CALM_LEVELS
         and median(blob.outline for blob in blobs) > 1.3
         and median(min(blob.foreign, blob.crispness) for blob in blobs) > 0.5
         and looks_solid(blobs)
@@ -88,12 +91,20 @@ def has_come_to_stay(track: Track) -> bool:
 
 
 def looks_solid(blobs: Sequence[Blob]) -> bool:
-    """Not noise, a change of light, swaying leaves, or a cloud's soft shadow, in that order."""
+    """Not noise, a change of light, something gone, swaying leaves, or a cloud's soft shadow, in that order."""
     return (
         sum(min(blob.strength - 1, 1.5) * min(blob.area / 40, 1) ** 0.5 for blob in blobs) >= 2.5
         and median(blob.likeness for blob in blobs) < 0.6
+        and median(blob.outline for blob in blobs) > 0.85
         and median(blob.foreign for blob in blobs) > 0.2
         and median(blob.detail > LEAST_DETAIL or is_bold(blob) for blob in blobs) > 0.5
+    )
+
+
+def has_shape(blobs: Sequence[Blob]) -> bool:
+    return (
+        median(blob.detail > 2 * LEAST_DETAIL or (blob.outline > 2 and blob.motion > 0.3) for blob in blobs)
+        > 0.5
     )
 
 
@@ -112,9 +123,10 @@ def is_at_rest(track: Track) -> bool:
 
 
 def is_illusion(track: Track) -> bool:
-    """The spot that something left, or a patch of new light."""
+    """The spot that something left, or a patch of new light or shade."""
     blob, is_still = track.blob, track.seen_time - track.stirred_time > 0.3
     is_light = blob.area > PATCH_PIXELS and blob.likeness > (
         0.5 if is_still and not track.is_subject else 0.85
     )
-    return is_light or (is_still and blob.outline < 0.7)
+    is_shadow = blob.detail < 0.1 and blob.likeness > 0.7 and not track.is_subject
+    return is_light or is_shadow or (is_still and blob.outline < 0.7)

@@ -70,14 +70,22 @@ class Watcher(Generic[S]):
     def _sighting(self, subject: int, track: Track, blob: Blob, seen: Observation) -> Sighting:
         height, width = seen.picture.shape[:2]
         edges = np.clip(np.add(blob.rect, seen.shift * 2) / (width, height, width, height), 0, 1)
-        cuts = blob.rect.borders_touched(seen.picture.shape, margin=1 + round(max(map(abs, seen.shift))))
         look = self._appearances.look_of(track)
         return Sighting(
             subject=subject,
             box=Box(*edges.tolist()),
             share=blob.area / (width * height),
             motion=blob.motion,
-            merit=blob.area**0.5 * (1 + blob.sharpness) ** 0.25 * CUT_OFF_MERIT ** min(cuts, 2),
+            merit=merit(blob, seen),
             credibility=look.credibility * min(1.0, blob.area / RECOGNISABLE_PIXELS),
             feature=look.feature,
         )
+
+
+def merit(blob: Blob, seen: Observation) -> float:
+    """Large, sharp, whole, and not squeezed against the border."""
+    height, width = seen.picture.shape[:2]
+    cuts = blob.rect.borders_touched(seen.picture.shape, margin=1 + round(max(map(abs, seen.shift))))
+    x, y = blob.rect.centre.real / width, blob.rect.centre.imag / height
+    framing = np.interp(min(x, 1 - x, y, 1 - y), (0, 0.3), (0.75, 1))
+    return float(blob.area**0.5 * (1 + blob.sharpness) ** 0.25 * CUT_OFF_MERIT ** min(cuts, 2) * framing)
