@@ -183,7 +183,7 @@ def view_by_a_member():
     assert "gate" in page and "yard" in page
     picture = next(GATE.state.glob("pictures/*/*.jpg"))
     sh(f"{as_member} wc -c {picture}")
-    source = html.unescape(re.search(r'<img[^>]* src="(/[^"]+)"', page)[1])
+    source = html.unescape(re.search(r'<img[^>]* src="(/[^"]+\.jpg[^"]*)"', page)[1])
     with urlopen(f"http://{VIEW}{source}") as reply:
         assert reply.read(2) == b"\xff\xd8"
     for user, path in (("outsider", picture), ("member", CONFIGS / "gate.yaml")):
