@@ -4,7 +4,6 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from subprocess import TimeoutExpired
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.daemon.tuning_metrics import TuningMetrics
@@ -19,7 +18,6 @@ log = logging.getLogger(__name__)
 # About a minute and a half of activity, and more than enough events to hold one out.
 LEAST_NEW_WINDOWS = 80
 RETRY_SECONDS = 60.0
-FAREWELL_SECONDS = 0.5
 
 
 class IdleTuning:
@@ -60,10 +58,7 @@ class IdleTuning:
 
     def close(self) -> None:
         if self.trainer:
-            self.trainer.interrupt()
-            with suppress(TimeoutExpired):
-                self.trainer.process.wait(FAREWELL_SECONDS)
-            self.trainer.process.kill()
+            self.trainer.stop()
         if self._store:
             self._store.close()
 
@@ -99,10 +94,7 @@ class IdleTuning:
             summarizer.adopt(self._folder.policy(self._backbone))
             # A run that began at the policy before a reset would bring that policy back.
             if self.trainer:
-                self.trainer.process.kill()
-                self.trainer.process.communicate()
-                self.trainer = None
-                self._metrics.count(Entry(outcome="interrupted"))
+                self.trainer.abandon()
 
     @contextmanager
     def _surviving(self, now: float) -> Iterator[None]:

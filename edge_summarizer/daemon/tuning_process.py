@@ -5,12 +5,14 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from edge_summarizer.learning.folder import Entry
 
 # An abstract socket needs no folder that all cameras may write to, and vanishes with its holder.
 HOST_LOCK = "\0edge-summarizer-trainer"
+FAREWELL_SECONDS = 0.5
 
 
 def start_trainer(state_dir: Path, backbone: str, lock_name: str) -> "Trainer | None":
@@ -35,9 +37,21 @@ def start_trainer(state_dir: Path, backbone: str, lock_name: str) -> "Trainer | 
 class Trainer:
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         self.process = process
+        self._is_abandoned = False
 
     def interrupt(self) -> None:
         self.process.terminate()
+
+    def abandon(self) -> None:
+        """End it and ignore its result. At its priority even dying can take long, so nobody waits."""
+        self._is_abandoned = True
+        self.process.kill()
+
+    def stop(self) -> None:
+        self.interrupt()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(FAREWELL_SECONDS)
+        self.abandon()
 
     def result(self) -> Entry | None:
         """None while it runs."""
@@ -45,6 +59,6 @@ class Trainer:
         if status is None:
             return None
         printed, _ = self.process.communicate()
-        if status == 0:
-            return Entry.model_validate_json(printed)
-        return Entry(outcome="interrupted" if status == -signal.SIGTERM else "failed")
+        if self._is_abandoned or status == -signal.SIGTERM:
+            return Entry(outcome="interrupted")
+        return Entry(outcome="failed") if status else Entry.model_validate_json(printed)

@@ -12,7 +12,7 @@ from edge_summarizer.summary.samples import SAMPLES_PER_SECOND
 from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Window
 
 FORMAT = 1
-MOST_WINDOWS = 1000
+MOST_WINDOWS = 750
 # Activity that never ends is cut into events too, or nothing could be held out.
 EVENT_WINDOWS = 20
 OVERLAPPING_WINDOWS = WINDOW_STEPS // STRIDE_STEPS - 1
@@ -78,7 +78,7 @@ def pack(experience: Experience) -> bytes:
     arrays = asdict(experience.window) | {"state": experience.state}
     arrays["features"] = arrays["features"].astype(np.float16)
     data = io.BytesIO()
-    np.savez_compressed(data, **arrays)
+    np.savez_compressed(data, allow_pickle=False, **arrays)
     return data.getvalue()
 
 

@@ -29,7 +29,7 @@ class Tuning:
         self._network = PolicyNetwork(feature_width=training[0].window.features.shape[1])
         self._network.load(policy)
         named = dict(self._network.named_parameters())
-        groups = [
+        groups: list[dict[str, object]] = [
             {"params": [named.pop(FEATURE_PATH)], "lr": FEATURE_LEARNING_RATE},
             {"params": list(named.values())},
         ]

@@ -9,7 +9,7 @@ from edge_summarizer.summary.images import NEIGHBOURS, brightest_channel, edges,
 from edge_summarizer.summary.lighting import Lighting
 
 LEAST_CHANGE_LEVELS = 7.0
-SATURATED = (248.0,) * 4
+SATURATED = np.full(4, 248.0)
 NOISE_FACTOR = 3.0
 RESTLESS_FACTOR = 2.2
 EDGE_FACTOR = 0.2
@@ -56,7 +56,7 @@ class Background:
                     now.frame, self.mean, self._rate(seconds, MEMORY_SECONDS) / slowness, where
                 )
                 rise = self._rate(seconds, RESTLESS_RISE_SECONDS * slowness)
-                cv2.accumulateWeighted(capped, self._restlessness, rise, where & rising)
+                cv2.accumulateWeighted(capped, self._restlessness, rise, cv2.bitwise_and(where, rising))
         cv2.accumulateWeighted(capped, self._restlessness, seconds / RESTLESS_FALL_SECONDS, free)
 
     def absorb(self, frame: Floats, where: Pixels) -> None:

@@ -108,7 +108,7 @@ def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, flicker: Fl
         motion=mean(moved.view(np.uint8)),
         outline=(mean(edges_now, border) + 1) / (mean(edges(grey_before), border) + 1),
         likeness=detail_correlation(log_now, log_before, inside),
-        detail=np.count_nonzero((unlit > 0.6 * allowance) & (inside | border > 0)) / area**0.5,
+        detail=np.count_nonzero((unlit > 0.6 * allowance) & (cv2.bitwise_or(inside, border) > 0)) / area**0.5,
         foreign=mean(np.maximum(brightest_channel(beyond_sway), 0)) / mean(change),
         crispness=mean(edges(change), border) / mean(change),
         sharpness=mean(edges_now),

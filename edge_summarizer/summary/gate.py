@@ -111,7 +111,7 @@ def covered_by(tracks: Sequence[Track], near_change: Pixels) -> Pixels:
     return mask
 
 
-def is_widespread(stirred: Pixels) -> bool:
+def is_widespread(stirred: np.ndarray) -> bool:
     """Shake stirs outlines all over the picture."""
     return bool(np.count_nonzero(cv2.resize(stirred, (8, 4), interpolation=cv2.INTER_AREA)) >= 8)
 

@@ -19,7 +19,7 @@ class Lighting:
         self._gain = np.ones(coarse(frame).shape[:2], np.float32)
 
     def match(self, background: Floats, frame: Floats, occupied: Pixels) -> tuple[Floats, Floats]:
-        """`background` with the exposure and colour balance of `frame`, and that with its broad shadows too."""
+        """`background` with the exposure and colour balance of `frame`, and that with its shadows too."""
         free = coarse(occupied) == 0
         if free.mean() < 0.2:
             return background, background

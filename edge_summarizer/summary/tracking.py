@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from math import pi
+from math import pi, sqrt
 
 from edge_summarizer.summary.blobs import Blob
 from edge_summarizer.summary.resting import RestingPlaces
@@ -86,4 +86,4 @@ class Tracker:
 
 def is_part(blob: Blob, body: Blob) -> bool:
     """A body often falls into pieces where its colour matches the background's."""
-    return blob.rect.gap(body.rect) < 0.15 * max(body.area, blob.area) ** 0.5
+    return blob.rect.gap(body.rect) < 0.15 * sqrt(max(body.area, blob.area))

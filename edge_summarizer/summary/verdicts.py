@@ -91,7 +91,7 @@ def has_come_to_stay(track: Track) -> bool:
 
 
 def looks_solid(blobs: Sequence[Blob]) -> bool:
-    """Not noise, a change of light, something gone, swaying leaves, or a cloud's soft shadow, in that order."""
+    """In this order: not noise, new light, something gone, swaying leaves, or a cloud's soft shadow."""
     return (
         sum(min(blob.strength - 1, 1.5) * min(blob.area / 40, 1) ** 0.5 for blob in blobs) >= 2.5
         and median(blob.likeness for blob in blobs) < 0.6

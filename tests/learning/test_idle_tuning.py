@@ -1,6 +1,7 @@
 """The daemon's side of fine-tuning, with the real trainer process."""
 
 import os
+import signal
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -25,6 +26,9 @@ from tests.support.daemons import Daemon, run_command, write_config
 from tests.support.keyframes import wait_for
 from tests.support.moments import passers_by
 
+# The trainer gets only the CPU time that all other tests leave.
+PATIENCE_SECONDS = 900
+
 
 class Camera:
     """IdleTuning on a clock that the test sets."""
@@ -47,7 +51,7 @@ class Camera:
         return self.registry.get_sample_value(f"edge_summarizer_finetune_{name}", {"camera": "gate"} | labels)
 
     def wait_for(self, outcome, now):
-        wait_for(lambda: self.tick(now) or self.metric("runs_total", outcome=outcome), 400)
+        wait_for(lambda: self.tick(now) or self.metric("runs_total", outcome=outcome), PATIENCE_SECONDS)
 
     def close(self):
         self.tuning.close()
@@ -81,7 +85,7 @@ def test_a_run_yields_resumes_is_adopted_survives_a_restart_and_can_be_undone(tm
     camera.tick(180)
     trainer = psutil.Process(camera.tuning.trainer.process.pid)
     # It catches SIGTERM only while it takes steps.
-    wait_for(lambda: int(read_status(trainer.pid)["SigCgt"], 16) & 1 << 14, 400)
+    wait_for(lambda: int(read_status(trainer.pid)["SigCgt"], 16) & 1 << 14, PATIENCE_SECONDS)
     assert (trainer.nice(), os.sched_getscheduler(trainer.pid)) == (19, os.SCHED_IDLE)
     camera.see([], now=181)
     camera.wait_for("interrupted", now=182)
@@ -131,8 +135,8 @@ def test_a_reset_ends_the_run_that_began_before_it(camera, two_minutes):
     camera.tick(200)
     process = camera.tuning.trainer.process
     camera.folder.record(Entry(outcome="reset"))
-    camera.tick(201)
-    assert process.poll() is not None
+    camera.wait_for("interrupted", now=201)
+    assert process.returncode == -signal.SIGKILL
 
 
 @pytest.mark.parametrize("damaged", ["policy-1.safetensors", "history.json"])

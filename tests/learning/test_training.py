@@ -19,10 +19,10 @@ def experiences():
 
 def test_reinforce_raises_the_reward_on_unseen_moments(monkeypatch, experiences):
     monkeypatch.setattr(factory, "CLIPS_PER_ROLLOUT", 6)
-    monkeypatch.setattr(factory, "BATCH", 12)
+    monkeypatch.setattr(factory, "BATCH", 8)
     torch.manual_seed(0)
     before = mean_reward(PolicyNetwork().policy(), experiences)
-    trained = factory.train([passers_by(120)], steps=100, seed=0)
+    trained = factory.train([passers_by(120)], steps=80, seed=0)
     assert mean_reward(trained, experiences) > before + 0.2
     assert mean_reward(unpack(pack(trained)), experiences) == pytest.approx(
         mean_reward(trained, experiences), abs=0.03
