@@ -1,19 +1,22 @@
 """A decoded picture that is converted only when someone asks for its pixels."""
 
-import io
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 import av
+import cv2
 import numpy as np
+from av.video.plane import VideoPlane
 from av.video.reformatter import Interpolation, VideoReformatter
-from PIL import Image
 
 from edge_summarizer.arrays import Pixels
 from edge_summarizer.config.schema import PictureConfig
+
+# With this much left for the scaler to do, halving first hardly changes its result.
+LEAST_RATIO_TO_HALVE = 4
 
 
 class Jpeg(NamedTuple):
@@ -22,7 +25,7 @@ class Jpeg(NamedTuple):
     height: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Frame:
     """The summarizer's `Sample`. Width, height and pixels are those of the upright picture."""
 
@@ -34,6 +37,7 @@ class Frame:
     captured_monotonic: float
     clockwise_degrees: int = 0
     pixel_aspect: float = 1.0
+    _only_jpeg: Jpeg | None = field(default=None, init=False, repr=False)
 
     @property
     def width(self) -> int:
@@ -48,18 +52,28 @@ class Frame:
         return sum(plane.buffer_size for plane in self.picture.planes)
 
     def rgb(self, width: int, height: int) -> Pixels:
-        if self.clockwise_degrees % 180:
-            width, height = height, width
-        pixels = scaled(self.picture, width, height, "rgb24")
-        return np.ascontiguousarray(np.rot90(pixels, -self.clockwise_degrees // 90))
+        return self._upright(width, height, "rgb24")
 
     def jpeg(self, settings: PictureConfig) -> Jpeg:
+        if self._only_jpeg:
+            return self._only_jpeg
         longest = max(self.width, self.height)
         scale = min(settings.max_side or longest, longest) / longest
         width, height = max(1, round(self.width * scale)), max(1, round(self.height * scale))
-        data = io.BytesIO()
-        Image.fromarray(self.rgb(width, height)).save(data, "JPEG", quality=settings.jpeg_quality)
-        return Jpeg(data.getvalue(), width, height)
+        pixels = self._upright(width, height, "bgr24")
+        _, data = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, settings.jpeg_quality])
+        return Jpeg(data.tobytes(), width, height)
+
+    def keep_only_jpeg(self, settings: PictureConfig) -> None:
+        """Frees the picture. Only `jpeg` and the times can be asked for afterwards."""
+        self._only_jpeg = self.jpeg(settings)
+        del self.picture
+
+    def _upright(self, width: int, height: int, pixel_format: str) -> Pixels:
+        if self.clockwise_degrees % 180:
+            width, height = height, width
+        pixels = scaled(self.picture, width, height, pixel_format)
+        return np.ascontiguousarray(np.rot90(pixels, -self.clockwise_degrees // 90))
 
     def _upright_size(self) -> tuple[int, int]:
         # Stretch one side and never shrink the other, so that no detail is lost.
@@ -69,12 +83,33 @@ class Frame:
 
 
 def scaled(picture: av.VideoFrame, width: int, height: int, pixel_format: str) -> Pixels:
-    """Scale and convert in one pass. The scaler takes range and colour matrix from the picture's tags."""
+    """The scaler takes range and colour matrix from the picture's tags."""
+    while _can_halve(picture) and min(picture.width / width, picture.height / height) >= LEAST_RATIO_TO_HALVE:
+        picture = _halved(picture)
     scaler = _scaler(threading.get_ident(), width, height, pixel_format)
     result = scaler.reformat(
         picture, width, height, pixel_format, interpolation=Interpolation.AREA, threads=1
     )
     return np.asarray(result.to_ndarray(), np.uint8)
+
+
+def plane_bytes(plane: VideoPlane) -> Pixels:
+    """A view, without the padding at the end of each row."""
+    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
+
+
+def _can_halve(picture: av.VideoFrame) -> bool:
+    return picture.format.name in ("yuv420p", "yuvj420p") and picture.width % 4 == picture.height % 4 == 0
+
+
+def _halved(picture: av.VideoFrame) -> av.VideoFrame:
+    """OpenCV averages squares of four several times as fast as FFmpeg's scaler reads them."""
+    half = av.VideoFrame(picture.width // 2, picture.height // 2, picture.format.name)
+    half.colorspace, half.color_range = picture.colorspace, picture.color_range
+    for large, small in zip(picture.planes, half.planes, strict=True):
+        size = small.width, small.height
+        cv2.resize(plane_bytes(large), size, plane_bytes(small), interpolation=cv2.INTER_AREA)
+    return half
 
 
 @lru_cache(maxsize=8)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.frame import Frame, plane_bytes
 
 FROZEN_AFTER_SECONDS = 60.0
 LOOK_EVERY_SECONDS = 1.0
@@ -39,6 +39,5 @@ class FreezeDetector:
 
 def _scattered_pixels(frame: Frame) -> NDArray[np.int16]:
     plane = frame.picture.planes[0]
-    rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
     stride = max(1, plane.width // PIXELS_ACROSS)
-    return rows[::stride, : plane.width : stride].astype(np.int16)
+    return plane_bytes(plane)[::stride, ::stride].astype(np.int16)

@@ -39,7 +39,7 @@ def corner_colours(pixels):
 def assert_corners(frame, expected):
     jpeg = np.asarray(Image.open(io.BytesIO(frame.jpeg(PictureConfig()).data)))
     assert jpeg.shape[:2] == (frame.height, frame.width)
-    for pixels in (jpeg, frame.rgb(32, 24)):
+    for pixels in (jpeg, frame.rgb(32, 24), frame.rgb(12, 12)):
         assert np.abs(corner_colours(pixels) - expected).max() <= 5
 
 

@@ -1,0 +1,51 @@
+from collections import deque
+
+import av
+import numpy as np
+import pytest
+from av.video.reformatter import Interpolation
+
+from edge_summarizer.config.schema import PictureConfig
+from edge_summarizer.video.frame import Frame, scaled
+from edge_summarizer.video.shelf import LEAST_WHOLE_SAMPLES, Shelf
+
+SETTINGS = PictureConfig(max_side=480, jpeg_quality=70)
+
+
+def numbered(number, size=(1920, 1080)):
+    colours = np.random.default_rng(number).integers(40, 220, (9, 16, 3), np.uint8)
+    picture = av.VideoFrame.from_ndarray(colours).reformat(*size, "yuv420p")
+    return Frame(picture, number / 5, number / 5, None, 0, clockwise_degrees=90)
+
+
+def wait_in_line(length, count, size=(1920, 1080)):
+    """Yields the samples that a summarizer holds, after each new one."""
+    shelf, waiting = Shelf(SETTINGS), deque(maxlen=length)
+    for number in range(count):
+        frame = numbered(number, size)
+        shelf.add(frame)
+        waiting.append(frame)
+        yield waiting
+
+
+def count_whole(frames):
+    return sum(hasattr(frame, "picture") for frame in frames)
+
+
+def test_few_waiting_samples_stay_decoded_and_every_jpeg_is_the_same():
+    for waiting in wait_in_line(length=12, count=20):
+        assert count_whole(waiting) <= LEAST_WHOLE_SAMPLES + 1
+        assert waiting[-1].rgb(18, 32).shape == (32, 18, 3)
+    assert [frame.jpeg(SETTINGS) for frame in waiting] == [numbered(n).jpeg(SETTINGS) for n in range(8, 20)]
+
+
+@pytest.mark.parametrize(("length", "size"), [(LEAST_WHOLE_SAMPLES, (1920, 1080)), (24, (640, 360))])
+def test_no_jpeg_is_made_for_a_short_wait_or_small_pictures(length, size):
+    assert all(count_whole(waiting) == len(waiting) for waiting in wait_in_line(length, length + 6, size))
+
+
+@pytest.mark.parametrize("size", [(1920, 1080), (1924, 1084), (1282, 722), (3840, 2160)])
+def test_halving_first_gives_the_scalers_own_result(size):
+    picture = numbered(1, size).picture
+    direct = picture.to_ndarray(width=320, height=176, format="rgb24", interpolation=Interpolation.AREA)
+    assert np.abs(scaled(picture, 320, 176, "rgb24").astype(int) - direct).mean() < 1.5
