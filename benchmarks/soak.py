@@ -3,6 +3,7 @@
 python -m benchmarks.soak
 
 One drawn clip, 5% active, is played over and over as fast as it goes. Retention is low enough to prune.
+Active windows are stored for fine-tuning until that store is full; no trainer is started.
 """
 
 import tempfile
@@ -13,12 +14,17 @@ from pathlib import Path
 
 import click
 import psutil
+from prometheus_client import CollectorRegistry
 
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Backbone, CameraConfig, Config
 from edge_summarizer.daemon.backlog import Backlog
 from edge_summarizer.daemon.pipeline import Pipeline
+from edge_summarizer.daemon.tuning import IdleTuning
+from edge_summarizer.daemon.tuning_metrics import TuningMetrics
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.learning.experience import read_split
+from edge_summarizer.learning.folder import LearningFolder
 from edge_summarizer.scene import Scene, write_video
 from edge_summarizer.scene.scripts import active_share
 from edge_summarizer.summary.samples import SAMPLES_PER_SECOND
@@ -30,6 +36,8 @@ from tests.support.keyframes import make_config
 
 GROWTH_ALLOWED = 0.05
 REPORTS = 24
+# Small, to be quick. One picture leaked an hour would not show, but one a minute would.
+CLIP_SIZE = (192, 112)
 
 
 def looped(clip: Path, camera: CameraConfig) -> Iterator[Frame]:
@@ -43,13 +51,18 @@ def looped(clip: Path, camera: CameraConfig) -> Iterator[Frame]:
 
 def replay(clip: Path, config: Config, outbox: Outbox, report_seconds: float) -> Iterator[float]:
     """Does what the daemon's two threads do, and yields the stream time at each report."""
-    pipeline = Pipeline(config, load_encoder(config.model), lambda shot, frame: outbox.send(shot))
+    encoder = load_encoder(config.model)
+    pipeline = Pipeline(config, encoder, lambda shot, frame: outbox.send(shot))
+    tuning = IdleTuning(config, encoder.identity, TuningMetrics(CollectorRegistry(), config.camera.name))
+    tuning.tick(pipeline.summarizer, 0.0)
     backlog, freeze, due = Backlog(), FreezeDetector(), report_seconds
     for index, frame in enumerate(looped(clip, config.camera)):
         freeze.look(frame)
         backlog.put(frame)
         step = pipeline.push(backlog.get(0))
+        tuning.note(step, frame.time)
         if index % SAMPLES_PER_SECOND == 0:
+            tuning.tick(pipeline.summarizer, frame.time)
             outbox.report(camera_up=True, frozen=freeze.frozen, activity=step.activity > 0)
         if frame.time >= due:
             due += report_seconds
@@ -64,14 +77,22 @@ def main(hours: float, clip_seconds: int, backbone: Backbone) -> None:
     process, sizes, started = psutil.Process(), [], time.monotonic()
     with tempfile.TemporaryDirectory() as name:
         scene = Scene(active_share(clip_seconds))
-        clip = write_video(scene, Path(name, "yard.mp4"), 320, 180, fps=SAMPLES_PER_SECOND)
-        config = make_config(Path(name, "state"), model={"backbone": backbone}, retention={"size": "2 MB"})
+        clip = write_video(scene, Path(name, "yard.mp4"), *CLIP_SIZE, fps=SAMPLES_PER_SECOND)
+        config = make_config(
+            Path(name, "state"),
+            model={"backbone": backbone},
+            retention={"size": "1 MB"},
+            # Never idle for long enough, so no trainer starts.
+            finetune={"idle_seconds": 2 * hours * 3600},
+        )
         print("| Stream hours | Resident MB | Descriptors | Keyframes | Pruned |\n|---|---|---|---|---|")
         with Outbox(config) as outbox:
             for seconds in islice(replay(clip, config, outbox, hours * 3600 / REPORTS), REPORTS):
                 sizes.append(process.memory_info().rss / 1e6)
                 counts = f"{process.num_fds()} | {outbox.status.sequence} | {outbox.counts.pruned}"
                 print(f"| {seconds / 3600:.2f} | {sizes[-1]:.1f} | {counts} |", flush=True)
+        windows = sum(map(len, read_split(LearningFolder(config.state_dir).experience_file)))
+    print(f"Windows stored for fine-tuning: {windows}.")
     growth = max(sizes) / sizes[0] - 1
     print(f"Growth after the first row: {growth:.1%}. It took {time.monotonic() - started:.0f} s.")
     if growth > GROWTH_ALLOWED:
