@@ -1,6 +1,6 @@
 """What a subscriber that never reads costs the daemon, and a healthy subscriber beside it.
 
-    python -m benchmarks.stuck_subscriber SCRATCH_FOLDER [--sizes BYTES...] [--count 100]
+    python -m benchmarks.stuck_subscriber SCRATCH_FOLDER [--sizes BYTES...] [--count 100] [--full-disk]
 
 Prints a line of JSON for each picture size. Memory is the publisher's resident set, sockets' buffers aside.
 """
@@ -9,6 +9,7 @@ import argparse
 import json
 import multiprocessing
 import os
+import resource
 import statistics
 import tempfile
 import time
@@ -84,7 +85,10 @@ if __name__ == "__main__":
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--sizes", type=int, nargs="+", default=[490_000, 2_000_000, 8_000_000])
     parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--full-disk", action="store_true", help="no file may grow to a picture's size")
     arguments = parser.parse_args()
+    if arguments.full_disk:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (min(arguments.sizes) - 1,) * 2)
     arguments.scratch.mkdir(parents=True, exist_ok=True)
     for picture_size in arguments.sizes:
         with tempfile.TemporaryDirectory(dir=arguments.scratch) as state:

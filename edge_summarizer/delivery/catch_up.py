@@ -1,6 +1,7 @@
 """Answers catch-up requests from the store. It keeps nothing about any subscriber."""
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,13 +15,20 @@ from edge_summarizer.errors import UserError
 MAX_EARLIER_SERIES = 20
 
 
-def answer(body: bytes, folder: Path, status: Status) -> list[Payload]:
-    """The frames of the reply. `status` is taken first, so all that it counts is stored or never will be."""
+def answer(
+    body: bytes, folder: Path, status: Status, on_ahead: Callable[[], object] = lambda: None
+) -> list[Payload]:
+    """The frames of the reply. `status` is taken first, so all that it counts is stored or never will be.
+
+    `on_ahead` is called if the subscriber has numbers that this folder has not given out yet.
+    """
     try:
         request = Request.model_validate_json(body, strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         return [Refusal(error=f"bad request: {'.'.join(map(str, first['loc']))} {first['msg']}").to_json()]
+    if request.series == status.series and request.after > status.sequence:
+        on_ahead()
     try:
         with read_index(folder) as index:
             return _answer_from(index, folder, request, status)

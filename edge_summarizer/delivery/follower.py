@@ -162,8 +162,8 @@ class Follower:
         self._newest[series.id] = series.newest
         if not self._has_warned:
             self._has_warned = True
-            log.error(
-                "%r is back at keyframe %d, but %d were received. If its state folder was restored from a "
-                "backup, stop the daemon and delete the file `ledger` there, so that a new series begins.",
+            log.warning(
+                "%r is back at keyframe %d, but %d were received. It was restored from a backup, "
+                "and will go on in a new series.",
                 *(series.camera, series.newest, received),
             )

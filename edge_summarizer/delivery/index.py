@@ -78,7 +78,10 @@ def read_index(folder: Path) -> Iterator[sqlite3.Connection]:
     path = folder.absolute() / INDEX_NAME
     try:
         if not path.is_file():
-            raise UserError(f"{folder} has no {INDEX_NAME}. Name a state folder, or one written with --out.")
+            raise UserError(
+                f"{folder} has no {INDEX_NAME}. Its camera has not run yet, "
+                "or it is neither a state folder nor one written with --out."
+            )
         with ExitStack() as stack:
             uri = f"{path.as_uri()}?{_read_options(path)}"
             index = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))

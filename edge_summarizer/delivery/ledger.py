@@ -16,6 +16,8 @@ from edge_summarizer.errors import ConfigError
 
 SLOT_SIZE = 8192
 CHECKSUM_SIZE = 8
+# Room for file systems with coarse times.
+COPIED_AFTER_NS = 3 * 10**9
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
@@ -33,6 +35,7 @@ class Entry(Model):
 
 class _Slot(Model):
     generation: int
+    written_ns: int
     entry: Entry
 
 
@@ -44,14 +47,19 @@ class Ledger:
         latest = max(slots, key=lambda slot: slot.generation, default=None)
         self._generation = latest.generation if latest else 0
         self.entry = latest.entry if latest else None
+        # No tool can set a file's change time, so one that we did not cause gives a restored copy away.
+        self.is_copy = (
+            latest is not None and abs(self._path.stat().st_ctime_ns - latest.written_ns) > COPIED_AFTER_NS
+        )
         if self.entry and self.entry.version > 1:
             raise ConfigError(f"{self._path} is from a newer release. Upgrade edge-summarizer.")
 
     def save(self, entry: Entry) -> None:
         generation = self._generation + 1
-        body = _Slot(generation=generation, entry=entry).to_json().ljust(SLOT_SIZE - CHECKSUM_SIZE)
         if not self._path.exists():
             write_whole(self._path, b" " * 2 * SLOT_SIZE)
+        slot = _Slot(generation=generation, written_ns=time.time_ns(), entry=entry)
+        body = slot.to_json().ljust(SLOT_SIZE - CHECKSUM_SIZE)
         with self._path.open("r+b") as file:
             file.seek(generation % 2 * SLOT_SIZE)
             file.write(_checksum(body) + body)

@@ -47,6 +47,7 @@ class Outbox:
             self._recorder.close()
             raise
         self._lock = threading.Lock()
+        self._is_overtaken = threading.Event()
         self._camera_up = self._frozen = self._is_closed = False
         self._status_due_s = 0.0
         self._mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
@@ -58,11 +59,11 @@ class Outbox:
         """Stores a keyframe, then publishes it. Returns None if the budget withheld it."""
         with self._lock:
             now_s = self._recorder.clock.now_s()
+            self._renumber_if_overtaken()
             header = self._recorder.record(shot, now_s)
             self._update_status()
             if header:
-                frames = [topic("keyframe", header.camera), header.to_json(), self._payload(header, shot)]
-                self._sockets.live.send_multipart(frames, copy=False)
+                self._publish(header, self._payload(header, shot))
             self._recorder.prune(now_s)
             return header
 
@@ -73,13 +74,12 @@ class Outbox:
             now_s = self._recorder.clock.now_s()
             has_changed = (camera_up, frozen) != (self._camera_up, self._frozen)
             self._camera_up, self._frozen = camera_up, frozen
+            self._renumber_if_overtaken()
             self._recorder.observe(state, datetime.now(UTC), now_s)
             self._update_status()
             if has_changed or now_s >= self._status_due_s:
                 self._status_due_s = now_s + STATUS_EVERY_S
-                self._sockets.live.send_multipart(
-                    [topic("status", self.status.camera), self.status.to_json()]
-                )
+                self._publish_status()
             self._recorder.prune(now_s)
 
     @property
@@ -100,6 +100,21 @@ class Outbox:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _renumber_if_overtaken(self) -> None:
+        if self._is_overtaken.is_set():
+            self._recorder.renumber()
+
+    def _publish(self, header: Header, picture: Payload) -> None:
+        frames = [topic("keyframe", header.camera), header.to_json(), picture]
+        self._sockets.live.send_multipart(frames, copy=False)
+        # A large picture that has no file waits in memory. Fillers make it take its share of the queue.
+        if isinstance(picture, bytes):
+            for _ in range(len(picture) // LARGE_PICTURE_SIZE):
+                self._publish_status()
+
+    def _publish_status(self) -> None:
+        self._sockets.live.send_multipart([topic("status", self.status.camera), self.status.to_json()])
 
     def _payload(self, header: Header, shot: Shot) -> Payload:
         # Sending to a healthy subscriber made these resident, and a stuck one would keep them so.
@@ -131,7 +146,8 @@ class Outbox:
             while True:
                 *envelope, body = server.recv_multipart()
                 if len(envelope) < MAX_REQUEST_FRAMES:
-                    server.send_multipart([*envelope, *answer(body, self._folder, self.status)], copy=False)
+                    reply = answer(body, self._folder, self.status, self._is_overtaken.set)
+                    server.send_multipart([*envelope, *reply], copy=False)
                 else:
                     server.send_multipart(
                         [envelope[0], Refusal(error="bad request: too many frames").to_json()]

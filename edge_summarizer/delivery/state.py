@@ -30,6 +30,7 @@ class StateRecorder(Recorder):
         self.is_failing = False
         self._retention = config.retention
         self._prune_due_s = 0.0
+        self._may_renumber = True
         try:
             self._resume()
         except BaseException:
@@ -46,8 +47,25 @@ class StateRecorder(Recorder):
             return header
         # The number is recorded nowhere, so a restart would use it again. A new series is always safe.
         log.error("Cannot record sequence numbers in %s. A new series begins.", self.store.folder)
-        self.series, self.newest = new_series_id(), 1
+        self.series, self.newest, self._may_renumber = new_series_id(), 1, False
         return header.model_copy(update={"series": self.series, "sequence": 1})
+
+    def renumber(self) -> None:
+        """Moves this run's keyframes to a new series, since a subscriber has had their numbers before.
+
+        A disk image that was put back leaves no other trace. Once is enough, whatever peers claim.
+        """
+        if not self._may_renumber:
+            return
+        self._may_renumber = False
+        log.warning(
+            "A subscriber is ahead of %s, so it was restored. A new series begins.", self.store.folder
+        )
+        series = new_series_id()
+        with self._surviving_the_disk():
+            self.store.move_to_series(self.series, self._resumed_at, series)
+        self.series, self.newest = series, self.newest - self._resumed_at
+        self._save_ledger()
 
     def prune(self, now_s: float) -> None:
         """Costs nothing unless something is due."""
@@ -70,12 +88,15 @@ class StateRecorder(Recorder):
         saved = self._ledger.entry
         if saved:
             self._budget.spent = list(saved.spent)
-        if saved and saved.camera == self.camera:
+        if self._ledger.is_copy:
+            log.warning("%s was copied or restored. A new series begins.", self.store.folder)
+        elif saved and saved.camera == self.camera:
             self.series, self.newest, self.journal.last_number = saved.series, saved.newest, saved.last_span
         with self._surviving_the_disk(), self.store.transaction():
             pass
         latest_s = self._resume_from_index() if (self.store.folder / INDEX_NAME).exists() else 0.0
         self.clock = RunningClock(saved, latest_s)
+        self._resumed_at = self.newest
 
     def _resume_from_index(self) -> float:
         """Takes in what was stored after the ledger's last entry. Returns the latest clock reading."""

@@ -67,6 +67,20 @@ class Store:
                 [(series, s.number, s.state, s.start.timestamp(), s.end.timestamp(), clock_s) for s in spans],
             )
 
+    def move_to_series(self, series: str, after: int, new_series: str) -> None:
+        """The keyframes numbered above `after` count from 1 in `new_series`. Their files stay put."""
+        values = {"old": series, "after": after, "new": new_series}
+        with self.transaction() as index:
+            for statement in (
+                "INSERT INTO series SELECT :new, camera, origin, max(0, newest - :after), 0 FROM series"
+                " WHERE id = :old",
+                "UPDATE series SET newest = :after WHERE id = :old",
+                "UPDATE keyframes SET series = :new, sequence = sequence - :after,"
+                " header = json_set(header, '$.series', :new, '$.sequence', sequence - :after)"
+                " WHERE series = :old AND sequence > :after",
+            ):
+                index.execute(statement, values)
+
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         try:

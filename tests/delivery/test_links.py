@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import zmq
 
-from edge_summarizer.delivery import link, store
+from edge_summarizer.delivery import ledger, link, store
 from edge_summarizer.delivery.endpoint import Endpoint
 from edge_summarizer.delivery.index import read_index
 from edge_summarizer.delivery.keys import KeyPair, show_key
@@ -152,6 +152,36 @@ def test_a_subscriber_outlives_restarts_a_rename_and_a_wipe(config, tmp_path):
     assert pictures == sorted(make_jpeg(seed) for seed in range(1, 6))
 
 
+@pytest.mark.parametrize("restored_from", ["copied files", "a disk image"])
+def test_a_state_folder_from_a_backup_loses_the_subscriber_nothing(
+    config, tmp_path, monkeypatch, restored_from
+):
+    arguments = {"sources": [config.publish.endpoint], "folder": tmp_path / "inbox"}
+    with Outbox(config) as outbox:
+        send(outbox, [1])
+    shutil.copytree(config.state_dir, tmp_path / "backup")
+    with Outbox(config) as outbox, Subscriber(**arguments) as subscriber:
+        send(outbox, [2, 3, 4])
+        assert take(subscriber, 4) == [1, 2, 3, 4]
+    if restored_from == "copied files":
+        time.sleep(ledger.COPIED_AFTER_NS / 1e9 + 0.1)
+        later = [5, 6, 7, 8]  # past the subscriber's number, so that it can notice nothing
+    else:
+        monkeypatch.setattr(ledger, "COPIED_AFTER_NS", float("inf"))
+        later = [5, 6]
+    shutil.rmtree(config.state_dir)
+    shutil.copytree(tmp_path / "backup", config.state_dir)
+    with Outbox(config) as outbox:
+        send(outbox, later)
+        with Subscriber(**arguments) as subscriber:
+            assert take(subscriber, len(later), outbox) == [seed - 4 for seed in later]
+    with Outbox(config) as outbox, Subscriber([config.publish.endpoint]) as newcomer:
+        send(outbox, [9])
+        assert take(newcomer, len(later) + 2) == [1, *range(1, len(later) + 2)]
+    pictures = sorted(path.read_bytes() for path in tmp_path.glob("inbox/pictures/*/*.jpg"))
+    assert pictures == sorted(make_jpeg(seed) for seed in [1, 2, 3, 4, *later])
+
+
 def test_what_retention_removed_is_a_gap(tmp_path):
     config = make_config(tmp_path, retention={"size": 4000})
     with Outbox(config) as outbox:
@@ -234,17 +264,10 @@ def test_a_link_that_goes_silent_is_made_again(config, monkeypatch, caplog):
         assert take(subscriber, 4) == [1, 2, 3, 4]
 
 
-def test_a_subscriber_that_never_reads_costs_little_and_delays_nobody(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "benchmarks.stuck_subscriber",
-        tmp_path,
-        "--sizes",
-        "3000000",
-        "--count",
-        "30",
-    ]
+@pytest.mark.parametrize("disk", [[], ["--full-disk"]])
+def test_a_subscriber_that_never_reads_costs_little_and_delays_nobody(tmp_path, disk):
+    options = ["--sizes", "3000000", "--count", "30", *disk]
+    command = [sys.executable, "-m", "benchmarks.stuck_subscriber", tmp_path, *options]
     result = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2]))
     assert result["healthy_received"] == 30
     assert result["grown_mb"] < 20
