@@ -1,6 +1,7 @@
 """Serves the review page."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,8 +23,7 @@ def serve(folders: Sequence[Path], listen: str, password_file: Path | None) -> N
         raise UserError(f"{listen} would show the pictures to the whole network. Add --password-file FILE.")
     # A shell's * may match files that lie beside the state folders.
     folders = [folder for folder in folders if not folder.is_file()] or folders
-    for folder in folders:
-        read_cameras(folder)
+    _check_folders(folders)
     app = create_app(list(dict.fromkeys(folder.resolve() for folder in folders)), password)
     # A grid of thumbnails always queues up; that is nothing to warn about.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
@@ -35,6 +35,22 @@ def serve(folders: Sequence[Path], listen: str, password_file: Path | None) -> N
         "Open http://%s:%s/ in a browser. Stop with Ctrl-C.", host, getattr(server, "effective_port", port)
     )
     server.run()
+
+
+def _check_folders(folders: Sequence[Path]) -> None:
+    """One that cannot be read yet, such as that of a camera that never ran, does not hide the others."""
+    problems = []
+    for folder in folders:
+        try:
+            read_cameras(folder)
+        except UserError as error:
+            problems.append(error)
+            if not os.path.exists(folder):  # noqa: PTH110  (Path.exists raises for a closed parent)
+                raise UserError(f"Cannot find {folder}. Check its name, and that you may enter it.") from None
+    if len(problems) == len(folders):
+        raise problems[0]
+    for problem in problems:
+        log.warning("%s", problem)
 
 
 def _parse_listen(listen: str) -> tuple[str, int]:

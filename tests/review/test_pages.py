@@ -8,6 +8,7 @@ import tempfile
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -209,6 +210,20 @@ def test_serving_beyond_loopback_needs_a_password(tmp_path, monkeypatch):
     ]:
         with pytest.raises(UserError, match=cause):
             server.serve([tmp_path], listen, password_file)
+
+
+def test_view_starts_beside_a_camera_that_never_ran_but_not_on_a_wrong_name(tmp_path, monkeypatch):
+    served = []
+    monkeypatch.setattr(
+        server, "create_server", lambda app, **_: SimpleNamespace(run=lambda: served.append(app))
+    )
+    fill_folder(tmp_path / "gate", [make_shot()])
+    (tmp_path / "yard").mkdir()
+    server.serve([tmp_path / "yard", tmp_path / "gate"], "8550", None)
+    assert grid(served[0].test_client().get("/")) == ["1"]
+    for names, cause in [(["yard"], "has not run yet"), (["gate", "yrad"], "Cannot find .*yrad")]:
+        with pytest.raises(UserError, match=cause):
+            server.serve([tmp_path / name for name in names], "8550", None)
 
 
 WRITER = """
