@@ -1,3 +1,7 @@
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from edge_summarizer.config.schema import CameraConfig
@@ -53,3 +57,23 @@ def test_systemds_credential_is_used_unless_it_is_empty(tmp_path, monkeypatch):
     assert address("rtsp://host/").secret_url == "rtsp://host/"
     (tmp_path / "password").write_text("secret\n")
     assert address("rtsp://host/", username="viewer").secret_url == "rtsp://viewer:secret@host/"
+
+
+def test_the_credential_stands_in_for_a_password_file_that_only_root_may_read(monkeypatch):
+    with tempfile.TemporaryDirectory() as name:
+        folder, user = Path(name), os.geteuid()
+        folder.chmod(0o755)
+        for file, mode in (("password", 0o644), ("gate.password", 0), ("other.txt", 0)):
+            (folder / file).write_text("secret\n", encoding="utf-8-sig")
+            (folder / file).chmod(mode)
+        os.seteuid(user or 54321)
+        try:
+            with pytest.raises(ConfigError, match="Let this user read it"):
+                address("rtsp://viewer@host/", password_file=folder / "gate.password")
+            monkeypatch.setenv("CREDENTIALS_DIRECTORY", name)
+            camera = address("rtsp://viewer@host/", password_file=folder / "gate.password")
+            with pytest.raises(ConfigError, match="permission denied"):
+                address("rtsp://viewer@host/", password_file=folder / "other.txt")
+        finally:
+            os.seteuid(user)
+    assert camera.secret_url == "rtsp://viewer:secret@host/"
