@@ -9,7 +9,7 @@ from edge_summarizer.summary.images import NEIGHBOURS, brightest_channel, edges,
 from edge_summarizer.summary.lighting import Lighting
 
 LEAST_CHANGE_LEVELS = 7.0
-SATURATED = np.full(4, 248.0)
+SATURATED = 248
 NOISE_FACTOR = 3.0
 RESTLESS_FACTOR = 2.2
 EDGE_FACTOR = 0.2
@@ -35,7 +35,7 @@ class Background:
         self.mean, expected = self._lighting.match(self.mean, frame, occupied)
         # A blown-out pixel says only "at least this bright". What lies behind it is kept for later.
         frame = frame.copy()
-        cv2.copyTo(cv2.max(frame, expected), cv2.compare(frame, SATURATED, cv2.CMP_GT), frame)
+        cv2.copyTo(cv2.max(frame, expected), (frame > SATURATED).view(np.uint8), frame)
         change = brightest_channel(cv2.absdiff(frame, expected))
         floor = max(LEAST_CHANGE_LEVELS, NOISE_FACTOR * float(np.median(change[::6, ::6])))
         restless = cv2.blur(cv2.dilate(self._restlessness, NEIGHBOURS), (5, 5))
