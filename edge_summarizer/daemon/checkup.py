@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+from PIL.Image import Image
 
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
@@ -37,13 +38,19 @@ def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tup
     yield "Camera", f"{address.label}, watching for {seconds:g} s from its first picture"
     stream = probe_stream(address, config.camera, seconds)
     yield from _describe_stream(stream)
-    with open(snapshot, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
-        image_format = "PNG" if snapshot.suffix.lower() == ".png" else "JPEG"
-        draw_snapshot(stream.last_frame, config.select.ignore).save(file, image_format, quality=90)
+    _save_snapshot(draw_snapshot(stream.last_frame, config.select.ignore), snapshot)
     yield "Snapshot", str(snapshot)
     encoder = load_encoder(config.model)
     yield "Provider", f"{encoder.provider}, running {config.model.backbone} in {encoder.precision}"
     yield from _judge_load(config, stream, encoder)
+
+
+def _save_snapshot(image: Image, path: Path) -> None:
+    try:
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
+            image.save(file, "PNG" if path.suffix.lower() == ".png" else "JPEG", quality=90)
+    except OSError as error:
+        raise UserError(f"Cannot save {path}: {error.strerror}. Name another file with --snapshot") from None
 
 
 def _check_state_dir(folder: Path) -> Iterator[tuple[str, str]]:

@@ -38,7 +38,10 @@ def write_digest(folder: Path, out: Path, camera_name: str | None, when: date | 
         content = (
             _as_html(day, pictures) if file_format == "HTML" else draw_sheet(pictures, title, file_format)
         )
-    write_whole(out, content)
+    try:
+        write_whole(out, content)
+    except OSError as error:
+        raise UserError(f"Cannot save {out}: {error.strerror}. Name another file with --out.") from None
     return title
 
 

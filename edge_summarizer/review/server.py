@@ -63,6 +63,8 @@ def _parse_listen(listen: str) -> tuple[str, int]:
 def _read_password(path: Path) -> str:
     try:
         password = path.read_text(encoding="utf-8-sig").strip("\r\n")
+    except OSError as error:
+        raise UserError(f"Cannot read the password file {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     if not password.strip():

@@ -51,3 +51,9 @@ def test_a_slow_host_and_a_taken_port_are_named(tmp_path, block_clip, model_conf
 def test_a_dead_camera_fails_with_advice(tmp_path):
     with pytest.raises(UserError, match=r"refused the connection\. Check the port"):
         check(write_config(tmp_path, {"url": f"rtsp://127.0.0.1:{free_port()}/"}, ModelConfig()))
+
+
+def test_a_snapshot_that_cannot_be_saved_names_the_option(tmp_path, block_clip):
+    config = write_config(tmp_path, {"url": str(block_clip)}, ModelConfig())
+    with pytest.raises(UserError, match="Name another file with --snapshot"):
+        check(config, "--snapshot", tmp_path / "absent/view.jpg")

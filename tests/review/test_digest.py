@@ -103,6 +103,7 @@ def test_an_empty_day_still_gets_its_file(folder, tmp_path):
         (["--out", "day.jpg"], "'<b>Süd</b>', 'door'"),
         (["--out", "day.jpg", "--camera", "dor"], "'<b>Süd</b>', 'door'"),
         (["--out", "day.jpg", "--day", "4.5.2026"], "not a day"),
+        (["--out", "lock/day.jpg", "--camera", "door"], "Name another file with --out"),
     ],
 )
 def test_mistakes_are_named(folder, monkeypatch, arguments, cause):

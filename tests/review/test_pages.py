@@ -206,6 +206,7 @@ def test_serving_beyond_loopback_needs_a_password(tmp_path, monkeypatch):
         ("0.0.0.0:8550", None, "--password-file"),
         ("[::]:8550", None, "--password-file"),
         ("0.0.0.0:8550", tmp_path / "blank", "is empty"),
+        ("0.0.0.0:8550", tmp_path / "absent", "Cannot read the password file"),
         ("http://localhost", None, "not an address"),
     ]:
         with pytest.raises(UserError, match=cause):
