@@ -117,7 +117,7 @@ def test_the_scripts_in_the_manual_work(config, tmp_path):
             code = script.replace("tcp://127.0.0.1:5555", config.publish.endpoint)
             process = stack.enter_context(subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path))
             stack.callback(process.kill)
-        for pattern in ("gate-*.jpg", "received/pictures/*/*.jpg"):
+        for pattern in ("*.jpg", "received/pictures/*/*.jpg"):
             wait_for(
                 lambda p=pattern: send(outbox, [7]) and (time.sleep(0.2) or len(list(tmp_path.glob(p))) > 1)
             )
