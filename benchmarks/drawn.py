@@ -31,15 +31,16 @@ def judge(scene: Scene, picks: Sequence[Pick[S]], since: float = 0) -> Judged:
     for pick in picks:
         time = pick.sample.time
         shown = [event for event in scene.events_at(time) if touches(event.box(time), pick.box)]
-        if payer := next((event for event in shown if allowance[id(event)]), None):
+        if pick.reason == "scene":
+            false_times += [] if scene.script.view_changes else [time]
+        elif payer := next((event for event in shown if allowance[id(event)]), None):
             allowance[id(payer)] -= 1
         elif shown:
             repeats += 1
         else:
             false_times.append(time)
-    missed = [
-        event for event in events if not any(event.start <= pick.sample.time <= event.end for pick in picks)
-    ]
+    true_times = [pick.sample.time for pick in picks if pick.sample.time not in false_times]
+    missed = [event for event in events if not any(event.start <= time <= event.end for time in true_times)]
     return Judged(missed, false_times, len(events), repeats, len(picks))
 
 

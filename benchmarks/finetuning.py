@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import mean
 
@@ -17,6 +18,7 @@ from edge_summarizer.learning.finetune import Tuning, judge
 from edge_summarizer.learning.rollout import mean_greedy_reward, mean_reward, roll_out, watch
 from edge_summarizer.scene import Scene
 from edge_summarizer.scene.scripts import random_mix
+from edge_summarizer.summary.chooser import Experience
 from edge_summarizer.summary.moments import Moment
 from edge_summarizer.summary.policy import Policy
 from edge_summarizer.summary.samples import Encode, Pick
@@ -35,6 +37,10 @@ class Case:
     first: list[Moment]
     rest: list[Moment]
     event_f: Callable[[list[Pick]], float]
+
+    @cached_property
+    def windows(self) -> list[Experience]:
+        return roll_out(factory_policy(), self.rest).experiences
 
 
 def split(encode: Encode, samples: Iterator, share: float) -> tuple[list[Moment], list[Moment]]:
@@ -61,7 +67,7 @@ def drawn_case(
 
 
 def tune_in_rounds(parts: Sequence[list[Moment]], seed: int) -> Iterator[tuple[Policy, bool]]:
-    """As the daemon does: watch, store, tune, and adopt what wins on the held-out events."""
+    """As the daemon does, but on any amount of material: store, tune, adopt what wins on held-out events."""
     policy = factory_policy()
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "experience.sqlite"
@@ -80,10 +86,14 @@ def tune_in_rounds(parts: Sequence[list[Moment]], seed: int) -> Iterator[tuple[P
 
 
 def measure(case: Case, policy: Policy) -> tuple[float, float, float, int]:
-    """On the rest: reward, the greedy optimum's on the same windows, event F, and pictures."""
-    step = roll_out(policy, case.rest)
-    rewards = mean_reward(policy, step.experiences), mean_greedy_reward(step.experiences)
-    return *rewards, case.event_f(step.picks), len(step.picks)
+    """On the rest: reward and the greedy optimum's, always on the same windows; event F and pictures."""
+    picks = roll_out(policy, case.rest).picks
+    return (
+        mean_reward(policy, case.windows),
+        mean_greedy_reward(case.windows),
+        case.event_f(picks),
+        len(picks),
+    )
 
 
 def report_gain(cases: Sequence[Case]) -> None:

@@ -49,10 +49,11 @@ class IdleTuning:
         if now < self._retry_time:
             return
         with self._surviving(now):
+            self._follow_history(summarizer)
             if self.trainer and (entry := self.trainer.result()):
                 self.trainer = None
                 self._conclude(entry)
-            self._follow_history(summarizer)
+                self._follow_history(summarizer)
             if self._config.finetune.enabled:
                 self._start_if_due(now)
 

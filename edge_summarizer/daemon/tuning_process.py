@@ -8,6 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from edge_summarizer.learning.folder import Entry
 
 # An abstract socket needs no folder that all cameras may write to, and vanishes with its holder.
@@ -61,4 +63,7 @@ class Trainer:
         printed, _ = self.process.communicate()
         if self._is_abandoned or status == -signal.SIGTERM:
             return Entry(outcome="interrupted")
-        return Entry(outcome="failed") if status else Entry.model_validate_json(printed)
+        try:
+            return Entry.model_validate_json(printed.strip().rpartition(b"\n")[2])
+        except ValidationError:
+            return Entry(outcome="failed")

@@ -13,12 +13,14 @@ from edge_summarizer.learning.policy_training import reinforce_step
 from edge_summarizer.learning.rollout import mean_reward
 from edge_summarizer.summary.chooser import Experience
 from edge_summarizer.summary.policy import FEATURE_PATH, Policy
+from edge_summarizer.summary.window import STRIDE_STEPS
 
 STEPS = 150
 BATCH = 24
 LEARNING_RATE = 1e-4
 FEATURE_LEARNING_RATE = 1e-3
 ENTROPY_WEIGHT = 0.01
+LEAST_ACTED_SHARE = 0.7
 
 
 class Tuning:
@@ -68,12 +70,16 @@ class Verdict:
     reward_before: float
     reward_after: float | None
     """None for a candidate that is not finite."""
-
-    @property
-    def is_better(self) -> bool:
-        return self.reward_after is not None and self.reward_after > self.reward_before
+    is_better: bool
 
 
 def judge(current: Policy, candidate: Policy, held_out: Sequence[Experience]) -> Verdict:
-    is_finite = all(np.isfinite(values).all() for values in candidate.weights.values())
-    return Verdict(mean_reward(current, held_out), mean_reward(candidate, held_out) if is_finite else None)
+    before = mean_reward(current, held_out)
+    if not all(np.isfinite(values).all() for values in candidate.weights.values()):
+        return Verdict(before, None, is_better=False)
+    after = mean_reward(candidate, held_out)
+    # Only a window's first stride is acted on. Good plans that are always put off would send nothing.
+    acted_before, acted_after = (
+        mean_reward(policy, held_out, STRIDE_STEPS) for policy in (current, candidate)
+    )
+    return Verdict(before, after, after > before and acted_after >= LEAST_ACTED_SHARE * acted_before)

@@ -9,6 +9,7 @@ from edge_summarizer.summary.moments import Moment, NewView
 from edge_summarizer.summary.policy import Scores
 from edge_summarizer.summary.samples import S
 from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.summary.window import WINDOW_STEPS
 from edge_summarizer.summary.window_reward import greedy_picks, window_reward
 
 
@@ -25,17 +26,14 @@ def roll_out(policy: Scores, watched: Iterable[Moment[S] | NewView[S]]) -> Step[
     return step
 
 
-def mean_reward(policy: Scores, experiences: Sequence[Experience]) -> float:
-    """Of the picks that the daemon would make, not of sampled ones."""
-    picks = (choose(policy.score(each.window, each.state)[0])[0] for each in experiences)
-    return float(
-        np.mean(
-            [
-                window_reward(each.window, picked[None])
-                for each, picked in zip(experiences, picks, strict=True)
-            ]
-        )
-    )
+def mean_reward(policy: Scores, experiences: Sequence[Experience], steps: int = WINDOW_STEPS) -> float:
+    """Of the policy's plan for the first `steps` of each window, with picks chosen and not sampled."""
+    rewards = []
+    for each in experiences:
+        picked, _ = choose(policy.score(each.window, each.state)[0])
+        picked[steps:] = False
+        rewards.append(window_reward(each.window, picked[None]))
+    return float(np.mean(rewards))
 
 
 def mean_greedy_reward(experiences: Sequence[Experience]) -> float:

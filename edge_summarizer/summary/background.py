@@ -6,10 +6,11 @@ import numpy as np
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.summary.blobs import Comparison, changed_pixels
 from edge_summarizer.summary.images import NEIGHBOURS, brightest_channel, edges, grey
-from edge_summarizer.summary.lighting import Lighting
+from edge_summarizer.summary.lighting import Lighting, unexplained
 
 LEAST_CHANGE_LEVELS = 7.0
 SATURATED = 248
+SHADE_PIXELS = 200
 NOISE_FACTOR = 3.0
 RESTLESS_FACTOR = 2.2
 EDGE_FACTOR = 0.2
@@ -25,6 +26,7 @@ class Background:
     def __init__(self, frame: Floats, tolerance: Floats) -> None:
         """`tolerance` scales each pixel's allowance."""
         self.mean = frame.copy()
+        self._previous = frame
         self._lighting = Lighting(frame)
         self._tolerance = tolerance
         self._restlessness = np.zeros(frame.shape[:2], np.float32)
@@ -41,14 +43,23 @@ class Background:
         restless = cv2.blur(cv2.dilate(self._restlessness, NEIGHBOURS), (5, 5))
         allowance = np.maximum(floor + EDGE_FACTOR * edges(grey(expected)), RESTLESS_FACTOR * restless)
         allowance *= self._tolerance
-        return Comparison(frame, expected, change, allowance, changed_pixels(change, allowance))
+        flicker, self._previous = brightest_channel(cv2.absdiff(frame, self._previous)), frame
+        over = change > allowance
+        if np.count_nonzero(over) > SHADE_PIXELS:
+            # Smooth change that creeps in is shade, and a subject must not melt into it.
+            shaped = unexplained(grey(frame), grey(expected), allowance).view(np.uint8)
+            is_held = cv2.erode(occupied, NEIGHBOURS, iterations=2) > 0
+            over &= (cv2.dilate(shaped, NEIGHBOURS, iterations=3) > 0) | (flicker > allowance) | is_held
+        return Comparison(
+            frame, expected, change, allowance, flicker, changed_pixels(over.view(np.uint8) * np.uint8(255))
+        )
 
-    def learn(self, now: Comparison, flicker: Floats, occupied: Pixels, seconds: float) -> None:
-        """Follow the frame, except where subjects are. `flicker` is the change since the previous sample."""
+    def learn(self, now: Comparison, occupied: Pixels, seconds: float) -> None:
+        """Follow the frame, except where subjects are."""
         self._age_seconds += seconds
         free = ~occupied
         # The cap keeps one passing subject from blinding its path, and creeping shade is not restless.
-        capped = np.minimum(np.minimum(now.change, 3 * flicker), now.allowance / self._tolerance)
+        capped = np.minimum(np.minimum(now.change, 3 * now.flicker), now.allowance / self._tolerance)
         rising = cv2.compare(capped, self._restlessness, cv2.CMP_GT)
         for where, slowness in ((free & ~now.changed, 1), (free & now.changed, SLOWER_WHERE_CHANGED)):
             if cv2.countNonZero(where):

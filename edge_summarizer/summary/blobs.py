@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.summary.images import NEIGHBOURS, brightest_channel, edges, grey
-from edge_summarizer.summary.lighting import BLACK_OFFSET
+from edge_summarizer.summary.lighting import logarithm, unexplained
 from edge_summarizer.summary.rect import Rect
 
 LEAST_AREA_PIXELS = 10
@@ -26,6 +26,8 @@ class Comparison:
     change: Floats
     allowance: Floats
     """The change that each pixel may show without a subject."""
+    flicker: Floats
+    """The change since the previous sample."""
     changed: Pixels
 
 
@@ -62,13 +64,12 @@ class Blob:
         return replace(larger, rect=self.rect.union(other.rect), area=area, motion=motion)
 
 
-def changed_pixels(change: Floats, allowance: Floats) -> Pixels:
+def changed_pixels(over: Pixels) -> Pixels:
     """Without specks, and with the parts of one body joined."""
-    mask = cv2.medianBlur(cv2.compare(change, allowance, cv2.CMP_GT), 3)
-    return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, JOIN), np.uint8)
+    return np.asarray(cv2.morphologyEx(cv2.medianBlur(over, 3), cv2.MORPH_CLOSE, JOIN), np.uint8)
 
 
-def find_blobs(now: Comparison, flicker: Floats) -> list[Blob]:
+def find_blobs(now: Comparison) -> list[Blob]:
     """The largest patches of change, largest first."""
     if cv2.countNonZero(now.changed) < LEAST_AREA_PIXELS:
         return []
@@ -80,11 +81,11 @@ def find_blobs(now: Comparison, flicker: Floats) -> list[Blob]:
             rect = Rect(left, top, left + width, top + height)
             around = rect.grown(MARGIN_PIXELS, labels.shape).slices
             inside = (labels[around] == label).astype(np.uint8)
-            blobs.append(describe(rect, area, inside, now, flicker))
+            blobs.append(describe(rect, area, inside, now))
     return blobs
 
 
-def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, flicker: Floats) -> Blob:
+def describe(rect: Rect, area: int, inside: Pixels, now: Comparison) -> Blob:
     def mean(image: np.ndarray, where: np.ndarray = inside) -> float:
         return cv2.mean(image, where)[0]
 
@@ -92,13 +93,10 @@ def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, flicker: Fl
     frame, expected = now.frame[around], now.expected[around]
     change, allowance = now.change[around], now.allowance[around]
     grey_now, grey_before = grey(frame), grey(expected)
-    log_now, log_before = (np.log(np.maximum(image, 0) + BLACK_OFFSET) for image in (grey_now, grey_before))
-    light = log_now - log_before
-    unlit = np.abs(light - cv2.blur(light, (7, 7))) * (np.minimum(grey_now, grey_before) + BLACK_OFFSET)
     edges_now = edges(grey_now)
     border = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, NEIGHBOURS)
     beyond_sway = cv2.max(frame - cv2.dilate(expected, SWAY), cv2.erode(expected, SWAY) - frame)
-    moved = flicker[around] > allowance
+    moved = now.flicker[around] > allowance
     return Blob(
         rect,
         area,
@@ -107,8 +105,11 @@ def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, flicker: Fl
         strength=mean(change / allowance),
         motion=mean(moved.view(np.uint8)),
         outline=(mean(edges_now, border) + 1) / (mean(edges(grey_before), border) + 1),
-        likeness=detail_correlation(log_now, log_before, inside),
-        detail=np.count_nonzero((unlit > 0.6 * allowance) & (cv2.bitwise_or(inside, border) > 0)) / area**0.5,
+        likeness=detail_correlation(grey_now, grey_before, inside),
+        detail=np.count_nonzero(
+            unexplained(grey_now, grey_before, allowance) & (cv2.bitwise_or(inside, border) > 0)
+        )
+        / area**0.5,
         foreign=mean(np.maximum(brightest_channel(beyond_sway), 0)) / mean(change),
         crispness=mean(edges(change), border) / mean(change),
         sharpness=mean(edges_now),
@@ -116,5 +117,5 @@ def describe(rect: Rect, area: int, inside: Pixels, now: Comparison, flicker: Fl
 
 
 def detail_correlation(first: Floats, second: Floats, inside: Pixels) -> float:
-    a, b = (cv2.Laplacian(image, cv2.CV_32F, ksize=3)[inside > 0] for image in (first, second))
+    a, b = (cv2.Laplacian(logarithm(image), cv2.CV_32F, ksize=3)[inside > 0] for image in (first, second))
     return float(a @ b / (np.sqrt((a @ a) * (b @ b)) + 1e-6))

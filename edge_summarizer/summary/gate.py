@@ -13,7 +13,7 @@ from edge_summarizer.summary.images import brightest_channel
 from edge_summarizer.summary.steadying import find_shift, shifted_back
 from edge_summarizer.summary.track import Track
 from edge_summarizer.summary.tracking import Tracker
-from edge_summarizer.summary.verdicts import is_at_rest, is_illusion, is_protected
+from edge_summarizer.summary.verdicts import is_protected, is_scenery
 
 Polygon = Sequence[tuple[float, float]]
 
@@ -50,8 +50,9 @@ class Gate:
     ) -> None:
         self.size = picture.shape[1], picture.shape[0]
         self._last = Observation(time, picture, (0, 0), picture, {})
-        self._last_frame = smoothed(picture).astype(np.float32)
-        self._background = Background(self._last_frame, tolerance(self.size, sensitivity, ignore))
+        self._background = Background(
+            smoothed(picture).astype(np.float32), tolerance(self.size, sensitivity, ignore)
+        )
         self._tracker = Tracker(picture.shape, numbers)
         self._sample_time = time
         self._occupied = np.zeros(picture.shape[:2], np.uint8)
@@ -77,27 +78,21 @@ class Gate:
         self._last = self._examine(picture, smooth.astype(np.float32), shift, time, sample_seconds)
         return self._last
 
-    def subject_of(self, track: Track, blob: Blob, time: float) -> int:
-        return self._tracker.places.subject_of(track, blob, time)
-
     def _examine(
         self, picture: Pixels, frame: Floats, shift: tuple[float, float], time: float, sample_seconds: float
     ) -> Observation:
         now = self._background.compare(frame, self._occupied)
-        flicker = brightest_channel(cv2.absdiff(now.frame, self._last_frame))
-        tracks = self._tracker.update(find_blobs(now, flicker), time, sample_seconds)
+        tracks = self._tracker.update(find_blobs(now), time, sample_seconds)
         near_change = np.asarray(cv2.dilate(now.changed, MARGIN), np.uint8)
-        scenery = [track for track in tracks if is_at_rest(track) or is_illusion(track)]
+        scenery = [track for track in tracks if is_scenery(track)]
         for track in scenery:
             self._tracker.end(track)
             tracks.remove(track)
         if scenery:
             self._background.absorb(now.frame, covered_by(scenery, near_change))
         self._occupied = covered_by([track for track in tracks if is_protected(track)], near_change)
-        self._background.learn(now, flicker, self._occupied, min(time - self._last.time, 1.0))
-        self._last_frame = now.frame
+        self._background.learn(now, self._occupied, min(time - self._last.time, 1.0))
         self._alarm_levels = np.asarray(cv2.convertScaleAbs(now.allowance), np.uint8)
-        self.debug = now.change / now.allowance
         empty = picture.copy()
         cv2.copyTo(cv2.convertScaleAbs(now.expected), near_change, empty)
         return Observation(time, picture, shift, empty, {track: track.blob for track in tracks})

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.arrays import Flags, Floats, Pixels
 from edge_summarizer.summary.images import grey
 
 GRID_STEP = 8
@@ -58,3 +58,14 @@ def fit_colours(before: Floats, now: Floats) -> Floats:
     gain = ((spread * now).mean(axis=0) + prior * gain) / ((spread**2).mean(axis=0) + prior)
     offset = now.mean(axis=0) - gain * before.mean(axis=0)
     return np.column_stack([np.diag(gain), offset]).astype(np.float32)
+
+
+def logarithm(grey_image: Floats) -> Floats:
+    return np.asarray(cv2.log(np.maximum(grey_image, 0) + BLACK_OFFSET), np.float32)
+
+
+def unexplained(now: Floats, before: Floats, allowance: Floats) -> Flags:
+    """Where two grey pictures differ in a way that no smooth light or shadow accounts for."""
+    light = logarithm(now) - logarithm(before)
+    levels = np.abs(light - cv2.blur(light, (7, 7))) * (np.minimum(now, before) + BLACK_OFFSET)
+    return np.asarray(levels > 0.6 * allowance)

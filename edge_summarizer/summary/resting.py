@@ -1,42 +1,32 @@
-"""Where subjects were last seen, so that one who lingers is not news each time they stir."""
+"""Where subjects came to rest, so that one who lingers is not news each time they stir."""
 
 from collections import deque
-from typing import NamedTuple
 
-from edge_summarizer.summary.blobs import Blob
-from edge_summarizer.summary.rect import Rect
-from edge_summarizer.summary.track import Track
-from edge_summarizer.summary.verdicts import PATCH_PIXELS, is_at_rest
+from edge_summarizer.summary.track import Place, Track
+from edge_summarizer.summary.verdicts import PATCH_PIXELS, is_at_rest, is_vacated
 
 REMEMBERED_PLACES = 64
 RESTING_MEMORY_SECONDS = 600.0
 FADED_MEMORY_SECONDS = 30.0
 
 
-class Place(NamedTuple):
-    rect: Rect
-    subject: int
-    until: float
-
-
 class RestingPlaces:
-    """What stirs where a subject came to rest is that subject, until it leaves the spot.
-
-    Leaving is news: a car drives off, or someone steps out of it.
-    """
-
     def __init__(self) -> None:
         self._places: deque[Place] = deque(maxlen=REMEMBERED_PLACES)
 
-    def note_end(self, track: Track) -> None:
-        # A small thing may fade into the background. A large one that vanished is really gone.
-        if track.is_subject and (is_at_rest(track) or track.blob.area < PATCH_PIXELS):
-            memory = RESTING_MEMORY_SECONDS if is_at_rest(track) else FADED_MEMORY_SECONDS
-            subject = self.subject_of(track, track.blob, track.seen_time)
-            self._places.appendleft(Place(track.blob.rect, subject, track.seen_time + memory))
+    def place_of(self, track: Track) -> Place | None:
+        """The one that a new track begins in."""
+        lasting = (place for place in self._places if track.seen_time < place.until)
+        return next((place for place in lasting if place.rect.gap(track.blob.rect) < 0), None)
 
-    def subject_of(self, track: Track, blob: Blob, time: float) -> int:
-        for place in self._places:
-            if time < place.until and place.rect.gap(track.origin) < 0 and place.rect.holds(blob.rect.centre):
-                return place.subject
-        return track.number
+    def note_end(self, track: Track, is_at_border: bool) -> None:
+        # Whoever rested there has moved on, and the next one to stand there is another.
+        if track.place in self._places and (track.is_subject or is_vacated(track)):
+            self._places.remove(track.place)
+        # A small thing may fade into the background. A large one that vanished is really gone.
+        has_faded = track.blob.area < PATCH_PIXELS and not is_at_border
+        if track.is_subject and (is_at_rest(track) or has_faded):
+            memory = RESTING_MEMORY_SECONDS if is_at_rest(track) else FADED_MEMORY_SECONDS
+            self._places.appendleft(
+                Place(track.blob.rect, track.subject_in(track.blob), track.seen_time + memory)
+            )

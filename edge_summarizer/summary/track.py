@@ -5,6 +5,7 @@ from math import log, pi
 from typing import NamedTuple
 
 from edge_summarizer.summary.blobs import Blob
+from edge_summarizer.summary.rect import Rect
 
 PATH_SAMPLES = 40
 # What a leg earns by luck alone, since the best of many matches is taken.
@@ -18,16 +19,28 @@ class Leg(NamedTuple):
     """Minus the log of the chance that clutter fits the path as well."""
 
 
+class Place(NamedTuple):
+    """Where a subject came to rest."""
+
+    rect: Rect
+    subject: int
+    until: float
+
+
 class Track:
     def __init__(self, number: int, blob: Blob, time: float) -> None:
         self.number = number
         self.blob = blob
-        self.origin = blob.rect
+        self.place: Place | None = None
         self.path: deque[Leg] = deque(maxlen=PATH_SAMPLES)
         self.is_subject = False
         self.seen_time = self.stirred_time = self.arrived_time = time
         self._spot = blob.rect
         self._velocity = 0j
+
+    def subject_in(self, blob: Blob) -> int:
+        """What stirs where a subject rests is that subject. Leaving is news: a car drives off, or unloads."""
+        return self.place.subject if self.place and self.place.rect.holds(blob.rect.centre) else self.number
 
     def follow(self, blob: Blob, time: float, clutter_per_pixel: float) -> None:
         last, seconds = self.blob.rect, time - self.seen_time

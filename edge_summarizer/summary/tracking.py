@@ -19,7 +19,7 @@ CLUTTER_RADIUS_PIXELS = 30
 class Tracker:
     def __init__(self, shape: tuple[int, ...], numbers: Iterator[int]) -> None:
         self.tracks: list[Track] = []
-        self.places = RestingPlaces()
+        self._places = RestingPlaces()
         self._shape, self._picture_area = shape, shape[0] * shape[1]
         self._numbers = numbers
         self._births: deque[list[Track]] = deque(maxlen=CLUTTER_SAMPLES)
@@ -36,6 +36,7 @@ class Tracker:
                 matches[owner] = matches[owner].joined(blob)
             else:
                 born.append(Track(next(self._numbers), blob, time))
+                born[-1].place = self._places.place_of(born[-1])
         self._births.append(born)
         for track, blob in matches.items():
             track.follow(blob, time, self._clutter_per_pixel(track, blob))
@@ -47,11 +48,20 @@ class Tracker:
 
     def end(self, track: Track) -> None:
         self.tracks.remove(track)
-        self.places.note_end(track)
+        self._places.note_end(track, self._is_at_border(track))
+
+    def _is_at_border(self, track: Track) -> bool:
+        return track.blob.rect.borders_touched(self._shape, margin=2) > 0
+
+    def _is_newcomer(self, blob: Blob, track: Track) -> bool:
+        """What grows at the border where a subject was just slipping out is someone else coming in."""
+        if not track.is_subject or blob.area < 2 * track.blob.area or not self._is_at_border(track):
+            return False
+        return 3 * track.blob.area < max((leg.blob.area for leg in list(track.path)[-10:]), default=0)
 
     def _patience(self, track: Track, sample_seconds: float) -> float:
         """One that vanished at the border has left, and the next to come in there is another."""
-        is_hidden = track.is_subject and not track.blob.rect.borders_touched(self._shape, margin=2)
+        is_hidden = track.is_subject and not self._is_at_border(track)
         return max(
             1.2 * min(sample_seconds, 2), HIDDEN_SUBJECT_PATIENCE_SECONDS if is_hidden else PATIENCE_SECONDS
         )
@@ -73,7 +83,7 @@ class Tracker:
             (not track.is_subject, cost, order, index)
             for order, track in enumerate(self.tracks)
             for index, blob in enumerate(blobs)
-            if (cost := track.cost(blob, time)) < LARGEST_COST
+            if (cost := track.cost(blob, time)) < LARGEST_COST and not self._is_newcomer(blob, track)
         ]
         matches: dict[Track, Blob] = {}
         taken = set()

@@ -122,11 +122,20 @@ def is_at_rest(track: Track) -> bool:
     return now - track.stirred_time > STILL_REST_SECONDS or now - track.arrived_time > FIDGETING_REST_SECONDS
 
 
-def is_illusion(track: Track) -> bool:
-    """The spot that something left, or a patch of new light or shade."""
-    blob, is_still = track.blob, track.seen_time - track.stirred_time > 0.3
-    is_light = blob.area > PATCH_PIXELS and blob.likeness > (
-        0.5 if is_still and not track.is_subject else 0.85
-    )
-    is_shadow = blob.detail < 0.1 and blob.likeness > 0.7 and not track.is_subject
-    return is_light or is_shadow or (is_still and blob.outline < 0.7)
+def is_vacated(track: Track) -> bool:
+    """It is the spot that something left: the outline is in the background, not in the picture."""
+    return is_still(track) and track.blob.outline < 0.7
+
+
+def is_light_or_shade(track: Track) -> bool:
+    blob, is_on_trial = track.blob, not track.is_subject
+    is_light = blob.area > PATCH_PIXELS and blob.likeness > (0.5 if is_on_trial and is_still(track) else 0.85)
+    return is_light or (is_on_trial and blob.detail < 0.1 and blob.likeness > 0.7)
+
+
+def is_still(track: Track) -> bool:
+    return track.seen_time - track.stirred_time > 0.3
+
+
+def is_scenery(track: Track) -> bool:
+    return is_at_rest(track) or is_vacated(track) or is_light_or_shade(track)

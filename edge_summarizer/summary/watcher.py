@@ -7,6 +7,7 @@ from typing import Generic
 
 import numpy as np
 
+from edge_summarizer.arrays import Pixels
 from edge_summarizer.summary.appearance import Appearances
 from edge_summarizer.summary.blobs import Blob
 from edge_summarizer.summary.gate import Gate, Observation, Polygon, gate_size
@@ -26,8 +27,9 @@ class Watcher(Generic[S]):
         self._sensitivity, self._ignore = sensitivity, ignore
         self._appearances = Appearances(encode)
         self._subject_numbers = count(1)
-        self._pending: deque[tuple[S | None, Observation, Gate]] = deque()
+        self._pending: deque[tuple[S | None, Observation]] = deque()
         self._watching: tuple[Gate, View] | None = None
+        self._hidden_view: View | None = None
         self.embedded = 0
         self.activity = 0.0
 
@@ -35,13 +37,21 @@ class Watcher(Generic[S]):
         if self._watching is None:
             return [self._open(sample, since=sample.time)]
         gate, view = self._watching
-        seen = gate.observe(sample.rgb(*gate.size), sample.time)
-        if (since := view.changed_since(seen.picture, seen.shift, seen.time)) is not None:
-            return [*self.flush(), self._open(sample, since)]
+        picture = sample.rgb(*gate.size)
+        if self._hidden_view and self._hidden_view.is_shown_in(picture):
+            # The light is back on, or the lens is clear again. That is no news, but who comes next is.
+            self._watch(picture, sample.time)
+            self._hidden_view = None
+            return self.flush()
+        seen = gate.observe(picture, sample.time)
+        if (since := view.changed_since(picture, seen)) is not None:
+            opening = self._open(sample, since)
+            self._hidden_view = view if self._watching[1].is_blank and not view.is_blank else None
+            return [*self.flush(), opening]
         self.embedded += self._appearances.update(seen)
         area = sum(blob.area for track, blob in seen.blobs.items() if track.is_subject)
         self.activity = min(1.0, area / (gate.size[0] * gate.size[1]))
-        self._pending.append((sample if seen.blobs else None, seen, gate))
+        self._pending.append((sample if seen.blobs else None, seen))
         return self._release(until=sample.time - HINDSIGHT_SECONDS)
 
     def flush(self) -> Sequence[Moment[S]]:
@@ -50,29 +60,32 @@ class Watcher(Generic[S]):
 
     def _open(self, sample: S, since: float) -> NewView[S]:
         picture = sample.rgb(*gate_size(sample.width, sample.height))
-        gate = Gate(picture, sample.time, self._sensitivity, self._ignore, self._subject_numbers)
-        self._watching = gate, View(picture)
+        self._watch(picture, sample.time)
         self.embedded += 1
         return NewView(sample, self._appearances.whole_view(picture), since)
+
+    def _watch(self, picture: Pixels, time: float) -> None:
+        self._watching = (
+            Gate(picture, time, self._sensitivity, self._ignore, self._subject_numbers),
+            View(picture),
+        )
 
     def _release(self, until: float) -> list[Moment[S]]:
         moments = []
         while self._pending and self._pending[0][1].time <= until:
-            sample, seen, gate = self._pending.popleft()
+            sample, seen = self._pending.popleft()
             sightings = tuple(
-                self._sighting(gate.subject_of(track, blob, seen.time), track, blob, seen)
-                for track, blob in seen.blobs.items()
-                if track.is_subject
+                self._sighting(track, blob, seen) for track, blob in seen.blobs.items() if track.is_subject
             )
             moments.append(Moment(seen.time, sample if sightings else None, sightings))
         return moments
 
-    def _sighting(self, subject: int, track: Track, blob: Blob, seen: Observation) -> Sighting:
+    def _sighting(self, track: Track, blob: Blob, seen: Observation) -> Sighting:
         height, width = seen.picture.shape[:2]
         edges = np.clip(np.add(blob.rect, seen.shift * 2) / (width, height, width, height), 0, 1)
         look = self._appearances.look_of(track)
         return Sighting(
-            subject=subject,
+            subject=track.subject_in(blob),
             box=Box(*edges.tolist()),
             share=blob.area / (width * height),
             motion=blob.motion,

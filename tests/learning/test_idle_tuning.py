@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import torch
 from prometheus_client import CollectorRegistry
 from safetensors.numpy import save
 
@@ -18,6 +19,7 @@ from edge_summarizer.daemon.tuning import IdleTuning
 from edge_summarizer.daemon.tuning_metrics import TuningMetrics
 from edge_summarizer.learning.checkpoints import factory_policy
 from edge_summarizer.learning.experience import read_split
+from edge_summarizer.learning.finetune import STEPS
 from edge_summarizer.learning.folder import Entry, LearningFolder
 from edge_summarizer.learning.rollout import roll_out
 from edge_summarizer.scene import Scene, Script, Visit
@@ -89,9 +91,13 @@ def test_a_run_yields_resumes_is_adopted_survives_a_restart_and_can_be_undone(tm
     assert (trainer.nice(), os.sched_getscheduler(trainer.pid)) == (19, os.SCHED_IDLE)
     camera.see([], now=181)
     camera.wait_for("interrupted", now=182)
-    assert camera.folder.progress_file.exists()
+    # Moved on to the last step, with the boldness that tuning would find. Only a resumed run can show it.
+    origin, _, weights, optimizer = torch.load(camera.folder.progress_file)
+    weights["head.bias"] = torch.tensor(factory_policy().weights["head.bias"])
+    torch.save((origin, STEPS - 1, weights, optimizer), camera.folder.progress_file)
 
     camera.wait_for("accepted", now=300)
+    assert camera.summarizer.policy.weights["head.bias"] == pytest.approx(weights["head.bias"], abs=0.01)
     assert camera.summarizer.policy.version == 2
     assert camera.metric("reward", policy="after") > camera.metric("reward", policy="before")
     camera.tick(9000)
@@ -172,6 +178,7 @@ def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
                 summarizer.adopt(install_timid_policy(tmp_path).policy("resnet"))
             steps.append(summarizer.push(sample))
         scored_times.append([score.time for step in [*steps, summarizer.flush()] for score in step.scores])
+    assert summarizer.policy.version == 1
     assert scored_times[0] == scored_times[1] and len(scored_times[0]) > 40
 
 

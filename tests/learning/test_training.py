@@ -8,6 +8,7 @@ from edge_summarizer.learning.finetune import Tuning, judge
 from edge_summarizer.learning.policy_network import PolicyNetwork
 from edge_summarizer.learning.rollout import mean_reward, roll_out
 from edge_summarizer.summary.policy import FEATURE_PATH, Policy
+from edge_summarizer.summary.window import STRIDE_STEPS
 from tests.support.daemons import run_command
 from tests.support.moments import passers_by
 
@@ -57,3 +58,19 @@ def test_train_names_a_missing_video(model_config, tmp_path):
     )
     assert result.returncode != 0 and "absent.mp4" in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
+
+
+def test_a_candidate_that_plans_well_but_never_acts_is_refused(experiences):
+    class Dawdler(Policy):
+        def score(self, window, state):
+            probabilities, state = super().score(window, state)
+            return probabilities * (np.arange(len(probabilities)) >= STRIDE_STEPS), state
+
+    class Hasty(Policy):
+        def score(self, window, state):
+            probabilities, state = super().score(window, state)
+            return probabilities * (np.arange(len(probabilities)) < STRIDE_STEPS), state
+
+    weights = factory_policy().weights
+    verdict = judge(Hasty(weights), Dawdler(weights), experiences)
+    assert verdict.reward_after > verdict.reward_before and not verdict.is_better

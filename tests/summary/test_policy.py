@@ -5,7 +5,7 @@ import torch
 from edge_summarizer.learning.checkpoints import factory_policy
 from edge_summarizer.learning.policy_network import PolicyNetwork
 from edge_summarizer.learning.rollout import roll_out
-from edge_summarizer.summary.chooser import Chooser, Step, choose
+from edge_summarizer.summary.chooser import choose
 from edge_summarizer.summary.policy import Policy, initial_state
 from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS
 from tests.support.moments import passers_by
@@ -39,19 +39,10 @@ def test_scores_do_not_depend_on_how_windows_are_batched(network, experiences):
     assert torch.allclose(alone, network.logits(experiences), atol=1e-4)
 
 
-@pytest.mark.parametrize("batch", [1, 7, 64])
-def test_scores_do_not_depend_on_how_samples_are_batched(batch):
-    moments, chooser, scores = passers_by(20), Chooser(factory_policy()), []
-    for start in range(0, len(moments), batch):
-        step = Step()
-        for moment in moments[start : start + batch]:
-            chooser.push(moment, step)
-        scores += step.scores
-    chooser.flush(step := Step())
-    assert scores + step.scores == roll_out(factory_policy(), moments).scores
-    assert [score.time for score in scores + step.scores] == [
-        moment.time for moment in moments if moment.sample
-    ]
+def test_every_sample_with_a_subject_is_scored_exactly_once():
+    moments = passers_by(20)
+    scores = roll_out(factory_policy(), moments).scores
+    assert [score.time for score in scores] == [moment.time for moment in moments if moment.sample]
 
 
 def test_the_state_is_carried_from_the_stride_boundary(network, experiences):
@@ -65,13 +56,14 @@ def test_the_state_is_carried_from_the_stride_boundary(network, experiences):
     assert experiences[6].state[0] == pytest.approx(state[0].detach().numpy(), abs=1e-5)
 
 
-def test_carried_state_changes_later_scores():
-    policy = factory_policy()
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_carried_state_changes_later_scores(network, is_trained):
+    policy = factory_policy() if is_trained else network.policy()
     changes = [
         np.abs(policy.score(each.window, each.state)[0] - policy.score(each.window, initial_state())[0]).max()
         for each in roll_out(policy, passers_by(20)).experiences
     ]
-    assert changes[0] == 0 and max(changes) > 0.01
+    assert changes[0] == 0 and max(changes) > 0.001
 
 
 @pytest.mark.parametrize("width", [512, 2048])

@@ -1,12 +1,23 @@
 """The whole summarizer, with real weights and the factory policy, on drawn scenes."""
 
+import numpy as np
 import pytest
 
 from benchmarks.drawn import judge
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.learning.checkpoints import factory_policy
+from edge_summarizer.learning.rollout import roll_out, watch
 from edge_summarizer.scene import Nuisance, Scene, Script, ViewChange, Visit
 from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.summary.watcher import Watcher
+
+
+class Spoiled:
+    """A sample whose pixels pass through a function."""
+
+    def __init__(self, sample, spoil):
+        self.time, self.width, self.height = sample.time, sample.width, sample.height
+        self.rgb = lambda width, height: spoil(sample.rgb(width, height), sample.time)
 
 
 @pytest.fixture(scope="module")
@@ -18,14 +29,14 @@ def encoder(model_config):
 def summarize(encoder):
     """The scene, and its picks after the opening view. Every pick is checked for delay on the way."""
 
-    def run(script, per_second=5, **settings):
+    def run(script, per_second=5, spoil=lambda picture, time: picture, **settings):
         scene, summarizer, picks = (
             Scene(script, seed=7),
             Summarizer(encoder, factory_policy(), **settings),
             [],
         )
         for sample in scene.samples(per_second=per_second):
-            new = summarizer.push(sample).picks
+            new = summarizer.push(Spoiled(sample, spoil)).picks
             assert all(sample.time - pick.sample.time <= 6 for pick in new)
             picks += new
         opening, *picks = picks + summarizer.flush().picks
@@ -129,3 +140,39 @@ def test_sensitivity_decides_about_a_very_faint_subject(summarize):
 def test_a_camera_with_one_frame_a_second_still_catches_subjects_in_time(summarize):
     visits = [Visit("person", 6), Visit("car", 22), Visit("cyclist", 30)]
     assert_all_caught_and_nothing_else(*summarize(Script(45, visits), per_second=1))
+
+
+def test_the_next_visitor_at_a_door_is_news_although_the_last_one_waited_there(summarize):
+    visits = [
+        Visit("person", start, seconds=8, stop_seconds=14, stop_at=0.5, look=look)
+        for start, look in ((3, 1), (40, 2))
+    ]
+
+    def show_only_the_doorstep(picture, time):
+        picture[:, :148], picture[:, 176:] = picture[:1, :148], picture[:1, 176:]
+        return picture
+
+    _, picks = summarize(Script(66, visits), spoil=show_only_the_doorstep)
+    assert {pick.sample.time > 40 for pick in picks} == {False, True}
+
+
+@pytest.mark.parametrize("pixels", [30, 80])
+def test_a_sideways_turn_is_a_change_of_view(summarize, pixels):
+    _, [pick] = summarize(
+        Script(14), spoil=lambda picture, time: np.roll(picture, pixels * (time > 6), axis=1)
+    )
+    assert pick.reason == "scene"
+
+
+def test_light_in_a_pitch_dark_room_is_no_news_but_the_one_who_comes_with_it_is(summarize):
+    script = Script(24, [Visit("person", 16.4, seconds=2.4)])
+    _, picks = summarize(script, spoil=lambda picture, time: picture * 0 if 6 <= time < 16 else picture)
+    assert [(pick.reason, pick.sample.time > 16) for pick in picks] == [("scene", False), ("activity", True)]
+
+
+def test_scores_are_the_same_whether_samples_come_one_by_one_or_as_one_batch(encoder):
+    samples = list(Scene(Script(16, [Visit("person", 1), Visit("car", 5)])).samples())
+    summarizer = Summarizer(encoder, factory_policy())
+    steps = [summarizer.push(sample) for sample in samples] + [summarizer.flush()]
+    batched = roll_out(factory_policy(), watch(Watcher(encoder), samples))
+    assert [score for step in steps for score in step.scores] == batched.scores != []

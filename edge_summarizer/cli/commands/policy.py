@@ -26,6 +26,7 @@ def policy(camera: Path, reset: bool) -> None:
     for entry in history.entries:
         click.echo(f"{entry.time.astimezone():%Y-%m-%d %H:%M}  {entry.describe()}")
     tuned = history.tuned
-    click.echo(
-        f"In use: policy {tuned.version}, tuned for {tuned.backbone}" if tuned else "In use: factory policy"
-    )
+    if tuned and folder.policy(tuned.backbone).version:
+        click.echo(f"In use: policy {tuned.version}, as long as the backbone is {tuned.backbone}")
+    else:
+        click.echo("In use: factory policy")
