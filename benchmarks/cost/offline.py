@@ -1,0 +1,114 @@
+"""The cases that need no stream: `summarize` and the trainer, each with its start-up."""
+
+import itertools
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import av
+import psutil
+import yaml
+
+from benchmarks.cost.contenders import peak_mb
+from benchmarks.cost.live import Setup
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.learning.checkpoints import factory_policy
+from edge_summarizer.learning.experience import MOST_WINDOWS, ExperienceStore
+from edge_summarizer.learning.folder import LearningFolder
+from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.video.files import read_samples
+
+SAMPLES_FOR_EXPERIENCE = 120
+DECODE = """import av, sys
+with av.open(sys.argv[1]) as container:
+    container.streams.video[0].thread_type = "FRAME"
+    for frame in container.decode(video=0): pass
+"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_resident_mb: float
+    output: str
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} | {self.cpu_seconds:.1f} | {self.peak_resident_mb:.0f}"
+
+
+def run(command: list[object], folder: Path) -> Run:
+    """Standard input stays open, since the trainer ends with it."""
+    started, before, peak = time.monotonic(), psutil.Process().cpu_times(), 0.0
+    with (folder / "output").open("w") as output, (folder / "log").open("w") as log:
+        streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": log}
+        with psutil.Popen(list(map(str, command)), cwd=folder, **streams) as process:
+            while process.poll() is None:
+                # The kernel's own figure for a child would count the size of this process at the fork.
+                with suppress(IndexError):
+                    peak = peak_mb(process)
+                time.sleep(0.05)
+    if process.returncode:
+        raise RuntimeError((folder / "log").read_text())
+    after = psutil.Process().cpu_times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return Run(time.monotonic() - started, cpu, peak, (folder / "output").read_text())
+
+
+def summarize(setup: Setup, video: Path) -> Run:
+    with TemporaryDirectory() as name:
+        Path(name, "cost.yaml").write_text(yaml.safe_dump({"model": setup.model.model_dump(mode="json")}))
+        options = ["--out", "out", "--config", "cost.yaml", "--json"]
+        return run([sys.executable, "-m", "edge_summarizer", "summarize", video, *options], Path(name))
+
+
+def speed(setup: Setup) -> None:
+    video = setup.streams.file("quiet")
+    runs = {"summarize": summarize(setup, video)}
+    with TemporaryDirectory() as name:
+        runs["PyAV decoding alone, all cores"] = run([sys.executable, "-c", DECODE, video], Path(name))
+        if dvr_scan := shutil.which(setup.dvr_scan):
+            command = [Path(dvr_scan).absolute(), "--input", video, "--scan-only", "--quiet"]
+            runs["DVR-Scan"] = run(command, Path(name))
+    print(f"{length_seconds(video):.0f} s of video\n")
+    print("| Program | Seconds | CPU seconds | Peak MB | Seconds / ours |\n|---|---|---|---|---|")
+    for name, each in runs.items():
+        print(f"| {name} | {each} | {each.seconds / runs['summarize'].seconds:.2f} |")
+
+
+def growth(setup: Setup) -> None:
+    print("| Video seconds | Seconds | CPU seconds | Peak MB | Keyframes |\n|---|---|---|---|---|")
+    for repeats in (1, 10):
+        video = setup.streams.file("5% active", 720, repeats)
+        taken = summarize(setup, video)
+        print(f"| {length_seconds(video):.0f} | {taken} | {len(taken.output.splitlines())} |")
+
+
+def trainer(setup: Setup) -> None:
+    """The store is filled by repeating the windows of the busy stream's start."""
+    encoder = load_encoder(setup.model)
+    summarizer = Summarizer(encoder, factory_policy())
+    samples = itertools.islice(read_samples(setup.streams.file("busy")), SAMPLES_FOR_EXPERIENCE)
+    experiences = [experience for sample in samples for experience in summarizer.push(sample).experiences]
+    with TemporaryDirectory() as name:
+        folder = LearningFolder(Path(name))
+        folder.path.mkdir()
+        with closing(ExperienceStore(folder.experience_file, encoder.identity)) as store:
+            for second, experience in enumerate(itertools.cycle(experiences)):
+                if not store.add(replace(experience, time=second)):
+                    break
+        store_mb = folder.experience_file.stat().st_size / 1e6
+        command = [sys.executable, "-m", "edge_summarizer.learning.trainer", name, encoder.identity]
+        taken = run(["env", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=", *command], Path(name))
+    print("| Windows | Store MB | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|---|")
+    print(f"| {MOST_WINDOWS} | {store_mb:.0f} | {taken} |\n\n{taken.output.strip()}")
+
+
+def length_seconds(video: Path) -> float:
+    with av.open(str(video)) as container:
+        return container.duration / av.time_base
