@@ -26,7 +26,8 @@ def print_row(name, folds):
     mean, spread, first = mean_result(means), deviation(means), means[0]
     print(
         f"| {name} | {mean.f:.1f} ± {spread.f:.1f} | {mean.tau:.3f} ± {spread.tau:.3f} "
-        f"| {mean.rho:.3f} ± {spread.rho:.3f} | {first.f:.1f} | {first.tau:.3f} | {first.rho:.3f} |",
+        f"| {mean.rho:.3f} ± {spread.rho:.3f} | {first.f:.1f} | {first.tau:.3f} | {first.rho:.3f} "
+        f"| {', '.join(f'{fold.tau:.3f}' for fold in means)} |",
         flush=True,
     )
 
@@ -36,7 +37,6 @@ def main():
     parser.add_argument("data", type=Path, help="TVSum from `paper features`, with user_scores")
     parser.add_argument("splits", type=Path)
     parser.add_argument("runs", type=Path, nargs="*", help="folders from `paper train` with these splits")
-    parser.add_argument("--no-baselines", action="store_true")
     arguments = parser.parse_args()
     videos = read_videos(arguments.data, needs=("features", "user_summary"))
     tested = [[videos[key] for key in fold.test] for fold in read_splits(arguments.splits, videos)]
@@ -49,15 +49,14 @@ def main():
         torch.manual_seed(Settings().seed)
         return Model(Settings(), video.features.shape[1], None).scores(video.features)
 
-    print("| Scores | F | tau | rho | Fold 1: F | tau | rho |\n|---|---|---|---|---|---|---|")
-    if not arguments.no_baselines:
-        baseline(f"Random, {RANDOM_DRAWS} draws", lambda video: rng.random(len(video.picks)), RANDOM_DRAWS)
-        baseline("Constant", lambda video: np.ones(len(video.picks)))
-        baseline("The paper's network, untrained", untrained)
-        baseline(
-            "No network: mean distance", lambda v: gaussian_filter1d(distances(v.features).mean(1), 6) + 2
-        )
-        print_row("People", [[evaluate_people(video, "mean") for video in fold] for fold in tested])
+    print(
+        "| Scores | F | tau | rho | Fold 1: F | tau | rho | tau by fold |\n|---|---|---|---|---|---|---|---|"
+    )
+    baseline(f"Random, {RANDOM_DRAWS} draws", lambda video: rng.random(len(video.picks)), RANDOM_DRAWS)
+    baseline("Constant", lambda video: np.ones(len(video.picks)))
+    baseline("The paper's network, untrained", untrained)
+    baseline("No network: mean distance", lambda v: gaussian_filter1d(distances(v.features).mean(1), 6) + 2)
+    print_row("People", [[evaluate_people(video, "mean") for video in fold] for fold in tested])
     for run in arguments.runs:
         files = [run / f"fold-{number}.scores.json" for number in range(1, len(tested) + 1)]
         folds = [read_scores(path, videos) for path in files if path.exists()]
