@@ -34,6 +34,7 @@ class Background:
 
     def compare(self, frame: Floats, occupied: Pixels) -> Comparison:
         # Only the exposure is kept. Fed back, the filter that finds shadows grows stripes.
+        brightness_before = cv2.mean(self.mean[::4, ::4])[1] + 1
         self.mean, expected = self._lighting.match(self.mean, frame, occupied)
         # A blown-out pixel says only "at least this bright". What lies behind it is kept for later.
         frame = frame.copy()
@@ -43,7 +44,9 @@ class Background:
         restless = cv2.blur(cv2.dilate(self._restlessness, NEIGHBOURS), (5, 5))
         allowance = np.maximum(floor + EDGE_FACTOR * edges(grey(expected)), RESTLESS_FACTOR * restless)
         allowance *= self._tolerance
-        flicker, self._previous = brightest_channel(cv2.absdiff(frame, self._previous)), frame
+        # A hunting exposure is not motion.
+        previous = self._previous * np.float32((cv2.mean(self.mean[::4, ::4])[1] + 1) / brightness_before)
+        flicker, self._previous = brightest_channel(cv2.absdiff(frame, previous)), frame
         over = change > allowance
         if np.count_nonzero(over) > SHADE_PIXELS:
             # Smooth change that creeps in is shade, and a subject must not melt into it.

@@ -13,7 +13,7 @@ from edge_summarizer.summary.images import brightest_channel
 from edge_summarizer.summary.steadying import find_shift, shifted_back
 from edge_summarizer.summary.track import Track
 from edge_summarizer.summary.tracking import Tracker
-from edge_summarizer.summary.verdicts import is_protected, is_scenery
+from edge_summarizer.summary.verdicts import is_new_light, is_protected, is_scenery
 
 Polygon = Sequence[tuple[float, float]]
 
@@ -88,7 +88,10 @@ class Gate:
         for track in scenery:
             self._tracker.end(track)
             tracks.remove(track)
-        if scenery:
+        if any(map(is_new_light, scenery)):
+            # Light has no border. Absorbing only the patch would leave a seam that looks like a thing.
+            self._background.absorb(now.frame, ~covered_by(tracks, near_change))
+        elif scenery:
             self._background.absorb(now.frame, covered_by(scenery, near_change))
         self._occupied = covered_by([track for track in tracks if is_protected(track)], near_change)
         self._background.learn(now, self._occupied, min(time - self._last.time, 1.0))

@@ -21,7 +21,7 @@ class RestingPlaces:
 
     def note_end(self, track: Track, is_at_border: bool) -> None:
         # Whoever rested there has moved on, and the next one to stand there is another.
-        if track.place in self._places and (track.is_subject or is_vacated(track)):
+        if track.place and track.place in self._places and (track.is_subject or is_vacated(track)):
             self._places.remove(track.place)
         # A small thing may fade into the background. A large one that vanished is really gone.
         has_faded = track.blob.area < PATCH_PIXELS and not is_at_border

@@ -38,7 +38,7 @@ def has_travelled(track: Track) -> bool:
         net, length, evidence = net + leg.move, length + abs(leg.move), evidence + leg.evidence
         blobs.append(leg.blob)
         is_plausible = len(blobs) >= 2 and evidence >= LEAST_EVIDENCE and abs(net) >= 0.8 * length
-        if is_plausible and is_far(net, blobs) and keeps_its_size(blobs):
+        if is_plausible and is_far(net, blobs) and keeps_its_size(blobs) and not spreads(blobs):
             # A long way with a clear shape excuses a subject that is faint, or thin enough to glitter.
             is_journey = abs(net) > JOURNEY_PIXELS and len(blobs) >= JOURNEY_SAMPLES and has_shape(blobs)
             if is_journey or (looks_solid(blobs) and not glitters(blobs)):
@@ -60,9 +60,17 @@ def keeps_its_size(blobs: Sequence[Blob]) -> bool:
     return median(abs(log(later.area / earlier.area)) for later, earlier in pairwise(blobs)) < 0.35
 
 
+def spreads(blobs: Sequence[Blob]) -> bool:
+    """A large patch whose border moves while its inside stands still is light."""
+    return median(blob.area > PATCH_PIXELS and blob.motion < 0.1 for blob in blobs) > 0
+
+
 def glitters(blobs: Sequence[Blob]) -> bool:
     """On water, even a sizeable patch is all edge."""
-    return median(blob.crispness > 1 and blob.area > 60 for blob in blobs) >= 0.5
+    return (
+        median(blob.area > 60 and blob.crispness > (0.9 if blob.area > PATCH_PIXELS else 1) for blob in blobs)
+        >= 0.5
+    )
 
 
 def has_burst_in(track: Track, picture_area: int, sample_seconds: float) -> bool:
@@ -71,7 +79,8 @@ def has_burst_in(track: Track, picture_area: int, sample_seconds: float) -> bool
     # On a slow camera a car may have no second sample.
     is_confirmed = bool(track.path) or sample_seconds > SLOW_CAMERA_SECONDS
     is_large_and_moving = blob.area > LARGE_SHARE * picture_area and blob.motion > 0.3
-    is_distinct = blob.strength > 1.4 and blob.outline > 0.9 and blob.likeness < 0.35 and blob.foreign > 0.35
+    stands_out = blob.foreign > (0.35 if blob.strength > DISTINCT_STRENGTH else 0.6)
+    is_distinct = stands_out and blob.strength > 1.4 and blob.outline > 0.9 and blob.likeness < 0.35
     return is_confirmed and is_large_and_moving and is_distinct and not glitters([blob])
 
 
@@ -94,18 +103,23 @@ def looks_solid(blobs: Sequence[Blob]) -> bool:
     """In this order: not noise, new light, something gone, swaying leaves, or a cloud's soft shadow."""
     return (
         sum(min(blob.strength - 1, 1.5) * min(blob.area / 40, 1) ** 0.5 for blob in blobs) >= 2.5
-        and median(blob.likeness for blob in blobs) < 0.6
-        and median(blob.outline for blob in blobs) > 0.85
+        and median(blob.likeness for blob in blobs) < 0.45
+        and median(blob.outline for blob in blobs) > 1.1
         and median(blob.foreign for blob in blobs) > 0.2
-        and median(blob.detail > LEAST_DETAIL or is_bold(blob) for blob in blobs) > 0.5
+        and median(
+            blob.detail > LEAST_DETAIL or (is_bold(blob) and blob.area > PATCH_PIXELS) for blob in blobs
+        )
+        > 0.5
     )
 
 
 def has_shape(blobs: Sequence[Blob]) -> bool:
-    return (
-        median(blob.detail > 2 * LEAST_DETAIL or (blob.outline > 2 and blob.motion > 0.3) for blob in blobs)
-        > 0.5
+    """Clear detail or, in something large and dim, a clear outline."""
+    is_outlined = (
+        median(blob.area > PATCH_PIXELS and blob.outline > 2 and blob.detail > 0.4 for blob in blobs) > 0.5
     )
+    is_detailed = median(blob.detail > 2 * LEAST_DETAIL and blob.outline > 1.15 for blob in blobs) > 0.5
+    return median(blob.motion for blob in blobs) > 0.3 and (is_detailed or is_outlined)
 
 
 def is_bold(blob: Blob) -> bool:
@@ -127,10 +141,9 @@ def is_vacated(track: Track) -> bool:
     return is_still(track) and track.blob.outline < 0.7
 
 
-def is_light_or_shade(track: Track) -> bool:
-    blob, is_on_trial = track.blob, not track.is_subject
-    is_light = blob.area > PATCH_PIXELS and blob.likeness > (0.5 if is_on_trial and is_still(track) else 0.85)
-    return is_light or (is_on_trial and blob.detail < 0.1 and blob.likeness > 0.7)
+def is_new_light(track: Track) -> bool:
+    least_likeness = 0.5 if is_still(track) and not track.is_subject else 0.85
+    return track.blob.area > PATCH_PIXELS and track.blob.likeness > least_likeness
 
 
 def is_still(track: Track) -> bool:
@@ -138,4 +151,4 @@ def is_still(track: Track) -> bool:
 
 
 def is_scenery(track: Track) -> bool:
-    return is_at_rest(track) or is_vacated(track) or is_light_or_shade(track)
+    return is_at_rest(track) or is_vacated(track) or is_new_light(track)
