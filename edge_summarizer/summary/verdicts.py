@@ -66,11 +66,10 @@ def spreads(blobs: Sequence[Blob]) -> bool:
 
 
 def glitters(blobs: Sequence[Blob]) -> bool:
-    """On water, even a sizeable patch is all edge."""
-    return (
-        median(blob.area > 60 and blob.crispness > (0.9 if blob.area > PATCH_PIXELS else 1) for blob in blobs)
-        >= 0.5
-    )
+    """On water and in leaves, even a sizeable patch is all edge. So is a bicycle, but it is bolder."""
+    area, crispness = median(blob.area for blob in blobs), median(blob.crispness for blob in blobs)
+    is_all_edge = area > 60 and crispness > (0.9 if area > PATCH_PIXELS else 1)
+    return is_all_edge and median(blob.strength for blob in blobs) < 1.5 * DISTINCT_STRENGTH
 
 
 def has_burst_in(track: Track, picture_area: int, sample_seconds: float) -> bool:
