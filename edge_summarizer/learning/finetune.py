@@ -10,16 +10,17 @@ import torch
 
 from edge_summarizer.learning.policy_network import PolicyNetwork
 from edge_summarizer.learning.policy_training import reinforce_step
-from edge_summarizer.learning.rollout import mean_reward
+from edge_summarizer.learning.rollout import mean_reward, rewards
 from edge_summarizer.summary.chooser import Experience
 from edge_summarizer.summary.policy import FEATURE_PATH, Policy
 from edge_summarizer.summary.window import STRIDE_STEPS
 
-STEPS = 150
+STEPS = 100
 BATCH = 24
-LEARNING_RATE = 1e-4
-FEATURE_LEARNING_RATE = 1e-3
+LEARNING_RATE = 3e-5
+FEATURE_LEARNING_RATE = 3e-4
 ENTROPY_WEIGHT = 0.01
+STANDARD_ERRORS = 1.2
 LEAST_ACTED_SHARE = 0.7
 
 
@@ -74,12 +75,14 @@ class Verdict:
 
 
 def judge(current: Policy, candidate: Policy, held_out: Sequence[Experience]) -> Verdict:
-    before = mean_reward(current, held_out)
+    before = rewards(current, held_out)
     if not all(np.isfinite(values).all() for values in candidate.weights.values()):
-        return Verdict(before, None, is_better=False)
-    after = mean_reward(candidate, held_out)
+        return Verdict(float(before.mean()), None, is_better=False)
+    after = rewards(candidate, held_out)
+    # A win by one lucky window is about one standard error.
+    wins = (after - before).mean() > STANDARD_ERRORS * (after - before).std() / np.sqrt(len(held_out))
     # Only a window's first stride is acted on. Good plans that are always put off would send nothing.
-    acted_before, acted_after = (
-        mean_reward(policy, held_out, STRIDE_STEPS) for policy in (current, candidate)
+    acts = mean_reward(candidate, held_out, STRIDE_STEPS) >= LEAST_ACTED_SHARE * mean_reward(
+        current, held_out, STRIDE_STEPS
     )
-    return Verdict(before, after, after > before and acted_after >= LEAST_ACTED_SHARE * acted_before)
+    return Verdict(float(before.mean()), float(after.mean()), bool(wins and acts))

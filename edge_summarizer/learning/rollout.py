@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from edge_summarizer.arrays import Floats
 from edge_summarizer.summary.chooser import Chooser, Experience, Step, choose
 from edge_summarizer.summary.moments import Moment, NewView
 from edge_summarizer.summary.policy import Scores
@@ -26,14 +27,18 @@ def roll_out(policy: Scores, watched: Iterable[Moment[S] | NewView[S]]) -> Step[
     return step
 
 
-def mean_reward(policy: Scores, experiences: Sequence[Experience], steps: int = WINDOW_STEPS) -> float:
+def rewards(policy: Scores, experiences: Sequence[Experience], steps: int = WINDOW_STEPS) -> Floats:
     """Of the policy's plan for the first `steps` of each window, with picks chosen and not sampled."""
-    rewards = []
+    earned = []
     for each in experiences:
         picked, _ = choose(policy.score(each.window, each.state)[0])
         picked[steps:] = False
-        rewards.append(window_reward(each.window, picked[None]))
-    return float(np.mean(rewards))
+        earned.append(window_reward(each.window, picked[None]))
+    return np.concatenate(earned)
+
+
+def mean_reward(policy: Scores, experiences: Sequence[Experience], steps: int = WINDOW_STEPS) -> float:
+    return float(rewards(policy, experiences, steps).mean())
 
 
 def mean_greedy_reward(experiences: Sequence[Experience]) -> float:
