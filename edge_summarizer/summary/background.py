@@ -33,19 +33,14 @@ class Background:
         self._age_seconds = 0.0
 
     def compare(self, frame: Floats, occupied: Pixels) -> Comparison:
+        brightness_before = self._brightness()
         # Only the exposure is kept. Fed back, the filter that finds shadows grows stripes.
-        brightness_before = cv2.mean(self.mean[::4, ::4])[1] + 1
         self.mean, expected = self._lighting.match(self.mean, frame, occupied)
-        # A blown-out pixel says only "at least this bright". What lies behind it is kept for later.
-        frame = frame.copy()
-        cv2.copyTo(cv2.max(frame, expected), (frame > SATURATED).view(np.uint8), frame)
+        frame = with_highlights(frame, expected)
         change = brightest_channel(cv2.absdiff(frame, expected))
-        floor = max(LEAST_CHANGE_LEVELS, NOISE_FACTOR * float(np.median(change[::6, ::6])))
-        restless = cv2.blur(cv2.dilate(self._restlessness, NEIGHBOURS), (5, 5))
-        allowance = np.maximum(floor + EDGE_FACTOR * edges(grey(expected)), RESTLESS_FACTOR * restless)
-        allowance *= self._tolerance
+        allowance = self._allowance(change, expected)
         # A hunting exposure is not motion.
-        previous = self._previous * np.float32((cv2.mean(self.mean[::4, ::4])[1] + 1) / brightness_before)
+        previous = self._previous * np.float32(self._brightness() / brightness_before)
         flicker, self._previous = brightest_channel(cv2.absdiff(frame, previous)), frame
         over = change > allowance
         if np.count_nonzero(over) > SHADE_PIXELS:
@@ -53,9 +48,8 @@ class Background:
             shaped = unexplained(grey(frame), grey(expected), allowance).view(np.uint8)
             is_held = cv2.erode(occupied, NEIGHBOURS, iterations=2) > 0
             over &= (cv2.dilate(shaped, NEIGHBOURS, iterations=3) > 0) | (flicker > allowance) | is_held
-        return Comparison(
-            frame, expected, change, allowance, flicker, changed_pixels(over.view(np.uint8) * np.uint8(255))
-        )
+        changed = changed_pixels(over.view(np.uint8) * np.uint8(255))
+        return Comparison(frame, expected, change, allowance, flicker, changed)
 
     def learn(self, now: Comparison, occupied: Pixels, seconds: float) -> None:
         """Follow the frame, except where subjects are."""
@@ -76,6 +70,22 @@ class Background:
     def absorb(self, frame: Floats, where: Pixels) -> None:
         cv2.copyTo(frame, where, self.mean)
 
+    def _allowance(self, change: Floats, expected: Floats) -> Floats:
+        floor = max(LEAST_CHANGE_LEVELS, NOISE_FACTOR * float(np.median(change[::6, ::6])))
+        restless = cv2.blur(cv2.dilate(self._restlessness, NEIGHBOURS), (5, 5))
+        levels = np.maximum(floor + EDGE_FACTOR * edges(grey(expected)), RESTLESS_FACTOR * restless)
+        return np.asarray(levels * self._tolerance, np.float32)
+
+    def _brightness(self) -> float:
+        return float(cv2.mean(self.mean[::4, ::4])[1]) + 1
+
     def _rate(self, seconds: float, memory_seconds: float) -> float:
         """A young background has little to remember, so it learns faster."""
         return seconds / min(memory_seconds, self._age_seconds + seconds + 1e-6)
+
+
+def with_highlights(frame: Floats, expected: Floats) -> Floats:
+    """A blown-out pixel says only "at least this bright". What lay behind it is kept for later."""
+    restored = frame.copy()
+    cv2.copyTo(cv2.max(frame, expected), (frame > SATURATED).view(np.uint8), restored)
+    return restored

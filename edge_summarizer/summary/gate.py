@@ -62,6 +62,7 @@ class Gate:
     def observe(self, picture: Pixels, time: float) -> Observation:
         sample_seconds, self._sample_time = time - self._sample_time, time
         smooth = smoothed(picture)
+        # Most of the day nothing stirs, and this comparison is all that a sample costs.
         stirred = cv2.compare(
             brightest_channel(cv2.absdiff(smooth, self._last_smoothed)), self._alarm_levels, cv2.CMP_GT
         )

@@ -2,8 +2,9 @@
 
 from collections import deque
 
+from edge_summarizer.summary.cues import PATCH_PIXELS
 from edge_summarizer.summary.track import Place, Track
-from edge_summarizer.summary.verdicts import PATCH_PIXELS, is_at_rest, is_vacated
+from edge_summarizer.summary.verdicts import is_at_rest, is_vacated
 
 REMEMBERED_PLACES = 64
 RESTING_MEMORY_SECONDS = 600.0

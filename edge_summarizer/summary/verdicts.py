@@ -1,24 +1,26 @@
 """When a track counts as a subject, and when it becomes part of the scenery."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-from math import log
 from statistics import median
 
-from edge_summarizer.summary.blobs import Blob
+from edge_summarizer.summary.cues import (
+    DISTINCT_STRENGTH,
+    glitters,
+    has_shape,
+    is_bold_patch,
+    is_far,
+    is_patch,
+    keeps_its_size,
+    looks_solid,
+    spreads,
+)
 from edge_summarizer.summary.track import Track
 
-LEAST_TRAVEL_PIXELS = 7.0
 JOURNEY_PIXELS = 50.0
 JOURNEY_SAMPLES = 6
-LEAST_DETAIL = 2.5
 LEAST_EVIDENCE = 10.0
-DISTINCT_STRENGTH = 2.0
-PATCH_PIXELS = 400
 LARGE_SHARE = 0.02
 SLOW_CAMERA_SECONDS = 0.45
 CALM_LEVELS = 20
-RESTLESS_LEVELS = 30
 STAY_SAMPLES = 10
 # Once a subject is scenery, others can be seen in front of it.
 STILL_REST_SECONDS = 10.0
@@ -44,32 +46,6 @@ def has_travelled(track: Track) -> bool:
             if is_journey or (looks_solid(blobs) and not glitters(blobs)):
                 return True
     return False
-
-
-def is_far(move: complex, blobs: Sequence[Blob]) -> bool:
-    """Most of its own length. What is faint, or among restless leaves, must go farther than they sway."""
-    is_sideways = abs(move.real) > abs(move.imag)
-    extent = max(blob.rect.width if is_sideways else blob.rect.height for blob in blobs)
-    is_doubtful = (
-        median(blob.strength < DISTINCT_STRENGTH or blob.allowance > RESTLESS_LEVELS for blob in blobs) > 0
-    )
-    return abs(move) >= max(LEAST_TRAVEL_PIXELS * (2 if is_doubtful else 1), 0.7 * min(extent, 40))
-
-
-def keeps_its_size(blobs: Sequence[Blob]) -> bool:
-    return median(abs(log(later.area / earlier.area)) for later, earlier in pairwise(blobs)) < 0.35
-
-
-def spreads(blobs: Sequence[Blob]) -> bool:
-    """A large patch whose border moves while its inside stands still is light."""
-    return median(blob.area > PATCH_PIXELS and blob.motion < 0.1 for blob in blobs) > 0
-
-
-def glitters(blobs: Sequence[Blob]) -> bool:
-    """On water and in leaves, even a sizeable patch is all edge. So is a bicycle, but it is bolder."""
-    area, crispness = median(blob.area for blob in blobs), median(blob.crispness for blob in blobs)
-    is_all_edge = area > 60 and crispness > (0.9 if area > PATCH_PIXELS else 1)
-    return is_all_edge and median(blob.strength for blob in blobs) < 1.5 * DISTINCT_STRENGTH
 
 
 def has_burst_in(track: Track, picture_area: int, sample_seconds: float) -> bool:
@@ -98,36 +74,9 @@ def has_come_to_stay(track: Track) -> bool:
     )
 
 
-def looks_solid(blobs: Sequence[Blob]) -> bool:
-    """In this order: not noise, new light, something gone, swaying leaves, or a cloud's soft shadow."""
-    return (
-        sum(min(blob.strength - 1, 1.5) * min(blob.area / 40, 1) ** 0.5 for blob in blobs) >= 2.5
-        and median(blob.likeness for blob in blobs) < 0.45
-        and median(blob.outline for blob in blobs) > 1.1
-        and median(blob.foreign for blob in blobs) > 0.2
-        and median(
-            blob.detail > LEAST_DETAIL or (is_bold(blob) and blob.area > PATCH_PIXELS) for blob in blobs
-        )
-        > 0.5
-    )
-
-
-def has_shape(blobs: Sequence[Blob]) -> bool:
-    """Clear detail or, in something large and dim, a clear outline."""
-    is_outlined = (
-        median(blob.area > PATCH_PIXELS and blob.outline > 2 and blob.detail > 0.4 for blob in blobs) > 0.5
-    )
-    is_detailed = median(blob.detail > 2 * LEAST_DETAIL and blob.outline > 1.15 for blob in blobs) > 0.5
-    return median(blob.motion for blob in blobs) > 0.3 and (is_detailed or is_outlined)
-
-
-def is_bold(blob: Blob) -> bool:
-    return blob.strength > DISTINCT_STRENGTH and blob.motion > 0.3
-
-
 def is_protected(track: Track) -> bool:
     """Whether to keep it out of the background. A bold newcomer gets one sample's grace."""
-    return track.is_subject or (not track.path and is_bold(track.blob) and track.blob.area > PATCH_PIXELS)
+    return track.is_subject or (not track.path and is_bold_patch(track.blob))
 
 
 def is_at_rest(track: Track) -> bool:
@@ -142,7 +91,7 @@ def is_vacated(track: Track) -> bool:
 
 def is_new_light(track: Track) -> bool:
     least_likeness = 0.5 if is_still(track) and not track.is_subject else 0.85
-    return track.blob.area > PATCH_PIXELS and track.blob.likeness > least_likeness
+    return is_patch(track.blob) and track.blob.likeness > least_likeness
 
 
 def is_still(track: Track) -> bool:
