@@ -11,6 +11,7 @@ from edge_summarizer.learning.checkpoints import factory_policy
 from edge_summarizer.summary.samples import Encode, Pick
 from edge_summarizer.summary.summarizer import Step, Summarizer
 from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.shelf import Shelf
 
 STAGES = ("select", "embed", "jpeg", "deliver")
 
@@ -18,6 +19,7 @@ STAGES = ("select", "embed", "jpeg", "deliver")
 class Pipeline:
     def __init__(self, config: Config, encode: Encode, deliver: Callable[[Shot, Frame], object]) -> None:
         self._picture = config.picture
+        self._shelf = Shelf(config.picture)
         self._encode = encode
         self._deliver = deliver
         self.summarizer: Summarizer[Frame] = Summarizer(
@@ -30,6 +32,8 @@ class Pipeline:
         self.embedded = 0
 
     def push(self, frame: Frame) -> Step[Frame]:
+        with self._timing("jpeg"):
+            self._shelf.add(frame)
         return self._finish(lambda: self.summarizer.push(frame))
 
     def flush(self) -> Step[Frame]:
