@@ -3,8 +3,9 @@
     python -m benchmarks.cost FOOTAGE SCRATCH [CASE...]
 
 FOOTAGE holds the folders cdnet_office, cdnet_pedestrians and pets2009_s2l1, each with a file called video.*.
+The case i-frames also reads each folder's events.json.
 SCRATCH keeps the streams made from them. It needs the programs ffmpeg and mediamtx, and takes in Motion and
-DVR-Scan if they are installed. All cases together take about 13 minutes, on a host with nothing else to do.
+DVR-Scan if they are installed. All cases together take about 12 minutes, on a host with nothing else to do.
 """
 
 import os
