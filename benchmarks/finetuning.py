@@ -100,19 +100,20 @@ def report_gain(cases: Sequence[Case]) -> None:
     print(
         "| Scene | Accepted | Gap before | Gap after | Gap closed | F before | F after |\n" + "|---" * 7 + "|"
     )
-    closed = []
+    gaps = []
     for case in cases:
         reward, optimum, f, _ = measure(case, factory_policy())
         runs = [next(tune_in_rounds([case.first], seed)) for seed in range(3)]
         after = [measure(case, policy) for policy, _ in runs]
         gap, gap_after = optimum - reward, mean(each[1] - each[0] for each in after)
-        closed.append(1 - gap_after / gap)
+        gaps.append((gap, gap_after))
+        closed = f"{1 - gap_after / gap:.0%}" if gap > 0 else "no gap"
         print(
             f"| {case.name} | {sum(accepted for _, accepted in runs)} of 3 | {gap:.4f} | {gap_after:.4f} "
-            f"| {closed[-1]:.0%} | {f:.3f} | {mean(each[2] for each in after):.3f} |",
+            f"| {closed} | {f:.3f} | {mean(each[2] for each in after):.3f} |",
             flush=True,
         )
-    print(f"Mean share of the gap closed: {mean(closed):.0%}")
+    print(f"Mean share of the gap closed: {mean(1 - after / gap for gap, after in gaps if gap > 0):.0%}")
 
 
 def report_drift(case: Case, rounds: int) -> None:

@@ -112,6 +112,7 @@ def test_the_scripts_in_the_manual_work(config, tmp_path):
     manual = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
     plain, typed = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[:2]
     assert len(plain.splitlines()) <= 10
+    assert plain in (Path(__file__).parents[2] / "README.md").read_text()
     with Outbox(config) as outbox, ExitStack() as stack:
         for script in (plain, typed):
             code = script.replace("tcp://127.0.0.1:5555", config.publish.endpoint)
