@@ -63,7 +63,6 @@ class Service:
         self._reader, self._outbox, self._metrics, self._health = reader, outbox, metrics, health
         self._pipeline = Pipeline(config, encoder, self._publish)
         self._tuning = IdleTuning(config, encoder.identity, metrics.tuning)
-        self._tuning.tick(self._pipeline.summarizer, time.monotonic())
         self._stopping = False
         self._unflushed = False
         self._active_since_report = False
@@ -88,6 +87,7 @@ class Service:
         self._stopping = True
 
     def run(self) -> None:
+        self._tuning.tick(self._pipeline.summarizer, time.monotonic())
         self._reader.start()
         try:
             while not self._stopping and not self._reader.crash:

@@ -37,10 +37,11 @@ def record(encode: Encode, videos: Sequence[Path], scenes: int) -> list[Recordin
     seeds = range(FIRST_SCENE_SEED, FIRST_SCENE_SEED + scenes)
     sources: list[Iterable[Sample]] = [read_samples(video) for video in videos]
     sources += [Scene(random_mix(SCENE_SECONDS, seed), seed).samples() for seed in seeds]
-    return [
-        [seen for seen in watch(Watcher[Sample](encode), samples) if isinstance(seen, Moment)]
-        for samples in tqdm(sources, "Watching", unit="video")
-    ]
+    with tqdm(sources, "Watching", unit="video") as progress:
+        return [
+            [seen for seen in watch(Watcher[Sample](encode), samples) if isinstance(seen, Moment)]
+            for samples in progress
+        ]
 
 
 def train(recordings: Sequence[Recording], steps: int, seed: int) -> Policy:

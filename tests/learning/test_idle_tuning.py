@@ -53,7 +53,10 @@ class Camera:
         return self.registry.get_sample_value(f"edge_summarizer_finetune_{name}", {"camera": "gate"} | labels)
 
     def wait_for(self, outcome, now):
-        wait_for(lambda: self.tick(now) or self.metric("runs_total", outcome=outcome), PATIENCE_SECONDS)
+        """Lets the trainer that is running end."""
+        trainer = self.tuning.trainer
+        wait_for(lambda: self.tick(now) or self.tuning.trainer is not trainer, PATIENCE_SECONDS)
+        assert self.metric("runs_total", outcome=outcome) == 1
 
     def close(self):
         self.tuning.close()
@@ -74,7 +77,7 @@ def install_timid_policy(state_dir, backbone="resnet"):
     """Version 1, which tuning can surely improve on."""
     folder, weights = LearningFolder(state_dir), dict(factory_policy().weights)
     folder.path.mkdir(parents=True, exist_ok=True)
-    folder.candidate_file.write_bytes(save(weights | {"head.bias": weights["head.bias"] - np.float32(5)}))
+    folder.candidate_file.write_bytes(save(weights | {"head.bias": weights["head.bias"] - np.float32(40)}))
     folder.record(Entry(outcome="accepted"), backbone)
     return folder
 
@@ -96,6 +99,7 @@ def test_a_run_yields_resumes_is_adopted_survives_a_restart_and_can_be_undone(tm
     weights["head.bias"] = torch.tensor(factory_policy().weights["head.bias"])
     torch.save((origin, STEPS - 1, weights, optimizer), camera.folder.progress_file)
 
+    camera.tick(300)
     camera.wait_for("accepted", now=300)
     assert camera.summarizer.policy.weights["head.bias"] == pytest.approx(weights["head.bias"], abs=0.01)
     assert camera.summarizer.policy.version == 2

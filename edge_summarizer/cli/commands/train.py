@@ -25,6 +25,8 @@ def train(
     from edge_summarizer.errors import UserError
     from edge_summarizer.learning import checkpoints, factory
 
+    if missing := [video for video in videos if not video.exists()]:
+        raise UserError(f"No such file: {missing[0]}")
     if not out.parent.is_dir():
         raise UserError(f"No such folder: {out.parent}")
     recordings = factory.record(load_encoder(ModelConfig(backbone=backbone)), videos, scenes)
