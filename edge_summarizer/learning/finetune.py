@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from edge_summarizer.arrays import Floats
 from edge_summarizer.learning.policy_network import PolicyNetwork
 from edge_summarizer.learning.policy_training import reinforce_step
-from edge_summarizer.learning.rollout import mean_reward, rewards
+from edge_summarizer.learning.rollout import plans, rewards
 from edge_summarizer.summary.chooser import Experience
 from edge_summarizer.summary.policy import FEATURE_PATH, Policy
-from edge_summarizer.summary.window import STRIDE_STEPS
+from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS
 
 STEPS = 100
 BATCH = 24
@@ -75,14 +76,19 @@ class Verdict:
 
 
 def judge(current: Policy, candidate: Policy, held_out: Sequence[Experience]) -> Verdict:
-    before = rewards(current, held_out)
+    before, acted_before = appraise(current, held_out)
     if not all(np.isfinite(values).all() for values in candidate.weights.values()):
         return Verdict(float(before.mean()), None, is_better=False)
-    after = rewards(candidate, held_out)
+    after, acted_after = appraise(candidate, held_out)
     # A win by one lucky window is about one standard error.
     wins = (after - before).mean() > STANDARD_ERRORS * (after - before).std() / np.sqrt(len(held_out))
-    # Only a window's first stride is acted on. Good plans that are always put off would send nothing.
-    acts = mean_reward(candidate, held_out, STRIDE_STEPS) >= LEAST_ACTED_SHARE * mean_reward(
-        current, held_out, STRIDE_STEPS
-    )
+    # Good plans that are always put off would send nothing.
+    acts = acted_after >= LEAST_ACTED_SHARE * acted_before
     return Verdict(float(before.mean()), float(after.mean()), bool(wins and acts))
+
+
+def appraise(policy: Policy, held_out: Sequence[Experience]) -> tuple[Floats, float]:
+    """Each window's reward, and the mean reward of the first stride, which alone is acted on."""
+    planned = plans(policy, held_out)
+    acted = planned & (np.arange(WINDOW_STEPS) < STRIDE_STEPS)
+    return rewards(planned, held_out), float(rewards(acted, held_out).mean())

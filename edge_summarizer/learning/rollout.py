@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from edge_summarizer.arrays import Floats
+from edge_summarizer.arrays import Flags, Floats
 from edge_summarizer.summary.chooser import Chooser, Experience, Step, choose
 from edge_summarizer.summary.moments import Moment, NewView
 from edge_summarizer.summary.policy import Scores
 from edge_summarizer.summary.samples import S
 from edge_summarizer.summary.watcher import Watcher
-from edge_summarizer.summary.window import WINDOW_STEPS
 from edge_summarizer.summary.window_reward import greedy_picks, window_reward
 
 
@@ -27,21 +26,19 @@ def roll_out(policy: Scores, watched: Iterable[Moment[S] | NewView[S]]) -> Step[
     return step
 
 
-def rewards(policy: Scores, experiences: Sequence[Experience], steps: int = WINDOW_STEPS) -> Floats:
-    """Of the policy's plan for the first `steps` of each window, with picks chosen and not sampled."""
-    earned = []
-    for each in experiences:
-        picked, _ = choose(policy.score(each.window, each.state)[0])
-        picked[steps:] = False
-        earned.append(window_reward(each.window, picked[None]))
-    return np.concatenate(earned)
+def plans(policy: Scores, experiences: Sequence[Experience]) -> Flags:
+    """The policy's picks (windows, steps), chosen and not sampled."""
+    return np.stack([choose(policy.score(each.window, each.state)[0])[0] for each in experiences])
 
 
-def mean_reward(policy: Scores, experiences: Sequence[Experience], steps: int = WINDOW_STEPS) -> float:
-    return float(rewards(policy, experiences, steps).mean())
+def rewards(planned: Iterable[Flags], experiences: Sequence[Experience]) -> Floats:
+    pairs = zip(planned, experiences, strict=True)
+    return np.concatenate([window_reward(each.window, picked[None]) for picked, each in pairs])
+
+
+def mean_reward(policy: Scores, experiences: Sequence[Experience]) -> float:
+    return float(rewards(plans(policy, experiences), experiences).mean())
 
 
 def mean_greedy_reward(experiences: Sequence[Experience]) -> float:
-    return float(
-        np.mean([window_reward(each.window, greedy_picks(each.window)[None]) for each in experiences])
-    )
+    return float(rewards((greedy_picks(each.window) for each in experiences), experiences).mean())
