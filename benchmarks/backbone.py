@@ -16,13 +16,13 @@ import cv2
 import numpy as np
 import psutil
 
+from edge_summarizer.backbone.build.fidelity import compare
 from edge_summarizer.backbone.cache import cache_root
 from edge_summarizer.backbone.encoder import seconds_per_call
-from edge_summarizer.backbone.fidelity import compare
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.gate.rect import Rect
 from edge_summarizer.summary.appearance import crop_around
-from edge_summarizer.summary.rect import Rect
 from edge_summarizer.video.files import read_samples
 
 PAIRS_PER_CLIP = 6
@@ -80,7 +80,7 @@ def cost(model):
 def seeded_resnet152():
     path = cache_root(None) / "seeded-resnet152.safetensors"
     if not path.exists():
-        from edge_summarizer.backbone.seeded import write_seeded_weights
+        from edge_summarizer.backbone.build.seeded import write_seeded_weights
 
         path.parent.mkdir(parents=True, exist_ok=True)
         write_seeded_weights("resnet152", path)

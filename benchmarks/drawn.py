@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from edge_summarizer.samples import Box, Pick, S
 from edge_summarizer.scene import Event, Scene
-from edge_summarizer.summary.samples import Box, Pick, S
 
 
 @dataclass(frozen=True)

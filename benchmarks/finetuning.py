@@ -12,17 +12,17 @@ from benchmarks import drawn
 from benchmarks.footage import Footage
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
-from edge_summarizer.learning.checkpoints import factory_policy
-from edge_summarizer.learning.experience import ExperienceStore, read_split
-from edge_summarizer.learning.finetune import Tuning, judge
-from edge_summarizer.learning.rollout import mean_greedy_reward, mean_reward, roll_out, watch
+from edge_summarizer.samples import Encode, Pick
 from edge_summarizer.scene import Scene
 from edge_summarizer.scene.scripts import random_mix
+from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summary.chooser import Experience
 from edge_summarizer.summary.moments import Moment
 from edge_summarizer.summary.policy import Policy
-from edge_summarizer.summary.samples import Encode, Pick
 from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.training.finetune import Tuning, judge
+from edge_summarizer.training.rollout import mean_greedy_reward, mean_reward, roll_out, watch
+from edge_summarizer.tuning.experience import ExperienceStore, read_split
 from edge_summarizer.video.files import read_samples
 
 # The labelled clips with enough activity to split, and that the factory policy never saw.

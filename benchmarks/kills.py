@@ -21,10 +21,10 @@ import zmq
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.daemon.service import run_camera
-from edge_summarizer.delivery.index import INDEX_NAME, read_index
-from edge_summarizer.delivery.message import Header
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
+from edge_summarizer.messages.message import Header
+from edge_summarizer.store.index import INDEX_NAME, read_index
 from tests.support.clips import sliding_block, write_clip
 from tests.support.keyframes import make_config, make_shot
 from tests.support.rtsp import free_port

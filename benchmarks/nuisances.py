@@ -5,11 +5,11 @@ import argparse
 from benchmarks.drawn import judge
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
-from edge_summarizer.learning.checkpoints import factory_policy
-from edge_summarizer.learning.rollout import roll_out, watch
 from edge_summarizer.scene import Scene, SceneSample
 from edge_summarizer.scene.scripts import nuisance_hour
+from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.training.rollout import roll_out, watch
 
 
 def main() -> None:

@@ -20,10 +20,10 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from edge_summarizer.delivery.feature import compact
-from edge_summarizer.delivery.message import Header, Span, new_series_id
-from edge_summarizer.delivery.store import Store
+from edge_summarizer.messages.feature import compact
+from edge_summarizer.messages.message import Header, Span, new_series_id
 from edge_summarizer.review.cameras import midnight
+from edge_summarizer.store.store import Store
 from tests.support.browser import viewing
 from tests.support.keyframes import make_feature, make_shot
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge_summarizer.arrays import Floats
+from edge_summarizer.summary.reward import greedy_picks
 from edge_summarizer.summary.window import Window
-from edge_summarizer.summary.window_reward import greedy_picks
 
 
 class GreedyOptimum:

@@ -16,10 +16,10 @@ from benchmarks.footage import TRAINED_ON, Footage, Picks
 from benchmarks.rules import GreedyOptimum, PeakRule
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
-from edge_summarizer.learning.checkpoints import factory_policy
-from edge_summarizer.learning.rollout import mean_greedy_reward, mean_reward, roll_out, watch
+from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summary.moments import Moment
 from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.training.rollout import mean_greedy_reward, mean_reward, roll_out, watch
 from edge_summarizer.video.files import read_samples
 
 PEERS = {"Motion": "motion", "DVR-Scan": "dvr-scan", "ffmpeg scene filter": "ffmpeg-scene"}

@@ -19,15 +19,15 @@ from prometheus_client import CollectorRegistry
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Backbone, CameraConfig, Config
 from edge_summarizer.daemon.backlog import Backlog
-from edge_summarizer.daemon.pipeline import Pipeline
-from edge_summarizer.daemon.tuning import IdleTuning
-from edge_summarizer.daemon.tuning_metrics import TuningMetrics
 from edge_summarizer.delivery.outbox import Outbox
-from edge_summarizer.learning.experience import read_split
-from edge_summarizer.learning.folder import LearningFolder
+from edge_summarizer.pipeline import Pipeline
+from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.scene import Scene, write_video
 from edge_summarizer.scene.scripts import active_share
-from edge_summarizer.summary.samples import SAMPLES_PER_SECOND
+from edge_summarizer.tuning.experience import read_split
+from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.idle import IdleTuning
+from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector

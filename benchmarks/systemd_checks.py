@@ -20,8 +20,8 @@ import psutil
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge_summarizer.delivery.index import read_index
 from edge_summarizer.scene import Scene, Script, Visit, scripts, write_video
+from edge_summarizer.store.index import read_index
 from tests.support.daemons import fetch
 from tests.support.deployment import DEPLOY, alert_rules, dashboard_queries
 from tests.support.rtsp import MediaMtx, Publisher

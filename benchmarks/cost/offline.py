@@ -18,10 +18,10 @@ import yaml
 from benchmarks.cost.contenders import peak_mb
 from benchmarks.cost.live import Setup
 from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.learning.checkpoints import factory_policy
-from edge_summarizer.learning.experience import MOST_WINDOWS, ExperienceStore
-from edge_summarizer.learning.folder import LearningFolder
+from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.tuning.experience import MOST_WINDOWS, ExperienceStore
+from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.video.files import read_samples
 
 SAMPLES_FOR_EXPERIENCE = 120
@@ -103,7 +103,7 @@ def trainer(setup: Setup) -> None:
                 if not store.add(replace(experience, time=second)):
                     break
         store_mb = folder.experience_file.stat().st_size / 1e6
-        command = [sys.executable, "-m", "edge_summarizer.learning.trainer", name, encoder.identity]
+        command = [sys.executable, "-m", "edge_summarizer.training.trainer", name, encoder.identity]
         taken = run(["env", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=", *command], Path(name))
     print("| Windows | Store MB | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|---|")
     print(f"| {MOST_WINDOWS} | {store_mb:.0f} | {taken} |\n\n{taken.output.strip()}")

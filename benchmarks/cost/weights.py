@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.backbone import seeded_resnet152
 from benchmarks.cost.streams import Streams
-from edge_summarizer.summary.samples import CROP_SIDE
+from edge_summarizer.samples import CROP_SIDE
 from edge_summarizer.video.files import read_samples
 
 THRESHOLD_DEVIATIONS = 2

@@ -9,7 +9,7 @@ import onnxruntime
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.backbone.cache import GRAPH, Facts
 from edge_summarizer.backbone.recipe import InputShape
-from edge_summarizer.summary.samples import Encode
+from edge_summarizer.samples import Encode
 
 CPU = "CPUExecutionProvider"
 INPUT = "pictures"

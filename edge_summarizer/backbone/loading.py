@@ -54,7 +54,7 @@ def ensure_prepared(recipe: Recipe) -> Facts:
 
 
 def _prepare_in_child(recipe: Recipe) -> None:
-    command = [sys.executable, "-P", "-m", "edge_summarizer.backbone.prepare", recipe.model_dump_json()]
+    command = [sys.executable, "-P", "-m", "edge_summarizer.backbone.build.prepare", recipe.model_dump_json()]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0
     ) as child:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from edge_summarizer.backbone.cache import cache_root, checksum
 from edge_summarizer.config.schema import Backbone, ModelConfig
 from edge_summarizer.errors import ConfigError
-from edge_summarizer.summary.samples import CROP_SIDE, CROPS_PER_CALL
+from edge_summarizer.samples import CROP_SIDE, CROPS_PER_CALL
 
 Target = Literal["cuda", "cpu-float", "cpu-auto"]
 

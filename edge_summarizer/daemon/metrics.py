@@ -6,10 +6,10 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from edge_summarizer.daemon.pipeline import STAGES, Pipeline
 from edge_summarizer.daemon.reader import Reader
-from edge_summarizer.daemon.tuning_metrics import TuningMetrics
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.pipeline import STAGES, Pipeline
+from edge_summarizer.tuning.metrics import TuningMetrics
 
 PREFIX = "edge_summarizer_"
 

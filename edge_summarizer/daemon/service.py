@@ -13,13 +13,13 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.daemon.health import Health
 from edge_summarizer.daemon.metrics import Metrics
 from edge_summarizer.daemon.monitoring import serving
-from edge_summarizer.daemon.pipeline import Pipeline
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.systemd import notify
-from edge_summarizer.daemon.tuning import IdleTuning
-from edge_summarizer.delivery.message import Shot
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.messages.message import Shot
+from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.summary.summarizer import Step
+from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.video.frame import Frame
 
 log = logging.getLogger(__name__)

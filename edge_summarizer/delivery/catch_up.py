@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edge_summarizer.delivery.index import read_index
-from edge_summarizer.delivery.message import Span, Status
-from edge_summarizer.delivery.protocol import SPANS_PER_REPLY, Refusal, Reply, Request, Series
 from edge_summarizer.delivery.sockets import Payload, picture_payload
 from edge_summarizer.errors import UserError
+from edge_summarizer.messages.message import Span, Status
+from edge_summarizer.messages.protocol import SPANS_PER_REPLY, Refusal, Reply, Request, Series
+from edge_summarizer.store.index import read_index
 
 MAX_EARLIER_SERIES = 20
 

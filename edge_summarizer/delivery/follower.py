@@ -3,8 +3,8 @@
 import logging
 from dataclasses import dataclass
 
-from edge_summarizer.delivery.message import Gap, Keyframe, Span, Status
-from edge_summarizer.delivery.protocol import Reply, Request, Series
+from edge_summarizer.messages.message import Gap, Keyframe, Span, Status
+from edge_summarizer.messages.protocol import Reply, Request, Series
 
 log = logging.getLogger(__name__)
 

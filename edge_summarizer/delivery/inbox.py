@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from edge_summarizer.delivery.follower import Position, Skipped, Spans, Step
-from edge_summarizer.delivery.message import Gap, Keyframe, Span
-from edge_summarizer.delivery.store import Store
+from edge_summarizer.messages.message import Gap, Keyframe, Span
+from edge_summarizer.store.store import Store
 
 # Each status message makes the current span a little longer. It is written this rarely.
 SAVE_SPAN_EVERY_S = 20

@@ -8,13 +8,13 @@ import zmq
 from pydantic import ValidationError
 from zmq.utils.monitor import recv_monitor_message
 
-from edge_summarizer.delivery.endpoint import Endpoint
+from edge_summarizer.addresses import Endpoint
 from edge_summarizer.delivery.follower import Follower, Step
 from edge_summarizer.delivery.keys import KeyPair, parse_key
-from edge_summarizer.delivery.message import Header, Keyframe, Status
-from edge_summarizer.delivery.protocol import Reply, Request
 from edge_summarizer.delivery.sockets import keep_alive
 from edge_summarizer.errors import UserError
+from edge_summarizer.messages.message import Header, Keyframe, Status
+from edge_summarizer.messages.protocol import Reply, Request
 
 log = logging.getLogger(__name__)
 

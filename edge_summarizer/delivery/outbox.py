@@ -12,11 +12,11 @@ import zmq
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.catch_up import answer
-from edge_summarizer.delivery.message import Header, Shot, State, Status, topic
-from edge_summarizer.delivery.protocol import Refusal
 from edge_summarizer.delivery.sockets import LARGE_PICTURE_SIZE, Access, Payload, Sockets, picture_payload
-from edge_summarizer.delivery.state import StateRecorder
-from edge_summarizer.delivery.store import picture_path
+from edge_summarizer.messages.message import Header, Shot, State, Status, topic
+from edge_summarizer.messages.protocol import Refusal
+from edge_summarizer.store.state import StateRecorder
+from edge_summarizer.store.store import picture_path
 
 STATUS_EVERY_S = 4
 # The peer's identity, a REQ socket's request id and empty frame, and the request.

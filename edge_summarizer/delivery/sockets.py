@@ -8,11 +8,11 @@ from pathlib import Path
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
+from edge_summarizer.addresses import Endpoint
 from edge_summarizer.config.schema import PublishConfig
-from edge_summarizer.delivery.endpoint import Endpoint
 from edge_summarizer.delivery.keys import KeyPair, parse_key, show_key
-from edge_summarizer.delivery.protocol import MAX_REQUEST_SIZE
 from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.messages.protocol import MAX_REQUEST_SIZE
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from edge_summarizer.delivery.follower import Follower, Position, Step
 from edge_summarizer.delivery.inbox import Inbox
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
-from edge_summarizer.delivery.message import Gap, Header, Keyframe, Status
+from edge_summarizer.messages.message import Gap, Header, Keyframe, Status
 
 __all__ = ["Event", "Gap", "Header", "Keyframe", "Source", "Status", "Subscriber"]
 

@@ -9,13 +9,12 @@ from safetensors import SafetensorError, safe_open
 from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
 
-from edge_summarizer.arrays import Floats
+from edge_summarizer.arrays import Floats, unit_length
 from edge_summarizer.errors import UserError
-from edge_summarizer.learning.network import Scorer
 from edge_summarizer.paper.recurrence import run_recurrent
 from edge_summarizer.paper.rewards import centre
 from edge_summarizer.paper.settings import Settings
-from edge_summarizer.summary.reward import unit_length
+from edge_summarizer.training.network import Scorer
 
 FORMAT = "edge-summarizer paper model 1"
 DISTANCE_OFFSETS = (-8, -4, -2, -1, 1, 2, 4, 8)

@@ -5,9 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_summarizer.arrays import Floats
+from edge_summarizer.arrays import Floats, unit_length
 from edge_summarizer.paper.dataset import Indices
-from edge_summarizer.summary.reward import unit_length
 
 # The published SumMe and TVSum files have one shot for about every ten samples; we allow no more.
 SAMPLES_PER_SHOT = 10

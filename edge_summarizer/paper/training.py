@@ -10,10 +10,10 @@ from torch import Tensor
 
 from edge_summarizer.arrays import Floats
 from edge_summarizer.errors import UserError
-from edge_summarizer.learning.reinforce import descend, draw_actions, flip_advantages, policy_loss
 from edge_summarizer.paper.model import Model
 from edge_summarizer.paper.rewards import DrDsnReward, PaperReward, PricedCoverage
 from edge_summarizer.paper.settings import Settings
+from edge_summarizer.training.reinforce import descend, draw_actions, flip_advantages, policy_loss
 
 BASELINE_MEMORY = 0.9
 

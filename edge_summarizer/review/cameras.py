@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
-from edge_summarizer.delivery.index import read_index
-from edge_summarizer.delivery.message import State
+from edge_summarizer.messages.message import State
+from edge_summarizer.store.index import read_index
 
 # An unchanged state is written once a minute, so a record this fresh still describes the present.
 FRESH_S = 90

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.delivery.feature import expand
+from edge_summarizer.messages.feature import expand
 from edge_summarizer.review.day import Day
 from edge_summarizer.review.pictures import Picture
 
@@ -27,7 +27,7 @@ def digest_of(day: Day, count: int) -> list[Picture]:
 def choose(features: Floats, count: int) -> list[int]:
     """Greedily, each time the one that gives the highest diversity plus representativeness.
 
-    These are the two terms of `summary.reward`, as running sums, for all candidates at once.
+    These are the two terms of the paper's reward, as running sums, for all candidates at once.
     """
     cosines = features @ features.T
     distances = np.sqrt(np.maximum(2 - 2 * cosines, 0))

@@ -5,8 +5,6 @@ from datetime import date
 from importlib.resources import files
 from pathlib import Path
 
-from edge_summarizer.delivery.index import read_index
-from edge_summarizer.delivery.store import write_whole
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.cameras import Camera, local_time, read_cameras
 from edge_summarizer.review.day import Day
@@ -14,6 +12,8 @@ from edge_summarizer.review.digest import digest_of
 from edge_summarizer.review.pictures import Picture, thumbnail
 from edge_summarizer.review.render import long_date, render
 from edge_summarizer.review.sheet import draw_sheet
+from edge_summarizer.store.index import read_index
+from edge_summarizer.store.store import write_whole
 
 FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".html": "HTML", ".htm": "HTML"}
 MAX_PER_PICTURE = 360

@@ -5,7 +5,7 @@ import re
 
 from flask import Response, request
 
-from edge_summarizer.delivery.endpoint import is_loopback
+from edge_summarizer.addresses import is_loopback
 
 HEADERS = {
     "Content-Security-Policy": (

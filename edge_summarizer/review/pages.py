@@ -10,7 +10,6 @@ from urllib.parse import urlencode
 from flask import Flask, Response, abort, request, url_for
 from werkzeug.exceptions import HTTPException
 
-from edge_summarizer.delivery.index import read_index
 from edge_summarizer.errors import UserError
 from edge_summarizer.review import guard
 from edge_summarizer.review.cameras import Camera, read_cameras
@@ -18,6 +17,7 @@ from edge_summarizer.review.day import Day, parse_day
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
 from edge_summarizer.review.pictures import Picture, neighbours, place_in_day, read_pictures, thumbnail
 from edge_summarizer.review.render import render
+from edge_summarizer.store.index import read_index
 
 PAGE_SIZE = 120
 MAX_DIGEST = 1000

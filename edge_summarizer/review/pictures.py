@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from edge_summarizer.delivery.message import Caption
+from edge_summarizer.messages.message import Caption
 from edge_summarizer.review.cameras import midnight
 
 

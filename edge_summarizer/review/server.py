@@ -8,7 +8,7 @@ from pathlib import Path
 
 from waitress.server import create_server
 
-from edge_summarizer.delivery.endpoint import is_loopback
+from edge_summarizer.addresses import is_loopback
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.review.pages import create_app

@@ -9,9 +9,9 @@ from pathlib import Path
 import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
-from edge_summarizer.delivery.index import read_index
-from edge_summarizer.delivery.store import write_whole
 from edge_summarizer.review.pictures import Picture, read_pictures, shrink
+from edge_summarizer.store.index import read_index
+from edge_summarizer.store.store import write_whole
 
 TILE_WIDTH = 480
 MAX_COLUMNS = 6

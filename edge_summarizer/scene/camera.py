@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from edge_summarizer.arrays import Pixels
+from edge_summarizer.samples import Box
 from edge_summarizer.scene.canvas import Size, blotches, resize, to_pixels
 from edge_summarizer.scene.script import Script
 from edge_summarizer.scene.weather import darkness, overshoot, strength
-from edge_summarizer.summary.samples import Box
 
 WHOLE_YARD = Box(0, 0, 1, 1)
 MOVED_VIEWS = (Box(0.2, 0.2, 1, 1), Box(0, 0.16, 0.82, 0.98))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edge_summarizer.samples import Box
 from edge_summarizer.scene.camera import Camera
 from edge_summarizer.scene.script import Visit
 from edge_summarizer.scene.subject import Subject
-from edge_summarizer.summary.samples import Box
 
 STEP_SECONDS = 0.02
 CLEAR_SHARE = 0.5  # of the subject's box that must be in the picture

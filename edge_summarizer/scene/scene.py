@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from edge_summarizer.arrays import Pixels
+from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.scene.camera import Camera
 from edge_summarizer.scene.canvas import Size, resize
 from edge_summarizer.scene.events import Event, find_events
@@ -15,7 +16,6 @@ from edge_summarizer.scene.script import Script
 from edge_summarizer.scene.subject import Subject
 from edge_summarizer.scene.weather import Weather
 from edge_summarizer.scene.yard import Yard
-from edge_summarizer.summary.samples import SAMPLES_PER_SECOND
 
 _yard = lru_cache(maxsize=4)(Yard)
 

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from edge_summarizer.arrays import Pixels
+from edge_summarizer.samples import Box
 from edge_summarizer.scene.canvas import Canvas, resize
 from edge_summarizer.scene.figures import FIGURES, Look, Pose
 from edge_summarizer.scene.script import Visit
 from edge_summarizer.scene.yard import ASPECT, Layout
-from edge_summarizer.summary.samples import Box
 
 SHUTTER_SECONDS = 1 / 200
 MARGIN_METRES = 0.3  # around the box, for the shadow and a swinging limb

@@ -6,12 +6,11 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
-from edge_summarizer.arrays import Floats, Pixels
-from edge_summarizer.summary.gate import Observation
-from edge_summarizer.summary.rect import Rect
-from edge_summarizer.summary.reward import unit_length
-from edge_summarizer.summary.samples import CROP_SIDE, CROPS_PER_CALL, Encode
-from edge_summarizer.summary.track import Track
+from edge_summarizer.arrays import Floats, Pixels, unit_length
+from edge_summarizer.gate.gate import Observation
+from edge_summarizer.gate.rect import Rect
+from edge_summarizer.gate.track import Track
+from edge_summarizer.samples import CROP_SIDE, CROPS_PER_CALL, Encode
 
 CALLS_PER_SECOND = 1.5
 MOST_SAVED_CALLS = 8.0

@@ -8,9 +8,9 @@ from typing import Generic
 import numpy as np
 
 from edge_summarizer.arrays import Flags, Floats
+from edge_summarizer.samples import SAMPLES_PER_SECOND, Box, Pick, S, Score
 from edge_summarizer.summary.moments import Moment, NewView, Sighting
 from edge_summarizer.summary.policy import Scores, initial_state
-from edge_summarizer.summary.samples import SAMPLES_PER_SECOND, Box, Pick, S, Score
 from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Window, build_window
 
 LEAST_CONFIDENCE = 0.4

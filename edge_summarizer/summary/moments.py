@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Generic
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.summary.samples import Box, S
+from edge_summarizer.samples import Box, S
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Generic
 
+from edge_summarizer.gate.gate import Polygon
+from edge_summarizer.samples import Encode, S
 from edge_summarizer.summary.chooser import Chooser, Step
-from edge_summarizer.summary.gate import Polygon
 from edge_summarizer.summary.moments import Moment, NewView
 from edge_summarizer.summary.policy import Scores
-from edge_summarizer.summary.samples import Encode, S
 from edge_summarizer.summary.watcher import Watcher
 
 __all__ = ["Step", "Summarizer"]

@@ -8,13 +8,13 @@ from typing import Generic
 import numpy as np
 
 from edge_summarizer.arrays import Pixels
+from edge_summarizer.gate.blobs import Blob
+from edge_summarizer.gate.gate import Gate, Observation, Polygon, gate_size
+from edge_summarizer.gate.track import Track
+from edge_summarizer.gate.view import View
+from edge_summarizer.samples import Box, Encode, S
 from edge_summarizer.summary.appearance import Appearances
-from edge_summarizer.summary.blobs import Blob
-from edge_summarizer.summary.gate import Gate, Observation, Polygon, gate_size
 from edge_summarizer.summary.moments import Moment, NewView, Sighting
-from edge_summarizer.summary.samples import Box, Encode, S
-from edge_summarizer.summary.track import Track
-from edge_summarizer.summary.view import View
 
 # A track needs a few samples to prove itself, and its first ones may be its best.
 HINDSIGHT_SECONDS = 0.7

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge_summarizer.arrays import Flags, Floats
+from edge_summarizer.arrays import Flags, Floats, unit_length
 from edge_summarizer.summary.moments import Sighting
-from edge_summarizer.summary.reward import unit_length
 
 WINDOW_STEPS = 20
 STRIDE_STEPS = 5

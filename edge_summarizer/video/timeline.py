@@ -1,6 +1,6 @@
 """Turns a stream's timestamps, however wrong, into a time that always rises. See docs/cameras.md."""
 
-from edge_summarizer.summary.samples import SAMPLES_PER_SECOND
+from edge_summarizer.samples import SAMPLES_PER_SECOND
 
 SMALLEST_STEP_SECONDS = 1e-4
 # A step back by less than this is a frame out of order. A longer one is a wrap or a reset.

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from edge_summarizer.backbone.fidelity import drawn_crops
+from edge_summarizer.backbone.build.fidelity import drawn_crops
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.backbone.recipe import CAMERA_SHAPE, recipe_for
 

@@ -3,10 +3,11 @@ import onnxruntime
 import pytest
 from click.testing import CliRunner
 
-from edge_summarizer.backbone import cuda, gpu_check
+from edge_summarizer.apps import gpu_check
+from edge_summarizer.backbone import cuda
+from edge_summarizer.backbone.build.fidelity import compare
 from edge_summarizer.backbone.cache import GRAPH
 from edge_summarizer.backbone.encoder import CPU
-from edge_summarizer.backbone.fidelity import compare
 from edge_summarizer.backbone.loading import ensure_prepared, load_encoder
 from edge_summarizer.backbone.recipe import CAMERA_SHAPE, recipe_for
 from edge_summarizer.cli import cli

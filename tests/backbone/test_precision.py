@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from edge_summarizer.backbone import int8
+from edge_summarizer.backbone.build import int8
+from edge_summarizer.backbone.build.fidelity import compare
+from edge_summarizer.backbone.build.graphs import load_graph, make_half, open_graph
 from edge_summarizer.backbone.cache import TENSORS, checksum
-from edge_summarizer.backbone.fidelity import compare
-from edge_summarizer.backbone.graphs import load_graph, make_half, open_graph
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.backbone.recipe import CAMERA_SHAPE, InputShape
 

@@ -10,11 +10,11 @@ import safetensors.torch
 import torch
 import torchvision
 
+from edge_summarizer.backbone.build.prepare import prepare
+from edge_summarizer.backbone.build.seeded import write_seeded_weights
+from edge_summarizer.backbone.build.weights import load_network
 from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.backbone.prepare import prepare
 from edge_summarizer.backbone.recipe import CAMERA_SHAPE, recipe_for
-from edge_summarizer.backbone.seeded import write_seeded_weights
-from edge_summarizer.backbone.weights import load_network
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import ConfigError
 

@@ -15,10 +15,10 @@ from edge_summarizer.daemon import service as service_module
 from edge_summarizer.daemon.health import Health
 from edge_summarizer.daemon.metrics import Metrics
 from edge_summarizer.daemon.monitoring import serving
-from edge_summarizer.daemon.pipeline import Pipeline
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.service import Service
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.video import frozen
 from edge_summarizer.video.files import read_samples
 from tests.support.clips import sliding_block, write_clip

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.follower import Follower, Spans
-from edge_summarizer.delivery.message import Gap, Header, Keyframe, Status
-from edge_summarizer.delivery.protocol import Reply
-from edge_summarizer.delivery.recorder import Recorder
-from edge_summarizer.delivery.store import picture_path
+from edge_summarizer.messages.message import Gap, Header, Keyframe, Status
+from edge_summarizer.messages.protocol import Reply
+from edge_summarizer.store.recorder import Recorder
+from edge_summarizer.store.store import picture_path
 from tests.support.keyframes import make_shot
 
 START = datetime(2026, 5, 1, tzinfo=UTC)

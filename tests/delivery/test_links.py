@@ -15,14 +15,15 @@ from pathlib import Path
 import pytest
 import zmq
 
-from edge_summarizer.delivery import ledger, link, store
-from edge_summarizer.delivery.endpoint import Endpoint
-from edge_summarizer.delivery.index import read_index
+from edge_summarizer.addresses import Endpoint
+from edge_summarizer.delivery import link
 from edge_summarizer.delivery.keys import KeyPair, show_key
-from edge_summarizer.delivery.message import Header
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Gap, Keyframe, Source, Status, Subscriber
 from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.messages.message import Header
+from edge_summarizer.store import ledger, store
+from edge_summarizer.store.index import read_index
 from tests.support.keyframes import free_endpoint, make_config, make_jpeg, make_shot, wait_for
 
 COMMAND = [sys.executable, "-m", "edge_summarizer"]

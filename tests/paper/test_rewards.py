@@ -5,8 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_summarizer.paper.rewards import DrDsnReward, PaperReward, PricedCoverage
-from edge_summarizer.summary.reward import diversity, representativeness, unit_length
+from edge_summarizer.arrays import unit_length
+from edge_summarizer.paper.rewards import (
+    DrDsnReward,
+    PaperReward,
+    PricedCoverage,
+    diversity,
+    representativeness,
+)
 
 # East, north, west, and one between the first two: its cosines with the others are 0.6, 0.8 and -0.6.
 COMPASS = np.float32([[1, 0], [0, 1], [-1, 0], [0.6, 0.8]])

@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.learning.network import Scorer
 from edge_summarizer.paper.recurrence import run_recurrent
 from edge_summarizer.paper.settings import Settings, read_settings
 from edge_summarizer.paper.training import Training
+from edge_summarizer.training.network import Scorer
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "paper"
 

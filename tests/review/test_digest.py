@@ -7,15 +7,16 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+from edge_summarizer.arrays import unit_length
 from edge_summarizer.cli import cli
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.delivery.index import read_index
-from edge_summarizer.delivery.recorder import Recorder
+from edge_summarizer.paper.rewards import diversity, representativeness
 from edge_summarizer.review import digest
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.review.day import Day
 from edge_summarizer.review.sheet import write_contact_sheet
-from edge_summarizer.summary.reward import diversity, representativeness, unit_length
+from edge_summarizer.store.index import read_index
+from edge_summarizer.store.recorder import Recorder
 from tests.support.keyframes import fill_folder, make_feature, make_shot
 
 NOON = datetime(2026, 5, 4, 10, tzinfo=UTC)

@@ -13,15 +13,15 @@ from types import SimpleNamespace
 import pytest
 
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.delivery.message import Gap, Header
 from edge_summarizer.delivery.outbox import Outbox
-from edge_summarizer.delivery.recorder import Recorder
-from edge_summarizer.delivery.state import StateRecorder
-from edge_summarizer.delivery.store import Store
 from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.errors import UserError
+from edge_summarizer.messages.message import Gap, Header
 from edge_summarizer.review import pages, server
 from edge_summarizer.review.pages import create_app
+from edge_summarizer.store.recorder import Recorder
+from edge_summarizer.store.state import StateRecorder
+from edge_summarizer.store.store import Store
 from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_shot, wait_for
 
 DAY = "/?day=2026-05-04"
@@ -230,7 +230,7 @@ def test_view_starts_beside_a_camera_that_never_ran_but_not_on_a_wrong_name(tmp_
 WRITER = """
 import os, sys
 from pathlib import Path
-from edge_summarizer.delivery.state import StateRecorder
+from edge_summarizer.store.state import StateRecorder
 from tests.support.keyframes import make_config, make_shot
 os.umask(0o027)
 with StateRecorder(make_config(Path(sys.argv[1]))) as recorder:

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from edge_summarizer.learning.checkpoints import factory_policy
-from edge_summarizer.learning.policy_network import PolicyNetwork
-from edge_summarizer.learning.rollout import roll_out
+from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summary.chooser import choose
 from edge_summarizer.summary.policy import Policy, initial_state
 from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS
+from edge_summarizer.training.policy_network import PolicyNetwork
+from edge_summarizer.training.rollout import roll_out
 from tests.support.moments import passers_by
 
 

@@ -5,11 +5,11 @@ import pytest
 
 from benchmarks.drawn import judge
 from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.learning.checkpoints import factory_policy
-from edge_summarizer.learning.rollout import roll_out, watch
 from edge_summarizer.scene import Nuisance, Scene, Script, ViewChange, Visit
+from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.training.rollout import roll_out, watch
 
 
 class Spoiled:

@@ -11,11 +11,11 @@ from datetime import UTC, datetime
 import numpy as np
 from PIL import Image
 
+from edge_summarizer.arrays import unit_length
 from edge_summarizer.config.schema import Config
-from edge_summarizer.delivery.message import Header, Shot, Span, new_series_id
-from edge_summarizer.delivery.store import Store
-from edge_summarizer.summary.reward import unit_length
-from edge_summarizer.summary.samples import Box
+from edge_summarizer.messages.message import Header, Shot, Span, new_series_id
+from edge_summarizer.samples import Box
+from edge_summarizer.store.store import Store
 
 
 def make_jpeg(seed=0, size=(64, 36)):

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from edge_summarizer.arrays import unit_length
+from edge_summarizer.samples import Box
 from edge_summarizer.summary.moments import Moment, Sighting
-from edge_summarizer.summary.reward import unit_length
-from edge_summarizer.summary.samples import Box
 
 
 def passers_by(seconds, seed=0, every_seconds=3, width=32):

@@ -11,8 +11,8 @@ import click
 )
 def check(config: Path, snapshot: Path | None, seconds: float) -> None:
     """Validate a config file, probe its camera, and save a snapshot with a grid."""
+    from edge_summarizer.apps.check import check_camera
     from edge_summarizer.config.loading import load_config
-    from edge_summarizer.daemon.checkup import check_camera
 
     settings = load_config(config)
     snapshot = snapshot or Path(f"{settings.camera.name}-snapshot.jpg")

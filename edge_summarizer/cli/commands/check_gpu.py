@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from edge_summarizer.backbone.options import chosen_model, model_options
+from edge_summarizer.cli.options import chosen_model, model_options
 
 
 @click.command("check-gpu")
@@ -22,7 +22,7 @@ def check_gpu(config: Path | None, **options: Any) -> None:
         require_gpu()
     except GpuError as error:
         raise UserError(f"There is no GPU to check: {error}") from None
-    from edge_summarizer.backbone import gpu_check
+    from edge_summarizer.apps import gpu_check
 
     findings, passed = gpu_check.check_gpu(model)
     for name, finding in findings.items():

@@ -20,6 +20,6 @@ def demo(source: str | None, out: Path, seconds: int, backbone: Backbone) -> Non
 
     Runs the real daemon and a real subscriber, shows keyframes as they arrive, and leaves a contact sheet.
     """
-    from edge_summarizer.scene.demo import run_demo
+    from edge_summarizer.apps.demo import run_demo
 
     run_demo(source, out, seconds, backbone)

@@ -12,7 +12,7 @@ def policy(camera: Path, reset: bool) -> None:
     """Show how a camera's policy was tuned, or return it to the factory weights."""
     from edge_summarizer.config.loading import load_config
     from edge_summarizer.errors import UserError
-    from edge_summarizer.learning.folder import Entry, LearningFolder
+    from edge_summarizer.tuning.folder import Entry, LearningFolder
 
     state_dir = camera if camera.is_dir() else load_config(camera).state_dir
     if not state_dir.is_dir():

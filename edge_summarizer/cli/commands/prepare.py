@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from edge_summarizer.backbone.options import chosen_model, model_options
+from edge_summarizer.cli.options import chosen_model, model_options
 
 
 @click.command()

@@ -38,8 +38,8 @@ def subscribe(
     An ENDPOINT is a camera's publish.endpoint, like tcp://127.0.0.1:5555. If its catch-up socket is not on
     the next port, add that after a comma.
     """
-    from edge_summarizer.delivery.store import picture_path
     from edge_summarizer.delivery.subscriber import Gap, Keyframe, Source, Subscriber
+    from edge_summarizer.store.store import picture_path
 
     if len(server_keys) not in (0, 1, len(endpoints)):
         raise UserError(f"Give one --server-key for all, or one for each of the {len(endpoints)} endpoints.")

@@ -18,10 +18,10 @@ def summarize(
     video: str, out: Path, config: Path | None, backbone: str | None, as_json: bool, plot: bool
 ) -> None:
     """Pick a video file's keyframes, and write them with a contact sheet."""
+    from edge_summarizer.apps.summarize import summarize_file
     from edge_summarizer.config.loading import load_settings
-    from edge_summarizer.daemon.offline import summarize_file
-    from edge_summarizer.delivery.message import Header
     from edge_summarizer.errors import UserError
+    from edge_summarizer.messages.message import Header
 
     def show(header: Header) -> None:
         if as_json:

@@ -9,7 +9,7 @@ from edge_summarizer.config.schema import Backbone, ModelConfig
 @click.command()
 @click.argument("videos", nargs=-1, type=click.Path(path_type=Path))
 @click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), default="factory.safetensors", show_default=True
+    "--out", type=click.Path(dir_okay=False, path_type=Path), default="policy.safetensors", show_default=True
 )
 @click.option("--backbone", type=click.Choice(get_args(Backbone)), default="resnet50", show_default=True)
 @click.option(
@@ -23,7 +23,8 @@ def train(
     """Rebuild the factory policy from generated scenes and any VIDEOS, without labels."""
     from edge_summarizer.backbone.loading import load_encoder
     from edge_summarizer.errors import UserError
-    from edge_summarizer.learning import checkpoints, factory
+    from edge_summarizer.shipped import checkpoints
+    from edge_summarizer.training import factory
 
     if missing := [video for video in videos if not video.exists()]:
         raise UserError(f"No such file: {missing[0]}")

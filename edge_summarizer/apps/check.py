@@ -1,0 +1,124 @@
+"""`check`: what the daemon would find, and whether this host keeps up."""
+
+import os
+import socket
+import timeit
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from PIL.Image import Image
+
+from edge_summarizer.apps.probe import Stream, probe_stream
+from edge_summarizer.apps.snapshot import draw_snapshot
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.config.schema import Config
+from edge_summarizer.config.values import split_listen
+from edge_summarizer.delivery.sockets import Access
+from edge_summarizer.errors import UserError
+from edge_summarizer.pipeline import Pipeline
+from edge_summarizer.samples import CROP_SIDE, CROPS_PER_CALL, SAMPLES_PER_SECOND, Encode
+from edge_summarizer.store.store import FILE_MODE
+from edge_summarizer.video.address import Address
+
+LONG_I_FRAME_SECONDS = 4
+TIMED_CALLS = 7
+
+
+def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tuple[str, str]]:
+    """Yields each finding, as a label and a text, once it is known. Raises at the first failure."""
+    address = Address.of_camera(config.camera)
+    access = Access(config.publish)
+    yield "Config", f"valid, for camera {config.camera.name}"
+    yield from _check_state_dir(config.state_dir)
+    yield from _check_ports([access.live.address, access.catch_up.address, config.metrics.listen])
+    yield "Camera", f"{address.label}, watching for {seconds:g} s from its first picture"
+    stream = probe_stream(address, config.camera, seconds)
+    yield from _describe_stream(stream)
+    _save_snapshot(draw_snapshot(stream.last_frame, config.select.ignore), snapshot)
+    yield "Snapshot", str(snapshot)
+    encoder = load_encoder(config.model)
+    yield "Provider", f"{encoder.provider}, running {config.model.backbone} in {encoder.precision}"
+    yield from _judge_load(config, stream, encoder)
+
+
+def _save_snapshot(image: Image, path: Path) -> None:
+    try:
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
+            image.save(file, "PNG" if path.suffix.lower() == ".png" else "JPEG", quality=90)
+    except OSError as error:
+        raise UserError(f"Cannot save {path}: {error.strerror}. Name another file with --snapshot") from None
+
+
+def _check_state_dir(folder: Path) -> Iterator[tuple[str, str]]:
+    yield "State", str(folder)
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
+    if not nearest.is_dir():
+        raise UserError(f"state_dir cannot be made, because {nearest} is a file. Choose another folder")
+    if not os.access(nearest, os.W_OK):
+        yield "Warning", f"this user cannot write to {nearest}. Make sure that the daemon's user can"
+
+
+def _check_ports(addresses: list[str]) -> Iterator[tuple[str, str]]:
+    for address in addresses:
+        if address.startswith("ipc://"):
+            continue
+        host, port = split_listen(address.removeprefix("tcp://"))
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            socket.create_server((host.strip("*"), port), family=family).close()
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+            yield "Warning", f"{address}: {reason}. Unless this camera is running already, choose another"
+
+
+def _describe_stream(stream: Stream) -> Iterator[tuple[str, str]]:
+    yield "Codec", f"{stream.codec}, {stream.bits_per_second / 1e6:.2f} Mbit/s"
+    yield "Size", f"{stream.last_frame.width}x{stream.last_frame.height}"
+    yield "Frame rate", f"{stream.frames_per_second:.1f} fps, as measured"
+    interval = stream.i_frame_seconds
+    yield "I-frames", f"every {interval:.2g} s" if interval else f"more than {stream.seconds:.0f} s apart"
+    if (interval or stream.seconds) > LONG_I_FRAME_SECONDS:
+        yield "Warning", "a lost packet can blind the daemon until the next I-frame. Set the camera to 2 s"
+    if stream.damaged_frames:
+        yield "Warning", f"{stream.damaged_frames} frames were damaged. Use camera.transport tcp, or a cable"
+
+
+def _judge_load(config: Config, stream: Stream, encode: Encode) -> Iterator[tuple[str, str]]:
+    samples_per_second = min(SAMPLES_PER_SECOND, stream.frames_per_second)
+    gate = samples_per_second * _gate_seconds(config, stream, encode)
+    embed = samples_per_second * _embed_seconds(encode)
+    quiet = stream.decode_cores + gate
+    yield "Load", f"{quiet:.2f} of a core when quiet, {quiet + embed:.2f} with a subject in every sample"
+    # Decoding has a thread of its own.
+    busy = max(stream.decode_cores, gate + embed) if len(os.sched_getaffinity(0)) > 1 else quiet + embed
+    if max(stream.decode_cores, gate) > 1:
+        raise UserError("This host cannot keep up with the stream. Use a smaller one, or a lower frame rate")
+    if busy > 1:
+        yield (
+            "Keeps up",
+            (
+                f"only when quiet: a busy scene loses {1 - 1 / busy:.0%} of its samples. "
+                "Choose a smaller model.backbone, more model.threads, or a GPU"
+            ),
+        )
+    else:
+        yield "Keeps up", "yes"
+
+
+def _gate_seconds(config: Config, stream: Stream, encode: Encode) -> float:
+    pipeline, frame = Pipeline(config, encode, lambda *_: None), stream.last_frame
+    frames = (replace(frame, time=index / SAMPLES_PER_SECOND) for index in count())
+    return _median_seconds(lambda: pipeline.push(next(frames)))
+
+
+def _embed_seconds(encode: Encode) -> float:
+    crops = np.zeros((CROPS_PER_CALL, CROP_SIDE, CROP_SIDE, 3), np.uint8)
+    return _median_seconds(lambda: encode(crops))
+
+
+def _median_seconds(call: Callable[[], object]) -> float:
+    return median(timeit.repeat(call, number=1, repeat=TIMED_CALLS))

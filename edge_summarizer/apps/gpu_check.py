@@ -1,0 +1,85 @@
+"""What `check-gpu` measures. This imports torch, as the thing to beat."""
+
+import subprocess
+import time
+from typing import NamedTuple
+
+import torch
+import torchvision
+
+from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.backbone.build.fidelity import JUDGING_SEEDS, Fidelity, compare, drawn_crops
+from edge_summarizer.backbone.build.weights import Features
+from edge_summarizer.backbone.encoder import Encoder, seconds_per_call
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.errors import UserError
+
+TARGET_SPEEDUP = 1.5
+TIMED_CALLS = 200
+
+
+class Comparison(NamedTuple):
+    fidelity: Fidelity
+    pictures_per_second: float
+    torch_pictures_per_second: float
+
+    @property
+    def speedup(self) -> float:
+        return self.pictures_per_second / self.torch_pictures_per_second
+
+
+def check_gpu(model: ModelConfig) -> tuple[dict[str, str], bool]:
+    """The findings by name, and whether they are all good."""
+    before_mib = _used_mib()
+    encoder = load_encoder(model.model_copy(update={"device": "cuda"}))
+    after_mib = _used_mib()
+    if not torch.cuda.is_available():
+        raise UserError(f"{encoder.provider} works, but this torch has no CUDA to compare it with")
+    found = compare_with_references(encoder, model, "cuda", TIMED_CALLS)
+    is_faithful, is_fast = found.fidelity.is_faithful, found.speedup >= TARGET_SPEEDUP
+    findings = {
+        "card": torch.cuda.get_device_name(),
+        "provider": f"{encoder.provider}, {encoder.identity} in {encoder.precision}",
+        "fp16 against fp32": f"{found.fidelity}: {'faithful' if is_faithful else 'NOT faithful'}",
+        "pictures per second": f"{found.pictures_per_second:.0f}",
+        "torch eager fp32": f"{found.torch_pictures_per_second:.0f}",
+        "speed-up": f"{found.speedup:.2f}: {'meets' if is_fast else 'MISSES'} the target of {TARGET_SPEEDUP}",
+        "GPU memory per camera": (
+            "unknown: nvidia-smi did not tell"
+            if before_mib is None or after_mib is None
+            else f"{after_mib - before_mib} MiB"
+        ),
+    }
+    return findings, is_faithful and is_fast
+
+
+def compare_with_references(
+    encoder: Encoder, model: ModelConfig, torch_device: str, calls: int
+) -> Comparison:
+    """Features against fp32 on the CPU, and speed against torch. Both speeds include the copies."""
+    crops = drawn_crops(JUDGING_SEEDS)
+    reference = load_encoder(model.model_copy(update={"device": "cpu", "precision": "float"}))
+    # Only its speed counts, which does not depend on the weights.
+    network = Features(torchvision.models.get_model(model.backbone)).eval().to(torch_device)
+
+    @torch.inference_mode()
+    def encode_with_torch(pictures: Pixels) -> Floats:
+        features: Floats = network(torch.from_numpy(pictures).to(torch_device)).cpu().numpy()
+        return features
+
+    batch = crops[: encoder.shape.batch]
+    ours, theirs = (
+        len(batch) / seconds_per_call(encode, batch, calls, time.perf_counter)
+        for encode in (encoder, encode_with_torch)
+    )
+    return Comparison(compare(encoder(crops), reference(crops)), ours, theirs)
+
+
+def _used_mib() -> int | None:
+    """Over all cards and processes, since a container hides which process uses what."""
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    try:
+        return sum(map(int, subprocess.check_output(query, text=True, timeout=30).split()))
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None

@@ -1,0 +1,83 @@
+"""Activity, scores and picks over time, to show why something was or was not picked."""
+
+import io
+from array import array
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from edge_summarizer.messages.message import Header, Shot
+from edge_summarizer.store.store import write_whole
+from edge_summarizer.summary.summarizer import Step
+from edge_summarizer.video.frame import Frame
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MARKS = {
+    "activity": ("o", "#d9480f", "keyframe: activity"),
+    "scene": ("s", "#2b8a3e", "keyframe: scene"),
+    "withheld": ("x", "#495057", "withheld by the budget"),
+}
+MOST_NUMBERED_PICKS = 80
+
+
+class Trace:
+    """Pairs of time and value, in flat arrays: a day of video takes 14 MB."""
+
+    def __init__(self) -> None:
+        self._activity = array("d")
+        self._scores = array("d")
+        self._picks: list[tuple[float, float, str, int | None]] = []
+
+    def add(self, frame: Frame | None, step: Step[Frame]) -> None:
+        if frame:
+            self._activity.extend((frame.time, step.activity))
+        for score in step.scores:
+            self._scores.extend(score)
+
+    def add_shot(self, shot: Shot, header: Header | None) -> None:
+        kind, number = (shot.reason, header.sequence) if header else ("withheld", None)
+        self._picks.append((shot.media_time, shot.score, kind, number))
+
+    def write_plot(self, folder: Path, title: str) -> Path:
+        # Importing it takes half a second, which a run without a plot should not pay.
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(14, 6), layout="constrained")
+        figure.suptitle(title, parse_math=False)
+        upper, lower = figure.subplots(2, sharex=True)
+        self._draw_activity(upper)
+        self._draw_scores(lower)
+        figure.legend(loc="outside lower center", ncols=4, frameon=False)
+        png = io.BytesIO()
+        figure.savefig(png, format="png", dpi=110)
+        names = (f"plot-{number}.png" if number > 1 else "plot.png" for number in count(1))
+        path = next(folder / name for name in names if not (folder / name).exists())
+        write_whole(path, png.getvalue())
+        return path
+
+    def _draw_activity(self, axes: "Axes") -> None:
+        times, shares = np.reshape(self._activity, (-1, 2)).T
+        axes.plot(times, 100 * shares, color="#1971c2", linewidth=1)
+        # A far figure covers a thousandth of what a near truck does.
+        axes.set_yscale("symlog", linthresh=0.1)
+        axes.set_yticks([0, 0.1, 1, 10, 100], ["0", "0.1", "1", "10", "100"])
+        axes.set(ylabel="Activity (% of the picture)", ylim=(0, 100))
+        axes.grid(alpha=0.3)
+
+    def _draw_scores(self, axes: "Axes") -> None:
+        times, scores = np.reshape(self._scores, (-1, 2)).T
+        axes.plot(times, scores, ".", color="#748ffc", markersize=3, label="score of a sample")
+        for kind, (marker, colour, label) in MARKS.items():
+            if points := [(time, score) for time, score, its_kind, _ in self._picks if its_kind == kind]:
+                axes.plot(*zip(*points, strict=True), marker, color=colour, label=label)
+        if len(self._picks) <= MOST_NUMBERED_PICKS:
+            for time, score, _, number in self._picks:
+                axes.annotate(
+                    str(number or ""), (time, score), xytext=(0, 6), textcoords="offset points", ha="center"
+                )
+        axes.set(xlabel="Seconds into the video", ylabel="Score", ylim=(-0.03, 1.12))
+        axes.grid(alpha=0.3)

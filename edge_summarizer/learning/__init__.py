@@ -1,1 +1,0 @@
-"""Training of the policy. Only child processes and offline commands import torch from here."""

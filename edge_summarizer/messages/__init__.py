@@ -1,0 +1,1 @@
+"""The wire format, which the store also keeps."""

@@ -1,0 +1,131 @@
+"""What a daemon publishes: keyframes and status messages."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+
+from edge_summarizer.arrays import Floats
+from edge_summarizer.messages.feature import COMPACT_PATTERN, compact
+from edge_summarizer.samples import Box, Reason
+
+
+def _to_utc_milliseconds(time: datetime) -> datetime:
+    if not 1900 < time.year < 9000:
+        raise ValueError("the year is out of range")
+    return time.astimezone(UTC).replace(microsecond=time.microsecond // 1000 * 1000)
+
+
+Time = Annotated[AwareDatetime, AfterValidator(_to_utc_milliseconds)]
+CameraName = Annotated[str, Field(min_length=1, max_length=255)]
+# It becomes part of a path, so nothing but hex digits gets in.
+SeriesId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+State = Literal["quiet", "active", "frozen", "down"]
+
+
+def new_series_id() -> str:
+    return secrets.token_hex(8)
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json().encode()
+
+
+class Caption(Model):
+    """All that is known about a picture except its number, which a withheld one never gets."""
+
+    version: Literal[1] = 1
+    camera: CameraName
+    series: SeriesId
+    time: Time
+    media_time: float
+    score: float
+    reason: Reason
+    box: Box
+    width: Annotated[int, Field(ge=1)]
+    height: Annotated[int, Field(ge=1)]
+    policy: int
+    feature: Annotated[str, Field(pattern=COMPACT_PATTERN, repr=False)]
+
+
+class Header(Caption):
+    sequence: Annotated[Count, Field(ge=1)]
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A keyframe before it has a number."""
+
+    time: datetime
+    media_time: float
+    score: float
+    reason: Reason
+    box: Box
+    width: int
+    height: int
+    policy: int
+    feature: Floats = field(repr=False)
+    jpeg: bytes = field(repr=False)
+
+    def caption(self, camera: str, series: str) -> Caption:
+        return Caption(
+            camera=camera,
+            series=series,
+            time=self.time,
+            media_time=round(float(self.media_time), 3),
+            score=round(float(self.score), 4),
+            reason=self.reason,
+            box=Box(*(round(float(edge), 4) for edge in self.box)),
+            width=self.width,
+            height=self.height,
+            policy=self.policy,
+            feature=compact(self.feature),
+        )
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    header: Header
+    jpeg: bytes = field(repr=False)
+
+
+class Span(Model):
+    """A stretch of time that a camera spent in one state. Time that no span covers is unknown."""
+
+    number: Count
+    state: State
+    start: Time
+    end: Time
+
+
+class Status(Model):
+    version: Literal[1] = 1
+    camera: CameraName
+    series: SeriesId
+    sequence: Count
+    time: Time
+    camera_up: bool
+    frozen: bool
+    withheld: Count
+    span: Span | None
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Keyframes `first` to `last`, both included, that will never arrive."""
+
+    camera: str
+    series: str
+    first: int
+    last: int
+
+
+def topic(kind: Literal["keyframe", "status"], camera: str) -> bytes:
+    # Subscriptions match by prefix: without the last slash, cam1 would also get cam10.
+    return f"{kind}/{camera}/".encode()

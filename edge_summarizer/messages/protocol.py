@@ -1,0 +1,42 @@
+"""The catch-up socket's request and reply. docs/protocol.md describes them for other languages."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from edge_summarizer.messages.message import CameraName, Count, Model, SeriesId, Span, Status
+
+MAX_REQUEST_SIZE = 2048
+SPANS_PER_REPLY = 200
+
+
+class Request(Model):
+    """Asks for the keyframe that follows `after`. Without a series, it asks only what there is."""
+
+    version: Literal[1] = 1
+    series: SeriesId | None = None
+    after: Count = 0
+    span: Count = 0
+
+
+class Series(Model):
+    id: SeriesId
+    camera: CameraName
+    newest: Count
+
+
+class Reply(Model):
+    """The next keyframe's header and JPEG follow as two more frames. If there is none, `spans` is filled."""
+
+    version: Literal[1] = 1
+    status: Status
+    offered: list[Series] = Field(min_length=1)
+    request: Request
+    gap: tuple[Count, Count] | None = None
+    spans: list[Span] = Field(default_factory=list)
+    more: bool = False
+
+
+class Refusal(Model):
+    version: Literal[1] = 1
+    error: str

@@ -1,0 +1,79 @@
+"""Samples in, encoded keyframes out. `run` and `summarize` share it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.config.schema import Config
+from edge_summarizer.messages.message import Shot
+from edge_summarizer.samples import Encode, Pick
+from edge_summarizer.shipped.checkpoints import factory_policy
+from edge_summarizer.summary.summarizer import Step, Summarizer
+from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.shelf import Shelf
+
+STAGES = ("select", "embed", "jpeg", "deliver")
+
+
+class Pipeline:
+    def __init__(self, config: Config, encode: Encode, deliver: Callable[[Shot, Frame], object]) -> None:
+        self._picture = config.picture
+        self._shelf = Shelf(config.picture)
+        self._encode = encode
+        self._deliver = deliver
+        self.summarizer: Summarizer[Frame] = Summarizer(
+            self._timed_encode,
+            factory_policy(),
+            sensitivity=config.select.sensitivity,
+            ignore=config.select.ignore,
+        )
+        self.stage_seconds = dict.fromkeys(STAGES, 0.0)
+        self.embedded = 0
+
+    def push(self, frame: Frame) -> Step[Frame]:
+        with self._timing("jpeg"):
+            self._shelf.add(frame)
+        return self._finish(lambda: self.summarizer.push(frame))
+
+    def flush(self) -> Step[Frame]:
+        """Decide now on the samples that were waiting for later ones."""
+        return self._finish(self.summarizer.flush)
+
+    def _finish(self, summarize: Callable[[], Step[Frame]]) -> Step[Frame]:
+        started, embed_before = time.monotonic(), self.stage_seconds["embed"]
+        step = summarize()
+        embedding = self.stage_seconds["embed"] - embed_before
+        self.stage_seconds["select"] += time.monotonic() - started - embedding
+        self.embedded += step.embedded
+        for pick in step.picks:
+            with self._timing("jpeg"):
+                shot = self._shoot(pick)
+            with self._timing("deliver"):
+                self._deliver(shot, pick.sample)
+        return step
+
+    def _shoot(self, pick: Pick[Frame]) -> Shot:
+        jpeg = pick.sample.jpeg(self._picture)
+        return Shot(
+            time=pick.sample.captured,
+            media_time=pick.sample.media_time,
+            score=pick.score,
+            reason=pick.reason,
+            box=pick.box,
+            width=jpeg.width,
+            height=jpeg.height,
+            policy=pick.policy,
+            feature=pick.feature,
+            jpeg=jpeg.data,
+        )
+
+    def _timed_encode(self, crops: Pixels) -> Floats:
+        with self._timing("embed"):
+            return self._encode(crops)
+
+    @contextmanager
+    def _timing(self, stage: str) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self.stage_seconds[stage] += time.monotonic() - started

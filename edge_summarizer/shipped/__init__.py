@@ -1,0 +1,1 @@
+"""The weights that ship in the package, and their file format."""

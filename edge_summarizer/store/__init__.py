@@ -1,0 +1,1 @@
+"""Keyframes on disk: the index, the budget and retention."""

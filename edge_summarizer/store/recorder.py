@@ -1,0 +1,73 @@
+"""Numbers the shots that the budget admits, and stores all of them."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from edge_summarizer.config.schema import BudgetConfig
+from edge_summarizer.messages.message import Caption, Header, Shot, Span, State, new_series_id, topic
+from edge_summarizer.store.budget import Budget
+from edge_summarizer.store.index import Origin
+from edge_summarizer.store.journal import Journal
+from edge_summarizer.store.store import Store
+
+
+class Recorder:
+    """Adds a new series to a folder, and leaves what is already there alone.
+
+    `now_s` is the caller's clock for intervals. For a file, that is stream time.
+    """
+
+    origin: Origin = "summarize"
+
+    def __init__(self, folder: Path, camera: str, budget: BudgetConfig) -> None:
+        self.camera = camera
+        self.series = new_series_id()
+        self.newest = 0
+        self.withheld = 0
+        self.journal = Journal()
+        self._budget = Budget(budget)
+        self._now_s = 0.0
+        self.store = Store(folder, self.origin)
+
+    def record(self, shot: Shot, now_s: float) -> Header | None:
+        """The header to publish, or None if the budget withholds the shot."""
+        caption = shot.caption(self.camera, self.series)
+        header = Header(**dict(caption), sequence=self.newest + 1)
+        if not self._budget.admit(now_s, shot.score, message_size(header, len(shot.jpeg))):
+            self.withheld += 1
+            self._keep(caption, shot.jpeg, now_s)
+            return None
+        self._keep(header, shot.jpeg, now_s)
+        self.newest = header.sequence
+        return header
+
+    def observe(self, state: State, time: datetime, now_s: float) -> None:
+        """Feeds the review page's timeline. Call it about once a second."""
+        self._now_s = now_s
+        if spans := self.journal.observe(state, time, now_s):
+            self._keep_spans(spans)
+
+    def close(self) -> None:
+        try:
+            if self.journal.current:
+                self._keep_spans([self.journal.current])
+        finally:
+            self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _keep(self, caption: Caption, jpeg: bytes, now_s: float) -> None:
+        self.store.add(caption, jpeg, now_s)
+
+    def _keep_spans(self, spans: list[Span]) -> None:
+        self.store.add_spans(self.camera, self.series, spans, self._now_s)
+
+
+def message_size(header: Header, jpeg_size: int) -> int:
+    """The bytes of a keyframe's three frames."""
+    return len(topic("keyframe", header.camera)) + len(header.to_json()) + jpeg_size

@@ -1,0 +1,173 @@
+"""A daemon's recorder. It carries its series across restarts, prunes, and outlives a full disk."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from edge_summarizer.config.schema import Config
+from edge_summarizer.messages.message import Caption, Header, Shot, Span, new_series_id
+from edge_summarizer.store import retention
+from edge_summarizer.store.index import INDEX_NAME, read_index
+from edge_summarizer.store.ledger import Entry, Ledger, RunningClock
+from edge_summarizer.store.recorder import Recorder, message_size
+from edge_summarizer.store.store import StoreError
+
+log = logging.getLogger(__name__)
+
+SAVE_CLOCK_EVERY_S = 600
+PRUNE_EVERY_S = 60
+
+
+class StateRecorder(Recorder):
+    origin = "run"
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config.state_dir, config.camera.name, config.budget)
+        self.unstored = 0
+        self.pruned = 0
+        self.stored_bytes = 0
+        self.is_failing = False
+        self._retention = config.retention
+        self._prune_due_s = 0.0
+        self._may_renumber = True
+        try:
+            self._resume()
+        except BaseException:
+            self.store.close()
+            raise
+        self._save_ledger()
+
+    def record(self, shot: Shot, now_s: float) -> Header | None:
+        unstored_before = self.unstored
+        header = super().record(shot, now_s)
+        if header is None or self._save_ledger() or self.unstored == unstored_before:
+            return header
+        if self._ledger.entry is None or self._ledger.entry.series != self.series:
+            return header
+        # The number is recorded nowhere, so a restart would use it again. A new series is always safe.
+        log.error("Cannot record sequence numbers in %s. A new series begins.", self.store.folder)
+        self.series, self.newest, self._may_renumber = new_series_id(), 1, False
+        return header.model_copy(update={"series": self.series, "sequence": 1})
+
+    def renumber(self) -> None:
+        """Moves this run's keyframes to a new series, since a subscriber has had their numbers before.
+
+        A disk image that was put back leaves no other trace. Once is enough, whatever peers claim.
+        """
+        if not self._may_renumber:
+            return
+        self._may_renumber = False
+        log.warning(
+            "A subscriber is ahead of %s, so it was restored. A new series begins.", self.store.folder
+        )
+        series = new_series_id()
+        with self._surviving_the_disk():
+            self.store.move_to_series(self.series, self._resumed_at, series)
+        self.series, self.newest = series, self.newest - self._resumed_at
+        self._save_ledger()
+
+    def prune(self, now_s: float) -> None:
+        """Costs nothing unless something is due."""
+        is_over = self.stored_bytes > self._retention.size
+        if is_over or now_s >= self._prune_due_s:
+            self._prune_due_s = now_s + PRUNE_EVERY_S
+            with self._surviving_the_disk():
+                count, freed = retention.prune(self.store, self._retention, self.stored_bytes, now_s)
+                self.pruned += count
+                self.stored_bytes -= freed
+                if count == retention.BATCH:
+                    self._prune_due_s = now_s
+
+    def close(self) -> None:
+        self._save_ledger()
+        super().close()
+
+    def _resume(self) -> None:
+        self._ledger = Ledger(self.store.folder)
+        saved = self._ledger.entry
+        if saved:
+            self._budget.spent = list(saved.spent)
+        if self._ledger.is_copy:
+            log.warning("%s was copied or restored. A new series begins.", self.store.folder)
+        elif saved and saved.camera == self.camera:
+            self.series, self.newest, self.journal.last_number = saved.series, saved.newest, saved.last_span
+        with self._surviving_the_disk(), self.store.transaction():
+            pass
+        latest_s = self._resume_from_index() if (self.store.folder / INDEX_NAME).exists() else 0.0
+        self.clock = RunningClock(saved, latest_s)
+        self._resumed_at = self.newest
+
+    def _resume_from_index(self) -> float:
+        """Takes in what was stored after the ledger's last entry. Returns the latest clock reading."""
+        with read_index(self.store.folder) as index:
+            for row in index.execute(
+                "SELECT header, size, clock_s FROM keyframes WHERE series = ? AND sequence > ?"
+                " ORDER BY sequence",
+                (self.series, self.newest),
+            ):
+                header = Header.model_validate_json(row["header"])
+                self._budget.charge(row["clock_s"], message_size(header, row["size"]))
+            newest, last_span = index.execute(
+                "SELECT (SELECT newest FROM series WHERE id = :id),"
+                " (SELECT max(number) FROM spans WHERE series = :id)",
+                {"id": self.series},
+            ).fetchone()
+            self.newest = max(self.newest, newest or 0)
+            self.journal.last_number = max(self.journal.last_number, last_span or 0)
+            self.stored_bytes, latest_s = index.execute(
+                f"SELECT coalesce(sum(size + {retention.ROW_SIZE}), 0), max(clock_s) FROM keyframes"
+                f" WHERE +series IN {retention.OWN_SERIES}"
+            ).fetchone()
+        return float(latest_s or 0)
+
+    def _keep(self, caption: Caption, jpeg: bytes, now_s: float) -> None:
+        try:
+            super()._keep(caption, jpeg, now_s)
+        except StoreError as error:
+            self.unstored += 1
+            self._note_failure(error)
+            return
+        self.stored_bytes += len(jpeg) + retention.ROW_SIZE
+        if self.is_failing:
+            log.info("Keyframes are being stored again.")
+        self.is_failing = False
+
+    def _keep_spans(self, spans: list[Span]) -> None:
+        with self._surviving_the_disk():
+            super()._keep_spans(spans)
+        saved = self._ledger.entry
+        if (
+            not saved
+            or saved.last_span < spans[-1].number
+            or self._now_s > saved.clock_s + SAVE_CLOCK_EVERY_S
+        ):
+            self._save_ledger()
+
+    def _save_ledger(self) -> bool:
+        entry = Entry(
+            camera=self.camera,
+            series=self.series,
+            newest=self.newest,
+            last_span=self.journal.last_number,
+            spent=self._budget.spent,
+            clock_s=self.clock.now_s(),
+            boot=self.clock.boot,
+            monotonic_s=time.monotonic(),
+        )
+        with self._surviving_the_disk():
+            self._ledger.save(entry)
+            return True
+        return False
+
+    @contextmanager
+    def _surviving_the_disk(self) -> Iterator[None]:
+        try:
+            yield
+        except (StoreError, OSError) as error:
+            self._note_failure(error)
+
+    def _note_failure(self, error: Exception) -> None:
+        if not self.is_failing:
+            log.error("Keyframes go out live but may not be stored. %s", error)
+        self.is_failing = True

@@ -1,0 +1,186 @@
+"""Writes a folder of keyframes: JPEG files and their index."""
+
+import fcntl
+import os
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from edge_summarizer.errors import UserError
+from edge_summarizer.messages.message import Caption, Gap, Header, Span
+from edge_summarizer.store.index import INDEX_NAME, SCHEMA, Origin, has_tables
+
+# The owner writes, the group reads, and others get nothing.
+FOLDER_MODE = 0o750
+FILE_MODE = 0o640
+
+
+class StoreError(UserError):
+    """The disk is full, read-only or failing."""
+
+
+class Store:
+    """The only writer of its folder. Use it from one thread at a time."""
+
+    def __init__(self, folder: Path, origin: Origin) -> None:
+        self.folder = folder
+        self._origin = origin
+        self._index: sqlite3.Connection | None = None
+        self._lock = _lock_folder(folder)
+
+    def add(self, caption: Caption, jpeg: bytes, clock_s: float = 0.0) -> None:
+        """Keep a keyframe or, if `caption` is not a numbered header, a withheld picture.
+
+        The file is on disk before the row that names it, so a crash leaves no row without its picture.
+        """
+        sequence = caption.sequence if isinstance(caption, Header) else None
+        with self.transaction() as index:
+            withheld = self._note_series(index, caption.camera, caption.series, sequence or 0, not sequence)
+            path = picture_path(caption) if isinstance(caption, Header) else _withheld_path(caption, withheld)
+            row = (caption.camera, caption.series, sequence, caption.time.timestamp(), clock_s, len(jpeg))
+            index.execute(
+                "INSERT INTO keyframes (camera, series, sequence, time, clock_s, size, path, header)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, str(path), caption.model_dump_json()),
+            )
+            try:
+                write_whole(self.folder / path, jpeg)
+                index.commit()
+            except (OSError, sqlite3.Error):
+                (self.folder / path).unlink(missing_ok=True)
+                raise
+
+    def add_gap(self, gap: Gap) -> None:
+        with self.transaction() as index:
+            self._note_series(index, gap.camera, gap.series, gap.last)
+            index.execute("INSERT OR REPLACE INTO gaps VALUES (?, ?, ?)", (gap.series, gap.first, gap.last))
+
+    def add_spans(self, camera: str, series: str, spans: Iterable[Span], clock_s: float = 0.0) -> None:
+        """A span that is already there grows, and never shrinks."""
+        with self.transaction() as index:
+            self._note_series(index, camera, series)
+            index.executemany(
+                "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET end = max(end, excluded.end), clock_s = excluded.clock_s",
+                [(series, s.number, s.state, s.start.timestamp(), s.end.timestamp(), clock_s) for s in spans],
+            )
+
+    def move_to_series(self, series: str, after: int, new_series: str) -> None:
+        """The keyframes numbered above `after` count from 1 in `new_series`. Their files stay put."""
+        values = {"old": series, "after": after, "new": new_series}
+        with self.transaction() as index:
+            for statement in (
+                "INSERT INTO series SELECT :new, camera, origin, max(0, newest - :after), 0 FROM series"
+                " WHERE id = :old",
+                "UPDATE series SET newest = :after WHERE id = :old",
+                "UPDATE keyframes SET series = :new, sequence = sequence - :after,"
+                " header = json_set(header, '$.series', :new, '$.sequence', sequence - :after)"
+                " WHERE series = :old AND sequence > :after",
+            ):
+                index.execute(statement, values)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            # Opened on demand, because a daemon must be able to start on a full disk.
+            self._index = self._index or self._connect()
+            with self._index:
+                yield self._index
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise StoreError(
+                f"Cannot write to {self.folder}: {error}. Check the disk's free space."
+            ) from None
+
+    def close(self) -> None:
+        if self._index:
+            self._index.close()
+        os.close(self._lock)
+
+    def _connect(self) -> sqlite3.Connection:
+        path = self.folder / INDEX_NAME
+        with suppress(FileExistsError):
+            path.touch(FILE_MODE, exist_ok=False)  # SQLite gives its side files the same mode.
+        index = sqlite3.connect(path, check_same_thread=False)
+        try:
+            is_new = not has_tables(index, self.folder)
+            index.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+            if is_new:
+                index.executescript(SCHEMA)
+        except BaseException:
+            index.close()
+            raise
+        return index
+
+    def _note_series(
+        self, index: sqlite3.Connection, camera: str, series: str, newest: int = 0, withheld: bool = False
+    ) -> int:
+        """Returns how many pictures of the series were withheld so far."""
+        index.execute(
+            "INSERT INTO series VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET newest = max(newest, excluded.newest), withheld = withheld + excluded.withheld",
+            (series, camera, self._origin, newest, withheld),
+        )
+        return int(index.execute("SELECT withheld FROM series WHERE id = ?", (series,)).fetchone()[0])
+
+
+def picture_path(header: Header) -> Path:
+    """Where a keyframe's JPEG lies within its folder."""
+    return _series_folder(header) / f"{header.sequence:06d}.jpg"
+
+
+def _withheld_path(caption: Caption, count: int) -> Path:
+    return _series_folder(caption) / f"withheld-{count:06d}.jpg"
+
+
+def _series_folder(caption: Caption) -> Path:
+    # The name may come from the network. The series id, which is validated, keeps folders apart.
+    readable = re.sub(r"[^A-Za-z0-9]+", "_", caption.camera)[:40]
+    return Path("pictures", f"{readable}-{caption.series}")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """After a crash or a power cut, the file is either complete or absent."""
+    _make_folder(path.parent)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(FOLDER_MODE, exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _lock_folder(folder: Path) -> int:
+    try:
+        folder.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
+        lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, FILE_MODE)
+    except OSError as error:
+        raise StoreError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        raise UserError(
+            f"{folder} is in use by another edge-summarizer process. Stop it, or choose another folder."
+        ) from None
+    return lock

@@ -1,0 +1,1 @@
+"""Everything that fits weights. It imports torch, so only child processes and offline commands use it."""
