@@ -17,6 +17,7 @@ Encode = Callable[[Pixels], Floats]
 """RGB crops (count, side, side, 3) to features (count, width)."""
 
 Reason = Literal["activity", "scene"]
+Kind = Literal["person", "vehicle", "animal", "other"]
 
 
 class Box(NamedTuple):
@@ -26,6 +27,17 @@ class Box(NamedTuple):
     top: float
     right: float
     bottom: float
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One of the things that a picture was picked for."""
+
+    id: int
+    kind: Kind
+    confidence: float
+    box: Box
+    zones: tuple[str, ...] = ()
 
 
 class Sample(Protocol):
@@ -58,6 +70,8 @@ class Pick(Generic[S]):
     box: Box
     feature: Floats
     policy: int
+    subjects: tuple[Subject, ...] = ()
+    """The leading one first."""
 
 
 class Score(NamedTuple):
