@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from math import ceil
 
 import numpy as np
 
 from edge_summarizer.arrays import Pixels
-from edge_summarizer.samples import SAMPLES_PER_SECOND
+from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
 from edge_summarizer.scene.camera import Camera
 from edge_summarizer.scene.canvas import Size, resize
 from edge_summarizer.scene.events import Event, find_events
@@ -77,3 +78,19 @@ class SceneSample:
 
     def rgb(self, width: int, height: int) -> Pixels:
         return self.scene.render(self.time, width, height)
+
+    def crop(self, box: Box, side: int) -> Pixels:
+        """This part of the full-size picture, stretched to a square."""
+        left = min(int(box.left * self.width), self.width - 1)
+        top = min(int(box.top * self.height), self.height - 1)
+        right = max(ceil(box.right * self.width), left + 1)
+        bottom = max(ceil(box.bottom * self.height), top + 1)
+        return resize(_full_size(self)[top:bottom, left:right], (side, side))
+
+    def release(self) -> None:
+        """A drawn sample holds no frame to give up."""
+
+
+@lru_cache(maxsize=2)
+def _full_size(sample: SceneSample) -> Pixels:
+    return sample.rgb(sample.width, sample.height)

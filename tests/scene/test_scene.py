@@ -4,7 +4,8 @@ import av
 import numpy as np
 import pytest
 
-from edge_summarizer.scene import Nuisance, Scene, Script, ViewChange, Visit, write_video
+from edge_summarizer.samples import Box
+from edge_summarizer.scene import Nuisance, Scene, SceneSample, Script, ViewChange, Visit, write_video
 from edge_summarizer.scene.script import Kind, NuisanceKind
 
 WIDTH, HEIGHT = 320, 180
@@ -118,3 +119,11 @@ def test_the_video_has_the_asked_shape_and_shows_the_scene(tmp_path):
     assert [frame.time for frame in frames] == pytest.approx(np.arange(24) / 8)
     assert [frame.time for frame in frames if frame.key_frame] == [0, 1, 2]
     assert np.abs(frames[16].to_ndarray(format="rgb24") - picture(scene.script, 2)).mean() < 6
+
+
+def test_a_crop_is_cut_from_the_full_size_picture():
+    sample = SceneSample(Scene(Script(9, [Visit("van", 0)])), 2, 640, 360)
+    sample.release()
+    assert np.array_equal(sample.crop(Box(0.25, 0.5, 0.53125, 1), 180), sample.rgb(640, 360)[180:, 160:340])
+    for box in (Box(0, 0, 1, 1), Box(1, 1, 1, 1), Box(0.5, 0.1, 0.5, 0.9)):
+        assert sample.crop(box, 64).shape == (64, 64, 3)
