@@ -1,4 +1,4 @@
-"""What a camera costs, beside other ways to watch it. docs/cost.md has the results.
+"""What a camera costs, beside other ways to watch it. docs/benchmarks.md has the results.
 
     python -m benchmarks.cost FOOTAGE SCRATCH [CASE...]
 
