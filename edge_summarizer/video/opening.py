@@ -1,5 +1,8 @@
 """Opens a file or a camera with the FFmpeg options that suit it."""
 
+import ctypes
+from typing import Any
+
 import av
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
@@ -14,6 +17,9 @@ OPEN_TIMEOUT_SECONDS = 6.0
 READ_TIMEOUT_SECONDS = 4.5
 # 8K, with the rows that codecs pad it with.
 MAX_PIXELS = 8192 * 4352
+# PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. 19 never does, and lacks the argument.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+NVIDIA_DECODER = "libnvcuvid.so.1"
 
 
 def open_video(address: Address, camera: CameraConfig) -> InputContainer:
@@ -23,7 +29,7 @@ def open_video(address: Address, camera: CameraConfig) -> InputContainer:
             options={"max_pixels": str(MAX_PIXELS)} | _protocol_options(address, camera),
             timeout=None if address.is_file else (OPEN_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS),
             hwaccel=gpu_decoder() if camera.decoder == "cuda" else None,
-            metadata_errors="replace",
+            **LENIENT_TAGS,
         )
     except av.FFmpegError as error:
         failure = explain(error, address, streaming=False)
@@ -35,6 +41,14 @@ def open_video(address: Address, camera: CameraConfig) -> InputContainer:
 
 def gpu_decoder() -> HWAccel:
     """Tried on its own first, because a missing GPU would otherwise look like a fault of the camera."""
+    try:
+        # FFmpeg loads it only at the first picture, where its absence looks like lost packets.
+        ctypes.CDLL(NVIDIA_DECODER)
+    except OSError:
+        raise ConfigError(
+            f"camera.decoder is cuda, but no NVIDIA decoder can be opened: {NVIDIA_DECODER} is missing. "
+            "Install the driver's decode library, give a container the video capability, or set it to cpu"
+        ) from None
     decoder = HWAccel("cuda", allow_software_fallback=False)
     try:
         av.CodecContext.create("h264", "r", hwaccel=decoder)

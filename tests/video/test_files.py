@@ -13,6 +13,7 @@ from PIL import Image
 
 from edge_summarizer.config.schema import CameraConfig, PictureConfig
 from edge_summarizer.errors import ConfigError
+from edge_summarizer.video import opening
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.files import read_ahead, read_samples
@@ -116,6 +117,16 @@ def test_a_file_is_dated_by_its_metadata(tmp_path):
     assert frames[-1].captured == datetime(2024, 5, 1, 10, 0, 1, tzinfo=UTC)
 
 
+def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
+    def name(video):
+        video.container.metadata["title"] = video.metadata["title"] = "Einfahrt-Sued"
+
+    clip = write_clip(tmp_path / "clip.mkv", [quarters()], prepare=name)
+    assert clip.read_bytes().count(b"Einfahrt-Sued") == 2
+    clip.write_bytes(clip.read_bytes().replace(b"Einfahrt-Sued", "Einfahrt-Süd ".encode("latin-1")))
+    assert first_frame(clip).width == 128
+
+
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.h264"])
 def test_frames_above_8k_are_refused(tmp_path, name):
     pictures = [np.zeros((4400, 8400, 3), np.uint8)]
@@ -199,3 +210,9 @@ def test_gpu_decoding_works_or_says_why_not(block_clip):
     else:
         with pytest.raises(ConfigError, match="no NVIDIA decoder"):
             first_frame(block_clip, decoder="cuda")
+
+
+def test_a_driver_without_its_decode_library_is_named(block_clip, monkeypatch):
+    monkeypatch.setattr(opening, "NVIDIA_DECODER", "libnvcuvid.so.0")
+    with pytest.raises(ConfigError, match=r"libnvcuvid\.so\.0 is missing"):
+        first_frame(block_clip, decoder="cuda")
