@@ -12,16 +12,16 @@ from statistics import median
 import numpy as np
 from PIL.Image import Image
 
+from edge_summarizer.addresses import HostPort
 from edge_summarizer.apps.probe import Stream, probe_stream
 from edge_summarizer.apps.snapshot import draw_snapshot
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
-from edge_summarizer.config.values import split_listen
 from edge_summarizer.delivery.sockets import Access
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import FILE_MODE
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.samples import CROP_SIDE, CROPS_PER_CALL, SAMPLES_PER_SECOND, Encode
-from edge_summarizer.store.store import FILE_MODE
 from edge_summarizer.video.address import Address
 
 LONG_I_FRAME_SECONDS = 4
@@ -66,10 +66,10 @@ def _check_ports(addresses: list[str]) -> Iterator[tuple[str, str]]:
     for address in addresses:
         if address.startswith("ipc://"):
             continue
-        host, port = split_listen(address.removeprefix("tcp://"))
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        at = HostPort.parse(address.removeprefix("tcp://"))
+        family = socket.AF_INET6 if at.is_ipv6 else socket.AF_INET
         try:
-            socket.create_server((host.strip("*"), port), family=family).close()
+            socket.create_server((at.bare_host.strip("*"), at.port), family=family).close()
         except OSError as error:
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
             yield "Warning", f"{address}: {reason}. Unless this camera is running already, choose another"

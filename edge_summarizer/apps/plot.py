@@ -2,14 +2,13 @@
 
 import io
 from array import array
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edge_summarizer.files import free_name, write_whole
 from edge_summarizer.messages.message import Header, Shot
-from edge_summarizer.store.store import write_whole
 from edge_summarizer.summary.summarizer import Step
 from edge_summarizer.video.frame import Frame
 
@@ -54,8 +53,7 @@ class Trace:
         figure.legend(loc="outside lower center", ncols=4, frameon=False)
         png = io.BytesIO()
         figure.savefig(png, format="png", dpi=110)
-        names = (f"plot-{number}.png" if number > 1 else "plot.png" for number in count(1))
-        path = next(folder / name for name in names if not (folder / name).exists())
+        path = free_name(folder / "plot.png")
         write_whole(path, png.getvalue())
         return path
 

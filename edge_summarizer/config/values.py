@@ -3,28 +3,18 @@
 import re
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, ValidationInfo
+
+from edge_summarizer.addresses import HOW_TO_WRITE, HostPort
 
 LONGEST_NAME = 64
 
 
-class HostPort(NamedTuple):
-    host: str
-    port: int
-
-
-def split_listen(text: str) -> HostPort:
-    """A port with no host listens on loopback."""
-    host, _, port = text.removeprefix("http://").rpartition(":")
-    if not (port.isdecimal() and 0 < int(port) < 2**16):
-        raise ValueError("should be HOST:PORT, such as 127.0.0.1:9555")
-    return HostPort(host.strip("[]") or "127.0.0.1", int(port))
-
-
 def _checked_listen(text: str) -> str:
-    split_listen(text)
+    if not HostPort.parse(text).port:
+        raise ValueError(HOW_TO_WRITE)
     return text
 
 

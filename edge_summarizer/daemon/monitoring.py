@@ -15,7 +15,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from edge_summarizer.config.values import split_listen
+from edge_summarizer.addresses import HostPort
 from edge_summarizer.daemon.health import Health
 from edge_summarizer.errors import UserError
 
@@ -25,9 +25,9 @@ class _Server(socketserver.ThreadingTCPServer):
 
     def __init__(self, listen: str, registry: CollectorRegistry, health: Health) -> None:
         self.registry, self.health = registry, health
-        address = split_listen(listen)
-        self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-        super().__init__(address, _Handler)
+        address = HostPort.parse(listen)
+        self.address_family = socket.AF_INET6 if address.is_ipv6 else socket.AF_INET
+        super().__init__((address.bare_host, address.port), _Handler)
 
 
 class _Handler(BaseHTTPRequestHandler):

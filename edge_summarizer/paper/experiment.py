@@ -4,11 +4,11 @@ import hashlib
 import json
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from edge_summarizer.arrays import Floats
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import FolderInUse, locked
 from edge_summarizer.paper.json_files import Fold
 from edge_summarizer.paper.model import Model
 from edge_summarizer.paper.settings import Settings
@@ -23,7 +23,7 @@ def run_experiment(
     """Each fold's scores for its test videos, from the model of its last epoch."""
     out.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(out / "lock", blocking=False):
+        with locked(out):
             _claim(out, settings, features, folds)
             results = []
             for number, fold in enumerate(folds, 1):
@@ -36,7 +36,7 @@ def run_experiment(
                 scores = {key: values.tolist() for key, values in results[-1].items()}
                 path.with_suffix(".scores.json").write_text(json.dumps(scores))
             return results
-    except Timeout:
+    except FolderInUse:
         raise UserError(f"Another `paper train` is writing to {out}") from None
 
 

@@ -1,6 +1,7 @@
 """From video files to an HDF5 file of features, in the field's usual layout."""
 
 import hashlib
+import io
 import re
 import shutil
 from collections.abc import Container
@@ -16,6 +17,7 @@ from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.backbone.recipe import InputShape
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import PUBLIC_MODE, write_whole
 from edge_summarizer.paper.dataset import Video, natural_order, open_file, read_videos
 from edge_summarizer.paper.frames import VideoFile
 from edge_summarizer.paper.shots import find_shots
@@ -121,8 +123,9 @@ def _embed_once(path: Path, encoder: Encoder, wanted: Container[int], parts: Pat
     part = parts / f"{hashlib.sha256(repr(depends_on).encode()).hexdigest()[:16]}.npz"
     if not part.exists():
         features, n_frames = embed_frames(path, encoder, wanted)
-        np.savez(parts / "draft.npz", features=features, n_frames=n_frames)
-        (parts / "draft.npz").rename(part)
+        packed = io.BytesIO()
+        np.savez(packed, features=features, n_frames=n_frames)
+        write_whole(part, packed.getvalue(), PUBLIC_MODE)
     with np.load(part) as saved:
         return saved["features"], int(saved["n_frames"])
 

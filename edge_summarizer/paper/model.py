@@ -11,6 +11,7 @@ from torch import Tensor
 
 from edge_summarizer.arrays import Floats, unit_length
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import PUBLIC_MODE, write_whole
 from edge_summarizer.paper.recurrence import run_recurrent
 from edge_summarizer.paper.rewards import centre
 from edge_summarizer.paper.settings import Settings
@@ -51,9 +52,9 @@ class Model:
         notes = {"format": FORMAT, "settings": self.settings.model_dump_json(), "width": str(self.width)}
         # Cloned, since cuDNN keeps all of a network's weights in one block.
         tensors = {name: tensor.cpu().clone() for name, tensor in self.scorer.state_dict().items()}
-        draft = path.with_suffix(".draft")
-        draft.write_bytes(safetensors.torch.save(tensors, notes | {"backbone": self.backbone or ""}))
-        draft.replace(path)
+        write_whole(
+            path, safetensors.torch.save(tensors, notes | {"backbone": self.backbone or ""}), PUBLIC_MODE
+        )
 
     @classmethod
     def load(cls, path: Path) -> "Model":

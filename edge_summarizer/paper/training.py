@@ -1,5 +1,6 @@
 """REINFORCE over whole videos, one update per video. It sees features and never a label."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from edge_summarizer.arrays import Floats
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import PUBLIC_MODE, write_whole
 from edge_summarizer.paper.model import Model
 from edge_summarizer.paper.rewards import DrDsnReward, PaperReward, PricedCoverage
 from edge_summarizer.paper.settings import Settings
@@ -79,8 +81,9 @@ class Training:
             "baselines": self._baselines,
             "mean_rewards": self.mean_rewards,
         }
-        torch.save(state, path.with_suffix(".draft"))
-        path.with_suffix(".draft").replace(path)
+        saved = io.BytesIO()
+        torch.save(state, saved)
+        write_whole(path, saved.getvalue(), PUBLIC_MODE)
 
     def restore(self, path: Path) -> None:
         try:

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import write_whole
 from edge_summarizer.review.cameras import Camera, local_time, read_cameras
 from edge_summarizer.review.day import Day
 from edge_summarizer.review.digest import digest_of
@@ -13,7 +14,6 @@ from edge_summarizer.review.pictures import Picture, thumbnail
 from edge_summarizer.review.render import long_date, render
 from edge_summarizer.review.sheet import draw_sheet
 from edge_summarizer.store.index import read_index
-from edge_summarizer.store.store import write_whole
 
 FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".html": "HTML", ".htm": "HTML"}
 MAX_PER_PICTURE = 360

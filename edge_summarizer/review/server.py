@@ -2,13 +2,12 @@
 
 import logging
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from waitress.server import create_server
 
-from edge_summarizer.addresses import is_loopback
+from edge_summarizer.addresses import HostPort, is_loopback
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.review.pages import create_app
@@ -17,7 +16,10 @@ log = logging.getLogger(__name__)
 
 
 def serve(folders: Sequence[Path], listen: str, password_file: Path | None) -> None:
-    host, port = _parse_listen(listen)
+    try:
+        host, port = HostPort.parse(listen)
+    except ValueError:
+        raise UserError(f"{listen!r} is not an address. Write it like 127.0.0.1:8550.") from None
     password = _read_password(password_file) if password_file else None
     if not (password or is_loopback(host)):
         raise UserError(f"{listen} would show the pictures to the whole network. Add --password-file FILE.")
@@ -51,13 +53,6 @@ def _check_folders(folders: Sequence[Path]) -> None:
         raise problems[0]
     for problem in problems:
         log.warning("%s", problem)
-
-
-def _parse_listen(listen: str) -> tuple[str, int]:
-    match = re.fullmatch(r"(?:(\[[0-9a-fA-F:.]+\]|[\w.-]+):)?(\d{1,5})", listen.strip())
-    if not match or int(match[2]) > 65535:
-        raise UserError(f"{listen!r} is not an address. Write it like 127.0.0.1:8550.")
-    return "127.0.0.1" if match[1] in (None, "localhost") else match[1], int(match[2])
 
 
 def _read_password(path: Path) -> str:

@@ -3,15 +3,14 @@
 import io
 import math
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
 import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
+from edge_summarizer.files import free_name, write_whole
 from edge_summarizer.review.pictures import Picture, read_pictures, shrink
 from edge_summarizer.store.index import read_index
-from edge_summarizer.store.store import write_whole
 
 TILE_WIDTH = 480
 MAX_COLUMNS = 6
@@ -37,8 +36,7 @@ def write_contact_sheet(folder: Path, series: str | None = None) -> Path | None:
         return None
     cameras = ", ".join(dict.fromkeys(picture.caption.camera for picture in pictures))
     amount = f"{tiles} of {len(ids)}" if tiles < len(ids) else str(tiles)
-    names = (f"contact-sheet-{n}.jpg" if n > 1 else "contact-sheet.jpg" for n in count(1))
-    path = next(folder / name for name in names if not (folder / name).exists())
+    path = free_name(folder / "contact-sheet.jpg")
     write_whole(path, draw_sheet(pictures, f"{cameras}: {amount} keyframe{'s' * (len(ids) > 1)}"))
     return path
 

@@ -10,9 +10,9 @@ import zlib
 from pathlib import Path
 
 from edge_summarizer.errors import ConfigError
+from edge_summarizer.files import write_whole
 from edge_summarizer.messages.message import Model
 from edge_summarizer.store.budget import Spending
-from edge_summarizer.store.store import write_whole
 
 SLOT_SIZE = 8192
 CHECKSUM_SIZE = 8

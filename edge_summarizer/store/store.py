@@ -1,20 +1,15 @@
 """Writes a folder of keyframes: JPEG files and their index."""
 
-import fcntl
-import os
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import FILE_MODE, locked, write_whole
 from edge_summarizer.messages.message import Caption, Gap, Header, Span
 from edge_summarizer.store.index import INDEX_NAME, SCHEMA, Origin, has_tables
-
-# The owner writes, the group reads, and others get nothing.
-FOLDER_MODE = 0o750
-FILE_MODE = 0o640
 
 
 class StoreError(UserError):
@@ -28,7 +23,11 @@ class Store:
         self.folder = folder
         self._origin = origin
         self._index: sqlite3.Connection | None = None
-        self._lock = _lock_folder(folder)
+        self._lock = ExitStack()
+        try:
+            self._lock.enter_context(locked(folder))
+        except OSError as error:
+            raise StoreError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
 
     def add(self, caption: Caption, jpeg: bytes, clock_s: float = 0.0) -> None:
         """Keep a keyframe or, if `caption` is not a numbered header, a withheld picture.
@@ -96,7 +95,7 @@ class Store:
     def close(self) -> None:
         if self._index:
             self._index.close()
-        os.close(self._lock)
+        self._lock.close()
 
     def _connect(self) -> sqlite3.Connection:
         path = self.folder / INDEX_NAME
@@ -138,49 +137,3 @@ def _series_folder(caption: Caption) -> Path:
     # The name may come from the network. The series id, which is validated, keeps folders apart.
     readable = re.sub(r"[^A-Za-z0-9]+", "_", caption.camera)[:40]
     return Path("pictures", f"{readable}-{caption.series}")
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """After a crash or a power cut, the file is either complete or absent."""
-    _make_folder(path.parent)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    _sync_folder(path.parent)
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(FOLDER_MODE, exist_ok=True)
-        _sync_folder(folder.parent)
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _lock_folder(folder: Path) -> int:
-    try:
-        folder.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
-        lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, FILE_MODE)
-    except OSError as error:
-        raise StoreError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(lock)
-        raise UserError(
-            f"{folder} is in use by another edge-summarizer process. Stop it, or choose another folder."
-        ) from None
-    return lock

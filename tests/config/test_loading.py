@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from edge_summarizer.addresses import HostPort
 from edge_summarizer.config.loading import known_keys, load_config, load_settings
-from edge_summarizer.config.values import split_listen
 from edge_summarizer.errors import ConfigError
 
 ROOT = Path(__file__).parents[2]
@@ -155,5 +155,5 @@ def test_settings_need_no_camera(tmp_path):
 
 
 def test_a_bare_port_listens_on_loopback():
-    assert split_listen("9555") == split_listen(":9555") == ("127.0.0.1", 9555)
-    assert split_listen("[::1]:9555") == ("::1", 9555)
+    assert HostPort.parse("9555") == HostPort.parse(":9555") == ("127.0.0.1", 9555)
+    assert HostPort.parse("[::1]:9555") == ("[::1]", 9555)

@@ -1,0 +1,81 @@
+"""Files that are whole or absent, and folders that have one writer. This works on any operating system."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import count
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from edge_summarizer.errors import UserError
+
+# The owner writes, the group reads, and others get nothing.
+FOLDER_MODE = 0o750
+FILE_MODE = 0o640
+# For what holds no picture, and may be written by one user for another.
+PUBLIC_MODE = 0o644
+
+
+class FolderInUse(UserError):
+    """Another process holds the folder's lock."""
+
+
+def write_whole(path: Path, content: bytes, mode: int = FILE_MODE) -> None:
+    """After a crash or a power cut, the file is either as it was or complete. Missing folders are made."""
+    _make_folder(path.parent)
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if mode == PUBLIC_MODE:
+                draft.chmod(mode)  # Whatever the umask.
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+def free_name(path: Path) -> Path:
+    """plot.png, or else the first of plot-2.png, plot-3.png and so on that does not exist."""
+    names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
+@contextmanager
+def locked(folder: Path, wait: bool = False, mode: int = FILE_MODE) -> Iterator[None]:
+    """Makes the folder if need be, and holds its file `lock`, which the end of the process also frees.
+
+    Only a user whom `mode` lets write can take the lock. Any thread may leave the block.
+    """
+    _make_folder(folder)
+    with _acquire(FileLock(folder / "lock", mode=mode, thread_local=False), folder, wait):
+        yield
+
+
+def _acquire(lock: FileLock, folder: Path, wait: bool) -> AbstractContextManager[object]:
+    try:
+        return lock.acquire(blocking=wait)
+    except Timeout:
+        raise FolderInUse(
+            f"{folder} is in use by another edge-summarizer process. Stop it, or choose another folder."
+        ) from None
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(FOLDER_MODE, exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "nt":  # Windows cannot open a folder.
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
