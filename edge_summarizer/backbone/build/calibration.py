@@ -8,8 +8,8 @@ import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto
 
 from edge_summarizer.arrays import Floats, Pixels
-from edge_summarizer.backbone.encoder import INPUT
 from edge_summarizer.backbone.build.graphs import open_graph
+from edge_summarizer.backbone.encoder import INPUT
 
 # Evening out the activations' channels makes the next weights uneven. This much of it did best.
 EVENING_POWER = 0.3

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import torch
 
+from edge_summarizer.backbone.build.graphs import save_graph
+from edge_summarizer.backbone.build.weights import download_weights, load_network
 from edge_summarizer.backbone.cache import GRAPH, Facts, checksum
 from edge_summarizer.backbone.encoder import INPUT, OUTPUT
-from edge_summarizer.backbone.build.graphs import save_graph
 from edge_summarizer.backbone.recipe import Recipe
-from edge_summarizer.backbone.build.weights import download_weights, load_network
 
 log = logging.getLogger(__name__)
 

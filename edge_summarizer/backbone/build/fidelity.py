@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.arrays import Floats, Pixels, unit_length
+from edge_summarizer.gate.rect import Rect
 from edge_summarizer.scene import Scene, Script
 from edge_summarizer.scene.scripts import random_mix
 from edge_summarizer.summary.appearance import crop_around
-from edge_summarizer.gate.rect import Rect
-from edge_summarizer.arrays import unit_length
 
 PICTURE_SIZE = (320, 180)
 SCENE_SECONDS = 240

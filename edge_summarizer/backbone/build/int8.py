@@ -8,9 +8,7 @@ import numpy as np
 from onnx import ModelProto
 
 from edge_summarizer.arrays import Floats, Pixels
-from edge_summarizer.backbone.cache import GRAPH, TENSORS, Facts
 from edge_summarizer.backbone.build.calibration import measure_activations
-from edge_summarizer.backbone.encoder import Encoder, cpu_session, seconds_per_call
 from edge_summarizer.backbone.build.fidelity import (
     CALIBRATION_SEEDS,
     JUDGING_SEEDS,
@@ -20,6 +18,8 @@ from edge_summarizer.backbone.build.fidelity import (
 )
 from edge_summarizer.backbone.build.graphs import save_optimized
 from edge_summarizer.backbone.build.quantization import quantize
+from edge_summarizer.backbone.cache import GRAPH, TENSORS, Facts
+from edge_summarizer.backbone.encoder import Encoder, cpu_session, seconds_per_call
 from edge_summarizer.backbone.recipe import vector_instructions
 
 FLOAT_STAGES_TO_TRY = (1, 2)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from edge_summarizer.backbone.cache import GRAPH, Facts, new_entry, read_entry
 from edge_summarizer.backbone.build.graphs import load_graph, make_half, save_graph, save_optimized
+from edge_summarizer.backbone.cache import GRAPH, Facts, new_entry, read_entry
 from edge_summarizer.backbone.recipe import Recipe
 from edge_summarizer.errors import UserError
 
