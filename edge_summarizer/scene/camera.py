@@ -1,4 +1,4 @@
-"""What the camera adds: its aim, shake, exposure, sensor noise and a burnt-in clock."""
+"""What the camera adds: its aim, shake, lens, exposure, sensor noise and a burnt-in clock."""
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -11,8 +11,9 @@ import numpy as np
 from edge_summarizer.arrays import Pixels
 from edge_summarizer.samples import Box
 from edge_summarizer.scene.canvas import Size, blotches, resize, to_pixels
+from edge_summarizer.scene.lens import Lens
 from edge_summarizer.scene.script import Script
-from edge_summarizer.scene.weather import darkness, overshoot, strength
+from edge_summarizer.scene.weather import darkness, overshoot, strength, switched
 
 WHOLE_YARD = Box(0, 0, 1, 1)
 MOVED_VIEWS = (Box(0.2, 0.2, 1, 1), Box(0, 0.16, 0.82, 0.98))
@@ -24,11 +25,13 @@ CLOCK_BOX = Box(0.015, 0.02, 0.265, 0.07)
 GRAINS = (640, 360)
 GRAIN_SPREAD = 32  # of the stored grains, in grey levels
 DAY_NOISE, NIGHT_NOISE, HEAVY_NOISE = 2.5, 5, 16  # grey levels
+BLACKOUT_GAIN, BLACKOUT_LEVEL = 0.012, 7
 
 
 class Camera:
     def __init__(self, script: Script, seed: int) -> None:
         self._script, self._seed = script, seed
+        self._lens = Lens(script, seed)
         self._cloth = to_pixels(
             (1 + 0.2 * blotches(np.random.default_rng([seed, 3]), (6, 4), GRAINS))[..., None] * (40, 33, 30)
         )
@@ -41,9 +44,29 @@ class Camera:
     def is_covered(self, time: float) -> bool:
         return any(c.kind == "covered" and c.start <= time < c.end for c in self._script.view_changes)
 
+    def is_blind(self, time: float) -> bool:
+        return self.is_covered(time) or bool(switched(self._script, "blackout", time))
+
+    def in_picture(self, whole: Box, time: float) -> Box | None:
+        """Where a box in the yard's frame shows, cut off at the picture's edges."""
+        view = self.view(time)
+        left, right = max(whole.left, view.left), min(whole.right, view.right)
+        top, bottom = max(whole.top, view.top), min(whole.bottom, view.bottom)
+        if left >= right or top >= bottom:
+            return None
+        width, height = view.right - view.left, view.bottom - view.top
+        return Box(
+            (left - view.left) / width,
+            (top - view.top) / height,
+            (right - view.left) / width,
+            (bottom - view.top) / height,
+        )
+
     def capture(self, yard: Pixels, time: float) -> Pixels:
         size = (yard.shape[1], yard.shape[0])
         picture = resize(self._cloth, size) if self.is_covered(time) else self._aim(yard, time)
+        if not self.is_blind(time):
+            self._lens.paint(picture, time)
         picture = self._expose(picture, time)
         _burn_in_clock(picture, time)
         return picture
@@ -72,12 +95,15 @@ class Camera:
         noise = (
             DAY_NOISE + NIGHT_NOISE * darkness(script, time) + HEAVY_NOISE * strength(script, "noise", time)
         )
+        black = 0
+        if switched(script, "blackout", time):
+            gain, black, noise = BLACKOUT_GAIN, BLACKOUT_LEVEL, max(noise, NIGHT_NOISE)
         height, width = picture.shape[:2]
         grains = _grains((width, height))
         down, across = np.random.default_rng([self._seed, 4, round(abs(time) * 1000)]).random(2) / 2
         grains = grains[int(down * height) :, int(across * width) :][:height, :width]
         weight = noise / GRAIN_SPREAD
-        return cast(Pixels, cv2.addWeighted(picture, gain, grains, weight, -128 * weight))
+        return cast(Pixels, cv2.addWeighted(picture, gain, grains, weight, black - 128 * weight))
 
 
 @lru_cache(maxsize=8)

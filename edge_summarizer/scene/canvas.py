@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from edge_summarizer.arrays import Floats, Pixels
 
+Field = NDArray[np.floating[Any]]
 Point = tuple[float, float]
 Size = tuple[int, int]  # width, height
 

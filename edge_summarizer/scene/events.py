@@ -54,18 +54,10 @@ def _spans(visit: Visit) -> list[tuple[float, float]]:
 def _sighting(subject: Subject, camera: Camera, time: float) -> tuple[Box | None, float]:
     """The box in the picture, and the share of the subject that it holds."""
     whole = subject.box(time)
-    if whole is None or camera.is_covered(time):
+    if whole is None or camera.is_blind(time) or (box := camera.in_picture(whole, time)) is None:
         return None, 0
-    view = camera.view(time)
-    left, right = max(whole.left, view.left), min(whole.right, view.right)
-    top, bottom = max(whole.top, view.top), min(whole.bottom, view.bottom)
-    if left >= right or top >= bottom:
-        return None, 0
-    width, height = view.right - view.left, view.bottom - view.top
-    box = Box(
-        (left - view.left) / width,
-        (top - view.top) / height,
-        (right - view.left) / width,
-        (bottom - view.top) / height,
-    )
-    return box, (right - left) * (bottom - top) / ((whole.right - whole.left) * (whole.bottom - whole.top))
+    return box, _area(box) * _area(camera.view(time)) / _area(whole)
+
+
+def _area(box: Box) -> float:
+    return (box.right - box.left) * (box.bottom - box.top)

@@ -1,4 +1,4 @@
-"""The subjects, seen from the side and facing right. Metres, with y up from the ground."""
+"""The figure for each kind of subject, and those that roll. Metres, with y up; they face right."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,131 +6,12 @@ from math import cos, pi, sin
 
 import numpy as np
 
-from edge_summarizer.arrays import Floats
-from edge_summarizer.scene.canvas import Canvas, Point
+from edge_summarizer.scene import animals, people
+from edge_summarizer.scene.canvas import Canvas
+from edge_summarizer.scene.looks import GLASS, STEEL, TYRE, Look, Pose, swing
 from edge_summarizer.scene.script import Kind
 
-COLOURS = [
-    (186, 44, 42), (40, 78, 152), (228, 228, 226), (42, 44, 50), (226, 178, 52),
-    (164, 170, 178), (44, 112, 104), (216, 108, 44), (112, 58, 112), (98, 146, 196),
-]  # fmt: skip
-TROUSERS = [(48, 62, 96), (40, 40, 46), (150, 130, 98), (82, 100, 132), (92, 92, 96)]
-SKINS = [(232, 190, 162), (204, 152, 116), (150, 102, 72), (104, 70, 52)]
-HAIRS = [(40, 32, 28), (104, 68, 40), (196, 156, 92), (206, 200, 190), (150, 92, 48)]
-TYRE, GLASS, STEEL = (26, 26, 28), (46, 62, 76), (184, 188, 194)
-
-
-@dataclass(frozen=True)
-class Look:
-    main: Floats
-    trousers: Floats
-    skin: Floats
-    hair: Floats
-    variant: bool  # a backpack, an estate car
-    build: float
-
-    @classmethod
-    def random(cls, rng: np.random.Generator) -> "Look":
-        main, trousers, skin, hair = (
-            np.array(palette[rng.integers(len(palette))], np.float32)
-            for palette in (COLOURS, TROUSERS, SKINS, HAIRS)
-        )
-        return cls(main, trousers, skin, hair, bool(rng.random() < 0.45), rng.uniform(0.92, 1.06))
-
-
-@dataclass(frozen=True)
-class Pose:
-    travelled_metres: float
-    effort: float  # 0 at rest, 1 at full speed
-    gesture: float  # 0 to 1: how far someone who stands has raised an arm
-
-
-def _swing(joint: Point, length: float, angle: float) -> Point:
-    """The far end of a limb that hangs at this angle, forward of straight down."""
-    return joint[0] + length * sin(angle), joint[1] - length * cos(angle)
-
-
-def _leg(canvas: Canvas, hip: Point, knee: Point, ankle: Point, colour: Floats) -> None:
-    canvas.line([hip, knee], 0.17, colour)
-    canvas.line([knee, ankle], 0.12, colour * 0.92)
-    canvas.line([(ankle[0] - 0.02, ankle[1] - 0.03), (ankle[0] + 0.14, ankle[1] - 0.04)], 0.08, TYRE)
-
-
-def _arm(canvas: Canvas, shoulder: Point, angle: float, bend: float, look: Look, light: float) -> None:
-    elbow = _swing(shoulder, 0.3, angle)
-    canvas.ellipse(_swing(elbow, 0.31, angle + bend), (0.045, 0.045), look.skin * light)
-    canvas.line([shoulder, elbow, _swing(elbow, 0.23, angle + bend)], 0.095, look.main * light)
-
-
-def _upper_body(canvas: Canvas, hip: Point, neck: Point, look: Look) -> None:
-    x, y = neck
-    if look.variant:
-        canvas.line([(x - 0.19, y - 0.14), ((x + hip[0]) / 2 - 0.2, y - 0.34)], 0.2, look.trousers * 0.8)
-    canvas.line([neck, (x + 0.02, y + 0.1)], 0.09, look.skin * 0.8)
-    canvas.line([(hip[0], hip[1] + 0.08), (x - 0.01, y - 0.13)], 0.29, look.main * 0.78)
-    canvas.line([(hip[0] + 0.04, hip[1] + 0.08), (x + 0.03, y - 0.12)], 0.2, look.main)
-    canvas.ellipse((x + 0.01, y + 0.19), (0.105, 0.105), look.hair)
-    canvas.ellipse((x + 0.05, y + 0.145), (0.075, 0.095), look.skin)
-    canvas.ellipse((x + 0.03, y + 0.245), (0.09, 0.04), look.hair)
-    canvas.ellipse((x + 0.125, y + 0.14), (0.018, 0.018), look.skin)
-    canvas.ellipse((x + 0.09, y + 0.175), (0.012, 0.01), TYRE)
-
-
-def _person(canvas: Canvas, look: Look, pose: Pose) -> None:
-    phase = 2 * pi * pose.travelled_metres / 1.45
-    hip = (0.0, 0.94 - 0.04 * pose.effort * sin(phase) ** 2)
-    shoulder = (0.02, hip[1] + 0.47)
-    _arm(canvas, shoulder, 0.45 * pose.effort * sin(phase), 0.35, look, 0.6)
-    for side, light in ((phase + pi, 0.72), (phase, 1.0)):
-        thigh = pose.effort * (0.38 * sin(side) + 0.08) + (1 - pose.effort) * 0.5 * (light - 0.86)
-        knee = _swing(hip, 0.44, thigh)
-        ankle = _swing(knee, 0.42, thigh - pose.effort * (0.1 + 0.75 * max(0, cos(side + 0.6))))
-        _leg(canvas, hip, knee, ankle, look.trousers * light)
-    _upper_body(canvas, hip, (0.03, hip[1] + 0.55), look)
-    angle = -0.45 * pose.effort * sin(phase) + 0.3 * pose.gesture
-    _arm(canvas, shoulder, angle, 0.3 + 1.7 * pose.gesture, look, 0.86)
-
-
-def _cyclist(canvas: Canvas, look: Look, pose: Pose) -> None:
-    rear, front, crank, hip = (-0.54, 0.35), (0.54, 0.35), (-0.08, 0.31), (-0.24, 1.0)
-
-    def pedal(angle: float, light: float) -> None:
-        foot = _swing((crank[0] - 0.04, crank[1] + 0.06), 0.16, -angle)
-        knee = (0.3 * foot[1] + 0.3 * foot[0] - 0.04, 0.5 + 0.62 * foot[1])
-        _leg(canvas, hip, knee, foot, look.trousers * light)
-
-    turn = 2 * pi * pose.travelled_metres / 4
-    pedal(turn + pi, 0.7)
-    for hub in (rear, front):
-        for spoke in range(10):
-            canvas.line([hub, _swing(hub, 0.31, spoke * pi / 5 - pose.travelled_metres / 0.33)], 0.005, STEEL)
-        canvas.ring(hub, 0.325, 0.045, TYRE)
-    frame = [crank, rear, (-0.2, 0.8), crank, (0.39, 0.78), (-0.2, 0.8), (0.39, 0.84), front]
-    canvas.line(frame, 0.04, 255 - look.main)
-    canvas.line([(0.39, 0.84), (0.36, 1.0), (0.48, 1.02)], 0.035, TYRE)
-    pedal(turn, 1)
-    _upper_body(canvas, hip, (0.08, 1.46), look)
-    _arm(canvas, (0.05, 1.37), 0.65, 0.45, look, 0.86)
-
-
-def _dog(canvas: Canvas, look: Look, pose: Pose) -> None:
-    phase, fur = 2 * pi * pose.travelled_metres / 0.9, look.hair
-    for x, lag, light in ((-0.26, pi, 0.65), (0.2, 0, 0.65), (-0.26, 0, 0.95), (0.2, pi, 0.95)):
-        angle = 0.5 * pose.effort * sin(phase + lag)
-        knee = _swing((x, 0.42), 0.21, angle)
-        paw = _swing(knee, 0.19, angle - 0.4 * pose.effort * cos(phase + lag))
-        canvas.line([(x, 0.44), knee], 0.09, fur * light)
-        canvas.line([knee, paw, (paw[0] + 0.04, paw[1])], 0.048, fur * light)
-    canvas.line([(-0.33, 0.52), (-0.45, 0.58), (-0.5 + 0.04 * sin(2 * phase), 0.7)], 0.045, fur)
-    canvas.line([(-0.25, 0.48), (0.18, 0.47)], 0.19, fur)
-    canvas.ellipse((0.1, 0.44), (0.2, 0.135), fur * 0.92)
-    canvas.line([(0.2, 0.5), (0.33, 0.65)], 0.14, fur)
-    canvas.line([(0.23, 0.62), (0.33, 0.55)], 0.025, look.main)
-    canvas.ellipse((0.36, 0.68), (0.09, 0.075), fur * 1.08)
-    canvas.line([(0.4, 0.66), (0.5, 0.64)], 0.07, fur * 1.12)
-    canvas.ellipse((0.315, 0.66), (0.035, 0.07), fur * 0.6)
-    for spot in ((0.53, 0.655), (0.4, 0.7)):
-        canvas.ellipse(spot, (0.014, 0.014), TYRE)
+BINS = [(46, 96, 58), (52, 54, 58), (44, 76, 140), (104, 72, 48)]
 
 
 def _vehicle_details(canvas: Canvas, look: Look, pose: Pose, half: float, doors: list[float]) -> None:
@@ -147,7 +28,7 @@ def _vehicle_details(canvas: Canvas, look: Look, pose: Pose, half: float, doors:
         canvas.ellipse(hub, (0.21, 0.21), (70, 72, 76))
         canvas.ring(hub, 0.21, 0.03, STEEL)
         for spoke in range(5):
-            canvas.line([hub, _swing(hub, 0.2, spoke * 0.4 * pi - pose.travelled_metres / 0.33)], 0.05, STEEL)
+            canvas.line([hub, swing(hub, 0.2, spoke * 0.4 * pi - pose.travelled_metres / 0.33)], 0.05, STEEL)
 
 
 def _car(canvas: Canvas, look: Look, pose: Pose) -> None:
@@ -176,6 +57,41 @@ def _van(canvas: Canvas, look: Look, pose: Pose) -> None:
     _vehicle_details(canvas, look, pose, 2.45, [-0.95, 0.38])
 
 
+def _bin(canvas: Canvas, look: Look, pose: Pose) -> None:
+    plastic = np.array(BINS[int(look.build * 1000) % len(BINS)], np.float32)
+    rock = 0.02 * pose.effort * sin(7 * pose.travelled_metres)
+    canvas.polygon([(-0.22, 0.06), (rock - 0.3, 0.98), (rock + 0.32, 0.98), (0.23, 0.02)], plastic)
+    canvas.polygon([(0.1, 0.03), (rock + 0.15, 0.98), (rock + 0.32, 0.98), (0.23, 0.02)], plastic * 0.75)
+    canvas.line([(rock - 0.31, 0.92), (rock + 0.32, 0.92)], 0.03, plastic * 0.55)
+    lid = look.main if look.variant else plastic * 1.25
+    canvas.line([(rock - 0.35, 1.0), (rock - 0.2, 1.03), (rock + 0.33, 1.0)], 0.065, lid)
+    canvas.rectangle((-0.12, 0.58), (0.05, 0.74), (214, 214, 206))
+    canvas.ellipse((-0.23, 0.12), (0.12, 0.12), TYRE)
+    canvas.line([(-0.23, 0.12), swing((-0.23, 0.12), 0.06, -pose.travelled_metres / 0.12)], 0.03, STEEL)
+
+
+def _ball(canvas: Canvas, look: Look, pose: Pose) -> None:
+    centre, turn = (0.0, 0.3), -pose.travelled_metres / 0.3
+    canvas.ellipse(centre, (0.3, 0.3), look.main * 0.7)
+    canvas.ellipse((-0.02, 0.325), (0.265, 0.265), look.main)
+    for panel in range(3):
+        rim = [swing(centre, 0.28, turn + panel * 2 * pi / 3 + step / 4) for step in range(5)]
+        canvas.polygon([centre, *rim], look.skin * 0.3 + 170 if look.variant else 255 - look.main)
+    canvas.ellipse((-0.11, 0.44), (0.05, 0.035), (244, 244, 240))
+
+
+def _box(canvas: Canvas, look: Look, pose: Pose) -> None:
+    """Tumbles in the wind, with one corner always on the ground."""
+    card = look.main if look.variant else np.array((184, 142, 94), np.float32)
+    angles = [pi / 4 + corner * pi / 2 - pose.travelled_metres / 0.36 for corner in range(4)]
+    centre = (0.0, 0.38 * max(cos(angle) for angle in angles))
+    corners = [swing(centre, 0.38, angle) for angle in angles]
+    canvas.polygon(corners, card)
+    canvas.polygon([centre, *corners[:2]], card * 0.86)
+    canvas.line([swing(centre, 0.23, angles[0] + side * pi / 4) for side in (-1, 3)], 0.07, card * 0.6 + 80)
+    canvas.line([*corners, corners[0]], 0.015, card * 0.6)
+
+
 @dataclass(frozen=True)
 class Figure:
     draw: Callable[[Canvas, Look, Pose], None]
@@ -183,10 +99,14 @@ class Figure:
     height_metres: float
 
 
-FIGURES: dict[Kind, Figure] = {
-    "person": Figure(_person, 0.9, 1.8),
-    "cyclist": Figure(_cyclist, 1.8, 1.76),
-    "dog": Figure(_dog, 1.1, 0.77),
-    "car": Figure(_car, 4.3, 1.48),
-    "van": Figure(_van, 4.9, 2.06),
+FIGURES: dict[Kind, list[Figure]] = {
+    "person": [Figure(people.person, 0.9, 1.8)],
+    "cyclist": [Figure(people.cyclist, 1.8, 1.76)],
+    "dog": [Figure(animals.dog, 1.1, 0.77)],
+    "cat": [Figure(animals.cat, 0.72, 0.43)],
+    "fox": [Figure(animals.fox, 1.18, 0.59)],
+    "deer": [Figure(animals.deer, 1.5, 1.5)],
+    "car": [Figure(_car, 4.3, 1.48)],
+    "van": [Figure(_van, 4.9, 2.06)],
+    "cart": [Figure(_bin, 0.74, 1.06), Figure(_ball, 0.6, 0.6), Figure(_box, 0.72, 0.72)],
 }

@@ -12,8 +12,10 @@ from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
 from edge_summarizer.scene.camera import Camera
 from edge_summarizer.scene.canvas import Size, resize
 from edge_summarizer.scene.events import Event, find_events
-from edge_summarizer.scene.figures import Look
-from edge_summarizer.scene.script import Script
+from edge_summarizer.scene.fixtures import Fixture
+from edge_summarizer.scene.lens import web_box
+from edge_summarizer.scene.looks import Look
+from edge_summarizer.scene.script import RecurringKind, Script
 from edge_summarizer.scene.subject import Subject
 from edge_summarizer.scene.weather import Weather
 from edge_summarizer.scene.yard import Yard
@@ -38,7 +40,14 @@ class Scene:
             subjects.append(
                 Subject(visit, self._yard.layout, Look.random(np.random.default_rng([seed, *identity])))
             )
-        self._subjects = sorted(subjects, key=lambda subject: subject.ground_y)  # far ones are painted first
+        self._subjects = sorted(subjects, key=lambda subject: subject.ground_y)
+        self._fixtures = {
+            kind: Fixture(spells, self._yard.layout, seed)
+            for kind in ("flag", "sign")
+            if (spells := script.spells(kind))
+        }
+        standing: list[Subject | Fixture] = [*self._subjects, *self._fixtures.values()]
+        self._far_to_near = sorted(standing, key=lambda thing: thing.ground_y)
 
     @cached_property
     def events(self) -> list[Event]:
@@ -49,14 +58,23 @@ class Scene:
         """The events of which any part is visible."""
         return [event for event in self.events if event.visible_start <= time <= event.visible_end]
 
+    def spot(self, kind: RecurringKind, time: float = 0) -> Box | None:
+        """The part of the picture in which a recurring nuisance moves; None if absent or out of view."""
+        if not (spells := self.script.spells(kind)):
+            return None
+        if kind == "web":
+            return web_box(spells[0].at)
+        return self._camera.in_picture(self._fixtures[kind].moving_box, time)
+
     def render(self, time: float, width: int, height: int) -> Pixels:
         """An RGB picture."""
         picture = _backdrop(self._yard, (width, height)).copy()
         self._weather.stir(picture, time)
-        for subject in self._subjects:
-            subject.paint(picture, time)
+        for thing in self._far_to_near:
+            thing.paint(picture, time)
         self._weather.light(picture, time)
         self._weather.rain(picture, time)
+        self._weather.snow(picture, time)
         return self._camera.capture(picture, time)
 
     def samples(

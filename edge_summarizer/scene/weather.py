@@ -1,24 +1,24 @@
-"""Nuisances out in the yard: wind, ripples, rain and changing light."""
+"""Nuisances out in the yard: wind, ripples, rain, snow and changing light."""
 
 from math import cos, exp, pi, sin
-from typing import Any
+from typing import cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_summarizer.arrays import Pixels
-from edge_summarizer.scene.canvas import blotches, resize, stretch, to_pixels
+from edge_summarizer.scene.beams import Beams
+from edge_summarizer.scene.canvas import Field, blotches, resize, stretch, to_pixels
 from edge_summarizer.scene.script import NuisanceKind, Script
 from edge_summarizer.scene.yard import ASPECT, FIELD_SIZE, Yard
-
-Field = NDArray[np.floating[Any]]
 
 FADE_SECONDS = 3
 NIGHT_LIGHT = np.array([0.17, 0.2, 0.29], np.float32)
 LAMP_LIGHT = np.array([1, 0.86, 0.6], np.float32)
 INFRARED_MIX = (0.65, 1.0, -0.6)  # of red, green and blue: leaves turn pale, sky and water dark
 RAIN_SIZE = (640, 360)
+# From far to near: flakes, their width and fall each second in pixels of RAIN_SIZE, and their grey level.
+SNOW_LAYERS = ((700, 1, 30, 150), (170, 2, 65, 200), (26, 5, 140, 170), (4, 13, 260, 110))
 GAIN_STEPS = 100  # a gain of 1 as a byte
 
 
@@ -56,8 +56,10 @@ def overshoot(script: Script, time: float) -> float:
     return 1 + sum(
         jump * exp((edge - time) / 0.7)
         for spell in script.nuisances
-        if spell.kind in ("lights", "infrared")
-        for edge, jump in ((spell.start, 0.55), (spell.end, -0.4))
+        if spell.kind in ("lights", "infrared", "blackout")
+        for edge, jump in zip(
+            (spell.start, spell.end), (-0.4, 0.55) if spell.kind == "blackout" else (0.55, -0.4), strict=True
+        )
         if 0 <= time - edge < 5
     )
 
@@ -80,6 +82,8 @@ class Weather:
         self._lamp = (pool + 2.4 * yard.windows)[..., None] * LAMP_LIGHT
         beam = 0.22 + 0.75 * np.exp(-((xs - ASPECT / 2) ** 2) / 0.7 - (ys - 0.75) ** 2 / 0.2)
         self._beam = np.dstack([beam] * 3)
+        self._beams = Beams(script, yard.layout, seed)
+        self._flakes = rng.random((sum(count for count, *_ in SNOW_LAYERS), 4))
 
     def stir(self, picture: Pixels, time: float) -> None:
         """Move leaves and water."""
@@ -98,7 +102,8 @@ class Weather:
         script = self._script
         dark, lamp = darkness(script, time), switched(script, "lights", time)
         clouds, infrared = strength(script, "clouds", time), switched(script, "infrared", time)
-        if not (dark or lamp or clouds or infrared):
+        beams = self._beams.at(time)
+        if not (dark or lamp or clouds or infrared or beams):
             return
         sunset = np.array([0.1, -0.02, -0.1], np.float32) * sin(pi * dark)
         daylight = (1 - dark + dark * NIGHT_LIGHT + sunset).astype(np.float32)
@@ -108,6 +113,8 @@ class Weather:
             gain = gain * (1 - min(0.8, 0.42 * clouds) * self._clouds[:, left : left + FIELD_SIZE[0], None])
         if lamp:
             gain = gain + self._lamp * (lamp * (0.3 + 0.7 * dark))
+        for beam in beams:
+            gain = gain + beam * (0.55 + 0.45 * dark)
         _multiply(picture, gain)
         if infrared:
             picture[:] = cv2.transform(picture, np.array([INFRARED_MIX] * 3))
@@ -123,7 +130,26 @@ class Weather:
             tops = rng.uniform((-20, -length), RAIN_SIZE, (rng.poisson(count * heavy), 2))
             lines = np.stack([tops, tops + length * slant], axis=1).astype(np.int32)
             cv2.polylines(streaks, list(lines), False, level, width)
-        veil = cv2.merge([resize(streaks, (picture.shape[1], picture.shape[0]))] * 3)
+        self._veil(picture, streaks, heavy, time)
+
+    def snow(self, picture: Pixels, time: float) -> None:
+        if not (heavy := strength(self._script, "snow", time)):
+            return
+        sheet, first = np.zeros(RAIN_SIZE[::-1], np.uint8), 0
+        wind = 0.3 * time + 1.2 * sin(0.31 * time + self._phase)
+        for count, width, fall, level in SNOW_LAYERS:
+            x, y, pace, phase = self._flakes[first : first + round(count * min(1, heavy))].T
+            first += count
+            falls, y = np.divmod(y + fall * (0.7 + 0.6 * pace) * time / RAIN_SIZE[1], 1)
+            drift = fall * (wind + 0.15 * np.sin((1 + 2 * pace) * time + 7 * phase)) / RAIN_SIZE[0]
+            x = (x + drift + falls * phase) % 1  # each fall starts somewhere new
+            tops = np.stack([x, y], axis=1) * RAIN_SIZE
+            lines = np.stack([tops, tops + np.array([0.3, 1]) * fall / 60], axis=1).astype(np.int32)
+            cv2.polylines(sheet, list(lines), False, level, width)
+        self._veil(picture, cast(Pixels, cv2.GaussianBlur(sheet, (5, 5), 0.9)), heavy, time)
+
+    def _veil(self, picture: Pixels, falling: Pixels, heavy: float, time: float) -> None:
+        veil = cv2.merge([resize(falling, (picture.shape[1], picture.shape[0]))] * 3)
         glow = 1 if switched(self._script, "infrared", time) else 0.75 - 0.55 * darkness(self._script, time)
         cv2.addWeighted(picture, 1 - 0.2 * heavy, veil, glow, 12 * heavy * glow, picture)
 

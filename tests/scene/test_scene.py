@@ -1,12 +1,15 @@
+from math import ceil
 from typing import get_args
 
 import av
+import cv2
 import numpy as np
 import pytest
 
+from edge_summarizer import samples
 from edge_summarizer.samples import Box
 from edge_summarizer.scene import Nuisance, Scene, SceneSample, Script, ViewChange, Visit, write_video
-from edge_summarizer.scene.script import Kind, NuisanceKind
+from edge_summarizer.scene.script import Kind, NuisanceKind, RecurringKind
 
 WIDTH, HEIGHT = 320, 180
 EMPTY = Script(60)
@@ -81,10 +84,10 @@ def test_a_subject_can_return_looking_the_same():
     assert not np.array_equal(second_visit(8), alone)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in get_args(NuisanceKind) if kind not in ("dusk", "dawn")])
+@pytest.mark.parametrize("kind", sorted(set(get_args(NuisanceKind)) - {"dusk", "dawn", "flag", "sign"}))
 def test_a_nuisance_changes_the_picture_only_during_its_spell_and_is_no_event(kind):
     script = Script(60, nuisances=[Nuisance(kind, 5, 30)])
-    assert max(changed(script, time).mean() for time in (10, 14.2, 21.4)) > 0.005
+    assert any(changed(script, time).mean() > 0.005 for time in np.arange(10, 28, 1.4).tolist())
     assert not changed(script, 4).any() and not changed(script, 40).any()
     assert Scene(script).events == []
 
@@ -103,11 +106,11 @@ def test_a_covered_camera_sees_no_event():
 
 
 def test_samples_show_the_same_picture_at_any_size():
-    samples = list(Scene(Script(2, [Visit("van", -1)])).samples(1280, 720))
-    assert [sample.time for sample in samples] == pytest.approx(np.arange(10) / 5)
-    averaged = samples[4].rgb(1280, 720).reshape(HEIGHT, 4, WIDTH, 4, 3).mean(axis=(1, 3))
-    assert np.abs(averaged - samples[4].rgb(WIDTH, HEIGHT)).mean() < 3
-    assert samples[4].rgb(37, 50).shape == (50, 37, 3)
+    drawn = list(Scene(Script(2, [Visit("van", -1)])).samples(1280, 720))
+    assert [sample.time for sample in drawn] == pytest.approx(np.arange(10) / 5)
+    averaged = drawn[4].rgb(1280, 720).reshape(HEIGHT, 4, WIDTH, 4, 3).mean(axis=(1, 3))
+    assert np.abs(averaged - drawn[4].rgb(WIDTH, HEIGHT)).mean() < 3
+    assert drawn[4].rgb(37, 50).shape == (50, 37, 3)
 
 
 def test_the_video_has_the_asked_shape_and_shows_the_scene(tmp_path):
@@ -127,3 +130,65 @@ def test_a_crop_is_cut_from_the_full_size_picture():
     assert np.array_equal(sample.crop(Box(0.25, 0.5, 0.53125, 1), 180), sample.rgb(640, 360)[180:, 160:340])
     for box in (Box(0, 0, 1, 1), Box(1, 1, 1, 1), Box(0.5, 0.1, 0.5, 0.9)):
         assert sample.crop(box, 64).shape == (64, 64, 3)
+
+
+@pytest.mark.parametrize("kind", get_args(RecurringKind))
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_recurring_nuisance_moves_in_bouts_at_its_spot_and_walkers_cross_it(kind, seed):
+    scene = Scene(Script(200, [Visit("person", 150)], [Nuisance(kind, 10, 130, at=0.3)]), seed)
+    still = Scene(Script(200, nuisances=[Nuisance(kind, 190, 200, at=0.3)]), seed)
+    spot = scene.spot(kind)
+    inside = np.zeros((HEIGHT, WIDTH), bool)
+    inside[
+        int(spot.top * HEIGHT) : ceil(spot.bottom * HEIGHT), int(spot.left * WIDTH) : ceil(spot.right * WIDTH)
+    ] = 1
+    moved = np.array(
+        [
+            cv2.absdiff(scene.render(time, WIDTH, HEIGHT), still.render(time, WIDTH, HEIGHT)).max(axis=2) > 25
+            for time in range(0, 140, 2)
+        ]
+    )
+    is_moving = moved.any(axis=(1, 2))
+    assert np.count_nonzero(np.diff(is_moving.astype(int)) == 1) == 4 and 0.1 < is_moving.mean() < 0.4
+    share = 0.7 if kind == "web" else 0.97  # a web's strand runs up out of its spot
+    assert moved[:, inside].sum() > share * moved.sum() and moved[:, inside].mean(axis=1).max() > 0.05
+    walker = scene.events[0].box(153.5)
+    assert spot.left < walker.right and walker.left < spot.right
+    assert min(spot.bottom, walker.bottom) - max(spot.top, walker.top) > (walker.bottom - walker.top) / 4
+    assert Scene(EMPTY).spot(kind) is None
+
+
+def test_a_blackout_is_abrupt_and_hides_all_but_noise_and_the_clock():
+    script = Script(60, [Visit("van", 8), Visit("van", 30)], [Nuisance("blackout", 5, 20)])
+    for time in (5, 9.5, 19.99):
+        dark = picture(script, time)
+        assert dark[20:].max() < 30 and dark[20:].std() > 1 and dark[:20].max() > 100
+    assert picture(script, 4.99).mean() > 80 and picture(script, 20).mean() > 80
+    assert [event.visit.start for event in Scene(script).events] == [30]
+
+
+def test_every_kind_of_visit_has_one_of_the_products_kinds():
+    assert {Visit(kind, 0).product_kind for kind in get_args(Kind)} == set(get_args(samples.Kind))
+    assert Visit("cyclist", 0).product_kind == "person"
+
+
+def test_someone_who_turns_round_shows_a_face_only_afterwards():
+    visit = Visit("person", 0, stop_seconds=10, turns_round=True, size=2, look=1)
+    scene = Scene(Script(60, [visit]))
+
+    def skin_share(time):
+        left, top, right, bottom = scene.events[0].box(time)
+        head = SceneSample(scene, time, 1280, 720).crop(Box(left, top, right, top + (bottom - top) / 8), 32)
+        return (head[..., 0].astype(int) - head[..., 1] > 25).mean()
+
+    assert skin_share(visit.turn_time + 1) > 3 * skin_share(visit.turn_time - 1)
+
+
+def test_someone_who_crouches_is_lower_for_a_while():
+    visit = Visit("person", 0, stop_seconds=30, crouches=True)
+    script, (down, up) = Script(60, [visit]), visit.crouch_span
+    times = (down - 1, (down + up) / 2, up + 1)
+    before, low, after = tops = [Scene(script).events[0].box(time).top for time in times]
+    assert before == after < low - 0.05
+    drawn = [np.nonzero(changed(script, time))[0].min() / HEIGHT for time in times]
+    assert drawn == pytest.approx(tops, abs=0.015)
