@@ -12,7 +12,6 @@ from torch import Tensor
 from edge_summarizer.arrays import Floats, unit_length
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import PUBLIC_MODE, write_whole
-from edge_summarizer.paper.recurrence import run_recurrent
 from edge_summarizer.paper.rewards import centre
 from edge_summarizer.paper.settings import Settings
 from edge_summarizer.training.network import Scorer
@@ -35,11 +34,11 @@ class Model:
 
     def logits(self, inputs: Tensor) -> Tensor:
         """On the CPU, where the rewards are computed."""
-        if self.device.type == "cuda":
-            return torch.as_tensor(self.scorer(inputs[None])[0]).cpu()
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.settings.bfloat16):
-            states = run_recurrent(self.scorer.recurrent, inputs)
-        return torch.as_tensor(self.scorer.head(states)).squeeze(-1)
+        mixed = self.settings.bfloat16 and self.device.type == "cpu"
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            # Rounded here, since only then does torch check that this CPU can run its fused LSTM in bfloat16.
+            states = self.scorer.recurrent(inputs.bfloat16() if mixed else inputs)[0]
+        return torch.as_tensor(self.scorer.head(states.float())).squeeze(-1).cpu()
 
     @torch.no_grad()
     def scores(self, features: Floats) -> Floats:

@@ -3,15 +3,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.paper.recurrence import run_recurrent
+from edge_summarizer.paper.model import Model
 from edge_summarizer.paper.settings import Settings, read_settings
 from edge_summarizer.paper.training import Training
-from edge_summarizer.training.network import Scorer
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "paper"
+# Saved, and scored, by release 0.1.0.
+RELEASED = Path(__file__).parent / "released"
 
 
 @pytest.fixture
@@ -20,17 +20,12 @@ def small(tmp_path):
     return tmp_path / "small.yaml"
 
 
-@pytest.mark.parametrize("cell", ["gru", "lstm"])
-@pytest.mark.parametrize("steps", [1, 23])
-def test_the_fast_recurrence_has_torchs_outputs_and_gradients(cell, steps):
-    torch.manual_seed(0)
-    network = Scorer(5, units=6, layers=2, cell=cell).recurrent
-    inputs, mix = torch.randn(steps, 5), torch.randn(steps, 12)
-    ours, theirs = (
-        (outputs, *torch.autograd.grad((outputs * mix).sum(), list(network.parameters())))
-        for outputs in (run_recurrent(network, inputs), network(inputs)[0])
-    )
-    torch.testing.assert_close(ours, theirs)
+@pytest.mark.parametrize("name", ["gru", "lstm", "gru-bfloat16", "lstm-bfloat16"])
+def test_a_released_model_gives_the_scores_that_it_gave(name):
+    model = Model.load(RELEASED / f"{name}.safetensors")
+    scores = model.scores(np.eye(4, dtype=np.float32)[[0, 0, 1, 0, 2, 3]])
+    expected = json.loads((RELEASED / "scores.json").read_text())[name]
+    np.testing.assert_allclose(scores, expected, atol=5e-3 if model.settings.bfloat16 else 1e-5)
 
 
 @pytest.mark.parametrize("reward", ["paper", "dr-dsn", "priced"])
@@ -55,9 +50,11 @@ def test_the_shipped_configs_are_the_published_methods():
 
 
 @pytest.mark.parametrize("name", ["paper", "dr-dsn", "priced"])
-def test_each_shipped_config_trains_an_epoch(name):
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_each_shipped_config_trains_an_epoch(name, bfloat16):
     features = np.random.default_rng(0).random((12, 6), np.float32)
-    training = Training(read_settings(CONFIGS / f"{name}.yaml"), [features])
+    settings = read_settings(CONFIGS / f"{name}.yaml").model_copy(update={"bfloat16": bfloat16})
+    training = Training(settings, [features])
     before = training.model.scores(features)
     next(training.epochs())
     assert not np.array_equal(training.model.scores(features), before)

@@ -38,7 +38,7 @@ def features(videos: tuple[Path, ...], out: Path, labels: Path | None, **options
 @click.argument("data", type=Path)
 @click.option("--out", required=True, metavar="DIR", type=Path, help="Folder for models and scores.")
 @click.option("--splits", metavar="FILE", type=Path, help="JSON folds. Without it, leave one out.")
-@click.option("--bfloat16", is_flag=True, help="Mixed precision: twice as fast on a CPU that has it.")
+@click.option("--bfloat16", is_flag=True, help="Mixed precision, for a CPU that has such instructions.")
 @users_option
 @json_option
 def train(
