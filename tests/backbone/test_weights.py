@@ -12,7 +12,7 @@ import torchvision
 
 from edge_summarizer.backbone.build.prepare import prepare
 from edge_summarizer.backbone.build.seeded import write_seeded_weights
-from edge_summarizer.backbone.build.weights import load_network
+from edge_summarizer.backbone.build.weights import HUB_REVISIONS, download_weights, load_network
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.backbone.recipe import CAMERA_SHAPE, recipe_for
 from edge_summarizer.config.schema import ModelConfig
@@ -104,4 +104,16 @@ def test_a_refusing_hub_gives_one_line_with_both_ways_out(tmp_path):
     assert "Traceback" not in result.stderr
     for words in ("timm/resnet152.a1_in1k", "HTTP 403", "model.weights", "model.backbone"):
         assert words in result.stderr.splitlines()[-1]
+    assert "--backbone" not in result.stderr  # `run` and `check` have no such option
     assert not list(tmp_path.rglob("*.onnx"))
+
+
+def test_the_pinned_revision_is_taken_and_not_the_main_branch(tmp_path, monkeypatch):
+    repository = tmp_path / "models--timm--resnet18.a1_in1k"
+    for revision in (HUB_REVISIONS["resnet18"], "f" * 40):
+        (repository / "snapshots" / revision).mkdir(parents=True)
+        (repository / "snapshots" / revision / "model.safetensors").write_text(revision)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("f" * 40)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    assert download_weights("resnet18", tmp_path).read_text() == HUB_REVISIONS["resnet18"]

@@ -15,6 +15,11 @@ from edge_summarizer.errors import ConfigError, UserError
 log = logging.getLogger(__name__)
 
 HUB_FILE = "model.safetensors"
+# A backbone that is not listed follows its main branch.
+HUB_REVISIONS = {
+    "resnet18": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+    "resnet50": "767268603ca0cb0bfe326fa87277f19c419566ef",
+}
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -36,19 +41,23 @@ class Features(nn.Module):
 def download_weights(backbone: str, folder: Path) -> Path:
     """The hub's weights: the user's own copy if the hub client has one, else a download into `folder`."""
     repository = f"timm/{backbone}.a1_in1k"
+    revision = HUB_REVISIONS.get(backbone)
     try:
-        if isinstance(copy := huggingface_hub.try_to_load_from_cache(repository, HUB_FILE), str):
+        copy = huggingface_hub.try_to_load_from_cache(repository, HUB_FILE, revision=revision)
+        if isinstance(copy, str):
             return Path(copy)
     except PermissionError:
         pass  # a service may not see any home folder
     log.info("Downloading %s from the Hugging Face hub", repository)
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, HUB_FILE, local_dir=folder))
+        return Path(
+            huggingface_hub.hf_hub_download(repository, HUB_FILE, revision=revision, local_dir=folder)
+        )
     except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
         raise UserError(
-            f"Cannot download {repository} from the Hugging Face hub ({_cause(error)}). Name a local "
-            ".safetensors or .pth file in model.weights, or choose another backbone with model.backbone "
-            f"or --backbone, such as {'resnet18' if backbone == 'resnet50' else 'resnet50'}"
+            f"Cannot download {repository} from the Hugging Face hub ({_cause(error)}). Choose another "
+            f"backbone, such as {'resnet18' if backbone == 'resnet50' else 'resnet50'}, or a local "
+            ".safetensors or .pth file. In a config, these are model.backbone and model.weights"
         ) from None
 
 
