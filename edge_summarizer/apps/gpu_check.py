@@ -1,7 +1,8 @@
-"""What `check-gpu` measures. This imports torch, as the thing to beat."""
+"""What `check-gpu` measures. This imports torch, for a speed to compare with."""
 
 import subprocess
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -13,9 +14,7 @@ from edge_summarizer.backbone.build.weights import Features
 from edge_summarizer.backbone.encoder import Encoder, seconds_per_call
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
-from edge_summarizer.errors import UserError
 
-TARGET_SPEEDUP = 1.5
 TIMED_CALLS = 200
 
 
@@ -30,32 +29,35 @@ class Comparison(NamedTuple):
 
 
 def check_gpu(model: ModelConfig) -> tuple[dict[str, str], bool]:
-    """The findings by name, and whether they are all good."""
+    """The findings by name, and whether the card gives the right embeddings. Speed is only reported."""
     before_mib = _used_mib()
     encoder = load_encoder(model.model_copy(update={"device": "cuda"}))
     after_mib = _used_mib()
-    if not torch.cuda.is_available():
-        raise UserError(f"{encoder.provider} works, but this torch has no CUDA to compare it with")
-    found = compare_with_references(encoder, model, "cuda", TIMED_CALLS)
-    is_faithful, is_fast = found.fidelity.is_faithful, found.speedup >= TARGET_SPEEDUP
+    torch_device = "cuda" if torch.cuda.is_available() else "cpu"
+    found = compare_with_references(encoder, model, torch_device, TIMED_CALLS)
+    is_faithful = found.fidelity.is_faithful
     findings = {
-        "card": torch.cuda.get_device_name(),
+        "card": torch.cuda.get_device_name() if torch_device == "cuda" else "unknown: torch has no CUDA",
         "provider": f"{encoder.provider}, {encoder.identity} in {encoder.precision}",
         "fp16 against fp32": f"{found.fidelity}: {'faithful' if is_faithful else 'NOT faithful'}",
         "pictures per second": f"{found.pictures_per_second:.0f}",
-        "torch eager fp32": f"{found.torch_pictures_per_second:.0f}",
-        "speed-up": f"{found.speedup:.2f}: {'meets' if is_fast else 'MISSES'} the target of {TARGET_SPEEDUP}",
+        "torch eager fp32": f"{found.torch_pictures_per_second:.0f}, on {torch_device}",
+        "speed-up": f"{found.speedup:.2f}",
         "GPU memory per camera": (
             "unknown: nvidia-smi did not tell"
             if before_mib is None or after_mib is None
             else f"{after_mib - before_mib} MiB"
         ),
     }
-    return findings, is_faithful and is_fast
+    return findings, is_faithful
 
 
 def compare_with_references(
-    encoder: Encoder, model: ModelConfig, torch_device: str, calls: int
+    encoder: Encoder,
+    model: ModelConfig,
+    torch_device: str,
+    calls: int,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> Comparison:
     """Features against fp32 on the CPU, and speed against torch. Both speeds include the copies."""
     crops = drawn_crops(JUDGING_SEEDS)
@@ -70,8 +72,7 @@ def compare_with_references(
 
     batch = crops[: encoder.shape.batch]
     ours, theirs = (
-        len(batch) / seconds_per_call(encode, batch, calls, time.perf_counter)
-        for encode in (encoder, encode_with_torch)
+        len(batch) / seconds_per_call(encode, batch, calls, clock) for encode in (encoder, encode_with_torch)
     )
     return Comparison(compare(encoder(crops), reference(crops)), ours, theirs)
 

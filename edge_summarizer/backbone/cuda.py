@@ -1,6 +1,7 @@
 """The encoder on an NVIDIA GPU. Left to itself, ONNX Runtime would fall back to the CPU without a word."""
 
 import ctypes
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,11 @@ from edge_summarizer.errors import UserError
 CUDA = "CUDAExecutionProvider"
 DRIVER = "libcuda.so.1"
 WARM_UP_CALLS = 3
+# The wheels are built with CUDA 13.0, which came with driver 580 and dropped the cards before Turing.
+OLDEST_CUDA = 13_000
+OLDEST_CAPABILITY = (7, 5)
+# CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
+CAPABILITY_ATTRIBUTES = (75, 76)
 
 
 class GpuError(UserError):
@@ -32,12 +38,34 @@ def require_gpu() -> None:
     """Ask the driver. ONNX Runtime lists CUDA as available on any host."""
     if not has_driver():
         raise GpuError(f"there is no NVIDIA driver ({DRIVER}). Install it")
-    if status := ctypes.CDLL(DRIVER).cuInit(0):
+    if CUDA not in onnxruntime.get_available_providers():
+        raise GpuError(
+            "this ONNX Runtime is built without CUDA. Install again with `deploy/install.sh --gpu`, "
+            "or with `pip install .` in a new environment"
+        )
+    _ask_driver("cuInit", 0)
+    version = _driver_number("cuDriverGetVersion")
+    card = _driver_number("cuDeviceGet", 0)
+    major, minor = (_driver_number("cuDeviceGetAttribute", name, card) for name in CAPABILITY_ATTRIBUTES)
+    if version < OLDEST_CUDA or (major, minor) < OLDEST_CAPABILITY:
+        raise GpuError(
+            f"the driver offers CUDA {version // 1000}.{version % 1000 // 10} on a card of compute "
+            f"capability {major}.{minor}, where 13.0 and 7.5 are needed. "
+            "Use driver 580 or later and a Turing or newer card"
+        )
+
+
+def _ask_driver(function: str, *arguments: object) -> None:
+    if status := getattr(ctypes.CDLL(DRIVER), function)(*arguments):
         raise GpuError(
             f"the NVIDIA driver offers no GPU (CUDA error {status}). Give this process access to one"
         )
-    if CUDA not in onnxruntime.get_available_providers():
-        raise GpuError("this ONNX Runtime is built without CUDA. Install onnxruntime-gpu in its place")
+
+
+def _driver_number(function: str, *arguments: int) -> int:
+    number = ctypes.c_int()
+    _ask_driver(function, ctypes.byref(number), *arguments)
+    return number.value
 
 
 def open_encoder(folder: Path, facts: Facts, memory_bytes: int) -> Encoder:
@@ -51,7 +79,7 @@ def open_encoder(folder: Path, facts: Facts, memory_bytes: int) -> Encoder:
         "cudnn_conv_use_max_workspace": 0,
     }
     try:
-        onnxruntime.preload_dlls()  # NVIDIA's libraries come as wheels, with torch
+        onnxruntime.preload_dlls()  # NVIDIA's libraries come as wheels
         session = onnxruntime.InferenceSession(
             folder / GRAPH, options, [(CUDA, provider_options)], enable_fallback=0
         )
@@ -61,11 +89,18 @@ def open_encoder(folder: Path, facts: Facts, memory_bytes: int) -> Encoder:
         encoder = BoundEncoder(session, facts, "cuda")
         encoder.warm_up()
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        cause = " ".join(str(error).split())[:300]
         raise GpuError(
-            f"ONNX Runtime cannot use the GPU ({cause}). Check the driver's version and model.gpu_memory"
+            f"ONNX Runtime cannot use the GPU ({_cause(error)}). Check the card's free memory and "
+            "model.gpu_memory"
         ) from None
     return encoder
+
+
+def _cause(error: Exception) -> str:
+    """CUDA's own words, which follow a long run of C++ signatures. Any other error stays whole."""
+    text = " ".join(str(error).split())
+    failure = re.search(r"\bCU[A-Z_]+ failure [^;]*", text)
+    return failure[0].strip() if failure else text
 
 
 class BoundEncoder(Encoder):

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -12,6 +14,7 @@ from edge_summarizer.backbone.loading import ensure_prepared, load_encoder
 from edge_summarizer.backbone.recipe import CAMERA_SHAPE, recipe_for
 from edge_summarizer.cli import cli
 from edge_summarizer.errors import UserError
+from tests.support.deployment import run_tool
 
 
 @pytest.fixture
@@ -63,10 +66,72 @@ def test_bound_buffers_give_each_batch_its_own_features(half_on_cpu, crops, refe
 
 def test_the_check_compares_features_and_times_both_sides(half_on_cpu, float_config, crops, monkeypatch):
     monkeypatch.setattr(gpu_check, "drawn_crops", lambda seeds: crops[:6])
-    found = gpu_check.compare_with_references(half_on_cpu, float_config, "cpu", calls=1)
+    # Read before and after each side's one call: ours takes 0.5 s, and torch's 2 s.
+    clock = iter([0, 0.5, 10, 12]).__next__
+    found = gpu_check.compare_with_references(half_on_cpu, float_config, "cpu", calls=1, clock=clock)
     assert found.fidelity.is_faithful
     assert found.fidelity.length_error > 0
-    assert 0 < found.speedup < np.inf
+    batch = half_on_cpu.shape.batch
+    assert (found.pictures_per_second, found.torch_pictures_per_second) == (batch / 0.5, batch / 2)
+    assert found.speedup == 4
+
+
+@pytest.mark.parametrize(("scale", "passes"), [(1, True), (-1, False)])
+def test_a_slow_card_passes_and_a_wrong_one_fails(
+    half_on_cpu, float_config, reference, monkeypatch, scale, passes
+):
+    features = reference.copy()
+    features[::2] *= scale
+    slow = gpu_check.Comparison(compare(features, reference), 1, 100)
+    monkeypatch.setattr(gpu_check, "load_encoder", lambda model: half_on_cpu)
+    monkeypatch.setattr(gpu_check, "compare_with_references", lambda *arguments: slow)
+    findings, passed = gpu_check.check_gpu(float_config)
+    assert (findings["speed-up"], passed) == ("0.01", passes)
+
+
+@pytest.mark.parametrize(
+    ("version", "capability", "complaint"),
+    [
+        (13_000, 75, None),
+        (13_010, 120, None),
+        (12_080, 86, "CUDA 12.8 on a card of compute capability 8.6"),
+        (13_000, 61, "CUDA 13.0 on a card of compute capability 6.1"),
+    ],
+)
+def test_an_old_driver_or_card_is_named(tmp_path, monkeypatch, version, capability, complaint):
+    source, driver = tmp_path / "driver.c", tmp_path / "driver.so"
+    source.write_text(f"""
+        int cuInit(unsigned flags) {{ return 0; }}
+        int cuDriverGetVersion(int *version) {{ *version = {version}; return 0; }}
+        int cuDeviceGet(int *card, int place) {{ *card = 9; return 0; }}
+        int cuDeviceGetAttribute(int *value, int name, int card) {{
+            *value = name == 75 ? {capability} / 10 : {capability} % 10;
+            return card != 9;
+        }}""")
+    assert run_tool("gcc", "-shared", "-o", driver, source).returncode == 0
+    monkeypatch.setattr(cuda, "DRIVER", str(driver))
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [cuda.CUDA])
+    expected = pytest.raises(cuda.GpuError, match=f"{complaint}.*driver 580 or later and a Turing")
+    with expected if complaint else nullcontext():
+        cuda.require_gpu()
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("CUDA failure 2: out of memory ; GPU=0 ; hostname=box", "(CUDA failure 2: out of memory)"),
+        ("Available memory of 0 is smaller than requested", "smaller than requested)"),
+    ],
+)
+def test_the_cause_at_the_end_of_a_long_error_is_kept(tmp_path, monkeypatch, ending, cause):
+    def fail(*arguments, **options):
+        raise RuntimeError("cuda_call.cc:129 onnxruntime::CudaCall(ERRTYPE, const char*)\n" * 9 + ending)
+
+    monkeypatch.setattr(onnxruntime, "preload_dlls", fail)
+    with pytest.raises(cuda.GpuError) as caught:
+        cuda.open_encoder(tmp_path, {}, 1)
+    assert cause in str(caught.value)
+    assert "\n" not in str(caught.value)
 
 
 @pytest.mark.gpu

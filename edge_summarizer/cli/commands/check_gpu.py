@@ -12,7 +12,8 @@ from edge_summarizer.cli.options import chosen_model, model_options
 def check_gpu(config: Path | None, **options: Any) -> None:
     """Measure the backbone on this host's GPU: provider, fp16 features, speed and memory.
 
-    Run it while the card is otherwise idle. It exits with 1 if a target is missed.
+    Run it while the card is otherwise idle. It exits with 1 if the card cannot be used, or fp16 is
+    not faithful.
     """
     from edge_summarizer.backbone.cuda import GpuError, require_gpu
     from edge_summarizer.errors import UserError
