@@ -26,7 +26,7 @@ from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.messages.message import Header
 from edge_summarizer.store.index import INDEX_NAME, read_index
 from tests.support.clips import sliding_block, write_clip
-from tests.support.keyframes import make_config, make_shot
+from tests.support.keyframes import make_config, make_keyframe
 from tests.support.rtsp import free_port
 
 DAEMON_LIFE_S = 6
@@ -55,7 +55,7 @@ def publish(config, first_seed, count, started):
     with Outbox(config) as outbox:
         started.set()
         for seed in range(first_seed, first_seed + count):
-            outbox.send(make_shot(seed, jpeg=random.Random(seed).randbytes(40_000)))
+            outbox.send(make_keyframe(seed, jpeg=random.Random(seed).randbytes(40_000)))
             outbox.report(camera_up=seed % 4 > 0, frozen=False, activity=True)
         time.sleep(3600)
 

@@ -20,12 +20,12 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from edge_summarizer.messages.feature import compact
-from edge_summarizer.messages.message import Header, Span, new_series_id
+from edge_summarizer.messages.embedding import compact
+from edge_summarizer.messages.message import Span, new_series_id
 from edge_summarizer.review.cameras import midnight
 from edge_summarizer.store.store import Store
 from tests.support.browser import viewing
-from tests.support.keyframes import make_feature, make_shot
+from tests.support.keyframes import make_embedding, make_keyframe
 
 SPANS_PER_DAY = 4000
 REQUESTS = 20
@@ -33,18 +33,18 @@ REQUESTS = 20
 
 def build(folder, keyframes, days):
     series, start = new_series_id(), midnight(date(2026, 5, 1))
-    features = [compact(make_feature(seed)) for seed in range(997)]
+    embeddings = [compact(make_embedding(seed)) for seed in range(997)]
     jpeg = io.BytesIO()
     noise = np.random.default_rng(0).integers(0, 256, (135, 240, 3), np.uint8)
     Image.fromarray(noise).resize((1920, 1080)).save(jpeg, "JPEG", quality=85)
-    header = Header(**dict(make_shot(width=1920, height=1080).caption("gate", series)), sequence=1)
+    header = make_keyframe(width=1920, height=1080, series=series).header
 
     def moment(share):
         return datetime.fromtimestamp(round(start + share * (days * 86400 - 1), 3), UTC)
 
     def row(number):
         when = moment(number / keyframes)
-        changes = {"sequence": number, "time": when, "feature": features[number % len(features)]}
+        changes = {"sequence": number, "time": when, "feature": embeddings[number % len(embeddings)]}
         return series, number, when.timestamp(), header.model_copy(update=changes).model_dump_json()
 
     count = days * SPANS_PER_DAY

@@ -52,7 +52,7 @@ def looped(clip: Path, camera: CameraConfig) -> Iterator[Frame]:
 def replay(clip: Path, config: Config, outbox: Outbox, report_seconds: float) -> Iterator[float]:
     """Does what the daemon's two threads do, and yields the stream time at each report."""
     encoder = load_encoder(config.model)
-    pipeline = Pipeline(config, encoder, lambda shot, frame: outbox.send(shot))
+    pipeline = Pipeline(config, encoder, lambda keyframe, frame: outbox.send(keyframe))
     tuning = IdleTuning(config, encoder.identity, TuningMetrics(CollectorRegistry(), config.camera.name))
     tuning.tick(pipeline.summarizer, 0.0)
     backlog, freeze, due = Backlog(), FreezeDetector(), report_seconds

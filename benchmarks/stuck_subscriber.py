@@ -19,7 +19,7 @@ import psutil
 import zmq
 
 from edge_summarizer.delivery.outbox import Outbox
-from tests.support.keyframes import make_config, make_shot
+from tests.support.keyframes import make_config, make_keyframe
 
 
 def listen(endpoint, reads, tell):
@@ -50,9 +50,9 @@ def send_all(outbox, healthy, size, count):
     """The delay of each keyframe that reached the healthy subscriber, and our greatest memory."""
     delays_s, peak = [], 0
     for seed in range(count):
-        shot = make_shot(seed, jpeg=os.urandom(size))
+        keyframe = make_keyframe(seed, jpeg=os.urandom(size))
         start_s = time.monotonic()
-        outbox.send(shot)
+        outbox.send(keyframe)
         if healthy.poll(30) and healthy.recv():
             delays_s.append(time.monotonic() - start_s)
         peak = max(peak, psutil.Process().memory_info().rss)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.config.schema import Config
-from edge_summarizer.messages.message import Shot
+from edge_summarizer.messages.message import Header, Keyframe
 from edge_summarizer.samples import Encode, Pick
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summary.summarizer import Step, Summarizer
@@ -17,8 +17,10 @@ STAGES = ("select", "embed", "jpeg", "deliver")
 
 
 class Pipeline:
-    def __init__(self, config: Config, encode: Encode, deliver: Callable[[Shot, Frame], object]) -> None:
-        self._picture = config.picture
+    """Runs the summarizer over frames, hands each pick to `deliver` as a keyframe, and times the stages."""
+
+    def __init__(self, config: Config, encode: Encode, deliver: Callable[[Keyframe, Frame], object]) -> None:
+        self._camera, self._picture = config.camera.name, config.picture
         self._shelf = Shelf(config.picture)
         self._encode = encode
         self._deliver = deliver
@@ -48,25 +50,17 @@ class Pipeline:
         self.embedded += step.embedded
         for pick in step.picks:
             with self._timing("jpeg"):
-                shot = self._shoot(pick)
+                keyframe = self._keyframe(pick)
             with self._timing("deliver"):
-                self._deliver(shot, pick.sample)
+                self._deliver(keyframe, pick.sample)
         return step
 
-    def _shoot(self, pick: Pick[Frame]) -> Shot:
-        jpeg = pick.sample.jpeg(self._picture)
-        return Shot(
-            time=pick.sample.captured,
-            media_time=pick.sample.media_time,
-            score=pick.score,
-            reason=pick.reason,
-            box=pick.box,
-            width=jpeg.width,
-            height=jpeg.height,
-            policy=pick.policy,
-            feature=pick.feature,
-            jpeg=jpeg.data,
+    def _keyframe(self, pick: Pick[Frame]) -> Keyframe:
+        frame, jpeg = pick.sample, pick.sample.jpeg(self._picture)
+        header = Header.of_pick(
+            pick, self._camera, frame.captured, frame.media_time, (jpeg.width, jpeg.height)
         )
+        return Keyframe(header, jpeg.data)
 
     def _timed_encode(self, crops: Pixels) -> Floats:
         with self._timing("embed"):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edge_summarizer.files import free_name, write_whole
-from edge_summarizer.messages.message import Header, Shot
+from edge_summarizer.messages.message import Header
 from edge_summarizer.summary.summarizer import Step
 from edge_summarizer.video.frame import Frame
 
@@ -29,7 +29,7 @@ class Trace:
     def __init__(self) -> None:
         self._activity = array("d")
         self._scores = array("d")
-        self._picks: list[tuple[float, float, str, int | None]] = []
+        self._picks: list[tuple[float, float, str, int]] = []
 
     def add(self, frame: Frame | None, step: Step[Frame]) -> None:
         if frame:
@@ -37,9 +37,9 @@ class Trace:
         for score in step.scores:
             self._scores.extend(score)
 
-    def add_shot(self, shot: Shot, header: Header | None) -> None:
-        kind, number = (shot.reason, header.sequence) if header else ("withheld", None)
-        self._picks.append((shot.media_time, shot.score, kind, number))
+    def add_pick(self, header: Header) -> None:
+        kind = header.reason if header.sequence else "withheld"
+        self._picks.append((header.media_time, header.score, kind, header.sequence))
 
     def write_plot(self, folder: Path, title: str) -> Path:
         # Importing it takes half a second, which a run without a plot should not pay.

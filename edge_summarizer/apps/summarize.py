@@ -10,7 +10,7 @@ from tqdm import tqdm
 from edge_summarizer.apps.plot import Trace
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
-from edge_summarizer.messages.message import Header, Shot
+from edge_summarizer.messages.message import Header, Keyframe
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.samples import Encode
@@ -47,6 +47,8 @@ def summarize_file(config: Config, out: Path, on_keyframe: Callable[[Header], ob
 
 
 class FileRun:
+    """Feeds a file's frames to the pipeline, and its keyframes to the recorder."""
+
     def __init__(
         self,
         config: Config,
@@ -93,10 +95,10 @@ class FileRun:
         if self._trace:
             self._trace.add(frame, step)
 
-    def _record(self, shot: Shot, frame: Frame) -> None:
-        header = self._recorder.record(shot, self._now_seconds)
+    def _record(self, keyframe: Keyframe, frame: Frame) -> None:
+        header = self._recorder.record(keyframe, self._now_seconds)
         if header:
             with tqdm.external_write_mode():
                 self._on_keyframe(header)
         if self._trace:
-            self._trace.add_shot(shot, header)
+            self._trace.add_pick(header or keyframe.header)

@@ -42,6 +42,8 @@ DELAY_BUCKETS_SECONDS = (1, 2, 3, 4, 5, 6, 8, 10, 15, 30, 60)
 
 
 class Metrics(Collector):
+    """One camera's registry."""
+
     def __init__(self, camera: str, reader: Reader, outbox: Outbox) -> None:
         self._camera, self._reader, self._outbox = camera, reader, outbox
         self._pipeline: Pipeline | None = None

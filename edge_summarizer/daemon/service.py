@@ -16,7 +16,7 @@ from edge_summarizer.daemon.monitoring import serving
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.systemd import notify
 from edge_summarizer.delivery.outbox import Outbox
-from edge_summarizer.messages.message import Shot
+from edge_summarizer.messages.message import Keyframe
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.summary.summarizer import Step
 from edge_summarizer.tuning.idle import IdleTuning
@@ -51,6 +51,8 @@ def _on_stop_signal(action: Callable[[], None]) -> None:
 
 
 class Service:
+    """The daemon's main loop: frames from the reader, keyframes and reports to the outbox."""
+
     def __init__(
         self,
         config: Config,
@@ -122,9 +124,9 @@ class Service:
         self._active_since_report |= step.activity > 0
         self._tuning.note(step, time.monotonic())
 
-    def _publish(self, shot: Shot, frame: Frame) -> None:
-        if self._outbox.send(shot):
-            self._metrics.count_keyframe(len(shot.jpeg), time.monotonic() - frame.captured_monotonic)
+    def _publish(self, keyframe: Keyframe, frame: Frame) -> None:
+        if self._outbox.send(keyframe):
+            self._metrics.count_keyframe(len(keyframe.jpeg), time.monotonic() - frame.captured_monotonic)
 
     def _report(self) -> None:
         reader, is_up = self._reader, self._reader.camera_up

@@ -38,6 +38,8 @@ Step = Keyframe | Gap | Status | Spans | Skipped
 
 
 class Follower:
+    """Knows how far each series has come, and so what to pass on and what to ask for."""
+
     def __init__(self, positions: dict[str, Position], resume_only: frozenset[str] | None = None) -> None:
         """With `resume_only`, any camera that it does not name is followed from now on."""
         self._positions = positions

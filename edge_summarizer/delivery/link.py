@@ -5,7 +5,6 @@ import time
 from dataclasses import dataclass
 
 import zmq
-from pydantic import ValidationError
 from zmq.utils.monitor import recv_monitor_message
 
 from edge_summarizer.addresses import Endpoint
@@ -40,6 +39,8 @@ class Source:
 
 
 class Link:
+    """The connection to one daemon. It passes what arrives to a `Follower`, and asks what that wants."""
+
     def __init__(
         self,
         context: zmq.Context[zmq.Socket[bytes]],
@@ -146,10 +147,10 @@ class Link:
         try:
             match frames:
                 case [topic, header, jpeg] if topic.startswith(b"keyframe/"):
-                    return self._follower.on_keyframe(Keyframe(Header.model_validate_json(header), jpeg))
+                    return self._follower.on_keyframe(_parse_keyframe(header, jpeg))
                 case [topic, status] if topic.startswith(b"status/"):
                     return self._follower.on_status(Status.model_validate_json(status))
-        except ValidationError:
+        except ValueError:
             self._complain("ignored a message that is not valid. Is the daemon of a newer release?")
         return []
 
@@ -178,10 +179,17 @@ class Link:
             log.warning("%s: %s", self._live_at.address, problem)
 
 
+def _parse_keyframe(header: bytes, jpeg: bytes) -> Keyframe:
+    keyframe = Keyframe(Header.model_validate_json(header), jpeg)
+    if not keyframe.header.sequence:
+        raise ValueError("the keyframe has no number")
+    return keyframe
+
+
 def _parse_reply(frames: list[bytes]) -> tuple[Reply, Keyframe | None]:
     match frames:
         case [b"", reply]:
             return Reply.model_validate_json(reply), None
         case [b"", reply, header, jpeg]:
-            return Reply.model_validate_json(reply), Keyframe(Header.model_validate_json(header), jpeg)
+            return Reply.model_validate_json(reply), _parse_keyframe(header, jpeg)
     raise ValueError("wrong number of frames")

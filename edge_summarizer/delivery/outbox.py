@@ -13,7 +13,7 @@ import zmq
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.sockets import LARGE_PICTURE_SIZE, Access, Payload, Sockets, picture_payload
-from edge_summarizer.messages.message import Header, Shot, State, Status, topic
+from edge_summarizer.messages.message import Header, Keyframe, State, Status, topic
 from edge_summarizer.messages.protocol import Refusal
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import picture_path
@@ -55,15 +55,15 @@ class Outbox:
         self._server = threading.Thread(target=self._serve_catch_up, name="catch-up", daemon=True)
         self._server.start()
 
-    def send(self, shot: Shot) -> Header | None:
+    def send(self, keyframe: Keyframe) -> Header | None:
         """Stores a keyframe, then publishes it. Returns None if the budget withheld it."""
         with self._lock:
             now_s = self._recorder.clock.now_s()
             self._renumber_if_overtaken()
-            header = self._recorder.record(shot, now_s)
+            header = self._recorder.record(keyframe, now_s)
             self._update_status()
             if header:
-                self._publish(header, self._payload(header, shot))
+                self._publish(header, self._payload(header, keyframe.jpeg))
             self._recorder.prune(now_s)
             return header
 
@@ -116,17 +116,17 @@ class Outbox:
     def _publish_status(self) -> None:
         self._sockets.live.send_multipart([topic("status", self.status.camera), self.status.to_json()])
 
-    def _payload(self, header: Header, shot: Shot) -> Payload:
+    def _payload(self, header: Header, jpeg: bytes) -> Payload:
         # Sending to a healthy subscriber made these resident, and a stuck one would keep them so.
         for waiting in self._mapped:
             waiting.madvise(mmap.MADV_DONTNEED)
-        if len(shot.jpeg) >= LARGE_PICTURE_SIZE:
+        if len(jpeg) >= LARGE_PICTURE_SIZE:
             with suppress(OSError):
                 payload = picture_payload(self._folder / picture_path(header))
                 if isinstance(payload, mmap.mmap):
                     self._mapped.add(payload)
                 return payload
-        return shot.jpeg
+        return jpeg
 
     def _update_status(self) -> None:
         # Replaced whole, so the catch-up thread reads it without waiting for the lock.

@@ -79,6 +79,8 @@ class Access:
 
 
 class Sockets:
+    """The live and the catch-up socket, bound."""
+
     def __init__(self, access: Access) -> None:
         self._context = zmq.Context()
         self._keys = access.keys

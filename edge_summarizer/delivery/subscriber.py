@@ -15,17 +15,19 @@ from typing import Self
 
 import zmq
 
-from edge_summarizer.delivery.follower import Follower, Position, Step
-from edge_summarizer.delivery.inbox import Inbox
+from edge_summarizer.delivery.follower import Follower, Position, Skipped, Spans, Step
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
-from edge_summarizer.messages.message import Gap, Header, Keyframe, Status
+from edge_summarizer.messages.message import Gap, Header, Keyframe, Span, Status
+from edge_summarizer.store.store import Store
 
 __all__ = ["Event", "Gap", "Header", "Keyframe", "Source", "Status", "Subscriber"]
 
 Event = Keyframe | Gap | Status
 
 TICK_S = 0.5
+# Each status message makes the current span a little longer. It is written this rarely.
+SAVE_SPAN_EVERY_S = 20
 
 
 class Subscriber:
@@ -108,3 +110,40 @@ class Subscriber:
         poller.poll(math.ceil(timeout_s * 1000))
         for link in self._links:
             self._steps += link.work()
+
+
+class Inbox:
+    """A subscriber's folder. What it holds is also the record of how far each series has come."""
+
+    def __init__(self, folder: Path) -> None:
+        self._store = Store(folder, "subscribe")
+        self._saved: dict[str, Span] = {}
+        try:
+            with self._store.transaction() as index:
+                rows = index.execute(
+                    "SELECT id, camera, newest, (SELECT max(number) FROM spans WHERE series = id) FROM series"
+                ).fetchall()
+        except BaseException:
+            self._store.close()
+            raise
+        self.positions = {series: Position(newest, span or 0) for series, _, newest, span in rows}
+        self.cameras = frozenset(camera for _, camera, _, _ in rows)
+
+    def keep(self, step: Step) -> None:
+        match step:
+            case Keyframe(header, jpeg):
+                self._store.add(header, jpeg)
+            case (Gap() as gap) | Skipped(gap):
+                self._store.add_gap(gap)
+            case Spans(camera, series, spans) if self._is_news(series, spans[-1]):
+                self._store.add_spans(camera, series, spans)
+                self._saved[series] = spans[-1]
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _is_news(self, series: str, span: Span) -> bool:
+        saved = self._saved.get(series)
+        if saved is None or saved.number != span.number:
+            return True
+        return (span.end - saved.end).total_seconds() >= SAVE_SPAN_EVERY_S

@@ -3,13 +3,12 @@
 import secrets
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
-from edge_summarizer.arrays import Floats
-from edge_summarizer.messages.feature import COMPACT_PATTERN, compact
-from edge_summarizer.samples import Box, Reason
+from edge_summarizer.messages.embedding import COMPACT_PATTERN, compact
+from edge_summarizer.samples import Box, Pick, Reason
 
 
 def _to_utc_milliseconds(time: datetime) -> datetime:
@@ -24,6 +23,7 @@ CameraName = Annotated[str, Field(min_length=1, max_length=255)]
 SeriesId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 State = Literal["quiet", "active", "frozen", "down"]
+NO_SERIES = "0" * 16
 
 
 def new_series_id() -> str:
@@ -31,14 +31,16 @@ def new_series_id() -> str:
 
 
 class Model(BaseModel):
+    """Immutable, checked, and written as JSON."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     def to_json(self) -> bytes:
         return self.model_dump_json().encode()
 
 
-class Caption(Model):
-    """All that is known about a picture except its number, which a withheld one never gets."""
+class Header(Model):
+    """All that is known about a picture. docs/protocol.md explains the fields."""
 
     version: Literal[1] = 1
     camera: CameraName
@@ -52,45 +54,37 @@ class Caption(Model):
     height: Annotated[int, Field(ge=1)]
     policy: int
     feature: Annotated[str, Field(pattern=COMPACT_PATTERN, repr=False)]
+    sequence: Count = 0
+    """0 until the recorder numbers it, and for ever if the budget withholds it."""
 
-
-class Header(Caption):
-    sequence: Annotated[Count, Field(ge=1)]
-
-
-@dataclass(frozen=True)
-class Shot:
-    """A keyframe before it has a number."""
-
-    time: datetime
-    media_time: float
-    score: float
-    reason: Reason
-    box: Box
-    width: int
-    height: int
-    policy: int
-    feature: Floats = field(repr=False)
-    jpeg: bytes = field(repr=False)
-
-    def caption(self, camera: str, series: str) -> Caption:
-        return Caption(
+    @classmethod
+    def of_pick(
+        cls, pick: Pick[Any], camera: str, time: datetime, media_time: float, size: tuple[int, int]
+    ) -> "Header":
+        """It has no series or number yet. `size` is the JPEG's width and height."""
+        return cls(
             camera=camera,
-            series=series,
-            time=self.time,
-            media_time=round(float(self.media_time), 3),
-            score=round(float(self.score), 4),
-            reason=self.reason,
-            box=Box(*(round(float(edge), 4) for edge in self.box)),
-            width=self.width,
-            height=self.height,
-            policy=self.policy,
-            feature=compact(self.feature),
+            series=NO_SERIES,
+            time=time,
+            media_time=round(float(media_time), 3),
+            score=round(float(pick.score), 4),
+            reason=pick.reason,
+            box=_rounded(pick.box),
+            width=size[0],
+            height=size[1],
+            policy=pick.policy,
+            feature=compact(pick.feature),
         )
+
+
+def _rounded(box: Box) -> Box:
+    return Box(*(round(float(edge), 4) for edge in box))
 
 
 @dataclass(frozen=True)
 class Keyframe:
+    """A picture with its header, from the pipeline to a subscriber."""
+
     header: Header
     jpeg: bytes = field(repr=False)
 
@@ -105,6 +99,8 @@ class Span(Model):
 
 
 class Status(Model):
+    """How a camera is doing, sent every few seconds."""
+
     version: Literal[1] = 1
     camera: CameraName
     series: SeriesId

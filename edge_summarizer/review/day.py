@@ -1,7 +1,5 @@
 """One camera's day, in this host's time zone."""
 
-import json
-import sqlite3
 import time
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -11,11 +9,10 @@ from itertools import pairwise
 from edge_summarizer.errors import UserError
 from edge_summarizer.review import timeline
 from edge_summarizer.review.cameras import Camera, local_time, midnight
-from edge_summarizer.review.pictures import Picture, read_pictures
 from edge_summarizer.review.timeline import Stretch
+from edge_summarizer.store.catalog import Catalog, Period, Picture
 
 BARS = 144
-_OF_THE_DAY = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
 
 
 @dataclass(frozen=True)
@@ -40,17 +37,15 @@ def parse_day(text: str) -> date:
 
 
 class Day:
-    """Reads from `index` on demand, so it is good only while that is open."""
+    """What the page says of a day. It reads on demand, so it is good only while `catalog` is open."""
 
-    def __init__(self, index: sqlite3.Connection, camera: Camera, day: date) -> None:
-        self._index, self.camera, self.date = index, camera, day
+    def __init__(self, catalog: Catalog, camera: Camera, day: date) -> None:
+        self.catalog, self.camera, self.date = catalog, camera, day
         self.start, self.end = midnight(day), midnight(day + timedelta(1))
-        self._range = (camera.name, self.start, self.end)
-        self.count, sent, first, last = index.execute(
-            f"SELECT count(*), count(sequence), min(time), max(time) {_OF_THE_DAY}", self._range
-        ).fetchone()
+        self.period = Period(camera.name, self.start, self.end)
+        self.count, sent, first, last = catalog.extent(self.period)
         self.withheld = self.count - sent
-        spans = self._read_spans()
+        spans = [Stretch(*row) for row in catalog.states(self.period)]
         known = [edge for span in spans for edge in span[:2]] + ([first, last] if self.count else [])
         if camera.is_from_file and known:
             # A clip is drawn at its own length.
@@ -85,9 +80,7 @@ class Day:
         edges = [self.start + (self.end - self.start) * step / BARS for step in range(BARS + 1)]
         bars, place = [], 0
         for start, end in pairwise(edges):
-            (count,) = self._index.execute(
-                f"SELECT count(*) {_OF_THE_DAY}", (self.camera.name, start, end)
-            ).fetchone()
+            count = self.catalog.count(Period(self.camera.name, start, end))
             bars.append(Bar(start, count, place))
             place += count
         return bars
@@ -98,7 +91,7 @@ class Day:
         length_s = self.end - self.start
         if self.camera.is_from_file:
             # A video that runs past midnight does not begin with the day.
-            first = [picture.caption for picture in self.pictures(self.ids(limit=1))]
+            first = [picture.header for picture in self.pictures(0, 1)]
             begins_s = max(0, first[0].media_time - (first[0].time.timestamp() - self.start)) if first else 0
             return [
                 (step / 4, str(timedelta(seconds=round(begins_s + length_s * step / 4)))) for step in range(4)
@@ -108,58 +101,11 @@ class Day:
 
     @cached_property
     def missing(self) -> int:
-        """How many keyframes never arrived, in gaps that may reach into this day."""
-        (count,) = self._index.execute(
-            """
-            SELECT total(last - first + 1) FROM (
-                SELECT first, last,
-                    (SELECT time FROM keyframes WHERE series = gaps.series AND sequence < first
-                        ORDER BY sequence DESC) AS since,
-                    (SELECT time FROM keyframes WHERE series = gaps.series AND sequence > last
-                        ORDER BY sequence) AS until
-                FROM gaps WHERE series IN (SELECT id FROM series WHERE camera = ?1)
-            ) WHERE coalesce(since, until, ?2) < ?3 AND coalesce(until, ?2) >= ?2
-            """,
-            self._range,
-        ).fetchone()
-        return int(count)
+        return self.catalog.missing(self.period)
 
-    def ids(self, place: int = 0, limit: int = -1) -> list[int]:
-        query = f"SELECT id {_OF_THE_DAY} ORDER BY time, id LIMIT ? OFFSET ?"
-        # One string is much quicker to fetch than 100,000 rows.
-        rows = self._index.execute(
-            f"SELECT json_group_array(id) FROM ({query})", (*self._range, limit, place)
-        )
-        return list(json.loads(rows.fetchone()[0]))
-
-    def pictures(self, ids: list[int]) -> list[Picture]:
-        return read_pictures(self._index, self.camera.folder, ids)
-
-    def features(self, ids: list[int]) -> dict[int, str]:
-        query = (
-            "SELECT keyframes.id, json_extract(header, '$.feature') FROM json_each(?) AS wanted"
-            " CROSS JOIN keyframes ON keyframes.id = wanted.value ORDER BY wanted.key"
-        )
-        return dict(map(tuple, self._index.execute(query, (json.dumps(ids),))))
+    def pictures(self, place: int, limit: int) -> list[Picture]:
+        return self.catalog.pictures(self.catalog.ids(self.period, place, limit))
 
     def nearest_days(self) -> list[date]:
         """The last day before this one that has keyframes, and the first after."""
-        times = self._index.execute(
-            "SELECT (SELECT max(time) FROM keyframes WHERE camera = ?1 AND time < ?2),"
-            " (SELECT min(time) FROM keyframes WHERE camera = ?1 AND time >= ?3)",
-            self._range,
-        ).fetchone()
-        return [local_time(each).date() for each in times if each is not None]
-
-    def _read_spans(self) -> list[Stretch]:
-        spans = []
-        for (series,) in self._index.execute("SELECT id FROM series WHERE camera = ?", (self.camera.name,)):
-            # Only the last few that began earlier can reach into the day.
-            rows = self._index.execute(
-                "SELECT start, end, state FROM spans WHERE series = ?1 AND start >= ?2 AND start < ?3"
-                " UNION ALL SELECT * FROM (SELECT start, end, state FROM spans"
-                " WHERE series = ?1 AND start < ?2 ORDER BY start DESC LIMIT 20) WHERE end > ?2",
-                (series, self.start, self.end),
-            )
-            spans += [Stretch(*row) for row in rows]
-        return spans
+        return [local_time(each).date() for each in self.catalog.nearest_times(self.period)]

@@ -1,5 +1,7 @@
-"""The review page's routes. Each request opens the index anew, and only reads."""
+"""The review page's routes, and who may see them."""
 
+import hmac
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,26 +12,36 @@ from urllib.parse import urlencode
 from flask import Flask, Response, abort, request, url_for
 from werkzeug.exceptions import HTTPException
 
+from edge_summarizer.addresses import is_loopback
 from edge_summarizer.errors import UserError
-from edge_summarizer.review import guard
-from edge_summarizer.review.cameras import Camera, read_cameras
+from edge_summarizer.review.cameras import Camera, midnight, read_cameras
 from edge_summarizer.review.day import Day, parse_day
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
-from edge_summarizer.review.pictures import Picture, neighbours, place_in_day, read_pictures, thumbnail
 from edge_summarizer.review.render import render
-from edge_summarizer.store.index import read_index
+from edge_summarizer.review.sheet import thumbnail
+from edge_summarizer.store.catalog import Picture, read_catalog
 
 PAGE_SIZE = 120
 MAX_DIGEST = 1000
 THUMBNAIL_SIDE = 560
 # The page is drawn again this often even if no keyframe comes, so the timeline moves on.
 REDRAW_S = 30
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; img-src 'self'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    # Another site's page may not even embed a picture.
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 def create_app(folders: Sequence[Path], password: str | None = None) -> Flask:
     app, pages = Flask(__name__), Pages(folders)
-    app.before_request(lambda: guard.refusal(password))
-    app.after_request(guard.add_headers)
+    app.before_request(lambda: _refusal(password))
+    app.after_request(_add_headers)
     app.add_url_rule("/", view_func=pages.day)
     app.add_url_rule("/stamp", view_func=pages.stamp)
     address = f"<int(max={len(folders) - 1}):folder>/<int(max={2**53}):row_id>"
@@ -45,6 +57,8 @@ def create_app(folders: Sequence[Path], password: str | None = None) -> Flask:
 
 
 class Pages:
+    """One method for each route. Each request opens the index anew, and only reads."""
+
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = list(folders)
 
@@ -57,8 +71,8 @@ class Pages:
             )
         camera = self._wanted_camera(cameras)
         count = _number("count", DEFAULT_COUNT, 1, MAX_DIGEST)
-        with read_index(camera.folder) as index:
-            day = Day(index, camera, _wanted_day() or camera.latest_day)
+        with read_catalog(camera.folder) as catalog:
+            day = Day(catalog, camera, _wanted_day() or camera.latest_day)
             # The day that is still growing opens at its end, where new keyframes appear.
             is_growing = day.date == camera.latest_day and not camera.is_from_file
             last_place = max(0, day.count - PAGE_SIZE)
@@ -73,7 +87,7 @@ class Pages:
                 digest=digest_of(day, count),
                 count=count,
                 max_count=MAX_DIGEST,
-                pictures=day.pictures(day.ids(place, PAGE_SIZE)),
+                pictures=day.pictures(place, PAGE_SIZE),
                 place=place,
                 page_size=PAGE_SIZE,
                 one_day=timedelta(1),
@@ -82,10 +96,10 @@ class Pages:
     def keyframe(self, folder: int, row_id: int) -> str:
         stamp = self._stamp()
         picture = self._picture(folder, row_id)
-        camera = next(each for each in read_cameras(picture.folder) if each.name == picture.caption.camera)
-        with read_index(picture.folder) as index:
-            earlier, later = neighbours(index, picture)
-            page_start = place_in_day(index, picture) // PAGE_SIZE * PAGE_SIZE
+        camera = next(each for each in read_cameras(picture.folder) if each.name == picture.header.camera)
+        with read_catalog(picture.folder) as catalog:
+            earlier, later = catalog.neighbours(picture)
+            page_start = catalog.place(picture, midnight(picture.local_time.date())) // PAGE_SIZE * PAGE_SIZE
         values = {"picture": picture, "earlier": earlier, "later": later, "page_start": page_start}
         return self._render("keyframe.html", stamp=stamp, camera=camera, **values)
 
@@ -107,11 +121,8 @@ class Pages:
     def _stamp(self) -> str:
         parts = [time.time() // REDRAW_S]
         for folder in self._folders:
-            with suppress(UserError), read_index(folder) as index:
-                parts += index.execute(
-                    "SELECT (SELECT max(id) FROM keyframes),"
-                    " total((SELECT max(number) FROM spans WHERE series = id)) FROM series"
-                ).fetchone()
+            with suppress(UserError), read_catalog(folder) as catalog:
+                parts += catalog.stamp()
         return " ".join(map(str, parts))
 
     def _cameras(self) -> tuple[list[Camera], list[str]]:
@@ -132,8 +143,8 @@ class Pages:
         abort(404, "There is no such camera.")
 
     def _picture(self, folder: int, row_id: int) -> Picture:
-        with read_index(self._folders[folder]) as index:
-            found = read_pictures(index, self._folders[folder], [row_id])
+        with read_catalog(self._folders[folder]) as catalog:
+            found = catalog.pictures([row_id])
         return found[0] if found else abort(404, "This keyframe is no longer kept.")
 
     def _render(self, template: str, **values: object) -> str:
@@ -159,7 +170,7 @@ class Pages:
             size=size,
             folder=place,
             row_id=picture.id,
-            v=f"{picture.caption.series}-{picture.path.stem}",
+            v=f"{picture.header.series}-{picture.path.stem}",
         )
 
 
@@ -175,3 +186,26 @@ def _number(name: str, default: int, lowest: int, highest: int) -> int:
     if number is None or not lowest <= number <= highest:
         abort(400, f"The value of {name!r} must be a whole number from {lowest} to {highest}.")
     return number
+
+
+def _refusal(password: str | None) -> Response | None:
+    """With a password, any host name will do: a browser sends it only to the name it was typed for."""
+    if password:
+        given = request.authorization.password if request.authorization else None
+        if hmac.compare_digest((given or "").encode(), password.encode()):
+            return None
+        challenge = {"WWW-Authenticate": 'Basic realm="edge-summarizer", charset="UTF-8"'}
+        return Response("Enter the password, with any user name.\n", 401, challenge, "text/plain")
+    # A hostile site can point its own name at 127.0.0.1, but cannot hide that name from us.
+    host = re.sub(r":\d+$", "", request.headers.get("Host", "")).lower()
+    if host == "localhost" or is_loopback(host):
+        return None
+    return Response(
+        "Open this page as localhost, or start view with --password-file.\n", 403, None, "text/plain"
+    )
+
+
+def _add_headers(response: Response) -> Response:
+    response.headers.update(HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

@@ -1,4 +1,4 @@
-"""Many keyframes in one picture."""
+"""Stored pictures made small: one as a thumbnail, or many on a sheet."""
 
 import io
 import math
@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from edge_summarizer.files import free_name, write_whole
-from edge_summarizer.review.pictures import Picture, read_pictures, shrink
-from edge_summarizer.store.index import read_index
+from edge_summarizer.store.catalog import Picture, read_catalog
 
 TILE_WIDTH = 480
 MAX_COLUMNS = 6
@@ -25,16 +24,13 @@ def write_contact_sheet(folder: Path, series: str | None = None) -> Path | None:
     """Draws a folder's keyframes, or one series of them, into a new file there. None if there are none."""
     if not (folder / "pictures").is_dir():
         return None
-    with read_index(folder) as index:
-        rows = index.execute(
-            "SELECT id FROM keyframes WHERE series = coalesce(?, series) ORDER BY id", (series,)
-        )
-        ids = [row["id"] for row in rows]
+    with read_catalog(folder) as catalog:
+        ids = catalog.ids_of_series(series)
         tiles = min(len(ids), MAX_TILES)
-        pictures = read_pictures(index, folder, [ids[place * len(ids) // tiles] for place in range(tiles)])
+        pictures = catalog.pictures([ids[place * len(ids) // tiles] for place in range(tiles)])
     if not pictures:
         return None
-    cameras = ", ".join(dict.fromkeys(picture.caption.camera for picture in pictures))
+    cameras = ", ".join(dict.fromkeys(picture.header.camera for picture in pictures))
     amount = f"{tiles} of {len(ids)}" if tiles < len(ids) else str(tiles)
     path = free_name(folder / "contact-sheet.jpg")
     write_whole(path, draw_sheet(pictures, f"{cameras}: {amount} keyframe{'s' * (len(ids) > 1)}"))
@@ -44,7 +40,7 @@ def write_contact_sheet(folder: Path, series: str | None = None) -> Path | None:
 def draw_sheet(pictures: Sequence[Picture], title: str, image_format: str = "JPEG") -> bytes:
     columns = max(2, min(MAX_COLUMNS, math.ceil(math.sqrt(len(pictures)))))
     rows = math.ceil(len(pictures) / columns)
-    tallest = max((picture.caption.height / picture.caption.width for picture in pictures), default=1)
+    tallest = max((picture.header.height / picture.header.width for picture in pictures), default=1)
     tile_height = max(1, round(TILE_WIDTH * min(tallest, 16 / 9)))
     step_x, step_y = TILE_WIDTH + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
     sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)
@@ -60,18 +56,37 @@ def draw_sheet(pictures: Sequence[Picture], title: str, image_format: str = "JPE
 def _draw_tile(picture: Picture, height: int) -> Image.Image:
     tile = Image.new("RGB", (TILE_WIDTH, height + LABEL_HEIGHT), BACKGROUND)
     image = shrink(picture.path, TILE_WIDTH, height)
-    caption = picture.caption
-    if caption.reason == "activity":
-        left, right = sorted(edge * (image.width - 1) for edge in caption.box[0::2])
-        top, bottom = sorted(edge * (image.height - 1) for edge in caption.box[1::2])
+    header = picture.header
+    if header.reason == "activity":
+        left, right = sorted(edge * (image.width - 1) for edge in header.box[0::2])
+        top, bottom = sorted(edge * (image.height - 1) for edge in header.box[1::2])
         ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=BOX, width=2)
     tile.paste(image, ((TILE_WIDTH - image.width) // 2, (height - image.height) // 2))
-    number = f"#{picture.sequence}" if picture.sequence else "withheld"
-    label = f"{picture.moment}   {number}   {caption.reason} {caption.score:.2f}"
-    ImageDraw.Draw(tile).text((0, height + 6), label, TEXT if picture.sequence else WITHHELD, _font(16))
+    number = f"#{picture.header.sequence}" if picture.header.sequence else "withheld"
+    label = f"{picture.moment}   {number}   {header.reason} {header.score:.2f}"
+    ImageDraw.Draw(tile).text(
+        (0, height + 6), label, TEXT if picture.header.sequence else WITHHELD, _font(16)
+    )
     return tile
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's, because Pillow's own has no letters beyond ASCII."""
     return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
+
+
+def shrink(path: Path, width: int, height: int) -> Image.Image:
+    """The JPEG fitted into this size, or plain grey if it is gone or damaged."""
+    try:
+        with Image.open(path, formats=["JPEG"]) as image:
+            image.draft("RGB", (width, width * image.height // image.width or 1))
+            return ImageOps.contain(image.convert("RGB"), (width, height))
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return Image.new("RGB", (width, height), "#3a404a")
+
+
+def thumbnail(picture: Picture, side: int) -> bytes:
+    """A JPEG whose longer side is at most this."""
+    header, encoded = picture.header, io.BytesIO()
+    shrink(picture.path, min(side, header.width), min(side, header.height)).save(encoded, "JPEG", quality=80)
+    return encoded.getvalue()

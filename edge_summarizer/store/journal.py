@@ -14,6 +14,8 @@ SAVE_EVERY_S = 60
 
 
 class Journal:
+    """Holds the current span, and says when it has to be written."""
+
     def __init__(self, last_number: int = 0) -> None:
         self.last_number = last_number
         self.current: Span | None = None

@@ -40,6 +40,8 @@ class _Slot(Model):
 
 
 class Ledger:
+    """The file, and the last entry that is known to be in it."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / "ledger"
         content = self._path.read_bytes() if self._path.exists() else b""

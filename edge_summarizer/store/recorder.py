@@ -1,11 +1,11 @@
-"""Numbers the shots that the budget admits, and stores all of them."""
+"""Numbers the pictures that the budget admits, and stores all of them."""
 
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.messages.message import Caption, Header, Shot, Span, State, new_series_id, topic
+from edge_summarizer.messages.message import Header, Keyframe, Span, State, new_series_id, topic
 from edge_summarizer.store.budget import Budget
 from edge_summarizer.store.index import Origin
 from edge_summarizer.store.journal import Journal
@@ -30,15 +30,15 @@ class Recorder:
         self._now_s = 0.0
         self.store = Store(folder, self.origin)
 
-    def record(self, shot: Shot, now_s: float) -> Header | None:
-        """The header to publish, or None if the budget withholds the shot."""
-        caption = shot.caption(self.camera, self.series)
-        header = Header(**dict(caption), sequence=self.newest + 1)
-        if not self._budget.admit(now_s, shot.score, message_size(header, len(shot.jpeg))):
+    def record(self, keyframe: Keyframe, now_s: float) -> Header | None:
+        """The header to publish, or None if the budget withholds the picture."""
+        unnumbered = keyframe.header.model_copy(update={"camera": self.camera, "series": self.series})
+        header = unnumbered.model_copy(update={"sequence": self.newest + 1})
+        if not self._budget.admit(now_s, header.score, message_size(header, len(keyframe.jpeg))):
             self.withheld += 1
-            self._keep(caption, shot.jpeg, now_s)
+            self._keep(unnumbered, keyframe.jpeg, now_s)
             return None
-        self._keep(header, shot.jpeg, now_s)
+        self._keep(header, keyframe.jpeg, now_s)
         self.newest = header.sequence
         return header
 
@@ -61,8 +61,8 @@ class Recorder:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _keep(self, caption: Caption, jpeg: bytes, now_s: float) -> None:
-        self.store.add(caption, jpeg, now_s)
+    def _keep(self, header: Header, jpeg: bytes, now_s: float) -> None:
+        self.store.add(header, jpeg, now_s)
 
     def _keep_spans(self, spans: list[Span]) -> None:
         self.store.add_spans(self.camera, self.series, spans, self._now_s)

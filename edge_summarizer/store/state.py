@@ -1,4 +1,4 @@
-"""A daemon's recorder. It carries its series across restarts, prunes, and outlives a full disk."""
+"""A daemon's state folder."""
 
 import logging
 import time
@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from edge_summarizer.config.schema import Config
-from edge_summarizer.messages.message import Caption, Header, Shot, Span, new_series_id
-from edge_summarizer.store import retention
+from edge_summarizer.messages.message import Header, Keyframe, Span, new_series_id
 from edge_summarizer.store.index import INDEX_NAME, read_index
 from edge_summarizer.store.ledger import Entry, Ledger, RunningClock
 from edge_summarizer.store.recorder import Recorder, message_size
-from edge_summarizer.store.store import StoreError
+from edge_summarizer.store.store import BATCH, OWN_SERIES, ROW_SIZE, StoreError
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +19,8 @@ PRUNE_EVERY_S = 60
 
 
 class StateRecorder(Recorder):
+    """A daemon's recorder. It carries its series across restarts, prunes, and outlives a full disk."""
+
     origin = "run"
 
     def __init__(self, config: Config) -> None:
@@ -38,9 +39,9 @@ class StateRecorder(Recorder):
             raise
         self._save_ledger()
 
-    def record(self, shot: Shot, now_s: float) -> Header | None:
+    def record(self, keyframe: Keyframe, now_s: float) -> Header | None:
         unstored_before = self.unstored
-        header = super().record(shot, now_s)
+        header = super().record(keyframe, now_s)
         if header is None or self._save_ledger() or self.unstored == unstored_before:
             return header
         if self._ledger.entry is None or self._ledger.entry.series != self.series:
@@ -73,10 +74,10 @@ class StateRecorder(Recorder):
         if is_over or now_s >= self._prune_due_s:
             self._prune_due_s = now_s + PRUNE_EVERY_S
             with self._surviving_the_disk():
-                count, freed = retention.prune(self.store, self._retention, self.stored_bytes, now_s)
+                count, freed = self.store.prune(self._retention, self.stored_bytes, now_s)
                 self.pruned += count
                 self.stored_bytes -= freed
-                if count == retention.BATCH:
+                if count == BATCH:
                     self._prune_due_s = now_s
 
     def close(self) -> None:
@@ -116,19 +117,19 @@ class StateRecorder(Recorder):
             self.newest = max(self.newest, newest or 0)
             self.journal.last_number = max(self.journal.last_number, last_span or 0)
             self.stored_bytes, latest_s = index.execute(
-                f"SELECT coalesce(sum(size + {retention.ROW_SIZE}), 0), max(clock_s) FROM keyframes"
-                f" WHERE +series IN {retention.OWN_SERIES}"
+                f"SELECT coalesce(sum(size + {ROW_SIZE}), 0), max(clock_s) FROM keyframes"
+                f" WHERE +series IN {OWN_SERIES}"
             ).fetchone()
         return float(latest_s or 0)
 
-    def _keep(self, caption: Caption, jpeg: bytes, now_s: float) -> None:
+    def _keep(self, header: Header, jpeg: bytes, now_s: float) -> None:
         try:
-            super()._keep(caption, jpeg, now_s)
+            super()._keep(header, jpeg, now_s)
         except StoreError as error:
             self.unstored += 1
             self._note_failure(error)
             return
-        self.stored_bytes += len(jpeg) + retention.ROW_SIZE
+        self.stored_bytes += len(jpeg) + ROW_SIZE
         if self.is_failing:
             log.info("Keyframes are being stored again.")
         self.is_failing = False

@@ -6,10 +6,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from edge_summarizer.config.schema import RetentionConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import FILE_MODE, locked, write_whole
-from edge_summarizer.messages.message import Caption, Gap, Header, Span
+from edge_summarizer.messages.message import Gap, Header, Span
 from edge_summarizer.store.index import INDEX_NAME, SCHEMA, Origin, has_tables
+
+OWN_SERIES = "(SELECT id FROM series WHERE origin = 'run')"
+# What the index adds to a picture, rounded up.
+ROW_SIZE = 1024
+# After the limits were lowered, the excess goes in steps that hold up no keyframe.
+BATCH = 200
 
 
 class StoreError(UserError):
@@ -29,20 +36,21 @@ class Store:
         except OSError as error:
             raise StoreError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
 
-    def add(self, caption: Caption, jpeg: bytes, clock_s: float = 0.0) -> None:
-        """Keep a keyframe or, if `caption` is not a numbered header, a withheld picture.
+    def add(self, header: Header, jpeg: bytes, clock_s: float = 0.0) -> None:
+        """Keep a keyframe or, if `header` has no number, a withheld picture.
 
         The file is on disk before the row that names it, so a crash leaves no row without its picture.
         """
-        sequence = caption.sequence if isinstance(caption, Header) else None
+        sequence = header.sequence or None
+        text = header.model_dump_json(exclude=None if sequence else {"sequence"})
         with self.transaction() as index:
-            withheld = self._note_series(index, caption.camera, caption.series, sequence or 0, not sequence)
-            path = picture_path(caption) if isinstance(caption, Header) else _withheld_path(caption, withheld)
-            row = (caption.camera, caption.series, sequence, caption.time.timestamp(), clock_s, len(jpeg))
+            withheld = self._note_series(index, header.camera, header.series, header.sequence, not sequence)
+            path = picture_path(header) if sequence else _withheld_path(header, withheld)
+            row = (header.camera, header.series, sequence, header.time.timestamp(), clock_s, len(jpeg))
             index.execute(
                 "INSERT INTO keyframes (camera, series, sequence, time, clock_s, size, path, header)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*row, str(path), caption.model_dump_json()),
+                (*row, str(path), text),
             )
             try:
                 write_whole(self.folder / path, jpeg)
@@ -79,6 +87,38 @@ class Store:
                 " WHERE series = :old AND sequence > :after",
             ):
                 index.execute(statement, values)
+
+    def prune(self, limits: RetentionConfig, stored_bytes: int, now_s: float) -> tuple[int, int]:
+        """Removes up to one batch of a daemon's oldest pictures. Returns how many, and their bytes.
+
+        Age is read from the running clock, and order from the row ids.
+        """
+        oldest_s = now_s - limits.days * 86400
+        count = freed = 0
+        with self.transaction() as index:
+            # The plus sign makes SQLite walk the rows in order, and not sort them all.
+            oldest = f"SELECT id, clock_s, size, path FROM keyframes WHERE +series IN {OWN_SERIES}"
+            for row_id, clock_s, size, path in index.execute(
+                f"{oldest} ORDER BY id LIMIT {BATCH}"
+            ).fetchall():
+                if clock_s >= oldest_s and stored_bytes - freed <= limits.size:
+                    break
+                # The file goes first: that frees room for the index, and a crash leaves no orphan.
+                (self.folder / path).unlink(missing_ok=True)
+                with suppress(OSError):
+                    (self.folder / path).parent.rmdir()
+                index.execute("DELETE FROM keyframes WHERE id = ?", (row_id,))
+                count, freed = count + 1, freed + size + ROW_SIZE
+                # A day whose pictures are gone must not look like a day on which nothing happened.
+                oldest_s = max(oldest_s, clock_s)
+            for (series,) in index.execute(OWN_SERIES[1:-1]).fetchall():
+                index.execute(
+                    "DELETE FROM spans WHERE series = :series AND number < coalesce("
+                    " (SELECT number FROM spans WHERE series = :series AND clock_s >= :oldest_s"
+                    " ORDER BY number), 1 << 62)",
+                    {"series": series, "oldest_s": oldest_s},
+                )
+        return count, freed
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -129,11 +169,11 @@ def picture_path(header: Header) -> Path:
     return _series_folder(header) / f"{header.sequence:06d}.jpg"
 
 
-def _withheld_path(caption: Caption, count: int) -> Path:
-    return _series_folder(caption) / f"withheld-{count:06d}.jpg"
+def _withheld_path(header: Header, count: int) -> Path:
+    return _series_folder(header) / f"withheld-{count:06d}.jpg"
 
 
-def _series_folder(caption: Caption) -> Path:
+def _series_folder(header: Header) -> Path:
     # The name may come from the network. The series id, which is validated, keeps folders apart.
-    readable = re.sub(r"[^A-Za-z0-9]+", "_", caption.camera)[:40]
-    return Path("pictures", f"{readable}-{caption.series}")
+    readable = re.sub(r"[^A-Za-z0-9]+", "_", header.camera)[:40]
+    return Path("pictures", f"{readable}-{header.series}")

@@ -18,7 +18,7 @@ from edge_summarizer.messages.message import Gap, Header, Keyframe, Status
 from edge_summarizer.messages.protocol import Reply
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.store import picture_path
-from tests.support.keyframes import make_shot
+from tests.support.keyframes import make_keyframe
 
 START = datetime(2026, 5, 1, tzinfo=UTC)
 
@@ -44,8 +44,8 @@ class World:
         )
 
     def publish(self):
-        shot = make_shot(len(self.steps) + self.recorder.newest)
-        keyframe = Keyframe(self.recorder.record(shot, 0), shot.jpeg)
+        picked = make_keyframe(len(self.steps) + self.recorder.newest)
+        keyframe = Keyframe(self.recorder.record(picked, 0), picked.jpeg)
         self.retained[self.folder / picture_path(keyframe.header)] = keyframe
         self.live.append(keyframe)
 

@@ -24,7 +24,7 @@ from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.messages.message import Header
 from edge_summarizer.store import ledger, store
 from edge_summarizer.store.index import read_index
-from tests.support.keyframes import free_endpoint, make_config, make_jpeg, make_shot, wait_for
+from tests.support.keyframes import free_endpoint, make_config, make_jpeg, make_keyframe, wait_for
 
 COMMAND = [sys.executable, "-m", "edge_summarizer"]
 
@@ -54,7 +54,7 @@ def catch_up_of(config):
 
 
 def send(outbox, seeds):
-    return [outbox.send(make_shot(seed)) for seed in seeds]
+    return [outbox.send(make_keyframe(seed)) for seed in seeds]
 
 
 def announce(outbox):
@@ -93,7 +93,7 @@ def test_a_plain_subscriber_gets_status_and_keyframes_but_nothing_withheld(tmp_p
         client = connect(zmq.SUB, config.publish.endpoint, subscribe=b"")
         wait_for(lambda: announce(outbox) or client.poll(50))
         for seed, score in enumerate([1, 0.31, 1]):
-            outbox.send(make_shot(seed, score=score))
+            outbox.send(make_keyframe(seed, score=score))
         outbox.report(camera_up=True, frozen=True, activity=False)
         messages = [client.recv_multipart()]
         while not json.loads(messages[-1][1]).get("frozen"):
@@ -308,7 +308,7 @@ def test_a_camera_name_cannot_lead_out_of_the_folder(tmp_path, name):
 
 
 def test_a_header_with_a_path_for_a_series_is_ignored(tmp_path, caplog):
-    header = Header(**dict(make_shot().caption("gate", "0" * 16)), sequence=1).model_dump(mode="json")
+    header = make_keyframe(sequence=1).header.model_dump(mode="json")
     frames = [b"keyframe/gate/", json.dumps(header | {"series": "/../../x"}).encode(), make_jpeg()]
     endpoint = free_endpoint()
     with zmq.Context() as context, context.socket(zmq.PUB) as publisher:
@@ -345,7 +345,7 @@ def test_only_listed_keys_get_anything_from_either_socket(tmp_path, connect, cap
         with Subscriber([source], secret_key_file=tmp_path / "friend") as subscriber:
             assert take(subscriber, 1) == [1]
             wait_until_live(outbox, subscriber)
-            outbox.send(make_shot(2, jpeg=bytes(600_000)))
+            outbox.send(make_keyframe(2, jpeg=bytes(600_000)))
             assert wait_for(lambda: subscriber.receive(0.1)).jpeg == bytes(600_000)
         assert not any(outsider.poll(100) for outsider in outsiders)
     assert show_key(stranger.public) in caplog.text

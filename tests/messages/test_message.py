@@ -5,15 +5,13 @@ import numpy as np
 import pytest
 
 from edge_summarizer.arrays import unit_length
-from edge_summarizer.messages.feature import compact, expand
-from edge_summarizer.messages.message import Header
-from tests.support.keyframes import make_feature, make_shot
+from edge_summarizer.messages.embedding import compact, expand
+from tests.support.keyframes import make_embedding, make_keyframe
 
 
 def test_a_header_is_small_and_has_the_public_names():
     noon = datetime(2026, 3, 1, 12, 0, 0, 123456, timezone(timedelta(hours=2)))
-    caption = make_shot(time=noon, feature=make_feature(0, 2048)).caption("Einfahrt Süd", "0" * 16)
-    text = Header(**dict(caption), sequence=1).to_json()
+    text = make_keyframe(time=noon, embedding=make_embedding(0, 2048), sequence=1).header.to_json()
     fields = json.loads(text)
     public = "version camera series sequence time media_time score reason box width height policy feature"
     assert set(fields) == set(public.split())
@@ -23,12 +21,14 @@ def test_a_header_is_small_and_has_the_public_names():
 
 
 @pytest.mark.parametrize("width", [512, 2048])
-def test_compact_features_keep_their_cosines(width):
-    shared = make_feature(99, width)
-    features = unit_length(np.stack([make_feature(seed, width) + seed / 10 * shared for seed in range(30)]))
-    restored = expand([compact(feature) for feature in features])
-    assert np.abs(restored @ restored.T - features @ features.T).mean() < 0.06
+def test_compact_embeddings_keep_their_cosines(width):
+    shared = make_embedding(99, width)
+    embeddings = unit_length(
+        np.stack([make_embedding(seed, width) + seed / 10 * shared for seed in range(30)])
+    )
+    restored = expand([compact(each) for each in embeddings])
+    assert np.abs(restored @ restored.T - embeddings @ embeddings.T).mean() < 0.06
 
 
-def test_a_feature_of_zeros_is_no_error():
+def test_an_embedding_of_zeros_is_no_error():
     assert not expand([compact(np.zeros(512, np.float32))]).any()

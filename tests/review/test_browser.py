@@ -7,7 +7,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from edge_summarizer.delivery.outbox import Outbox
 from tests.support.browser import chromium, set_screen, viewing
-from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_shot, wait_for
+from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_keyframe, wait_for
 
 NOON = datetime(2026, 5, 4, 10, tzinfo=UTC)
 HOSTILE = "<img src=x onerror=alert(1)>\"'&{{7*7}}#?/"
@@ -31,7 +31,7 @@ class Page:
 
 
 def shot(place):
-    return make_shot(
+    return make_keyframe(
         place, time=NOON + timedelta(minutes=place), jpeg=make_jpeg(place, (300, 400)), width=300, height=400
     )
 

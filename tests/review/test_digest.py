@@ -15,9 +15,9 @@ from edge_summarizer.review import digest
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.review.day import Day
 from edge_summarizer.review.sheet import write_contact_sheet
-from edge_summarizer.store.index import read_index
+from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.recorder import Recorder
-from tests.support.keyframes import fill_folder, make_feature, make_shot
+from tests.support.keyframes import fill_folder, make_embedding, make_keyframe
 
 NOON = datetime(2026, 5, 4, 10, tzinfo=UTC)
 # One subject returns again and again; three others come once each.
@@ -26,22 +26,22 @@ SUBJECTS = [0] * 9 + [1] + [0] * 7 + [2, 0, 0, 3] + [0] * 5
 
 @pytest.fixture
 def folder(tmp_path):
-    shots = [
-        make_shot(
+    keyframes = [
+        make_keyframe(
             place,
             time=NOON + timedelta(minutes=place),
-            feature=unit_length(make_feature(subject) + 0.3 * make_feature(100 + place)),
+            embedding=unit_length(make_embedding(subject) + 0.3 * make_embedding(100 + place)),
         )
         for place, subject in enumerate(SUBJECTS)
     ]
-    fill_folder(tmp_path / "inbox", shots, camera="<b>Süd</b>")
+    fill_folder(tmp_path / "inbox", keyframes, camera="<b>Süd</b>")
     return tmp_path / "inbox"
 
 
 def places_in_digest(folder, count):
-    with read_index(folder) as index:
-        day = Day(index, read_cameras(folder)[0], date(2026, 5, 4))
-        return [int(picture.caption.media_time) for picture in digest.digest_of(day, count)]
+    with read_catalog(folder) as catalog:
+        day = Day(catalog, read_cameras(folder)[0], date(2026, 5, 4))
+        return [int(picture.header.media_time) for picture in digest.digest_of(day, count)]
 
 
 def run_digest(*arguments):
@@ -50,12 +50,12 @@ def run_digest(*arguments):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_each_pick_is_the_best_by_the_papers_reward(seed):
-    features = unit_length(np.random.default_rng(seed).normal(0.4, 1, (30, 8)).astype(np.float32))
+    embeddings = unit_length(np.random.default_rng(seed).normal(0.4, 1, (30, 8)).astype(np.float32))
 
     def reward(picks):
-        return diversity(features[picks]) + representativeness(features, np.isin(range(30), picks))
+        return diversity(embeddings[picks]) + representativeness(embeddings, np.isin(range(30), picks))
 
-    picks = digest.choose(features, 8)
+    picks = digest.choose(embeddings, 8)
     assert len(set(picks)) == 8
     for size in range(8):
         rivals = [reward([*picks[:size], other]) for other in range(30) if other not in picks[:size]]
@@ -118,7 +118,7 @@ def test_a_contact_sheet_shows_its_series_and_overwrites_no_other(tmp_path):
     for seed in (1, 2):
         with Recorder(tmp_path, "clip", BudgetConfig()) as recorder:
             assert write_contact_sheet(tmp_path, recorder.series) is None
-            recorder.record(make_shot(seed), 0)
+            recorder.record(make_keyframe(seed), 0)
         sheets.append(write_contact_sheet(tmp_path, recorder.series))
     assert [sheet.name for sheet in sheets] == ["contact-sheet.jpg", "contact-sheet-2.jpg"]
     for sheet, picture in zip(

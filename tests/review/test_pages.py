@@ -16,13 +16,13 @@ from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.errors import UserError
-from edge_summarizer.messages.message import Gap, Header
+from edge_summarizer.messages.message import Gap
 from edge_summarizer.review import pages, server
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import Store
-from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_shot, wait_for
+from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_keyframe, wait_for
 
 DAY = "/?day=2026-05-04"
 
@@ -96,10 +96,10 @@ def test_a_subscriber_that_was_cut_off_has_no_word_and_later_the_whole_story(tmp
 
 
 def test_lost_keyframes_are_not_taken_for_a_quiet_day(tmp_path):
-    series = fill_folder(tmp_path, [make_shot(time=at(-5))], [("quiet", at(-99), at(99))])
+    series = fill_folder(tmp_path, [make_keyframe(time=at(-5))], [("quiet", at(-99), at(99))])
     with closing(Store(tmp_path, "subscribe")) as store:
         store.add_gap(Gap("gate", series, 2, 8))
-        store.add(Header(**dict(make_shot(time=at(30)).caption("gate", series)), sequence=9), make_jpeg())
+        store.add(make_keyframe(time=at(30), series=series, sequence=9).header, make_jpeg())
     assert "7 from around this day never arrived" in words(get(tmp_path, DAY))
     assert "Nothing happened" not in words(get(tmp_path, DAY))
     assert "Nothing happened" in words(get(tmp_path, "/?day=2026-05-06"))
@@ -117,22 +117,22 @@ def test_the_present_is_claimed_only_from_a_fresh_record(tmp_path, state, age_s,
 
 def test_days_are_local_and_may_have_25_hours(tmp_path):
     start = datetime(2025, 10, 25, 22, tzinfo=UTC)
-    shots = [make_shot(time=start + timedelta(hours=hours)) for hours in (-0.01, 0, 24.99, 25)]
-    fill_folder(tmp_path, shots, [("quiet", start - timedelta(1), start + timedelta(2))])
+    keyframes = [make_keyframe(time=start + timedelta(hours=hours)) for hours in (-0.01, 0, 24.99, 25)]
+    fill_folder(tmp_path, keyframes, [("quiet", start - timedelta(1), start + timedelta(2))])
     page = get(tmp_path, "/?day=2025-10-26")
     assert grid(page) == ["2", "3"]
     assert all(phrase in words(page) for phrase in ("Quiet 25 h", "00:00:00", "23:59:24"))
 
 
 def test_after_a_clock_step_the_page_opens_at_the_last_keyframe_and_leads_to_the_others(tmp_path):
-    fill_folder(tmp_path, [make_shot(time=at(12) + timedelta(365)), make_shot(time=at(12))])
+    fill_folder(tmp_path, [make_keyframe(time=at(12) + timedelta(365)), make_keyframe(time=at(12))])
     assert grid(get(tmp_path)) == ["2"]
     assert "Keyframes of Tuesday, 4 May 2027" in words(get(tmp_path, "/?day=2026-05-05"))
 
 
 def test_paging_reaches_every_keyframe_and_the_large_view_leads_back(tmp_path, monkeypatch):
     monkeypatch.setattr(pages, "PAGE_SIZE", 3)
-    fill_folder(tmp_path, [make_shot(time=at(9 + place // 2)) for place in range(9)])
+    fill_folder(tmp_path, [make_keyframe(time=at(9 + place // 2)) for place in range(9)])
     assert grid(get(tmp_path)) == ["7", "8", "9"]
     assert [grid(get(tmp_path, f"/?from={place}")) for place in (0, 3)] == [["1", "2", "3"], ["4", "5", "6"]]
     links = dict(re.findall(r'data-key="(\w+)" href="([^"]*)"', get(tmp_path, "/keyframe/0/5").text))
@@ -143,7 +143,7 @@ def test_paging_reaches_every_keyframe_and_the_large_view_leads_back(tmp_path, m
 def test_withheld_keyframes_are_shown_and_marked(tmp_path):
     with Recorder(tmp_path, "clip", BudgetConfig(keyframes_per_hour=1)) as recorder:
         for seed in (1, 62):
-            recorder.record(make_shot(seed, time=at(9), score=0.8765), 0)
+            recorder.record(make_keyframe(seed, time=at(9), score=0.8765), 0)
     assert "The budget withheld 1" in words(get(tmp_path))
     assert "withheld" not in words(get(tmp_path, "/keyframe/0/1"))
     assert "Reason activity Score 0.88 Number withheld by the budget" in words(get(tmp_path, "/keyframe/0/2"))
@@ -168,13 +168,13 @@ def test_withheld_keyframes_are_shown_and_marked(tmp_path):
     ],
 )
 def test_wrong_addresses_and_missing_files_get_an_answer(tmp_path, address, status):
-    fill_folder(tmp_path, [make_shot()])
+    fill_folder(tmp_path, [make_keyframe()])
     shutil.rmtree(tmp_path / "pictures")
     assert get(tmp_path, address).status_code == status
 
 
 def test_a_folder_that_vanishes_does_not_hide_the_others(tmp_path):
-    fill_folder(tmp_path / "here", [make_shot()])
+    fill_folder(tmp_path / "here", [make_keyframe()])
     page = create_app([tmp_path / "gone", tmp_path / "here"]).test_client().get("/")
     assert grid(page) == ["1"]
     assert "gone has no index.sqlite" in words(page)
@@ -182,7 +182,7 @@ def test_a_folder_that_vanishes_does_not_hide_the_others(tmp_path):
 
 @pytest.mark.parametrize("address", ["/", "/picture/0/1.jpg", "/stamp", "/static/review.css"])
 def test_the_host_header_and_the_password_guard_everything(tmp_path, address):
-    fill_folder(tmp_path, [make_shot()])
+    fill_folder(tmp_path, [make_keyframe()])
 
     def status(host, **options):
         with get(tmp_path, address, headers={"Host": host}, **options) as response:
@@ -218,7 +218,7 @@ def test_view_starts_beside_a_camera_that_never_ran_but_not_on_a_wrong_name(tmp_
     monkeypatch.setattr(
         server, "create_server", lambda app, **_: SimpleNamespace(run=lambda: served.append(app))
     )
-    fill_folder(tmp_path / "gate", [make_shot()])
+    fill_folder(tmp_path / "gate", [make_keyframe()])
     (tmp_path / "yard").mkdir()
     server.serve([tmp_path / "yard", tmp_path / "gate"], "8550", None)
     assert grid(served[0].test_client().get("/")) == ["1"]
@@ -231,11 +231,11 @@ WRITER = """
 import os, sys
 from pathlib import Path
 from edge_summarizer.store.state import StateRecorder
-from tests.support.keyframes import make_config, make_shot
+from tests.support.keyframes import make_config, make_keyframe
 os.umask(0o027)
 with StateRecorder(make_config(Path(sys.argv[1]))) as recorder:
     for seed in (1, 2):
-        recorder.record(make_shot(seed), 0)
+        recorder.record(make_keyframe(seed), 0)
     print("stored", flush=True)
     sys.stdin.read()
 """

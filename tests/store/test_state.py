@@ -17,7 +17,7 @@ from edge_summarizer.store import ledger
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.state import StateRecorder
-from tests.support.keyframes import make_config, make_jpeg, make_shot
+from tests.support.keyframes import make_config, make_jpeg, make_keyframe
 
 DAY_S = 86400
 NOW = datetime.now(UTC)
@@ -26,7 +26,7 @@ YEAR = timedelta(days=365)
 
 def record(recorder, seed=0, later_s=0, **changes):
     now_s = recorder.clock.now_s() + later_s
-    header = recorder.record(make_shot(seed, **changes), now_s)
+    header = recorder.record(make_keyframe(seed, **changes), now_s)
     recorder.prune(now_s)
     return header
 
@@ -139,7 +139,7 @@ def test_the_timeline_of_pruned_pictures_goes_with_them(tmp_path):
 def test_what_others_wrote_is_never_pruned_or_overwritten(tmp_path):
     for seed in (1, 2):
         with Recorder(tmp_path, "gate", BudgetConfig()) as recorder:
-            assert recorder.record(make_shot(seed), 0).sequence == 1
+            assert recorder.record(make_keyframe(seed), 0).sequence == 1
     (tmp_path / "learning").mkdir()
     with StateRecorder(make_config(tmp_path, retention={"size": 1000})) as recorder:
         record(recorder, 3, later_s=99 * DAY_S)

@@ -1,4 +1,4 @@
-"""Shots, configs and free ports for tests of delivery and review."""
+"""Keyframes, configs and free ports for tests of delivery and review."""
 
 import io
 import itertools
@@ -13,8 +13,8 @@ from PIL import Image
 
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.config.schema import Config
-from edge_summarizer.messages.message import Header, Shot, Span, new_series_id
-from edge_summarizer.samples import Box
+from edge_summarizer.messages.message import Header, Keyframe, Span, new_series_id
+from edge_summarizer.samples import Box, Pick
 from edge_summarizer.store.store import Store
 
 
@@ -24,24 +24,16 @@ def make_jpeg(seed=0, size=(64, 36)):
     return encoded.getvalue()
 
 
-def make_feature(seed, width=512):
+def make_embedding(seed, width=512):
     return unit_length(np.random.default_rng(seed).standard_normal(width, dtype=np.float32))
 
 
-def make_shot(seed=0, **changes):
-    fields = {
-        "time": datetime.now(UTC),
-        "media_time": float(seed),
-        "score": 1.0,
-        "reason": "activity",
-        "box": Box(0.25, 0.25, 0.5, 0.75),
-        "width": 64,
-        "height": 36,
-        "policy": 0,
-        "feature": make_feature(seed),
-        "jpeg": make_jpeg(seed),
-    }
-    return Shot(**fields | changes)
+def make_keyframe(seed=0, jpeg=None, embedding=None, **changes):
+    """As the pipeline gives it. `changes` are fields of the header."""
+    embedding = make_embedding(seed) if embedding is None else embedding
+    pick = Pick(None, 1.0, "activity", Box(0.25, 0.25, 0.5, 0.75), embedding, 0)
+    header = Header.of_pick(pick, "gate", datetime.now(UTC), seed, (64, 36))
+    return Keyframe(Header(**dict(header) | changes), jpeg or make_jpeg(seed))
 
 
 def free_endpoint():
@@ -71,15 +63,17 @@ def wait_for(condition, timeout_s=60):
     return result
 
 
-def fill_folder(folder, shots=(), spans=(), camera="gate", withheld=()):
-    """Adds a series. Spans are (state, start, end); `withheld` are places in `shots`."""
+def fill_folder(folder, keyframes=(), spans=(), camera="gate", withheld=()):
+    """Adds a series. Spans are (state, start, end); `withheld` are places in `keyframes`."""
     series, numbers = new_series_id(), itertools.count(1)
     with closing(Store(folder, "subscribe")) as store:
-        for place, shot in enumerate(shots):
-            caption = shot.caption(camera, series)
-            store.add(
-                caption if place in withheld else Header(**dict(caption), sequence=next(numbers)), shot.jpeg
-            )
+        for place, keyframe in enumerate(keyframes):
+            stamp = {
+                "camera": camera,
+                "series": series,
+                "sequence": 0 if place in withheld else next(numbers),
+            }
+            store.add(keyframe.header.model_copy(update=stamp), keyframe.jpeg)
         numbered = [
             Span(number=n, state=state, start=start, end=end)
             for n, (state, start, end) in enumerate(spans, 1)

@@ -17,6 +17,6 @@ log = logging.getLogger(__name__)
 def digest(folder: Path, out: Path, day: str | None, camera: str | None, count: int) -> None:
     """Write a camera's day in a few pictures, as one picture or one self-contained HTML file."""
     from edge_summarizer.review.day import parse_day
-    from edge_summarizer.review.export import write_digest
+    from edge_summarizer.review.digest import write_digest
 
     log.info("Wrote %s: %s", out, write_digest(folder, out, camera, parse_day(day) if day else None, count))

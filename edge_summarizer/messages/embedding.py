@@ -1,4 +1,4 @@
-"""The compact form of a backbone feature, which travels in every header."""
+"""The compact form of a subject's embedding, which travels in every header as `feature`."""
 
 import base64
 import hashlib
@@ -21,13 +21,13 @@ def _projection(width: int) -> Floats:
     return (2.0 * bits - 1).astype(np.float32)
 
 
-def compact(feature: Floats) -> str:
-    projected = np.nan_to_num(feature @ _projection(len(feature)))
+def compact(embedding: Floats) -> str:
+    projected = np.nan_to_num(embedding @ _projection(len(embedding)))
     scaled = np.round(projected * 127 / max(float(np.abs(projected).max()), 1e-12))
     return base64.b64encode(scaled.astype(np.int8).tobytes()).decode()
 
 
 def expand(compacted: Sequence[str]) -> Floats:
-    """One unit vector per compact feature."""
+    """One unit vector per compact embedding."""
     values = np.frombuffer(base64.b64decode("".join(compacted)), np.int8)
     return unit_length(values.reshape(-1, COMPACT_WIDTH).astype(np.float32))

@@ -1,0 +1,208 @@
+"""Every question that the review page, the digest and catch-up put to a folder's index."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from edge_summarizer.messages.message import Header, Span
+from edge_summarizer.messages.protocol import Series
+from edge_summarizer.store.index import read_index
+
+_IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
+_WANTED = "FROM json_each(?) AS wanted CROSS JOIN keyframes ON keyframes.id = wanted.value"
+
+
+class Period(NamedTuple):
+    """One camera from `start` up to `end`, in Unix seconds."""
+
+    camera: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A keyframe or a withheld picture, as it lies in a folder."""
+
+    id: int
+    header: Header
+    folder: Path
+    path: Path
+    is_from_file: bool
+
+    @property
+    def local_time(self) -> datetime:
+        return self.header.time.astimezone()
+
+    @property
+    def moment(self) -> str:
+        """The place in the video file, or else the local time of day."""
+        if not self.is_from_file:
+            return f"{self.local_time:%H:%M:%S}"
+        minutes, tenths = divmod(round(self.header.media_time * 10), 600)
+        return f"{minutes // 60}:{minutes % 60:02d}:{tenths / 10:04.1f}"
+
+
+@contextmanager
+def read_catalog(folder: Path) -> Iterator["Catalog"]:
+    with read_index(folder) as index:
+        yield Catalog(index, folder)
+
+
+class Catalog:
+    """A folder's index, open for reading. Times are Unix seconds, and ids are those of its rows."""
+
+    def __init__(self, index: sqlite3.Connection, folder: Path) -> None:
+        self._index, self.folder = index, folder
+
+    def cameras(self) -> list[str]:
+        return [name for (name,) in self._index.execute("SELECT DISTINCT camera FROM series")]
+
+    def origins(self, camera: str) -> dict[str, str]:
+        """The command that wrote each of the camera's series, oldest first."""
+        query = "SELECT id, origin FROM series WHERE camera = ? ORDER BY rowid"
+        return dict(map(tuple, self._index.execute(query, (camera,))))
+
+    def last_state(self, series: str) -> tuple[float, str] | None:
+        """The end and the state of the span with the highest number."""
+        query = "SELECT end, state FROM spans WHERE series = ? ORDER BY number DESC LIMIT 1"
+        return next(map(tuple, self._index.execute(query, (series,))), None)
+
+    def last_keyframe(self, series: str) -> tuple[int, float] | None:
+        """The id and the time of the one with the highest number."""
+        query = "SELECT id, time FROM keyframes WHERE series = ? ORDER BY sequence DESC LIMIT 1"
+        return next(map(tuple, self._index.execute(query, (series,))), None)
+
+    def stamp(self) -> list[float]:
+        """Changes with each new picture or span."""
+        query = (
+            "SELECT (SELECT max(id) FROM keyframes),"
+            " total((SELECT max(number) FROM spans WHERE series = id)) FROM series"
+        )
+        return list(self._index.execute(query).fetchone())
+
+    def count(self, period: Period) -> int:
+        return int(self._index.execute(f"SELECT count(*) {_IN_PERIOD}", period).fetchone()[0])
+
+    def extent(self, period: Period) -> tuple[int, int, float, float]:
+        """How many pictures, how many of them were sent, and, if there are any, the first and last time."""
+        query = f"SELECT count(*), count(sequence), min(time), max(time) {_IN_PERIOD}"
+        count, sent, first, last = self._index.execute(query, period).fetchone()
+        return count, sent, first, last
+
+    def missing(self, period: Period) -> int:
+        """How many keyframes never arrived, in gaps that may reach into the period."""
+        query = """
+            SELECT total(last - first + 1) FROM (
+                SELECT first, last,
+                    (SELECT time FROM keyframes WHERE series = gaps.series AND sequence < first
+                        ORDER BY sequence DESC) AS since,
+                    (SELECT time FROM keyframes WHERE series = gaps.series AND sequence > last
+                        ORDER BY sequence) AS until
+                FROM gaps WHERE series IN (SELECT id FROM series WHERE camera = ?1)
+            ) WHERE coalesce(since, until, ?2) < ?3 AND coalesce(until, ?2) >= ?2
+        """
+        return int(self._index.execute(query, period).fetchone()[0])
+
+    def nearest_times(self, period: Period) -> list[float]:
+        """Of the last picture before the period and the first after it."""
+        query = (
+            "SELECT (SELECT max(time) FROM keyframes WHERE camera = ?1 AND time < ?2),"
+            " (SELECT min(time) FROM keyframes WHERE camera = ?1 AND time >= ?3)"
+        )
+        return [time for time in self._index.execute(query, period).fetchone() if time is not None]
+
+    def states(self, period: Period) -> Iterator[tuple[float, float, str]]:
+        """The start, end and state of each span that touches the period."""
+        for series in self.origins(period.camera):
+            # Only the last few that began earlier can reach into it.
+            yield from self._index.execute(
+                "SELECT start, end, state FROM spans WHERE series = ?1 AND start >= ?2 AND start < ?3"
+                " UNION ALL SELECT * FROM (SELECT start, end, state FROM spans"
+                " WHERE series = ?1 AND start < ?2 ORDER BY start DESC LIMIT 20) WHERE end > ?2",
+                (series, period.start, period.end),
+            )
+
+    def ids(self, period: Period, place: int = 0, limit: int = -1) -> list[int]:
+        """In the order of time."""
+        query = f"SELECT id {_IN_PERIOD} ORDER BY time, id LIMIT ? OFFSET ?"
+        # One string is much quicker to fetch than 100,000 rows.
+        rows = self._index.execute(f"SELECT json_group_array(id) FROM ({query})", (*period, limit, place))
+        return list(json.loads(rows.fetchone()[0]))
+
+    def ids_of_series(self, series: str | None) -> list[int]:
+        """In the order of arrival. None stands for every series."""
+        query = "SELECT id FROM keyframes WHERE series = coalesce(?, series) ORDER BY id"
+        return [row_id for (row_id,) in self._index.execute(query, (series,))]
+
+    def pictures(self, ids: Sequence[int]) -> list[Picture]:
+        """In the order of `ids`, without those that are gone."""
+        rows = self._index.execute(
+            f"SELECT keyframes.id, header, keyframes.path, origin {_WANTED}"
+            " JOIN series ON series.id = keyframes.series ORDER BY wanted.key",
+            (json.dumps(ids),),
+        )
+        return [
+            Picture(
+                row_id,
+                Header.model_validate_json(header),
+                self.folder,
+                self.folder / path,
+                origin == "summarize",
+            )
+            for row_id, header, path, origin in rows
+            if not Path(path).is_absolute() and ".." not in path
+        ]
+
+    def embeddings(self, ids: Sequence[int]) -> dict[int, str]:
+        query = f"SELECT keyframes.id, json_extract(header, '$.feature') {_WANTED} ORDER BY wanted.key"
+        return dict(map(tuple, self._index.execute(query, (json.dumps(ids),))))
+
+    def neighbours(self, picture: Picture) -> list[Picture | None]:
+        """The same camera's picture before this one, and the one after."""
+        found = []
+        for comparison, order in (("<", "DESC"), (">", "ASC")):
+            rows = self._index.execute(
+                f"SELECT id FROM keyframes WHERE camera = ? AND (time, id) {comparison} (?, ?)"
+                f" ORDER BY time {order}, id {order} LIMIT 1",
+                (picture.header.camera, picture.header.time.timestamp(), picture.id),
+            )
+            found.append(next(iter(self.pictures([row["id"] for row in rows])), None))
+        return found
+
+    def place(self, picture: Picture, since: float) -> int:
+        """How many of the camera's pictures lie between that time and this one."""
+        query = "SELECT count(*) FROM keyframes WHERE camera = ? AND time >= ? AND (time, id) < (?, ?)"
+        values = (picture.header.camera, since, picture.header.time.timestamp(), picture.id)
+        return int(self._index.execute(query, values).fetchone()[0])
+
+    def earlier_series(self, current: str, limit: int) -> list[Series]:
+        """The daemon's latest other series that still have pictures, oldest first."""
+        rows = self._index.execute(
+            "SELECT id, camera, newest FROM series WHERE origin = 'run' AND id != ?"
+            " AND EXISTS (SELECT 1 FROM keyframes WHERE series = series.id) ORDER BY rowid DESC LIMIT ?",
+            (current, limit),
+        )
+        return [Series(**row) for row in rows][::-1]
+
+    def keyframes_after(self, series: Series, after: int) -> Iterator[tuple[int, bytes, Path]]:
+        """The number, the header as it was sent, and the file of each."""
+        for sequence, header, path in self._index.execute(
+            "SELECT sequence, header, path FROM keyframes WHERE series = ? AND sequence > ? AND sequence <= ?"
+            " ORDER BY sequence",
+            (series.id, after, series.newest),
+        ):
+            yield sequence, header.encode(), self.folder / path
+
+    def spans(self, series: str, numbers: range, limit: int) -> list[Span]:
+        rows = self._index.execute(
+            "SELECT number, state, start, end FROM spans WHERE series = ? AND number >= ? AND number < ?"
+            " ORDER BY number LIMIT ?",
+            (series, numbers.start, numbers.stop, limit),
+        )
+        return [Span(**row) for row in rows]
