@@ -14,26 +14,28 @@ from edge_summarizer.scene.script import Nuisance
 from edge_summarizer.scene.sprite import paint_standing
 from edge_summarizer.scene.yard import ASPECT, Layout
 
-FOLDS = 18  # strips of cloth along a flag
+FOLDS = 24  # strips of cloth along a flag
 
 
 class Fixture:
-    """Stands all through the scene, behind the walkers or in front of them, and moves in bouts."""
+    """Always there, and moving in bouts. A sign is behind the walkers; a flag may be in front."""
 
     def __init__(self, spells: Sequence[Nuisance], layout: Layout, seed: int) -> None:
         self._spells, self._is_flag = spells, spells[0].kind == "flag"
         self._identity = [seed, 22, int(self._is_flag)]
         rng = np.random.default_rng(self._identity)
-        self.ground_y = layout.path_y + (0.005 if rng.random() < 0.6 else 0.058)
+        self.ground_y = layout.path_y + (0.058 if rng.random() < 0.4 and self._is_flag else 0.005)
         self._metre = layout.metre(self.ground_y)
         self._colours = [np.array(COLOURS[index], np.float32) for index in rng.permutation(len(COLOURS))[:3]]
-        self._width = rng.uniform(1.25, 1.6) if self._is_flag else rng.uniform(0.85, 1.2)
-        self._depth, self._top = rng.uniform(0.8, 1.05), rng.uniform(1.8, 2.1)
+        self._width = rng.uniform(2.6, 3.1) if self._is_flag else rng.uniform(2.2, 2.7)
+        self._depth, self._top = rng.uniform(1.6, 1.8), rng.uniform(2.6, 2.8)
         self._pace, self._leftward = rng.uniform(0.8, 1.25), bool(rng.random() < 0.5)
         self._variant = bool(rng.random() < 0.5)  # upright stripes; a board that swings and does not revolve
+        if not self._is_flag and not self._variant:
+            self._width *= 1.7  # a revolving board reaches out to either side of its pole
         x, half = spells[0].at, (self._width / 2 + 0.08) * self._metre / ASPECT
         self._box = Box(x - half, self.ground_y - (self._top + 0.1) * self._metre, x + half, self.ground_y)
-        lowest = self._top - self._depth - (0.6 * self._width if self._is_flag else 0.1)
+        lowest = self._top - self._depth - (0.3 * self._width if self._is_flag else 0.1)
         self.moving_box = self._box._replace(bottom=self.ground_y - lowest * self._metre)
 
     def paint(self, picture: Pixels, time: float) -> None:
@@ -56,9 +58,9 @@ class Fixture:
 
         def cloth(along: float, down: float) -> Point:
             ripple = wind * along * sin(wave(along) + 1.5 * down)
-            x = along * self._width * (0.2 + 0.78 * lift - 0.08 * (1 - lift) * down) + 0.05 * ripple
-            sag = along * self._width * 0.58 * (1 - lift**2)
-            return pole + x, self._top - down * self._depth - sag + 0.11 * ripple
+            x = along * self._width * (0.13 + 0.85 * lift - 0.05 * (1 - lift) * down) + 0.05 * ripple
+            sag = along * self._width * 0.28 * (1 - lift**2)
+            return pole + x, self._top - down * self._depth - sag + 0.18 * ripple
 
         for fold in range(FOLDS):
             near, far = fold / FOLDS, (fold + 1) / FOLDS
@@ -76,18 +78,23 @@ class Fixture:
             canvas.line([(-half - 0.05, self._top), (half, self._top)], 0.05, TYRE)
             tilt = 1.35 * wind * sin(2.6 * phase)
             across, down, flare, light = 1.0, cos(tilt), 0.12 * sin(tilt), 0.9 + 0.3 * sin(tilt)
+            middle = 0.0
         else:
             self._pole(canvas, 0)
-            # The wind winds it up by a few turns, and it unwinds as the wind drops.
-            turn = wind * (2 * pi + 4 * sin(0.9 * phase))
-            across, down, flare, light = cos(turn), 1.0, 0.0, 0.72 + 0.28 * abs(cos(turn + 0.5))
+            # The wind blows it round its pole, and it comes back as the wind drops.
+            turn = wind * (pi + 1.6 * sin(1.1 * phase))
+            across, down, flare, light = cos(turn) / 2, 1.0, 0.0, 0.72 + 0.28 * abs(cos(turn + 0.5))
+            middle = half * across
         face, back, ink = self._colours
         if across < 0:
             face, back = back, face
 
         def panel(left: float, upper: float, right: float, lower: float) -> list[Point]:
             corners = ((left, upper), (right, upper), (right, lower), (left, lower))
-            return [(x * half * across * (1 + flare * y), top - y * down * self._depth) for x, y in corners]
+            return [
+                (middle + x * half * across * (1 + flare * y), top - y * down * self._depth)
+                for x, y in corners
+            ]
 
         canvas.polygon(panel(-1, 0, 1, 1), back * light)
         canvas.polygon(panel(-0.88, 0.07, 0.88, 0.93), face * light)
