@@ -15,6 +15,7 @@ from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.sockets import LARGE_PICTURE_SIZE, Access, Payload, Sockets, picture_payload
 from edge_summarizer.messages.message import Header, Keyframe, State, Status, topic
 from edge_summarizer.messages.protocol import Refusal
+from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import picture_path
 
@@ -37,10 +38,10 @@ class Counts:
 class Outbox:
     """Holds the state folder's lock and both ports until it is closed. Any thread may call it."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, clocks: Clocks = HOST_CLOCKS) -> None:
         access = Access(config.publish)
-        self._folder = config.state_dir
-        self._recorder = StateRecorder(config)
+        self._folder, self._clocks = config.state_dir, clocks
+        self._recorder = StateRecorder(config, clocks)
         try:
             self._sockets = Sockets(access)
         except BaseException:
@@ -75,7 +76,7 @@ class Outbox:
             has_changed = (camera_up, frozen) != (self._camera_up, self._frozen)
             self._camera_up, self._frozen = camera_up, frozen
             self._renumber_if_overtaken()
-            self._recorder.observe(state, datetime.now(UTC), now_s)
+            self._recorder.observe(state, self._wall_time(), now_s)
             self._update_status()
             if has_changed or now_s >= self._status_due_s:
                 self._status_due_s = now_s + STATUS_EVERY_S
@@ -100,6 +101,9 @@ class Outbox:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _wall_time(self) -> datetime:
+        return datetime.fromtimestamp(self._clocks.wall_ns() / 1e9, UTC)
 
     def _renumber_if_overtaken(self) -> None:
         if self._is_overtaken.is_set():
@@ -134,7 +138,7 @@ class Outbox:
             camera=self._recorder.camera,
             series=self._recorder.series,
             sequence=self._recorder.newest,
-            time=datetime.now(UTC),
+            time=self._wall_time(),
             camera_up=self._camera_up,
             frozen=self._frozen,
             withheld=self._recorder.withheld,

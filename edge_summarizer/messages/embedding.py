@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -10,7 +11,8 @@ import numpy as np
 from edge_summarizer.arrays import Floats, unit_length
 
 COMPACT_WIDTH = 192
-COMPACT_PATTERN = r"^[A-Za-z0-9+/]{256}$"
+_COMPACT = re.compile(r"[A-Za-z0-9+/]{256}")
+_ZEROS = "A" * 256
 
 
 @cache
@@ -28,6 +30,7 @@ def compact(embedding: Floats) -> str:
 
 
 def expand(compacted: Sequence[str]) -> Floats:
-    """One unit vector per compact embedding."""
-    values = np.frombuffer(base64.b64decode("".join(compacted)), np.int8)
+    """One unit vector per compact embedding. One in a form that we do not know gives zeros."""
+    known = [each if _COMPACT.fullmatch(each) else _ZEROS for each in compacted]
+    values = np.frombuffer(base64.b64decode("".join(known)), np.int8)
     return unit_length(values.reshape(-1, COMPACT_WIDTH).astype(np.float32))

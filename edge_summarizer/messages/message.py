@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
-from edge_summarizer.messages.embedding import COMPACT_PATTERN, compact
+from edge_summarizer.messages.embedding import compact
 from edge_summarizer.samples import Box, Pick, Reason
 
 
@@ -39,7 +39,13 @@ class Model(BaseModel):
         return self.model_dump_json().encode()
 
 
-class Header(Model):
+class OpenModel(Model):
+    """Keeps the fields that a newer release adds. Where that may add a value, a subclass takes any text."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Header(OpenModel):
     """All that is known about a picture. docs/protocol.md explains the fields."""
 
     version: Literal[1] = 1
@@ -48,12 +54,12 @@ class Header(Model):
     time: Time
     media_time: float
     score: float
-    reason: Reason
+    reason: Reason | str
     box: Box
     width: Annotated[int, Field(ge=1)]
     height: Annotated[int, Field(ge=1)]
     policy: int
-    feature: Annotated[str, Field(pattern=COMPACT_PATTERN, repr=False)]
+    feature: Annotated[str, Field(repr=False)]
     sequence: Count = 0
     """0 until the recorder numbers it, and for ever if the budget withholds it."""
 
@@ -89,16 +95,16 @@ class Keyframe:
     jpeg: bytes = field(repr=False)
 
 
-class Span(Model):
+class Span(OpenModel):
     """A stretch of time that a camera spent in one state. Time that no span covers is unknown."""
 
     number: Count
-    state: State
+    state: State | str
     start: Time
     end: Time
 
 
-class Status(Model):
+class Status(OpenModel):
     """How a camera is doing, sent every few seconds."""
 
     version: Literal[1] = 1

@@ -7,14 +7,6 @@ import jinja2
 from edge_summarizer.review import timeline
 from edge_summarizer.review.cameras import local_time
 
-STATE_NAMES = {
-    "active": "Activity",
-    "quiet": "Quiet",
-    "down": "Camera down",
-    "frozen": "Picture frozen",
-    "unknown": "No word",
-}
-
 
 def long_date(day: date) -> str:
     return f"{day:%A}, {day.day} {day:%B %Y}"
@@ -27,7 +19,9 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.globals.update(STATE_NAMES=STATE_NAMES, COLUMNS=timeline.COLUMNS, NOTABLE_S=timeline.NOTABLE_S)
+_environment.globals.update(
+    STATE_NAMES=timeline.STATE_NAMES, COLUMNS=timeline.COLUMNS, NOTABLE_S=timeline.NOTABLE_S
+)
 _environment.filters.update(
     long_date=long_date,
     duration=timeline.duration,

@@ -65,7 +65,10 @@ def _draw_tile(picture: Picture, height: int) -> Image.Image:
     number = f"#{picture.header.sequence}" if picture.header.sequence else "withheld"
     label = f"{picture.moment}   {number}   {header.reason} {header.score:.2f}"
     ImageDraw.Draw(tile).text(
-        (0, height + 6), label, TEXT if picture.header.sequence else WITHHELD, _font(16)
+        (0, height + 6),
+        " ".join(label.splitlines()),
+        TEXT if picture.header.sequence else WITHHELD,
+        _font(16),
     )
     return tile
 

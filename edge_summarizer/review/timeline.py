@@ -6,7 +6,15 @@ from itertools import groupby
 from typing import NamedTuple
 
 COLUMNS = 720
-TROUBLES = ("down", "frozen", "unknown")
+STATE_NAMES = {
+    "active": "Activity",
+    "quiet": "Quiet",
+    "down": "Camera down",
+    "frozen": "Picture frozen",
+    "other": "A state from a newer release",
+    "unknown": "No word",
+}
+TROUBLES = ("down", "frozen", "other", "unknown")
 # A restart or reconnect takes a few seconds. Less trouble than this is not worth the reader's attention.
 NOTABLE_S = 15
 
@@ -35,7 +43,7 @@ def fill(spans: Iterable[Stretch], start: float, end: float) -> list[Stretch]:
 
     for span in sorted(spans):
         extend(span.start, "unknown")
-        extend(span.end, span.state)
+        extend(span.end, span.state if span.state in STATE_NAMES else "other")
     extend(end, "unknown")
     return stretches
 
@@ -90,6 +98,8 @@ def verdict(seconds: dict[str, float]) -> tuple[str, str]:
         return "The picture was frozen", "The camera kept sending the same picture."
     if seconds["down"]:
         return "The camera was down", "The daemon was running, but got no video."
+    if seconds["other"]:
+        return "The camera reported a state that is not known here", "Upgrade edge-summarizer on this host."
     return "No word from this camera", "The daemon was off or cut off, or this day is no longer kept."
 
 

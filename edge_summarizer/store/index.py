@@ -1,21 +1,23 @@
-"""The SQLite index of a folder of keyframes: its tables, and how to open it for reading."""
+"""The SQLite index of a folder of keyframes: its tables, their migrations, and how to open it for reading."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from edge_summarizer.errors import ConfigError, UserError
 
 INDEX_NAME = "index.sqlite"
-FORMAT_VERSION = 1
 
 Origin = Literal["run", "summarize", "subscribe"]
 """The command that wrote a series. Retention removes only what `run` wrote."""
 
-SCHEMA = f"""
-BEGIN;
+# Number n takes an index from format n - 1 to format n. Add to the end, and never edit a released one.
+# Readers do not migrate, so each may only add tables, indexes, and columns that have a default.
+MIGRATIONS = [
+    """
 CREATE TABLE series (
     id TEXT PRIMARY KEY,
     camera TEXT NOT NULL,
@@ -52,13 +54,18 @@ CREATE TABLE gaps (
     last INTEGER NOT NULL,
     PRIMARY KEY (series, first)
 ) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+""",
+]
 
 
-def has_tables(index: sqlite3.Connection, folder: Path) -> bool:
-    """False for an index that is still empty. One that we cannot use is an error."""
+def migrate(index: sqlite3.Connection, version: int) -> None:
+    """From that format to the newest. Each step happens whole or not at all."""
+    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        index.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+
+
+def format_of(index: sqlite3.Connection, folder: Path) -> int:
+    """0 for an index that is still empty. One that we cannot use is an error."""
     try:
         version: int = index.execute("PRAGMA user_version").fetchone()[0]
     except sqlite3.OperationalError:
@@ -67,9 +74,9 @@ def has_tables(index: sqlite3.Connection, folder: Path) -> bool:
         raise ConfigError(
             f"{folder / INDEX_NAME} is damaged ({error}). Move the folder away, or restore it."
         ) from None
-    if version > FORMAT_VERSION:
+    if version > len(MIGRATIONS):
         raise ConfigError(f"{folder} has format {version}, from a newer release. Upgrade edge-summarizer.")
-    return version > 0
+    return version
 
 
 @contextmanager
@@ -82,18 +89,39 @@ def read_index(folder: Path) -> Iterator[sqlite3.Connection]:
                 f"{folder} has no {INDEX_NAME}. Its camera has not run yet, "
                 "or it is neither a state folder nor one written with --out."
             )
-        with ExitStack() as stack:
-            uri = f"{path.as_uri()}?{_read_options(path)}"
-            index = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
-            if not has_tables(index, folder):
-                index = stack.enter_context(closing(sqlite3.connect(":memory:")))
-                index.executescript(SCHEMA)
+        with closing(sqlite3.connect(f"{path.as_uri()}?{_read_options(path)}", uri=True)) as index:
+            if format_of(index, folder) < len(MIGRATIONS):
+                _show_as_newest(index)
             index.row_factory = sqlite3.Row
             yield index
     except PermissionError:
         raise UserError(f"Cannot read {folder}: permission denied. Join the group that owns it.") from None
     except sqlite3.DatabaseError as error:
         raise UserError(f"Cannot read {path}: {error}. Check its permissions and its disk.") from None
+
+
+def _show_as_newest(index: sqlite3.Connection) -> None:
+    """Hides each table that lacks columns behind a view, in memory, that fills in their defaults."""
+    index.execute("PRAGMA temp_store = MEMORY")
+    for table, defaults in _newest_tables().items():
+        present = _column_defaults(index, table)
+        if present.keys() != defaults.keys():
+            columns = [name if name in present else f"{defaults[name]} AS {name}" for name in defaults]
+            rows = f"FROM main.{table}" if present else ", NULL AS rowid WHERE 0"
+            index.execute(f"CREATE TEMP VIEW {table} AS SELECT {', '.join(columns)} {rows}")
+
+
+@cache
+def _newest_tables() -> dict[str, dict[str, str]]:
+    with closing(sqlite3.connect(":memory:")) as index:
+        migrate(index, 0)
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+        return {table: _column_defaults(index, table) for (table,) in index.execute(query)}
+
+
+def _column_defaults(index: sqlite3.Connection, table: str) -> dict[str, str]:
+    query = "SELECT name, coalesce(dflt_value, 'NULL') FROM pragma_table_info(?, 'main')"
+    return dict(index.execute(query, (table,)))
 
 
 def _read_options(path: Path) -> str:

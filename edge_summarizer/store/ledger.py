@@ -21,6 +21,26 @@ COPIED_AFTER_NS = 3 * 10**9
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
+class Clocks:
+    """The host's clocks. A test passes its own."""
+
+    def monotonic_s(self) -> float:
+        return time.monotonic()
+
+    def wall_ns(self) -> int:
+        return time.time_ns()
+
+    def changed_ns(self, path: Path) -> int:
+        return path.stat().st_ctime_ns
+
+    def boot(self) -> str | None:
+        """Changes when the monotonic clock starts again."""
+        return BOOT_ID.read_text().strip() if BOOT_ID.exists() else None
+
+
+HOST_CLOCKS = Clocks()
+
+
 class Entry(Model):
     version: int = 1
     camera: str
@@ -42,8 +62,8 @@ class _Slot(Model):
 class Ledger:
     """The file, and the last entry that is known to be in it."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / "ledger"
+    def __init__(self, folder: Path, clocks: Clocks) -> None:
+        self._path, self._clocks = folder / "ledger", clocks
         content = self._path.read_bytes() if self._path.exists() else b""
         slots = [slot for start in (0, SLOT_SIZE) if (slot := _parse(content[start : start + SLOT_SIZE]))]
         latest = max(slots, key=lambda slot: slot.generation, default=None)
@@ -51,7 +71,7 @@ class Ledger:
         self.entry = latest.entry if latest else None
         # No tool can set a file's change time, so one that we did not cause gives a restored copy away.
         self.is_copy = (
-            latest is not None and abs(self._path.stat().st_ctime_ns - latest.written_ns) > COPIED_AFTER_NS
+            latest is not None and abs(clocks.changed_ns(self._path) - latest.written_ns) > COPIED_AFTER_NS
         )
         if self.entry and self.entry.version > 1:
             raise ConfigError(f"{self._path} is from a newer release. Upgrade edge-summarizer.")
@@ -60,7 +80,7 @@ class Ledger:
         generation = self._generation + 1
         if not self._path.exists():
             write_whole(self._path, b" " * 2 * SLOT_SIZE)
-        slot = _Slot(generation=generation, written_ns=time.time_ns(), entry=entry)
+        slot = _Slot(generation=generation, written_ns=self._clocks.wall_ns(), entry=entry)
         body = slot.to_json().ljust(SLOT_SIZE - CHECKSUM_SIZE)
         with self._path.open("r+b") as file:
             file.seek(generation % 2 * SLOT_SIZE)
@@ -79,10 +99,6 @@ def _parse(slot: bytes) -> _Slot | None:
     return _Slot.model_validate_json(body) if checksum == _checksum(body) else None
 
 
-def boot_id() -> str | None:
-    return BOOT_ID.read_text().strip() if BOOT_ID.exists() else None
-
-
 class RunningClock:
     """Seconds that are certain to have passed in a state folder's life, whatever the wall clock says.
 
@@ -90,12 +106,12 @@ class RunningClock:
     be too careful and retention can only keep too much.
     """
 
-    def __init__(self, saved: Entry | None, at_least_s: float) -> None:
-        self.boot = boot_id()
+    def __init__(self, saved: Entry | None, at_least_s: float, clocks: Clocks) -> None:
+        self.boot, self.monotonic_s = clocks.boot(), clocks.monotonic_s
         start_s = saved.clock_s if saved else 0.0
         if saved and self.boot and saved.boot == self.boot:
-            start_s += max(0.0, time.monotonic() - saved.monotonic_s)
-        self._offset_s = max(start_s, at_least_s) - time.monotonic()
+            start_s += max(0.0, self.monotonic_s() - saved.monotonic_s)
+        self._offset_s = max(start_s, at_least_s) - self.monotonic_s()
 
     def now_s(self) -> float:
-        return self._offset_s + time.monotonic()
+        return self._offset_s + self.monotonic_s()

@@ -1,14 +1,13 @@
 """A daemon's state folder."""
 
 import logging
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Header, Keyframe, Span, new_series_id
 from edge_summarizer.store.index import INDEX_NAME, read_index
-from edge_summarizer.store.ledger import Entry, Ledger, RunningClock
+from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks, Entry, Ledger, RunningClock
 from edge_summarizer.store.recorder import Recorder, message_size
 from edge_summarizer.store.store import BATCH, OWN_SERIES, ROW_SIZE, StoreError
 
@@ -23,7 +22,7 @@ class StateRecorder(Recorder):
 
     origin = "run"
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, clocks: Clocks = HOST_CLOCKS) -> None:
         super().__init__(config.state_dir, config.camera.name, config.budget)
         self.unstored = 0
         self.pruned = 0
@@ -33,7 +32,7 @@ class StateRecorder(Recorder):
         self._prune_due_s = 0.0
         self._may_renumber = True
         try:
-            self._resume()
+            self._resume(clocks)
         except BaseException:
             self.store.close()
             raise
@@ -84,8 +83,8 @@ class StateRecorder(Recorder):
         self._save_ledger()
         super().close()
 
-    def _resume(self) -> None:
-        self._ledger = Ledger(self.store.folder)
+    def _resume(self, clocks: Clocks) -> None:
+        self._ledger = Ledger(self.store.folder, clocks)
         saved = self._ledger.entry
         if saved:
             self._budget.spent = list(saved.spent)
@@ -96,7 +95,7 @@ class StateRecorder(Recorder):
         with self._surviving_the_disk(), self.store.transaction():
             pass
         latest_s = self._resume_from_index() if (self.store.folder / INDEX_NAME).exists() else 0.0
-        self.clock = RunningClock(saved, latest_s)
+        self.clock = RunningClock(saved, latest_s, clocks)
         self._resumed_at = self.newest
 
     def _resume_from_index(self) -> float:
@@ -154,7 +153,7 @@ class StateRecorder(Recorder):
             spent=self._budget.spent,
             clock_s=self.clock.now_s(),
             boot=self.clock.boot,
-            monotonic_s=time.monotonic(),
+            monotonic_s=self.clock.monotonic_s(),
         )
         with self._surviving_the_disk():
             self._ledger.save(entry)

@@ -10,7 +10,7 @@ from edge_summarizer.config.schema import RetentionConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import FILE_MODE, locked, write_whole
 from edge_summarizer.messages.message import Gap, Header, Span
-from edge_summarizer.store.index import INDEX_NAME, SCHEMA, Origin, has_tables
+from edge_summarizer.store.index import INDEX_NAME, Origin, format_of, migrate
 
 OWN_SERIES = "(SELECT id FROM series WHERE origin = 'run')"
 # What the index adds to a picture, rounded up.
@@ -143,10 +143,9 @@ class Store:
             path.touch(FILE_MODE, exist_ok=False)  # SQLite gives its side files the same mode.
         index = sqlite3.connect(path, check_same_thread=False)
         try:
-            is_new = not has_tables(index, self.folder)
+            version = format_of(index, self.folder)
             index.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-            if is_new:
-                index.executescript(SCHEMA)
+            migrate(index, version)
         except BaseException:
             index.close()
             raise

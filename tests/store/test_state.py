@@ -17,11 +17,15 @@ from edge_summarizer.store import ledger
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.state import StateRecorder
-from tests.support.keyframes import make_config, make_jpeg, make_keyframe
+from tests.support.keyframes import MinuteAgo, SimulatedClocks, make_config, make_jpeg, make_keyframe
 
 DAY_S = 86400
 NOW = datetime.now(UTC)
 YEAR = timedelta(days=365)
+
+
+def open_state(config, clocks=None):
+    return StateRecorder(config, clocks or SimulatedClocks())
 
 
 def record(recorder, seed=0, later_s=0, **changes):
@@ -42,7 +46,7 @@ def test_series_and_numbers_survive_a_restart_but_not_a_wipe(tmp_path):
     config = make_config(tmp_path / "state")
     headers = []
     for wipe in (False, True, False):
-        with StateRecorder(config) as recorder:
+        with open_state(config) as recorder:
             headers.append(record(recorder))
         if wipe:
             shutil.rmtree(config.state_dir)
@@ -50,15 +54,23 @@ def test_series_and_numbers_survive_a_restart_but_not_a_wipe(tmp_path):
     assert headers[0].series == headers[1].series != headers[2].series
 
 
+def test_a_copied_folder_begins_a_new_series(tmp_path):
+    with StateRecorder(make_config(tmp_path / "state"), MinuteAgo()) as recorder:
+        first = record(recorder)
+    shutil.copytree(tmp_path / "state", tmp_path / "copy")
+    with StateRecorder(make_config(tmp_path / "copy")) as recorder:
+        assert record(recorder).series != first.series
+
+
 def test_a_second_writer_is_refused(tmp_path):
-    with StateRecorder(make_config(tmp_path)), pytest.raises(UserError, match="in use by another"):
-        StateRecorder(make_config(tmp_path))
+    with open_state(make_config(tmp_path)), pytest.raises(UserError, match="in use by another"):
+        open_state(make_config(tmp_path))
 
 
 def test_nothing_is_open_to_others(tmp_path):
     before = os.umask(0)
     try:
-        with StateRecorder(make_config(tmp_path / "state")) as recorder:
+        with open_state(make_config(tmp_path / "state")) as recorder:
             record(recorder)
             assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")} == {0o750, 0o640}
     finally:
@@ -66,44 +78,44 @@ def test_nothing_is_open_to_others(tmp_path):
 
 
 @pytest.mark.parametrize("boot", ["same", "another"])
-def test_the_budget_holds_across_restarts_and_clock_steps(tmp_path, monkeypatch, boot):
-    config = make_config(tmp_path, budget={"keyframes_per_hour": 2})
+def test_the_budget_holds_across_restarts_and_clock_steps(tmp_path, boot):
+    config, clocks = make_config(tmp_path, budget={"keyframes_per_hour": 2}), SimulatedClocks()
     for time in (NOW, NOW + YEAR, NOW - YEAR, NOW + YEAR):
-        monkeypatch.setattr("time.time", time.timestamp)
-        with StateRecorder(config) as recorder:
-            record(recorder, time=time)
+        clocks.start = time
+        with open_state(config, clocks) as recorder:
+            record(recorder, time=time, reason="scene")
         if boot == "another":
-            monkeypatch.setattr(ledger, "boot_id", lambda: os.urandom(4).hex())
-    with StateRecorder(config) as recorder:
+            clocks.boots, clocks.passed_s = clocks.boots + 1, clocks.passed_s + DAY_S
+    with open_state(config, clocks) as recorder:
         record(recorder, later_s=3700)
     assert stored(tmp_path) == [1, 2, None, None, 3]
 
 
 def test_a_crash_between_index_and_ledger_loses_neither_number_nor_budget(tmp_path):
     config = make_config(tmp_path, budget={"keyframes_per_hour": 2})
-    with StateRecorder(config) as recorder:
+    with open_state(config) as recorder:
         earlier = (tmp_path / "ledger").read_bytes()
-        record(recorder)
+        record(recorder, reason="scene")
     (tmp_path / "ledger").write_bytes(earlier)
-    with StateRecorder(config) as recorder:
-        assert record(recorder).sequence == 2
-        assert record(recorder) is None
+    with open_state(config) as recorder:
+        assert record(recorder, reason="scene").sequence == 2
+        assert record(recorder, reason="scene") is None
 
 
 @pytest.mark.parametrize("slot", [0, 1])
 def test_a_torn_ledger_write_keeps_the_series(tmp_path, slot):
-    with StateRecorder(make_config(tmp_path)) as recorder:
+    with open_state(make_config(tmp_path)) as recorder:
         first = record(recorder)
     with (tmp_path / "ledger").open("r+b") as file:
         file.seek(slot * ledger.SLOT_SIZE + 40)
         file.write(b"torn")
-    with StateRecorder(make_config(tmp_path)) as recorder:
+    with open_state(make_config(tmp_path)) as recorder:
         second = record(recorder)
     assert (second.series, second.sequence) == (first.series, 2)
 
 
 def test_retention_goes_by_time_passed_not_by_the_date(tmp_path):
-    with StateRecorder(make_config(tmp_path)) as recorder:
+    with open_state(make_config(tmp_path)) as recorder:
         record(recorder, time=NOW + YEAR)
         record(recorder, time=NOW - YEAR, later_s=20 * DAY_S)
         record(recorder, time=NOW + YEAR, later_s=29 * DAY_S)
@@ -115,19 +127,19 @@ def test_retention_goes_by_time_passed_not_by_the_date(tmp_path):
 def test_retention_by_size_removes_the_oldest_and_reuses_no_number(tmp_path):
     config = make_config(tmp_path, retention={"size": 35_000})
     for step in range(6):
-        with StateRecorder(config) as recorder:
+        with open_state(config) as recorder:
             record(recorder, jpeg=bytes(10_000), time=NOW - step * YEAR)
             assert recorder.stored_bytes <= 35_000
     assert stored(tmp_path) == [4, 5, 6]
-    with StateRecorder(config) as recorder:
+    with open_state(config) as recorder:
         recorder.prune(recorder.clock.now_s() + 40 * DAY_S)
     assert stored(tmp_path) == []
-    with StateRecorder(config) as recorder:
+    with open_state(config) as recorder:
         assert record(recorder).sequence == 7
 
 
 def test_the_timeline_of_pruned_pictures_goes_with_them(tmp_path):
-    with StateRecorder(make_config(tmp_path, retention={"size": 15_000})) as recorder:
+    with open_state(make_config(tmp_path, retention={"size": 15_000})) as recorder:
         for hour in range(3):
             recorder.observe("quiet", NOW + timedelta(hours=hour), recorder.clock.now_s() + hour * 3600)
         for hour in (1.5, 2.5):
@@ -141,7 +153,7 @@ def test_what_others_wrote_is_never_pruned_or_overwritten(tmp_path):
         with Recorder(tmp_path, "gate", BudgetConfig()) as recorder:
             assert recorder.record(make_keyframe(seed), 0).sequence == 1
     (tmp_path / "learning").mkdir()
-    with StateRecorder(make_config(tmp_path, retention={"size": 1000})) as recorder:
+    with open_state(make_config(tmp_path, retention={"size": 1000})) as recorder:
         record(recorder, 3, later_s=99 * DAY_S)
     assert {path.read_bytes() for path in tmp_path.rglob("*.jpg")} == {make_jpeg(1), make_jpeg(2)}
     assert (tmp_path / "learning").is_dir()
@@ -162,13 +174,13 @@ def files_limited_to(size):
 )
 def test_no_number_is_reused_when_the_disk_fails(tmp_path, size):
     config = make_config(tmp_path)
-    with StateRecorder(config) as recorder:
+    with open_state(config) as recorder:
         headers = [record(recorder)]
     with files_limited_to(size):
         for _ in range(2):
-            with StateRecorder(config) as failing:
+            with open_state(config) as failing:
                 headers += [record(failing), record(failing)]
-    with StateRecorder(config) as recorder:
+    with open_state(config) as recorder:
         headers.append(record(recorder))
     assert (failing.unstored, failing.is_failing) == (2, True)
     assert len({(header.series, header.sequence) for header in headers}) == 6
@@ -176,14 +188,14 @@ def test_no_number_is_reused_when_the_disk_fails(tmp_path, size):
 
 
 def test_a_newer_or_damaged_index_is_refused_by_name(tmp_path):
-    StateRecorder(make_config(tmp_path)).close()
+    open_state(make_config(tmp_path)).close()
     with closing(sqlite3.connect(tmp_path / "index.sqlite")) as index:
-        index.execute("PRAGMA user_version = 2")
+        index.execute("PRAGMA user_version = 1000")
     with pytest.raises(UserError, match="newer release"):
-        StateRecorder(make_config(tmp_path))
+        open_state(make_config(tmp_path))
     (tmp_path / "index.sqlite").write_bytes(b"not a database" * 100)
     with pytest.raises(UserError, match=r"index\.sqlite is damaged"):
-        StateRecorder(make_config(tmp_path))
+        open_state(make_config(tmp_path))
 
 
 def test_random_kills_lose_nothing(tmp_path):

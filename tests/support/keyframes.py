@@ -15,7 +15,36 @@ from edge_summarizer.arrays import unit_length
 from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Header, Keyframe, Span, new_series_id
 from edge_summarizer.samples import Box, Pick
+from edge_summarizer.store.ledger import Clocks
 from edge_summarizer.store.store import Store
+
+
+class SimulatedClocks(Clocks):
+    """They move only when told to. No file looks copied, as after a disk image was put back."""
+
+    def __init__(self, start=datetime(2026, 5, 4, 10, tzinfo=UTC)):
+        self.start, self.passed_s, self.boots = start, 0.0, 0
+        self.wall_ns()
+
+    def monotonic_s(self):
+        return self.passed_s
+
+    def wall_ns(self):
+        self.last_read_ns = round((self.start.timestamp() + self.passed_s) * 1e9)
+        return self.last_read_ns
+
+    def changed_ns(self, path):
+        return self.last_read_ns
+
+    def boot(self):
+        return str(self.boots)
+
+
+class MinuteAgo(Clocks):
+    """What is written by these clocks and copied now was copied a minute later."""
+
+    def wall_ns(self):
+        return super().wall_ns() - 60 * 10**9
 
 
 def make_jpeg(seed=0, size=(64, 36)):
