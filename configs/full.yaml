@@ -6,10 +6,13 @@ camera:
   name:                           # in topics, folders and metrics; by default this file's name
   username:
   password_file:                  # a file with the password alone; by default systemd's credential
+  fingerprint:                    # trusts a self-signed certificate; `edge-summarizer check` shows it
   transport: tcp                  # udp loses packets on a busy link
   decoder: cpu                    # cuda decodes on an NVIDIA GPU
   rotation:                       # 0, 90, 180 or 270, clockwise; by default what the stream says
   pixel_aspect:                   # a pixel's width over its height, such as 12:11; likewise
+  fps:                            # a file's true frames per second, such as 1 for a time-lapse
+  track:                          # which of several video tracks, from 1; by default the file's choice
 
 model:
   backbone: resnet152             # resnet50 and resnet18 cost less

@@ -4,7 +4,10 @@ import importlib
 import logging
 import os
 import pkgutil
+import resource
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -30,7 +33,18 @@ def cli() -> None:
     """Turn a surveillance camera's day into the few pictures that matter."""
 
 
+def _forbid_core_dumps() -> None:
+    """One would hold passwords, keys and pictures. Child processes inherit both settings."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # The kernel ignores that limit when it pipes dumps to a crash reporter. This leaves the memory out.
+    with suppress(OSError):
+        Path("/proc/self/coredump_filter").write_text("0")
+
+
 def main() -> None:
+    _forbid_core_dumps()
+    if not os.isatty(2):
+        os.environ.update(TQDM_DISABLE="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
     # Our matrices are small: more BLAS threads would only spin, once per camera.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(levelname)s %(message)s")

@@ -1,6 +1,7 @@
 """Reads YAML with every value left as text, so that `007` and `no` can be names."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ import yaml
 from edge_summarizer.errors import ConfigError
 
 LARGEST_BYTES = 2**20
+# What a value counts for beside its text, so that an alias cannot multiply small ones for free.
+VALUE_BYTES = 16
 NULLS = {"", "~", "null", "Null", "NULL"}
 
 
@@ -17,6 +20,22 @@ class _TextLoader(yaml.BaseLoader):
         super().__init__(content)
         # Text copied from a web page is often indented with no-break spaces.
         self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        _check_expanded_size(node)
+        return super().construct_document(node)
+
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
+        # YAML joins a line that is indented too far to the value above. A password would then
+        # end up in a name or a path, and from there in the log.
+        if isinstance(node, yaml.ScalarNode) and node.style is None:
+            is_joined = node.end_mark.line > node.start_mark.line
+            if is_joined or re.match(r"(?i)password[:= ]", node.value):
+                raise ValueError(
+                    f"line {node.end_mark.line + 1} is read as part of another key's value. "
+                    "Check its indentation, and write it as `key: value`"
+                )
+        return super().construct_scalar(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping: dict[str, Any] = {}
@@ -33,6 +52,22 @@ class _TextLoader(yaml.BaseLoader):
             if not _is_null(value_node):
                 mapping[key] = self.construct_object(value_node, deep=True)
         return mapping
+
+
+def _check_expanded_size(root: yaml.Node) -> None:
+    """Counts a value each time that an alias repeats it, and gives up as soon as there is too much."""
+    size, waiting = 0, [root]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, yaml.ScalarNode):
+            size += len(node.value)
+        else:
+            is_mapping = isinstance(node, yaml.MappingNode)
+            children = list(chain.from_iterable(node.value)) if is_mapping else node.value
+            size += VALUE_BYTES * len(children)
+            waiting += children
+        if size > LARGEST_BYTES:
+            raise ValueError("with its aliases written out, this holds too many values for a config file")
 
 
 def _is_null(node: yaml.Node) -> bool:

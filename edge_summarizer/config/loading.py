@@ -21,7 +21,7 @@ def load_config(path: Path) -> Config:
     url = config.camera.url
     if "://" in url:
         return config
-    video = path.absolute().parent / Path(url).expanduser()
+    video = path.absolute().parent / os.path.expanduser(url)  # noqa: PTH111  (Path raises)
     if not os.path.exists(video):  # noqa: PTH110  (Path.exists raises for a name that is too long)
         # A URL that lacks its scheme may still hold a password.
         shown = "" if re.search(r"[@=:]", url) else f" ({video})"
@@ -77,8 +77,8 @@ def _describe(error: ErrorDetails) -> str:
         case "model_type":
             return f"{key} should be a section of indented `key: value` lines, with a space after each colon"
     message = re.sub(r"^(Input|Value error,|List|Tuple) ", "", error["msg"]).split(", unable to")[0]
-    shown = isinstance(error["input"], str) and not re.search(r"url|user|password|key", key)
-    return f"{key} {message}" + (f" (found {error['input'][:40]!r})" if shown else "")
+    # The value is never quoted back: a password on the wrong line can become any key's.
+    return f"{key} {message}"
 
 
 def _suggestion(key: str) -> str:

@@ -9,6 +9,7 @@ from edge_summarizer.config.values import (
     AnySpelling,
     CameraName,
     Degrees,
+    Fingerprint,
     Listen,
     LocalPath,
     Ratio,
@@ -32,10 +33,13 @@ class CameraConfig(Section):
     name: CameraName = "camera"
     username: str | None = None
     password_file: LocalPath | None = None
+    fingerprint: Fingerprint | None = None
     transport: Annotated[Literal["tcp", "udp"], AnyCase] = "tcp"
     decoder: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
     rotation: Annotated[Literal[0, 90, 180, 270], Degrees] | None = None
     pixel_aspect: Ratio | None = Field(None, ge=0.25, le=4)
+    fps: float | None = Field(None, ge=0.001, le=1000)
+    track: int | None = Field(None, ge=1)
 
 
 class ModelConfig(Section):
@@ -86,6 +90,8 @@ class RetentionConfig(Section):
 
 
 class Config(Section):
+    """All the settings of one camera, checked and with the defaults filled in."""
+
     camera: CameraConfig
     model: ModelConfig = ModelConfig()
     select: SelectConfig = SelectConfig()

@@ -28,7 +28,12 @@ def _checked_name(name: str) -> str:
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("should be a path. Inside double quotes, write a backslash twice")
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise ValueError("starts with the home folder of an unknown user. For your own, write ~/") from None
 
 
 def _checked_size(value: Any) -> Any:
@@ -36,6 +41,14 @@ def _checked_size(value: Any) -> Any:
     if isinstance(value, str) and not re.fullmatch(r"\s*\d*\.?\d+\s*([kmgt]i?)?b?\s*", value, re.IGNORECASE):
         raise ValueError("should be a size such as 500 MB or 1.5 GB, with no comma")
     return re.sub(r"(?i)([kmgt]i?)\s*$", r"\1B", value) if isinstance(value, str) else value
+
+
+def _checked_fingerprint(text: str) -> str:
+    """Takes it as `check`, OpenSSL and browsers show it."""
+    digits = re.sub(r"^sha-?256( fingerprint)?[:= ]|[: ]", "", text.lower())
+    if not re.fullmatch(r"[0-9a-f]{64}", digits):
+        raise ValueError("should be a certificate's SHA-256 fingerprint, as `edge-summarizer check` shows it")
+    return digits
 
 
 def _lower_case(value: Any) -> Any:
@@ -60,6 +73,7 @@ AnySpelling = BeforeValidator(_backbone_name)
 Degrees = BeforeValidator(_degrees)
 Ratio = Annotated[float, BeforeValidator(_ratio)]
 CameraName = Annotated[str, AfterValidator(_checked_name)]
+Fingerprint = Annotated[str, AfterValidator(_checked_fingerprint)]
 Listen = Annotated[str, AfterValidator(_checked_listen)]
 LocalPath = Annotated[Path, AfterValidator(_beside_config)]
 Size = Annotated[ByteSize, BeforeValidator(_checked_size)]

@@ -14,6 +14,8 @@ MOST_BYTES = 64 * 2**20
 
 
 class Backlog:
+    """A queue of samples, bounded in age, number and bytes, for one thread to fill and one to empty."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.dropped = 0
         self._clock = clock

@@ -1,18 +1,32 @@
 """Whether the daemon itself is working, whatever the camera does. It answers systemd and /healthz alike."""
 
+import os
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-
-from edge_summarizer.daemon.systemd import notify
+from contextlib import contextmanager, suppress
 
 HUNG_AFTER_SECONDS = 30.0
 # Enough to download the weights over a slow link.
 LONGEST_START_SECONDS = 4 * 3600
 
 
+def notify(message: str) -> None:
+    """The sd_notify protocol. Outside systemd it does nothing."""
+    address = os.environ.get("NOTIFY_SOCKET")
+    if not address:
+        return
+    if address.startswith("@"):
+        address = "\0" + address[1:]
+    # A lost message is no reason to stop watching: the next one follows in a second.
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, suppress(OSError):
+        manager.sendto(message.encode(), socket.MSG_DONTWAIT, address)
+
+
 class Health:
+    """The main loop's heartbeat, and whether the start is over."""
+
     def __init__(self) -> None:
         self.is_ready = False
         self._beat_at = time.monotonic()

@@ -10,11 +10,10 @@ from edge_summarizer.backbone.cuda import has_driver
 from edge_summarizer.backbone.encoder import CPU, Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
-from edge_summarizer.daemon.health import Health
+from edge_summarizer.daemon.health import Health, notify
 from edge_summarizer.daemon.metrics import Metrics
 from edge_summarizer.daemon.monitoring import serving
 from edge_summarizer.daemon.reader import Reader
-from edge_summarizer.daemon.systemd import notify
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Keyframe
 from edge_summarizer.pipeline import Pipeline
@@ -46,7 +45,8 @@ def run_camera(config: Config) -> None:
 
 
 def _on_stop_signal(action: Callable[[], None]) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for number in (signal.SIGTERM, signal.SIGINT, *([] if under_nohup else [signal.SIGHUP])):
         signal.signal(number, lambda *_: action())
 
 

@@ -102,4 +102,5 @@ def _read_password(path: Path) -> str:
         reason = str(error.strerror)
     except UnicodeDecodeError:
         reason = "it is not saved as UTF-8"
-    raise ConfigError(f"Cannot read the password file {path}: {reason}")
+    # Its name stays out of the message, in case the password itself was typed there.
+    raise ConfigError(f"Cannot read the password file that camera.password_file names: {reason}")

@@ -70,6 +70,8 @@ def test_names_stay_as_typed(load, name):
         ("camera.rotation", "'-90'", 270),
         ("camera.pixel_aspect", "12:11", 12 / 11),
         ("camera.transport", "UDP", "udp"),
+        ("camera.fingerprint", "sha256 Fingerprint=" + ":".join(["AB"] * 32), "ab" * 32),
+        ("camera.fingerprint", "01" * 32, "01" * 32),
         ("camera.username", "0123", "0123"),
         ("camera.name", "Su\u0308d", "Süd"),
         ("select.ignore", "[[[0, 0], ['1', 0], [1, .5]]]", [[(0, 0), (1, 0), (1, 0.5)]]),
@@ -106,7 +108,7 @@ def test_default_name_and_state_folder(load, monkeypatch, tmp_path):
         (CAMERA + CAMERA, "line 3 repeats the key camera"),
         (CAMERA + "\tname: x\n", "line 3 has a tab"),
         (CAMERA + "  name: ../x\n", "camera.name should have"),
-        (CAMERA + "model:\n  device: gpu\n", "model.device should be 'auto', 'cuda' or 'cpu' (found 'gpu')"),
+        (CAMERA + "model:\n  device: gpu\n", "model.device should be 'auto', 'cuda' or 'cpu'"),
         (CAMERA + "retention:\n  size: 1,5 GB\n", "retention.size should be a size"),
         (CAMERA + "retention:\n  size: 2\n", "retention.size should be greater"),
         (CAMERA + "retention:\n  days: nan\n", "retention.days should be a finite number"),
@@ -116,6 +118,13 @@ def test_default_name_and_state_folder(load, monkeypatch, tmp_path):
         ),
         (CAMERA + "metrics:\n  listen: localhost\n", "metrics.listen should be HOST:PORT"),
         ("camera:\n  url: missing.mp4\n", "missing.mp4"),
+        (CAMERA + "state_dir: ~nosuchuser/x\n", "state_dir starts with the home folder of an unknown user"),
+        (CAMERA + "  password_file: ~nosuchuser/x\n", "camera.password_file starts with the home folder"),
+        ("camera:\n  url: ~nosuchuser/x.mp4\n", "camera.url is neither a file"),
+        (CAMERA + 'state_dir: "cameras\\01"\n', "state_dir should be a path"),
+        (CAMERA + "  fingerprint: ab:cd\n", "camera.fingerprint should be"),
+        (CAMERA + "  name: gate\n    more\n", "line 4 is read as part of another key's value"),
+        ("a: &a [*a]\n", "too many values"),
         ("- camera\n", "should hold `key: value` lines"),
         ("a: " + "[" * 5000, "nested too deeply"),
     ],
@@ -139,12 +148,30 @@ def test_mistakes_are_named_in_one_line(load, text, message):
         "url: [rtsp://admin:hunter2@host]",
         "password: hunter2",
         "password: *hunter2",
+        *(
+            f"url: rtsp://host\n  {above}\n    {password}"
+            for above in ("name: gate", "transport: tcp", "transport:", "password_file: a", "rotation: 90")
+            for password in ("password: hunter2", "password:hunter2", "password = hunter2", "hunter2")
+        ),
+        "url: rtsp://host\n  name:\n    password:hunter2",
     ],
 )
 def test_no_mistake_shows_the_password(load, line):
     with pytest.raises(ConfigError) as error:
         load(f"camera:\n  {line}\n")
     assert "hunter2" not in "".join(traceback.format_exception(error.value))
+
+
+@pytest.mark.parametrize("leaf", ["[0, 0]", "x" * 20_000], ids=["many", "long"])
+def test_aliases_cannot_multiply_a_small_file(load, leaf):
+    polygon = f"&polygon [&point {leaf}{', *point' * 1000}]"
+    with pytest.raises(ConfigError, match="aliases written out"):
+        load(f"{CAMERA}select:\n  ignore: [{polygon}{', *polygon' * 100}]\n")
+
+
+def test_a_few_aliases_work(load):
+    config = load(f"{CAMERA}select:\n  ignore: [[&corner [0, 0], [1, 0], [1, 1]], [*corner, [0, 1], [1, 1]]]")
+    assert config.select.ignore[1][0] == (0, 0)
 
 
 def test_settings_need_no_camera(tmp_path):

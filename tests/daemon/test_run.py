@@ -1,6 +1,7 @@
 """The real daemon, in its own process."""
 
 import io
+import resource
 import signal
 import socket
 from datetime import UTC, datetime
@@ -96,6 +97,23 @@ def test_a_camera_that_is_down_stalls_and_restarts(tmp_path, new_server, cleanup
     assert not any(
         b"hunter2" in path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file()
     )
+
+
+def test_sighup_is_an_orderly_stop_and_a_crash_could_dump_no_memory(tmp_path, block_clip, model_config):
+    with Daemon(write_config(tmp_path, {"url": str(block_clip)}, model_config)) as daemon:
+        daemon.wait_for(lambda: "Watching" in daemon.log)
+        assert resource.prlimit(daemon.process.pid, resource.RLIMIT_CORE) == (0, 0)
+        assert int(Path(f"/proc/{daemon.process.pid}/coredump_filter").read_text(), 16) == 0
+        daemon.process.send_signal(signal.SIGHUP)
+        assert daemon.process.wait(30) == 0
+        assert daemon.log.endswith("Stopped\n")
+
+
+def test_a_redirected_log_gets_no_progress_bar(tmp_path, block_clip, model_config):
+    config = write_config(tmp_path, {}, model_config)
+    log = run_command("summarize", block_clip, "--out", tmp_path / "out", "--config", config).stderr
+    assert "keyframe" in log
+    assert all(line.startswith(("INFO", "WARNING")) for line in log.splitlines())
 
 
 @pytest.mark.parametrize("section", ["metrics", "publish"])
