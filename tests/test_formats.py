@@ -151,7 +151,7 @@ def test_the_releases_requests_are_answered_and_all_that_we_send_fits_its_schema
     with outbox, zmq.Context() as context, context.socket(zmq.REQ) as client:
         for seed, camera_up in enumerate((False, True, True)):
             outbox.report(camera_up, frozen=False, activity=True)
-            header = outbox.send(make_keyframe(seed))
+            header = outbox.send(make_keyframe(seed, kinds=["person"]))
             jsonschema.validate(json.loads(header.to_json()), SCHEMAS["Header"])
         client.rcvtimeo = 60_000
         client.connect(Endpoint.parse(config.publish.endpoint).next().address)
@@ -170,6 +170,7 @@ def test_the_releases_requests_are_answered_and_all_that_we_send_fits_its_schema
 
 def test_fields_and_values_of_a_newer_daemon_are_stored_printed_and_shown(tmp_path):
     news = {"reason": "sound", "feature": "v2:abc", "loudness": {"peak": [71.5, None], "of": "<b>dog"}}
+    news["subjects"] = [{"id": 1, "kind": "drone", "confidence": 1, "box": [0, 0, 1, 1], "height_m": 9}]
     config, inbox, now = make_config(tmp_path / "state"), tmp_path / "inbox", datetime.now(UTC)
     with Outbox(config) as outbox:
         series = outbox.status.series
@@ -191,6 +192,6 @@ def test_fields_and_values_of_a_newer_daemon_are_stored_printed_and_shown(tmp_pa
     assert [json.loads(row["header"]) for row in rows_of(inbox)["keyframes"]] == printed
     assert rows_of(inbox)["spans"][0]["state"] == "asleep"
     client = create_app([inbox]).test_client()
-    assert all(text in client.get("/?count=2").text for text in ("sound", "asleep now", "newer release"))
+    assert all(text in client.get("/?count=2").text for text in ("drone", "asleep now", "newer release"))
     assert "&lt;b&gt;dog" in client.get("/keyframe/0/1").text
     assert run_digest(inbox, tmp_path / "day.jpg")

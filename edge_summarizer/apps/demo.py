@@ -20,7 +20,7 @@ from edge_summarizer.apps.demo_processes import Installation
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Backbone, CameraConfig, ModelConfig
 from edge_summarizer.errors import UserError
-from edge_summarizer.messages.message import Header
+from edge_summarizer.messages.message import Header, caption
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.scene import Scene, scripts, write_video
 from edge_summarizer.store.index import read_index
@@ -146,7 +146,7 @@ class Screen:
         events = self._scene.events_at(header.media_time) if self._scene else []
         subjects = f" (drawn: {', '.join(event.visit.kind for event in events)})" if events else ""
         click.echo(
-            f"Keyframe {header.sequence} at {header.media_time:.1f} s: {header.reason}{subjects}, "
+            f"Keyframe {header.sequence} at {header.media_time:.1f} s: {caption(header)}{subjects}, "
             f"score {header.score:.2f}, {path}"
         )
 

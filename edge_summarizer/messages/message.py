@@ -1,14 +1,15 @@
 """What a daemon publishes: keyframes and status messages."""
 
 import secrets
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from edge_summarizer.messages.embedding import compact
-from edge_summarizer.samples import Box, Pick, Reason
+from edge_summarizer.samples import Box, Kind, Pick, Reason, Subject
 
 
 def _to_utc_milliseconds(time: datetime) -> datetime:
@@ -45,6 +46,21 @@ class OpenModel(Model):
     model_config = ConfigDict(extra="allow")
 
 
+class ListedSubject(OpenModel):
+    """An entry of a header's `subjects`."""
+
+    id: Count
+    kind: Kind | str
+    confidence: float
+    box: Box
+    zones: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, subject: Subject) -> "ListedSubject":
+        rounded = {"confidence": round(float(subject.confidence), 2), "box": _rounded(subject.box)}
+        return cls(**asdict(subject) | rounded)
+
+
 class Header(OpenModel):
     """All that is known about a picture. docs/protocol.md explains the fields."""
 
@@ -60,6 +76,7 @@ class Header(OpenModel):
     height: Annotated[int, Field(ge=1)]
     policy: int
     feature: Annotated[str, Field(repr=False)]
+    subjects: tuple[ListedSubject, ...] = ()
     sequence: Count = 0
     """0 until the recorder numbers it, and for ever if the budget withholds it."""
 
@@ -67,7 +84,10 @@ class Header(OpenModel):
     def of_pick(
         cls, pick: Pick[Any], camera: str, time: datetime, media_time: float, size: tuple[int, int]
     ) -> "Header":
-        """It has no series or number yet. `size` is the JPEG's width and height."""
+        """Series, number and lasting subject ids are left to the recorder.
+
+        `size` is the JPEG's width and height.
+        """
         return cls(
             camera=camera,
             series=NO_SERIES,
@@ -75,12 +95,20 @@ class Header(OpenModel):
             media_time=round(float(media_time), 3),
             score=round(float(pick.score), 4),
             reason=pick.reason,
-            box=_rounded(pick.box),
+            box=_rounded(pick.subjects[0].box if pick.subjects else pick.box),
             width=size[0],
             height=size[1],
             policy=pick.policy,
             feature=compact(pick.feature),
+            subjects=tuple(map(ListedSubject.of, pick.subjects)),
         )
+
+
+def caption(header: Header) -> str:
+    """What it shows, such as "person (2), vehicle", or else its reason. It is safe to print."""
+    kinds = Counter(subject.kind for subject in header.subjects)
+    text = ", ".join(f"{kind} ({count})" if count > 1 else kind for kind, count in kinds.items())
+    return "".join(filter(str.isprintable, text or header.reason))
 
 
 def _rounded(box: Box) -> Box:

@@ -57,16 +57,16 @@ def _draw_tile(picture: Picture, height: int) -> Image.Image:
     tile = Image.new("RGB", (TILE_WIDTH, height + LABEL_HEIGHT), BACKGROUND)
     image = shrink(picture.path, TILE_WIDTH, height)
     header = picture.header
-    if header.reason == "activity":
-        left, right = sorted(edge * (image.width - 1) for edge in header.box[0::2])
-        top, bottom = sorted(edge * (image.height - 1) for edge in header.box[1::2])
+    for box in picture.boxes:
+        left, right = sorted(edge * (image.width - 1) for edge in box[0::2])
+        top, bottom = sorted(edge * (image.height - 1) for edge in box[1::2])
         ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=BOX, width=2)
     tile.paste(image, ((TILE_WIDTH - image.width) // 2, (height - image.height) // 2))
     number = f"#{picture.header.sequence}" if picture.header.sequence else "withheld"
-    label = f"{picture.moment}   {number}   {header.reason} {header.score:.2f}"
+    label = f"{picture.moment}   {number}   {picture.caption} {header.score:.2f}"
     ImageDraw.Draw(tile).text(
         (0, height + 6),
-        " ".join(label.splitlines()),
+        label,
         TEXT if picture.header.sequence else WITHHELD,
         _font(16),
     )

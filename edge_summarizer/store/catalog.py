@@ -9,8 +9,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_summarizer.messages.message import Header, Span
+from edge_summarizer.messages.message import Header, Span, caption
 from edge_summarizer.messages.protocol import Series
+from edge_summarizer.samples import Box
 from edge_summarizer.store.index import read_index
 
 _IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
@@ -38,6 +39,16 @@ class Picture:
     @property
     def local_time(self) -> datetime:
         return self.header.time.astimezone()
+
+    @property
+    def caption(self) -> str:
+        return caption(self.header)
+
+    @property
+    def boxes(self) -> list[Box]:
+        """One for each subject. A picture that lists none may still say where its activity is."""
+        header = self.header
+        return [each.box for each in header.subjects] or ([header.box] if header.reason == "activity" else [])
 
     @property
     def moment(self) -> str:

@@ -47,6 +47,8 @@ class Entry(Model):
     series: str
     newest: int
     last_span: int
+    reserved_subjects: int = 0
+    """No higher subject id has been given out."""
     spent: list[Spending]
     clock_s: float
     boot: str | None

@@ -25,6 +25,7 @@ class Recorder:
         self.series = new_series_id()
         self.newest = 0
         self.withheld = 0
+        self.last_subject = self._subject_offset = 0
         self.journal = Journal()
         self._budget = Budget(budget)
         self._now_s = 0.0
@@ -32,7 +33,11 @@ class Recorder:
 
     def record(self, keyframe: Keyframe, now_s: float) -> Header | None:
         """The header to publish, or None if the budget withholds the picture."""
-        unnumbered = keyframe.header.model_copy(update={"camera": self.camera, "series": self.series})
+        subjects = tuple(
+            each.model_copy(update={"id": self.subject_id(each.id)}) for each in keyframe.header.subjects
+        )
+        stamp = {"camera": self.camera, "series": self.series, "subjects": subjects}
+        unnumbered = keyframe.header.model_copy(update=stamp)
         header = unnumbered.model_copy(update={"sequence": self.newest + 1})
         if not self._budget.admit(now_s, header.score, message_size(header, len(keyframe.jpeg))):
             self.withheld += 1
@@ -41,6 +46,15 @@ class Recorder:
         self._keep(header, keyframe.jpeg, now_s)
         self.newest = header.sequence
         return header
+
+    def subject_id(self, core_id: int) -> int:
+        """The id, never reused in this series, of the subject that the summarizer knows by that number."""
+        self.last_subject = max(self.last_subject, self._subject_offset + core_id)
+        return self._subject_offset + core_id
+
+    def begin_subjects(self) -> None:
+        """Call when a new summarizer takes over, as it counts from 1 again."""
+        self._subject_offset = self.last_subject
 
     def observe(self, state: State, time: datetime, now_s: float) -> None:
         """Feeds the review page's timeline. Call it about once a second."""

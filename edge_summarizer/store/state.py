@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 SAVE_CLOCK_EVERY_S = 600
 PRUNE_EVERY_S = 60
+# The ledger reserves subject ids ahead of their use, so a crash skips up to this many and repeats none.
+SPARE_SUBJECT_IDS = 1000
 
 
 class StateRecorder(Recorder):
@@ -43,12 +45,19 @@ class StateRecorder(Recorder):
         header = super().record(keyframe, now_s)
         if header is None or self._save_ledger() or self.unstored == unstored_before:
             return header
-        if self._ledger.entry is None or self._ledger.entry.series != self.series:
+        if self._saved is None:
             return header
         # The number is recorded nowhere, so a restart would use it again. A new series is always safe.
-        log.error("Cannot record sequence numbers in %s. A new series begins.", self.store.folder)
-        self.series, self.newest, self._may_renumber = new_series_id(), 1, False
+        self._begin_series()
+        self.newest = 1
         return header.model_copy(update={"series": self.series, "sequence": 1})
+
+    def subject_id(self, core_id: int) -> int:
+        """It may begin a new series, so read `series` afterwards."""
+        number = super().subject_id(core_id)
+        if self._saved and number > self._saved.reserved_subjects and not self._save_ledger():
+            self._begin_series()
+        return number
 
     def renumber(self) -> None:
         """Moves this run's keyframes to a new series, since a subscriber has had their numbers before.
@@ -80,8 +89,18 @@ class StateRecorder(Recorder):
                     self._prune_due_s = now_s
 
     def close(self) -> None:
-        self._save_ledger()
+        self._save_ledger(spare_ids=0)
         super().close()
+
+    @property
+    def _saved(self) -> Entry | None:
+        """The ledger's entry, if a restart would carry on with this series."""
+        entry = self._ledger.entry
+        return entry if entry and entry.series == self.series else None
+
+    def _begin_series(self) -> None:
+        log.error("Cannot record sequence numbers in %s. A new series begins.", self.store.folder)
+        self.series, self.newest, self._may_renumber = new_series_id(), 0, False
 
     def _resume(self, clocks: Clocks) -> None:
         self._ledger = Ledger(self.store.folder, clocks)
@@ -92,6 +111,8 @@ class StateRecorder(Recorder):
             log.warning("%s was copied or restored. A new series begins.", self.store.folder)
         elif saved and saved.camera == self.camera:
             self.series, self.newest, self.journal.last_number = saved.series, saved.newest, saved.last_span
+            self.last_subject = saved.reserved_subjects
+            self.begin_subjects()
         with self._surviving_the_disk(), self.store.transaction():
             pass
         latest_s = self._resume_from_index() if (self.store.folder / INDEX_NAME).exists() else 0.0
@@ -144,12 +165,13 @@ class StateRecorder(Recorder):
         ):
             self._save_ledger()
 
-    def _save_ledger(self) -> bool:
+    def _save_ledger(self, spare_ids: int = SPARE_SUBJECT_IDS) -> bool:
         entry = Entry(
             camera=self.camera,
             series=self.series,
             newest=self.newest,
             last_span=self.journal.last_number,
+            reserved_subjects=self.last_subject + spare_ids,
             spent=self._budget.spent,
             clock_s=self.clock.now_s(),
             boot=self.clock.boot,

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from PIL import Image
+from PIL import Image, ImageChops
 
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.cli import cli
@@ -111,6 +111,14 @@ def test_mistakes_are_named(folder, monkeypatch, arguments, cause):
     monkeypatch.chdir(folder)
     fill_folder(folder, camera="door")
     assert cause in str(run_digest(folder, *arguments).exception)
+
+
+def test_a_contact_sheet_names_the_kinds(tmp_path):
+    for kind in ("person", "animal"):
+        fill_folder(tmp_path / kind, [make_keyframe(time=NOON, kinds=[kind])])
+    sheets = [Image.open(write_contact_sheet(tmp_path / kind)) for kind in ("person", "animal")]
+    _, top, _, _ = ImageChops.difference(*sheets).getbbox()
+    assert top >= 320  # They differ, and only in the line below the picture.
 
 
 def test_a_contact_sheet_shows_its_series_and_overwrites_no_other(tmp_path):

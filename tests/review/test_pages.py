@@ -140,6 +140,14 @@ def test_paging_reaches_every_keyframe_and_the_large_view_leads_back(tmp_path, m
     assert "5" in grid(get(tmp_path, links["Escape"].replace("&amp;", "&")))
 
 
+def test_each_subject_has_a_box_and_its_kind_is_in_the_caption(tmp_path):
+    fill_folder(tmp_path, [make_keyframe(kinds=["animal", "<i>drone"], first_id=7)])
+    assert '<span class="tag">animal, &lt;i&gt;drone</span>' in get(tmp_path).text
+    large = get(tmp_path, "/keyframe/0/1")
+    assert re.findall(r'class="box" x="([\d.]+)"', large.text) == ["0.0", "12.8"]
+    assert "Subject 7 animal, 93% sure, in gate" in words(large)
+
+
 def test_withheld_keyframes_are_shown_and_marked(tmp_path):
     with Recorder(tmp_path, "clip", BudgetConfig(keyframes_per_hour=1)) as recorder:
         for seed in (1, 62):

@@ -5,10 +5,14 @@ import resource
 import shutil
 import sqlite3
 import stat
-from contextlib import closing, contextmanager
+import tempfile
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from benchmarks.kills import run_kills
 from edge_summarizer.config.schema import BudgetConfig
@@ -185,6 +189,27 @@ def test_no_number_is_reused_when_the_disk_fails(tmp_path, size):
     assert (failing.unstored, failing.is_failing) == (2, True)
     assert len({(header.series, header.sequence) for header in headers}) == 6
     assert stored(tmp_path) == ([1, 6] if size else [1, 2])
+
+
+@given(st.lists(st.tuples(st.sampled_from(["stop", "crash", "no writes"]), st.integers(1, 2500)), max_size=6))
+@settings(max_examples=20)
+def test_no_subject_id_is_reused_in_a_series(lives):
+    given_out = []
+    with tempfile.TemporaryDirectory() as folder:
+        # Nothing stays in the index, so only the ledger can know.
+        config = make_config(Path(folder), retention={"size": 1000})
+        for ending, core_id in [("stop", 1), *lives, ("stop", 1)]:
+            with files_limited_to(0) if ending == "no writes" else nullcontext():
+                recorder = open_state(config)
+                first = record(recorder, kinds=["person"], first_id=core_id)
+                again = record(recorder, kinds=["person"], first_id=core_id)
+                assert first.subjects == again.subjects
+                unpictured = recorder.subject_id(2 * core_id)
+                given_out += [(first.series, first.subjects[0].id), (recorder.series, unpictured)]
+                recorder.store.close() if ending == "crash" else recorder.close()
+    for series in {series for series, _ in given_out}:
+        ids = [number for its_series, number in given_out if its_series == series]
+        assert ids == sorted(set(ids))
 
 
 def test_a_newer_or_damaged_index_is_refused_by_name(tmp_path):

@@ -14,7 +14,7 @@ from PIL import Image
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Header, Keyframe, Span, new_series_id
-from edge_summarizer.samples import Box, Pick
+from edge_summarizer.samples import Box, Pick, Subject
 from edge_summarizer.store.ledger import Clocks
 from edge_summarizer.store.store import Store
 
@@ -57,10 +57,14 @@ def make_embedding(seed, width=512):
     return unit_length(np.random.default_rng(seed).standard_normal(width, dtype=np.float32))
 
 
-def make_keyframe(seed=0, jpeg=None, embedding=None, **changes):
+def make_keyframe(seed=0, jpeg=None, embedding=None, kinds=(), first_id=1, **changes):
     """As the pipeline gives it. `changes` are fields of the header."""
     embedding = make_embedding(seed) if embedding is None else embedding
-    pick = Pick(None, 1.0, "activity", Box(0.25, 0.25, 0.5, 0.75), embedding, 0)
+    subjects = tuple(
+        Subject(first_id + place, kind, 0.9312, Box(0.2 * place, 0.2, 0.2 * place + 0.1, 0.7), ("gate",))
+        for place, kind in enumerate(kinds)
+    )
+    pick = Pick(None, 1.0, "activity", Box(0.25, 0.25, 0.5, 0.75), embedding, 0, subjects)
     header = Header.of_pick(pick, "gate", datetime.now(UTC), seed, (64, 36))
     return Keyframe(Header(**dict(header) | changes), jpeg or make_jpeg(seed))
 

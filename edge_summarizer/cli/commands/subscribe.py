@@ -39,6 +39,7 @@ def subscribe(
     the next port, add that after a comma.
     """
     from edge_summarizer.delivery.subscriber import Gap, Keyframe, Source, Subscriber
+    from edge_summarizer.messages.message import caption
     from edge_summarizer.store.store import picture_path
 
     if len(server_keys) not in (0, 1, len(endpoints)):
@@ -59,6 +60,6 @@ def subscribe(
                 case Keyframe(header) if as_json:
                     click.echo(header.to_json())
                 case Keyframe(header):
-                    log.info("%s: %s, score %.2f", out / picture_path(header), header.reason, header.score)
+                    log.info("%s: %s, score %.2f", out / picture_path(header), caption(header), header.score)
                 case Gap(camera, _, first, last):
                     log.warning("Gap: %r no longer has keyframes %d to %d.", camera, first, last)
