@@ -72,6 +72,8 @@ class Pick(Generic[S]):
     policy: int
     subjects: tuple[Subject, ...] = ()
     """The leading one first."""
+    is_dark: bool = False
+    """A `scene` pick that shows a blind view: covered or dark."""
 
 
 class Score(NamedTuple):

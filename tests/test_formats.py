@@ -150,7 +150,7 @@ def test_the_releases_requests_are_answered_and_all_that_we_send_fits_its_schema
     config, outbox = resumed(old / "state")
     with outbox, zmq.Context() as context, context.socket(zmq.REQ) as client:
         for seed, camera_up in enumerate((False, True, True)):
-            outbox.report(camera_up, frozen=False, activity=True)
+            outbox.report(camera_up, frozen=False, activity=True, blind=seed == 2)
             header = outbox.send(make_keyframe(seed, kinds=["person"]))
             jsonschema.validate(json.loads(header.to_json()), SCHEMAS["Header"])
         client.rcvtimeo = 60_000

@@ -48,6 +48,19 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: '{alertname="EdgeSummarizerCameraFrozen", camera="a"}', value: 1}]
 
+  - name: a view that stays blind, also between headlights, but not a lorry that stops before the lens
+    interval: 1m
+    input_series:
+      - {series: 'edge_summarizer_camera_blind{camera="covered"}', values: 0x3 1x6}
+      - {series: 'edge_summarizer_camera_blind{camera="headlights"}', values: 1 1 1 1 0 1 1 1 1 0 1}
+      - {series: 'edge_summarizer_camera_blind{camera="lorry"}', values: 0x6 1 1 1 0}
+    promql_expr_test:
+      - expr: count by (alertname, camera) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="EdgeSummarizerCameraBlind", camera="covered"}', value: 1}
+          - {labels: '{alertname="EdgeSummarizerCameraBlind", camera="headlights"}', value: 1}
+
   - name: steady drops, but not one stall or a camera with no samples
     interval: 1m
     input_series:

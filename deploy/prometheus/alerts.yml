@@ -34,6 +34,15 @@ groups:
           summary: "Camera {{ $labels.camera }} repeats one picture"
           action: "Restart the camera, or the recorder in between."
 
+      # An average, so that passing headlights do not start the wait again.
+      - alert: EdgeSummarizerCameraBlind
+        expr: avg_over_time(edge_summarizer_camera_blind[4m]) > 0.5
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} is covered, or too dark to see"
+          action: "Look at its last scene pictures, then at its lens and its lighting."
+
       - alert: EdgeSummarizerFallingBehind
         expr: >-
           rate(edge_summarizer_frames_dropped_total[10m])

@@ -91,7 +91,9 @@ class FileRun:
 
     def _note(self, frame: Frame | None, step: Step[Frame]) -> None:
         if frame:
-            self._recorder.observe("active" if step.activity else "quiet", frame.captured, frame.time)
+            self._recorder.observe(
+                "active" if step.activity else "quiet", frame.captured, frame.time, step.is_blind
+            )
         if self._trace:
             self._trace.add(frame, step)
 

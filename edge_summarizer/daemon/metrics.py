@@ -18,6 +18,7 @@ PREFIX = "edge_summarizer_"
 SCRAPED = {
     "camera_up": "1 while usable pictures arrive",
     "camera_frozen": "1 while the camera repeats one picture",
+    "camera_blind": "1 while the view is covered or dark",
     "last_frame_age_seconds": "Time since the last usable picture, or since the start",
     "reconnects_total": "Attempts to connect after the first",
     "received_bytes_total": "Video received",
@@ -86,6 +87,7 @@ class Metrics(Collector):
         return {
             "camera_up": reader.camera_up,
             "camera_frozen": reader.frozen,
+            "camera_blind": self._outbox.status.blind,
             "last_frame_age_seconds": reader.frame_age_seconds,
             "reconnects_total": reader.reconnects,
             "received_bytes_total": reader.tally.packet_bytes,

@@ -68,7 +68,7 @@ class Service:
         self._stopping = False
         self._unflushed = False
         self._active_since_report = False
-        self._was_up = False
+        self._was_up = self._is_blind = False
         self._report_due = self._behind_log_due = 0.0
         self._dropped_when_logged = 0
         labels = {
@@ -107,7 +107,9 @@ class Service:
     def _turn(self) -> None:
         if frame := self._reader.backlog.get(POLL_SECONDS):
             self._unflushed = True
-            self._note(self._pipeline.push(frame))
+            step = self._pipeline.push(frame)
+            self._note(step)
+            self._note_view(step.is_blind)
         elif not self._reader.connected or self._reader.frame_age_seconds > FLUSH_AFTER_SECONDS:
             self._flush()
         if time.monotonic() >= self._report_due:
@@ -124,13 +126,20 @@ class Service:
         self._active_since_report |= step.activity > 0
         self._tuning.note(step, time.monotonic())
 
+    def _note_view(self, is_blind: bool) -> None:
+        if is_blind and not self._is_blind:
+            log.warning("The view is blind: the lens is covered, or it is too dark to see")
+        elif self._is_blind and not is_blind:
+            log.info("The view is back")
+        self._is_blind = is_blind
+
     def _publish(self, keyframe: Keyframe, frame: Frame) -> None:
         if self._outbox.send(keyframe):
             self._metrics.count_keyframe(len(keyframe.jpeg), time.monotonic() - frame.captured_monotonic)
 
     def _report(self) -> None:
         reader, is_up = self._reader, self._reader.camera_up
-        self._outbox.report(is_up, reader.frozen, self._active_since_report)
+        self._outbox.report(is_up, reader.frozen, self._active_since_report, self._is_blind)
         self._active_since_report = False
         # The reader logs the failures that end a connection.
         if self._was_up and not is_up and reader.connected:

@@ -49,7 +49,7 @@ class Outbox:
             raise
         self._lock = threading.Lock()
         self._is_overtaken = threading.Event()
-        self._camera_up = self._frozen = self._is_closed = False
+        self._camera_up = self._frozen = self._blind = self._is_closed = False
         self._status_due_s = 0.0
         self._mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         self._update_status()
@@ -68,15 +68,16 @@ class Outbox:
             self._recorder.prune(now_s)
             return header
 
-    def report(self, camera_up: bool, frozen: bool, activity: bool) -> None:
+    def report(self, camera_up: bool, frozen: bool, activity: bool, blind: bool = False) -> None:
         """Call about once a second. `activity` is whether there was any since the last call."""
         state: State = "down" if not camera_up else "frozen" if frozen else "active" if activity else "quiet"
         with self._lock:
             now_s = self._recorder.clock.now_s()
-            has_changed = (camera_up, frozen) != (self._camera_up, self._frozen)
-            self._camera_up, self._frozen = camera_up, frozen
+            flags = (camera_up, frozen, blind and camera_up)
+            has_changed = flags != (self._camera_up, self._frozen, self._blind)
+            self._camera_up, self._frozen, self._blind = flags
             self._renumber_if_overtaken()
-            self._recorder.observe(state, self._wall_time(), now_s)
+            self._recorder.observe(state, self._wall_time(), now_s, self._blind)
             self._update_status()
             if has_changed or now_s >= self._status_due_s:
                 self._status_due_s = now_s + STATUS_EVERY_S
@@ -141,6 +142,7 @@ class Outbox:
             time=self._wall_time(),
             camera_up=self._camera_up,
             frozen=self._frozen,
+            blind=self._blind,
             withheld=self._recorder.withheld,
             span=self._recorder.journal.current,
         )

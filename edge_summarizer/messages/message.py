@@ -77,6 +77,7 @@ class Header(OpenModel):
     policy: int
     feature: Annotated[str, Field(repr=False)]
     subjects: tuple[ListedSubject, ...] = ()
+    blind: bool = False
     sequence: Count = 0
     """0 until the recorder numbers it, and for ever if the budget withholds it."""
 
@@ -101,6 +102,7 @@ class Header(OpenModel):
             policy=pick.policy,
             feature=compact(pick.feature),
             subjects=tuple(map(ListedSubject.of, pick.subjects)),
+            blind=pick.is_dark,
         )
 
 
@@ -108,7 +110,7 @@ def caption(header: Header) -> str:
     """What it shows, such as "person (2), vehicle", or else its reason. It is safe to print."""
     kinds = Counter(subject.kind for subject in header.subjects)
     text = ", ".join(f"{kind} ({count})" if count > 1 else kind for kind, count in kinds.items())
-    return "".join(filter(str.isprintable, text or header.reason))
+    return "".join(filter(str.isprintable, text or ("covered or dark" if header.blind else header.reason)))
 
 
 def _rounded(box: Box) -> Box:
@@ -130,6 +132,7 @@ class Span(OpenModel):
     state: State | str
     start: Time
     end: Time
+    blind: bool = False
 
 
 class Status(OpenModel):
@@ -142,6 +145,7 @@ class Status(OpenModel):
     time: Time
     camera_up: bool
     frozen: bool
+    blind: bool = False
     withheld: Count
     span: Span | None
 

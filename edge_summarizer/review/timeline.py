@@ -10,11 +10,12 @@ STATE_NAMES = {
     "active": "Activity",
     "quiet": "Quiet",
     "down": "Camera down",
+    "blind": "Covered or dark",
     "frozen": "Picture frozen",
     "other": "A state from a newer release",
     "unknown": "No word",
 }
-TROUBLES = ("down", "frozen", "other", "unknown")
+TROUBLES = ("down", "blind", "frozen", "other", "unknown")
 # A restart or reconnect takes a few seconds. Less trouble than this is not worth the reader's attention.
 NOTABLE_S = 15
 
@@ -94,6 +95,8 @@ def verdict(seconds: dict[str, float]) -> tuple[str, str]:
             "Nothing seen, but there are gaps",
             f"The camera is known to have watched for {duration(watched_s)}.",
         )
+    if seconds["blind"] > max(seconds["frozen"], seconds["down"]):
+        return "The view was covered or dark", "The camera sent video, but nothing could be seen in it."
     if seconds["frozen"] > seconds["down"]:
         return "The picture was frozen", "The camera kept sending the same picture."
     if seconds["down"]:

@@ -15,6 +15,8 @@ from edge_summarizer.samples import Box
 from edge_summarizer.store.index import read_index
 
 _IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
+# On the wire, a blind view is a field beside the state. To a reader it is a state of its own.
+_STATE = "CASE WHEN blind THEN 'blind' ELSE state END"
 _WANTED = "FROM json_each(?) AS wanted CROSS JOIN keyframes ON keyframes.id = wanted.value"
 
 
@@ -81,7 +83,7 @@ class Catalog:
 
     def last_state(self, series: str) -> tuple[float, str] | None:
         """The end and the state of the span with the highest number."""
-        query = "SELECT end, state FROM spans WHERE series = ? ORDER BY number DESC LIMIT 1"
+        query = f"SELECT end, {_STATE} FROM spans WHERE series = ? ORDER BY number DESC LIMIT 1"
         return next(map(tuple, self._index.execute(query, (series,))), None)
 
     def last_keyframe(self, series: str) -> tuple[int, float] | None:
@@ -133,8 +135,8 @@ class Catalog:
         for series in self.origins(period.camera):
             # Only the last few that began earlier can reach into it.
             yield from self._index.execute(
-                "SELECT start, end, state FROM spans WHERE series = ?1 AND start >= ?2 AND start < ?3"
-                " UNION ALL SELECT * FROM (SELECT start, end, state FROM spans"
+                f"SELECT start, end, {_STATE} FROM spans WHERE series = ?1 AND start >= ?2 AND start < ?3"
+                f" UNION ALL SELECT * FROM (SELECT start, end, {_STATE} FROM spans"
                 " WHERE series = ?1 AND start < ?2 ORDER BY start DESC LIMIT 20) WHERE end > ?2",
                 (series, period.start, period.end),
             )
@@ -212,8 +214,8 @@ class Catalog:
 
     def spans(self, series: str, numbers: range, limit: int) -> list[Span]:
         rows = self._index.execute(
-            "SELECT number, state, start, end FROM spans WHERE series = ? AND number >= ? AND number < ?"
-            " ORDER BY number LIMIT ?",
+            f"SELECT {', '.join(Span.model_fields)} FROM spans"
+            " WHERE series = ? AND number >= ? AND number < ? ORDER BY number LIMIT ?",
             (series, numbers.start, numbers.stop, limit),
         )
         return [Span(**row) for row in rows]

@@ -55,6 +55,7 @@ CREATE TABLE gaps (
     PRIMARY KEY (series, first)
 ) WITHOUT ROWID;
 """,
+    "ALTER TABLE spans ADD COLUMN blind INTEGER NOT NULL DEFAULT 0",
 ]
 
 

@@ -56,10 +56,10 @@ class Recorder:
         """Call when a new summarizer takes over, as it counts from 1 again."""
         self._subject_offset = self.last_subject
 
-    def observe(self, state: State, time: datetime, now_s: float) -> None:
+    def observe(self, state: State, time: datetime, now_s: float, blind: bool = False) -> None:
         """Feeds the review page's timeline. Call it about once a second."""
         self._now_s = now_s
-        if spans := self.journal.observe(state, time, now_s):
+        if spans := self.journal.observe(state, time, now_s, blind):
             self._keep_spans(spans)
 
     def close(self) -> None:

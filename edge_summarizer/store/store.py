@@ -69,9 +69,12 @@ class Store:
         with self.transaction() as index:
             self._note_series(index, camera, series)
             index.executemany(
-                "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)"
+                "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)"
                 " ON CONFLICT DO UPDATE SET end = max(end, excluded.end), clock_s = excluded.clock_s",
-                [(series, s.number, s.state, s.start.timestamp(), s.end.timestamp(), clock_s) for s in spans],
+                [
+                    (series, s.number, s.state, s.start.timestamp(), s.end.timestamp(), clock_s, s.blind)
+                    for s in spans
+                ],
             )
 
     def move_to_series(self, series: str, after: int, new_series: str) -> None:

@@ -41,6 +41,8 @@ class Step(Generic[S]):
     activity: float = 0.0
     """The share of the picture that subjects cover."""
     embedded: int = 0
+    is_blind: bool = False
+    """Whether the view is covered or dark. Only the step of a push says so."""
 
 
 def choose(probabilities: Floats) -> tuple[Flags, Floats]:

@@ -3,6 +3,7 @@
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -140,6 +141,20 @@ def test_a_frozen_picture_is_reported_and_watching_goes_on(start, tmp_path, monk
     assert daemon.metric("camera_up")
     assert "The picture is frozen" in caplog.text
     wait_for(lambda: not daemon.metric("camera_frozen") and daemon.metric("keyframes_total") >= 2)
+
+
+def test_a_blind_view_lasts_in_the_status_and_the_metrics(start, block_clip, monkeypatch, caplog):
+    is_blind, push = True, Pipeline.push
+    monkeypatch.setattr(Pipeline, "push", lambda *arguments: replace(push(*arguments), is_blind=is_blind))
+    monkeypatch.setattr(Reader, "camera_up", True)
+    reader, frames = scripted_reader(monkeypatch), read_samples(block_clip)
+    daemon = start(reader)
+    reader.backlog.put(next(frames))
+    wait_for(lambda: daemon.metric("camera_blind") and daemon.outbox.status.span.blind)
+    assert "The view is blind" in caplog.text
+    is_blind = False
+    reader.backlog.put(next(frames))
+    wait_for(lambda: not daemon.metric("camera_blind"))
 
 
 def test_time_rises_across_reconnects_while_media_time_starts_again(relayed, block_clip):

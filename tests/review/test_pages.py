@@ -22,7 +22,14 @@ from edge_summarizer.review.pages import create_app
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import Store
-from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_keyframe, wait_for
+from tests.support.keyframes import (
+    SimulatedClocks,
+    fill_folder,
+    make_config,
+    make_jpeg,
+    make_keyframe,
+    wait_for,
+)
 
 DAY = "/?day=2026-05-04"
 
@@ -93,6 +100,18 @@ def test_a_subscriber_that_was_cut_off_has_no_word_and_later_the_whole_story(tmp
     live_through("quiet", (3, 4))
     catch_up("Camera down from 01:00 to 02:00 No word from 02:00 to 03:00 No word from 04:00 to 24:00")
     assert words(get(inbox, DAY)) == words(get(config.state_dir, DAY))
+
+
+def test_a_blind_view_reaches_a_subscribers_timeline_and_is_not_taken_for_a_quiet_day(tmp_path):
+    config, inbox, clocks = make_config(tmp_path / "state"), tmp_path / "inbox", SimulatedClocks(at(1))
+    with Outbox(config, clocks) as outbox, Subscriber([config.publish.endpoint], folder=inbox) as subscriber:
+        for clocks.passed_s in range(0, 2401, 30):
+            outbox.report(clocks.passed_s < 1800, frozen=False, activity=False, blind=clocks.passed_s >= 600)
+            assert outbox.status.blind == (600 <= clocks.passed_s < 1800)
+        story = "Covered or dark from 01:10 to 01:30 Camera down from 01:30 to 01:40"
+        wait_for(lambda: subscriber.receive(0.1) is None and story in words(get(inbox, DAY)))
+    assert "Nothing seen, but there are gaps" in words(get(inbox, DAY))
+    assert '<rect class="blind" x="35"' in get(config.state_dir, DAY).text
 
 
 def test_lost_keyframes_are_not_taken_for_a_quiet_day(tmp_path):
