@@ -25,10 +25,10 @@ class _TextLoader(yaml.BaseLoader):
         _check_expanded_size(node)
         return super().construct_document(node)
 
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> Any:
+    def construct_scalar(self, node: yaml.ScalarNode) -> Any:
         # YAML joins a line that is indented too far to the value above. A password would then
         # end up in a name or a path, and from there in the log.
-        if isinstance(node, yaml.ScalarNode) and node.style is None:
+        if node.style is None:
             is_joined = node.end_mark.line > node.start_mark.line
             if is_joined or re.match(r"(?i)password[:= ]", node.value):
                 raise ValueError(

@@ -5,28 +5,79 @@ import math
 import random
 import threading
 import time
+from collections import deque
+from collections.abc import Callable
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon.backlog import Backlog
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
-from edge_summarizer.video.failures import VideoError
+from edge_summarizer.video.failures import LoginRefusedError, VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
 from edge_summarizer.video.opening import gpu_decoder
 from edge_summarizer.video.source import Source, Tally
+from edge_summarizer.video.timeline import Cadence
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.5
 LONGEST_RETRY_SECONDS = 10.0
+# A connection that gave pictures for less than this does not shorten the pause.
+WORKING_SESSION_SECONDS = 3.0
+# Recorders lock a host out after a few wrong logins. The first pause is short, since some refuse all
+# logins while they start.
+FIRST_LOGIN_RETRY_SECONDS = 60.0
+LOGIN_RETRY_SECONDS = 600.0
 REPEAT_LOG_SECONDS = 600.0
-DOWN_AFTER_SECONDS = 10.0
+MOST_REPEATS = 2
+LEAST_OVERDUE_SECONDS = 2.0
 # Every call into FFmpeg times out well before this, a slow name lookup included.
-HUNG_AFTER_SECONDS = 120.0
+HUNG_AFTER_SECONDS = 300.0
+
+
+class Backoff:
+    """How long to pause before each new connection."""
+
+    def __init__(self) -> None:
+        self._seconds, self._login_seconds = FIRST_RETRY_SECONDS, FIRST_LOGIN_RETRY_SECONDS
+
+    def after(self, problem: Exception | None, watched_seconds: float) -> float:
+        if watched_seconds >= WORKING_SESSION_SECONDS:
+            self._seconds = FIRST_RETRY_SECONDS
+        if watched_seconds >= LOGIN_RETRY_SECONDS:
+            self._login_seconds = FIRST_LOGIN_RETRY_SECONDS
+        if isinstance(problem, LoginRefusedError):
+            pause, self._login_seconds = self._login_seconds, LOGIN_RETRY_SECONDS
+            return pause
+        pause, self._seconds = self._seconds, min(2 * self._seconds, LONGEST_RETRY_SECONDS)
+        # Jitter keeps a site's daemons from all calling a restarted recorder at once.
+        return pause * random.uniform(0.5, 1)
+
+
+class StateLog:
+    """Logs the camera's state when it changes. A camera that flaps does not flood the log."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._last = ""
+        self._recent: deque[tuple[float, str]] = deque()
+
+    def say(self, level: int, line: str) -> None:
+        """A warning that still holds is said again after a while."""
+        while self._recent and self._clock() - self._recent[0][0] > REPEAT_LOG_SECONDS:
+            self._recent.popleft()
+        repeats = sum(line == said for _, said in self._recent)
+        if repeats >= MOST_REPEATS or (line == self._last and (repeats or level < logging.WARNING)):
+            return
+        log.log(level, "%s", line)
+        self._last = line
+        self._recent.append((self._clock(), line))
 
 
 class Reader:
+    """Fills a backlog with one camera's samples from a thread of its own, and knows that camera's state."""
+
     def __init__(self, camera: CameraConfig) -> None:
         """Refuses what no retry could mend."""
         self.address = Address.of_camera(camera)
@@ -44,7 +95,9 @@ class Reader:
         self._freeze = FreezeDetector()
         self._last_time = 0.0
         self._last_sample_at = self._attempted_at = time.monotonic()
-        self._last_problem, self._logged_at = "", -math.inf
+        self._connected_at, self._watching = 0.0, ""
+        self._cadence = Cadence()
+        self._state_log = StateLog()
         self._stopping = threading.Event()
         # A daemon thread, since a read that is waiting on the network cannot be interrupted.
         self._thread = threading.Thread(target=self._run, name="reader", daemon=True)
@@ -62,7 +115,13 @@ class Reader:
 
     @property
     def camera_up(self) -> bool:
-        return self.connected and self.frame_age_seconds < DOWN_AFTER_SECONDS
+        return self.connected and self.frame_age_seconds < self._cadence.stall_seconds + 1
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether the next sample is not worth waiting for. Between a slow camera's frames, it still is."""
+        patience = max(LEAST_OVERDUE_SECONDS, 1.5 * self._cadence.frame_seconds)
+        return not self.connected or self.frame_age_seconds > patience
 
     @property
     def frozen(self) -> bool:
@@ -94,20 +153,24 @@ class Reader:
         log.info("%s has ended. Its keyframes are served until the daemon is stopped", self.address.label)
 
     def _keep_connecting(self) -> None:
-        retry_seconds = FIRST_RETRY_SECONDS
+        backoff = Backoff()
         while True:
-            self._attempted_at = time.monotonic()
+            problem = None
             try:
                 self._read_connection()
             except UserError as error:
-                self._log_problem(str(error))
-            if self.connected:
-                retry_seconds = FIRST_RETRY_SECONDS
+                problem = error
+            watched_seconds = self._last_sample_at - self._connected_at if self.connected else 0
             self.connected = False
-            # Jitter keeps a site's daemons from all calling a restarted recorder at once.
-            if self._stopping.wait(retry_seconds * random.uniform(0.5, 1)):
+            pause = backoff.after(problem, watched_seconds)
+            if problem:
+                note = f". Next try in {pause / 60:.0f} min, or at a restart" if pause >= 60 else ""
+                self._state_log.say(logging.WARNING, f"Camera down: {problem}{note}")
+            # Its traceback holds the connection's decoder and pictures.
+            del problem
+            self._attempted_at = time.monotonic() + pause
+            if self._stopping.wait(pause):
                 return
-            retry_seconds = min(2 * retry_seconds, LONGEST_RETRY_SECONDS)
             self.reconnects += 1
 
     def _read_connection(self) -> None:
@@ -121,8 +184,12 @@ class Reader:
     def _take(self, frame: Frame, source: Source) -> None:
         self._last_time, self._last_sample_at = frame.time, time.monotonic()
         if not self.connected:
-            log.info("Watching %s: %s, %dx%d", self.address.label, source.codec, frame.width, frame.height)
-            self.connected, self._last_problem = True, ""
+            self._watching = f"Watching {self.address.label}: {source.codec}, {frame.width}x{frame.height}"
+            self._cadence, self._connected_at, self.connected = source.cadence, self._last_sample_at, True
+            for warning in source.warnings:
+                self._state_log.say(logging.WARNING, warning)
+        # With every sample, so that a camera that has stopped flapping is not left as down in the log.
+        self._state_log.say(logging.INFO, self._watching)
         was_frozen = self._freeze.frozen
         self._freeze.look(frame)
         if self._freeze.frozen and not was_frozen:
@@ -130,8 +197,3 @@ class Reader:
         elif was_frozen and not self._freeze.frozen:
             log.info("The picture is moving again")
         self.backlog.put(frame)
-
-    def _log_problem(self, problem: str) -> None:
-        if problem != self._last_problem or time.monotonic() - self._logged_at > REPEAT_LOG_SECONDS:
-            log.warning("Camera down: %s", problem)
-            self._last_problem, self._logged_at = problem, time.monotonic()

@@ -25,8 +25,6 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
 REPORT_EVERY_SECONDS = 1.0
-# Picks wait for later samples. If none come, they must still go out in time.
-FLUSH_AFTER_SECONDS = 2.0
 REPEAT_LOG_SECONDS = 600.0
 
 
@@ -110,7 +108,8 @@ class Service:
             step = self._pipeline.push(frame)
             self._note(step)
             self._note_view(step.is_blind)
-        elif not self._reader.connected or self._reader.frame_age_seconds > FLUSH_AFTER_SECONDS:
+        elif self._reader.is_overdue:
+            # Picks wait for later samples. If none come, they must still go out in time.
             self._flush()
         if time.monotonic() >= self._report_due:
             self._report_due = time.monotonic() + REPORT_EVERY_SECONDS

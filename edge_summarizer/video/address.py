@@ -1,15 +1,17 @@
 """A camera's URL with its login. Only `Address.secret_url` holds the password."""
 
+import ipaddress
 import os
 import re
-from dataclasses import dataclass, field
+import string
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.errors import ConfigError
 
-SCHEMES = ("rtsp", "rtsps", "http", "https")
+DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443}
 # FFmpeg silently cuts a longer `user:password`.
 LONGEST_LOGIN = 127
 
@@ -18,10 +20,14 @@ _URL = re.compile(r"(?P<scheme>[^:/]*)://(?P<authority>[^/?#]*)(?P<rest>.*)", re
 
 @dataclass(frozen=True)
 class Address:
+    """Where video comes from: a file, or a camera's checked URL."""
+
     secret_url: str = field(repr=False)
     # For messages. It leaves out the path and query too, since some cameras take the password there.
     label: str
     is_file: bool
+    # Set where a redirect led away from the host that the login is for.
+    login_withheld: bool = False
 
     @classmethod
     def of_file(cls, path: Path) -> "Address":
@@ -34,28 +40,94 @@ class Address:
         if url is None:
             return cls.of_file(Path(camera.url))
         scheme, authority, rest = url["scheme"].lower(), url["authority"], url["rest"]
-        if scheme not in SCHEMES:
-            raise ConfigError(f"camera.url must be a file or start with {'://, '.join(SCHEMES)}://")
-        if ":" in authority and "@" in rest:
+        if scheme not in DEFAULT_PORTS:
+            raise ConfigError(f"camera.url must be a file or start with {'://, '.join(DEFAULT_PORTS)}://")
+        if _may_be_cut_password(authority, rest):
             raise ConfigError(
                 "camera.url seems to hold a password with /, ? or # in it. "
                 "Move it to camera.password_file, or write an @ that belongs to the path as %40"
             )
         login_in_url, _, host = authority.rpartition("@")
-        _check_host(host)
+        if not _is_host(host):
+            raise ConfigError(
+                "camera.url has no valid host and port. It looks like rtsp://192.0.2.10:554/stream1"
+            )
         return cls(f"{scheme}://{_login(camera, login_in_url)}{host}{rest}", f"{scheme}://{host}", False)
 
+    @property
+    def is_rtsp(self) -> bool:
+        return not self.is_file and self.label.startswith("rtsp")
 
-def _check_host(host: str) -> None:
+    @property
+    def uses_tls(self) -> bool:
+        return self.label.startswith(("rtsps://", "https://"))
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.label).hostname or ""
+
+    @property
+    def port(self) -> int:
+        parts = urlsplit(self.label)
+        return parts.port or DEFAULT_PORTS[parts.scheme]
+
+    @property
+    def login(self) -> tuple[str, str] | None:
+        user, _, password = self._parts()[0].removesuffix("@").partition(":")
+        return (unquote(user), unquote(password)) if user else None
+
+    @property
+    def target(self) -> str:
+        """The path and query as typed, but for the characters that a request cannot hold."""
+        return "/" + quote(self._parts()[1], safe=string.punctuation.replace("#", "")).removeprefix("/")
+
+    def through_tunnel(self, port: int) -> str:
+        login, rest = self._parts()
+        return f"rtsp://{login}127.0.0.1:{port}{rest}"
+
+    def redirected(self, location: str) -> "Address | None":
+        """The login follows only to the same host, and never out of TLS. None if it is no address."""
+        location = location.strip()
+        url = _URL.fullmatch(location) or _URL.fullmatch(urljoin(self.label + self.target, location))
+        if not url or (scheme := url["scheme"].lower()) not in DEFAULT_PORTS:
+            return None
+        given, at, host = url["authority"].rpartition("@")
+        other = Address(f"{scheme}://{given}{at}{host}{url['rest']}", f"{scheme}://{host}", is_file=False)
+        if not _is_host(host) or other.is_rtsp != self.is_rtsp:
+            return None
+        if given:
+            return other
+        if self.login_withheld or other.host != self.host or (self.uses_tls and not other.uses_tls):
+            return replace(other, login_withheld=True)
+        return replace(other, secret_url=f"{scheme}://{self._parts()[0]}{host}{url['rest']}")
+
+    def _parts(self) -> tuple[str, str]:
+        """What stands before the host, and what after it."""
+        url = _URL.fullmatch(self.secret_url)
+        assert url
+        return "".join(url["authority"].rpartition("@")[:2]), url["rest"]
+
+
+def _may_be_cut_password(authority: str, rest: str) -> bool:
+    """`user:12/34@host` reads as the host `user`. An @ in a parameter, or after an IP address, is fine."""
+    if ":" not in authority or "@" not in rest:
+        return False
+    host = authority.rpartition("@")[2]
+    if not _is_host(host):
+        return True
+    try:
+        ipaddress.ip_address(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return not re.match(r"[/?][^@]*\w=", rest)
+    return False
+
+
+def _is_host(host: str) -> bool:
     try:
         parts = urlsplit(f"//{host}")
-        valid = bool(parts.hostname) and parts.port != 0 and " " not in host
+        return bool((parts.hostname or "").encode("idna")) and parts.port != 0 and " " not in host
     except ValueError:
-        valid = False
-    if not valid:
-        raise ConfigError(
-            "camera.url has no valid host and port. It looks like rtsp://192.0.2.10:554/stream1"
-        )
+        return False
 
 
 def _login(camera: CameraConfig, login_in_url: str) -> str:

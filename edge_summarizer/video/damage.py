@@ -7,7 +7,7 @@ packet numbers, and the decoders report what they concealed or could not find.
 import logging
 import re
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self, cast
 
 import av
 import av.logging
@@ -26,6 +26,7 @@ DECODER_COMPLAINTS = re.compile(
     r"|error y=|^overread "  # MJPEG
 )
 
+JPEG_PADDING_BYTES = 1024
 COMPARED_SIZE = (320, 180)
 VISIBLE_GREY_LEVELS = 12
 # A camera that numbers its packets wrongly shows a gap in frame after frame that decodes without complaint.
@@ -47,6 +48,20 @@ def listen_to_ffmpeg() -> None:
 
 def mentions(pattern: re.Pattern[str], lines: Iterable[LogLine]) -> bool:
     return any(pattern.search(text) for _, _, text in lines)
+
+
+def matches(pattern: re.Pattern[str], lines: Iterable[LogLine]) -> list[re.Match[str]]:
+    return [match for _, _, text in lines if (match := pattern.search(text))]
+
+
+def padded_jpeg(packet: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
+    """Zeros stand in for the last few bytes, which some cameras leave off every picture.
+
+    They fill a few blocks in the bottom right corner. A picture that lacks more still ends early.
+    """
+    padded: Any = av.Packet(bytes(packet).rstrip(b"\0").removesuffix(b"\xff\xd9") + bytes(JPEG_PADDING_BYTES))
+    padded.stream, padded.pts, padded.dts = packet.stream, packet.pts, packet.dts
+    return cast("av.Packet[av.VideoStream]", padded)
 
 
 class ComplaintAlarm(logging.Handler):

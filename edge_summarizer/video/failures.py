@@ -5,31 +5,59 @@ import av
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 
+STALLED = "has stalled: no video is arriving. Check the camera and the link"
+NO_VIDEO = "does not answer with video. Check the address, the port and camera.transport"
+REDIRECTS_FOR_EVER = "redirects again and again. Put the stream's own address in camera.url"
+MOST_REDIRECTS = 3
+# RTSP and HTTP share most of their status codes.
+_REFUSALS = {
+    404: "has no stream at that path. Look the path up in the camera's manual",
+    429: "has too many viewers or requests (status 429). Close another viewer, or use a relay",
+    453: "has too many viewers (status 453). Close another viewer, or use the substream or a relay",
+    461: "does not offer this transport. Change camera.transport from tcp to udp, or the other way",
+    503: "is asleep, starting or busy (status 503). A battery camera must be set to stay awake",
+}
+
 
 class VideoError(UserError):
     """The daemon logs it and tries again. The other commands print it and stop."""
 
 
-def explain(error: av.FFmpegError, address: Address, *, streaming: bool) -> VideoError:
+class LoginRefusedError(VideoError):
+    """Not to be tried again soon: recorders lock a host out after a few wrong logins."""
+
+
+def explain_status(status: int, address: Address) -> VideoError:
+    if status not in (401, 403):
+        problem = _REFUSALS.get(status, f"refused the stream with status {status}. Check the path")
+        return VideoError(f"{address.label} {problem}")
+    if address.login_withheld:
+        return VideoError(
+            f"camera.url redirects to {address.label}, which asks for a login. The password goes to no "
+            "other host, and never from TLS to plain text. If you trust that address, put it in camera.url"
+        )
+    return LoginRefusedError(
+        f"{address.label} refused the login. Check camera.username and camera.password_file; "
+        "inside a URL, write % as %25"
+    )
+
+
+def explain(error: Exception, address: Address) -> VideoError:
+    reason = getattr(error, "strerror", None)
     if address.is_file:
-        reason = error.strerror if isinstance(error, OSError) else "it is not a video, or it was cut short"
+        reason = reason if isinstance(error, OSError) else "it is not a video, or it was cut short"
         return VideoError(f"Cannot read {address.label}: {reason}")
-    return VideoError(f"{address.label} {_camera_problem(error, streaming)}")
+    if isinstance(error, ConnectionRefusedError):
+        problem = "refused the connection. Check the port, and that RTSP is turned on in the camera"
+    elif not reason or isinstance(error, av.ExitError | TimeoutError | av.InvalidDataError | EOFError):
+        problem = NO_VIDEO
+    else:
+        problem = f"cannot be read: {reason}. Check the address and the network"
+    return VideoError(f"{address.label} {problem}")
 
 
-def _camera_problem(error: av.FFmpegError, streaming: bool) -> str:
-    match error:
-        case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
-            return (
-                "refused the login. Check camera.username and camera.password_file; "
-                "inside a URL, write % as %25"
-            )
-        case av.HTTPNotFoundError():
-            return "has no stream at that path. Look the path up in the camera's manual"
-        case ConnectionRefusedError():
-            return "refused the connection. Check the port, and that RTSP is turned on in the camera"
-        case av.ExitError() | TimeoutError() if streaming:
-            return "has stalled: no video is arriving. Check the camera and the link"
-        case av.ExitError() | TimeoutError() | av.InvalidDataError():
-            return "does not answer with video. Check the address, the port and camera.transport"
-    return f"cannot be read: {error.strerror}. Check the address and the network"
+def mislabelled(address: Address) -> VideoError:
+    return VideoError(
+        f"{address.label} announces one codec and sends another. "
+        "Restart the camera and its recorder, or set the stream's codec back to what it was"
+    )

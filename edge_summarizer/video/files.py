@@ -1,5 +1,6 @@
 """A file's samples, as fast as they can be decoded."""
 
+import logging
 import math
 import os
 from collections import deque
@@ -15,6 +16,8 @@ from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.source import Source
 
+log = logging.getLogger(__name__)
+
 READ_AHEAD_SAMPLES = 6
 MOST_DECODER_THREADS = 8
 
@@ -26,6 +29,8 @@ def read_samples(path: Path) -> Generator[Frame, None, None]:
 
 def read_ahead(source: Source) -> Generator[Frame, None, None]:
     """Decodes on other threads while the caller works. Close this before the source."""
+    for warning in source.warnings:
+        log.warning("%s", warning)
     with closing(_samples_on_all_cores(source)) as samples, ThreadPoolExecutor(1, "decoder") as decoder:
 
         def decode_next() -> Frame | None:

@@ -15,6 +15,8 @@ LARGEST_CHANGE = 16
 
 
 class FreezeDetector:
+    """Compares a few pixels of one sample a second with those of the last that differed."""
+
     def __init__(self) -> None:
         self.frozen = False
         self._reference: NDArray[np.int16] | None = None

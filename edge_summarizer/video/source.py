@@ -1,5 +1,6 @@
 """One file, or one connection to a camera, decoded into samples."""
 
+import logging
 import re
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -17,15 +18,23 @@ from av.stream import Discard, Disposition
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.video import damage
 from edge_summarizer.video.address import Address
-from edge_summarizer.video.failures import VideoError, explain
+from edge_summarizer.video.failures import VideoError, mislabelled
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.opening import MAX_PIXELS, open_video
+from edge_summarizer.video.opening import MANY_PACKETS, MAX_PIXELS, Input, NumbersSteppedBackError
 from edge_summarizer.video.timeline import Sampler, Timeline
+
+log = logging.getLogger(__name__)
 
 # Many cameras start a session with an I-frame, so connecting again beats waiting out a long interval.
 DAMAGE_PATIENCE_SECONDS = 6.0
 # Twice the longest I-frame interval in use.
 NO_PICTURE_PATIENCE_SECONDS = 130.0
+# A slow camera counts its interval in frames.
+NO_PICTURE_PATIENCE_FRAMES = 250
+SAY_WAITING_AFTER_SECONDS = 5.0
+FASTEST_CAMERA_FPS = 61
+# How H.265's parameter sets, slices and RTP fragments begin. No camera's H.264 does.
+H265_UNIT = re.compile(rb"\x00+\x01[\x02\x40\x60\x62]\x01")
 TOO_LARGE = re.compile(r"Picture size \d+x\d+ (exceeds|is invalid)")
 
 
@@ -41,10 +50,15 @@ class Tally:
     sampled: int = 0
     decode_seconds: float = 0.0
     last_packet_at: float | None = None
+    # After one, RTP's packet numbers are ignored.
+    steps_back: int = 0
 
 
 class Source:
-    """Use it in a `with` block, one thread at a time: closing it during a read crashes FFmpeg."""
+    """A file or one connection to a camera, as clean and evenly spaced samples.
+
+    Use it in a `with` block, one thread at a time: closing it during a read crashes FFmpeg.
+    """
 
     def __init__(
         self, address: Address, camera: CameraConfig, tally: Tally | None = None, threads: int = 1
@@ -52,17 +66,16 @@ class Source:
         """With more threads than one, a complaint cannot be traced to its packet, and damage gets through."""
         self.address, self.camera, self.tally = address, camera, tally or Tally()
         self._guard = damage.DamageGuard()
-        damage.listen_to_ffmpeg()
-        with av.logging.Capture() as log:
-            self._container = open_video(address, camera)
-        if damage.mentions(damage.LOST_PACKETS, log):
-            self._guard.note_lost_packets()
-        # Cover art in an audio file is a video stream too.
-        videos = [s for s in self._container.streams.video if not s.disposition & Disposition.attached_pic]
-        if not videos or videos[0].codec_context is None:
-            self._container.close()
-            raise VideoError(f"{address.label} holds no video that can be decoded")
-        self._stream = videos[0]
+        self._input = Input(address, camera, trusts_numbers=not self.tally.steps_back)
+        self._container, self.cadence = self._input.container, self._input.cadence
+        # What the user should be told about a video that can be read, but perhaps not as they meant.
+        self.warnings: list[str] = []
+        self._h265_packets = 0
+        try:
+            self._stream = self._choose_track()
+        except VideoError:
+            self._input.close()
+            raise
         for stream in self._container.streams:
             if stream.index != self._stream.index:
                 stream.discard = Discard.all
@@ -71,6 +84,45 @@ class Source:
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
         self.codec: str = self._decoder.name
         self.duration_seconds = self._container.duration / av.time_base if self._container.duration else None
+        self._forced_fps = camera.fps if address.is_file else None
+        self._stated_fps = float(self._stream.guessed_rate or 25)
+        if self._forced_fps and self.duration_seconds:
+            frames = self._stream.frames or self.duration_seconds * self._stated_fps
+            self.duration_seconds = frames / self._forced_fps
+        if address.is_file and not self._forced_fps:
+            self._doubt_frame_rate()
+
+    def _choose_track(self) -> av.VideoStream:
+        # Cover art in an audio file is a video stream too.
+        videos = [s for s in self._container.streams.video if not s.disposition & Disposition.attached_pic]
+        label, count = self.address.label, len(videos)
+        defaults = [number for number, s in enumerate(videos, 1) if s.disposition & Disposition.default]
+        number = self.camera.track or min(defaults, default=1)
+        if videos and number > count:
+            raise VideoError(f"{label} has no video track {number}, only {count}")
+        if not videos or videos[number - 1].codec_context is None:
+            raise VideoError(f"{label} holds no video that can be decoded")
+        if count > 1 and not self.camera.track:
+            others = " and ".join(str(other) for other in range(1, count + 1) if other != number)
+            self.warnings.append(
+                f"{label} has {count} video tracks. Reading track {number} and skipping track {others}. "
+                "Choose with camera.track, or with --track for summarize"
+            )
+        return videos[number - 1]
+
+    def _doubt_frame_rate(self) -> None:
+        if self._stated_fps > FASTEST_CAMERA_FPS:
+            doubt = f"claims {self._stated_fps:.0f} fps, more than surveillance cameras record"
+        elif self._container.format.name in ("mjpeg", "jpeg_pipe") or (
+            self._container.format.name in ("h264", "hevc") and not self._decoder.framerate
+        ):
+            doubt = f"does not state its frame rate, so {self._stated_fps:.0f} fps is assumed"
+        else:
+            return
+        self.warnings.append(
+            f"{self.address.label} {doubt}. If that is wrong, events are missed: "
+            "give the true rate in camera.fps, or with --fps for summarize"
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -78,7 +130,7 @@ class Source:
     def __exit__(self, *exception: object) -> None:
         # Freeing a decoder waits for its workers while it holds the GIL, which they need in order to log.
         self._decoder.flush_buffers()
-        self._container.close()
+        self._input.close()
 
     def samples(
         self, start_time: float = 0.0, pace: Callable[[float], object] | None = None
@@ -89,7 +141,7 @@ class Source:
         """
         live = not self.address.is_file
         recorded = None if live or pace else self._recording_start()
-        timeline = Timeline(1 / float(self._stream.guessed_rate or 25))
+        timeline = Timeline(1 / (self._forced_fps or self._stated_fps))
         sampler = Sampler()
         for picture, clean in self._pictures():
             media_time = timeline.place(self._stamp(picture), time.monotonic() if live else None)
@@ -117,10 +169,11 @@ class Source:
 
     def _pictures(self) -> Iterator[tuple[av.VideoFrame, bool]]:
         """Every decoded picture, and whether it is clean."""
-        packets = self._container.demux(self._stream)
-        last_clean_at = time.monotonic()
-        while (packet := self._read(packets)) is not None:
+        last_clean_at, packets_without_picture = time.monotonic(), 0
+        says_waiting = not self.address.is_file
+        for packet in self._packets():
             pictures = self._decode(packet)
+            packets_without_picture += 1
             if self._guard.damaged and not pictures:
                 self.tally.damaged += 1
             for picture in pictures:
@@ -129,37 +182,40 @@ class Source:
                 self.tally.damaged += not clean
                 yield picture, clean
                 if clean:
-                    last_clean_at = time.monotonic()
-            if not self.address.is_file:
-                self._check_patience(time.monotonic() - last_clean_at)
+                    last_clean_at, packets_without_picture = time.monotonic(), 0
+            if self.address.is_file:
+                continue
+            waited = time.monotonic() - last_clean_at
+            if not self._guard.seen_a_picture:
+                self._check_codec(packet)
+                if says_waiting and waited > SAY_WAITING_AFTER_SECONDS:
+                    log.info("%s is connected. Waiting for its first I-frame", self.address.label)
+                    says_waiting = False
+            self._check_patience(waited, packets_without_picture)
 
-    def _read(self, packets: Iterator["av.Packet[av.VideoStream]"]) -> "av.Packet[av.VideoStream] | None":
-        with av.logging.Capture() as log:
-            try:
-                packet = next(packets, None)
-            except av.FFmpegError as error:
-                failure = explain(error, self.address, streaming=True)
-            else:
-                if damage.mentions(damage.LOST_PACKETS, log) or (packet is not None and packet.is_corrupt):
+    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+        try:
+            for packet, follows_loss in self._input.packets(self._stream):
+                if follows_loss:
                     self._guard.note_lost_packets()
-                return packet
-        raise failure
+                yield packet
+        except NumbersSteppedBackError:
+            self.tally.steps_back += 1
+            raise
 
     def _decode(self, packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame]:
         started = time.thread_time()
-        with av.logging.Capture() as log:
-            try:
-                pictures, complained = self._decoder.decode(packet), False
-            except av.FFmpegError:
-                pictures, complained = [], True
+        pictures, complained, lines = self._try_decoding(packet)
+        if complained and self.codec == "mjpeg" and packet.size:
+            pictures, complained, lines = self._try_decoding(damage.padded_jpeg(packet))
         # Later in the stream, a size like that is more likely damage.
         if not self._guard.seen_a_picture and (
-            self._decoder.width * self._decoder.height > MAX_PIXELS or damage.mentions(TOO_LARGE, log)
+            self._decoder.width * self._decoder.height > MAX_PIXELS or damage.mentions(TOO_LARGE, lines)
         ):
             raise VideoError(f"{self.address.label} has frames larger than 8K. Choose a smaller stream")
         self._guard.note_packet(
             refreshes=packet.is_keyframe,
-            complained=complained or damage.mentions(damage.DECODER_COMPLAINTS, log),
+            complained=complained,
             reorder_depth=self._decoder.reorder_depth,
         )
         self.tally.packets += 1
@@ -169,13 +225,29 @@ class Source:
         self.tally.decode_seconds += time.thread_time() - started
         return pictures
 
-    def _check_patience(self, seconds_without_picture: float) -> None:
+    def _try_decoding(
+        self, packet: "av.Packet[av.VideoStream]"
+    ) -> tuple[list[av.VideoFrame], bool, list[damage.LogLine]]:
+        """The pictures, whether the decoder complained, and all that it logged."""
+        with av.logging.Capture() as lines:
+            try:
+                pictures = self._decoder.decode(packet)
+            except av.FFmpegError:
+                return [], True, lines
+        return pictures, damage.mentions(damage.DECODER_COMPLAINTS, lines), lines
+
+    def _check_codec(self, packet: "av.Packet[av.VideoStream]") -> None:
+        self._h265_packets += self.codec == "h264" and bool(H265_UNIT.match(bytes(packet)))
+        if self._h265_packets >= MANY_PACKETS or self._input.seems_mislabelled:
+            raise mislabelled(self.address)
+
+    def _check_patience(self, seconds_without_picture: float, packets: int) -> None:
         if self._guard.needs_i_frame and seconds_without_picture > DAMAGE_PATIENCE_SECONDS:
             raise VideoError(
                 f"{self.address.label} is losing packets, and no whole I-frame has followed. "
                 "Use camera.transport tcp, a lower bit rate or a shorter I-frame interval"
             )
-        if seconds_without_picture > NO_PICTURE_PATIENCE_SECONDS:
+        if seconds_without_picture > NO_PICTURE_PATIENCE_SECONDS and packets > NO_PICTURE_PATIENCE_FRAMES:
             raise VideoError(
                 f"{self.address.label} sends video that gives no picture. "
                 "Turn the camera's stream encryption off, or shorten its I-frame interval"
@@ -184,7 +256,7 @@ class Source:
     def _stamp(self, picture: av.VideoFrame) -> float | None:
         time_base, container = self._stream.time_base, self._container.format.name
         # MJPEG over HTTP has no timestamps, and FFmpeg makes some up at 25 fps.
-        if container == "mpjpeg" and not self.address.is_file:
+        if self._forced_fps or (container == "mpjpeg" and not self.address.is_file):
             return None
         # AVI stores no presentation times, and FFmpeg's guesses come out of order around B-frames.
         ticks = picture.dts if container == "avi" else picture.pts

@@ -1,5 +1,9 @@
 """Turns a stream's timestamps, however wrong, into a time that always rises. See docs/cameras.md."""
 
+from collections import deque
+from collections.abc import Callable
+from time import monotonic
+
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 
 SMALLEST_STEP_SECONDS = 1e-4
@@ -13,6 +17,10 @@ LONGEST_FILE_GAP_SECONDS = 3600.0
 CLOCK_TOLERANCE = 1.05
 # A link cannot hold frames back for this long without being dropped as stalled.
 LONGEST_LAG_SECONDS = 15.0
+# Cameras that save power or data send a frame in ten seconds. Any may be one, until it has shown its pace.
+SLOW_FRAME_SECONDS = 10.0
+SLOWEST_FRAME_SECONDS = 20.0
+LEAST_STALL_SECONDS = 9.0
 
 
 class Timeline:
@@ -67,6 +75,48 @@ class Timeline:
         if self.lag_seconds > LONGEST_LAG_SECONDS:
             self._stamps_run_slow = True
             self.lag_seconds = 0.0
+
+
+class Cadence:
+    """How far apart frames have been arriving, which tells a slow camera from one that has stalled."""
+
+    REMEMBERED_FRAMES = 20
+    # Frames that were buffered come at once, and say nothing about the pace.
+    LEARNING_FRAMES, LEARNING_SECONDS = 3, 2.0
+
+    def __init__(self, clock: Callable[[], float] = monotonic) -> None:
+        self._clock = clock
+        self._gaps: deque[float] = deque(maxlen=self.REMEMBERED_FRAMES)
+        self._first_at: float | None = None
+        self._last_at = self._waiting_since = clock()
+        # Other threads may read it.
+        self.frame_seconds = SLOW_FRAME_SECONDS
+
+    @property
+    def has_begun(self) -> bool:
+        return self._first_at is not None
+
+    @property
+    def stall_seconds(self) -> float:
+        return max(LEAST_STALL_SECONDS, 3 * self.frame_seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        """Until the present wait is a stall."""
+        return self._waiting_since + self.stall_seconds - self._clock()
+
+    def start_waiting(self) -> None:
+        self._waiting_since = self._clock()
+
+    def note_frame(self) -> None:
+        now = self._clock()
+        if self._first_at is None:
+            self._first_at = now
+        else:
+            self._gaps.append(now - self._last_at)
+        self._last_at = now
+        if len(self._gaps) >= self.LEARNING_FRAMES and now - self._first_at >= self.LEARNING_SECONDS:
+            self.frame_seconds = min(max(self._gaps), SLOWEST_FRAME_SECONDS)
 
 
 class Sampler:

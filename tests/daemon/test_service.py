@@ -12,7 +12,6 @@ from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon import health as health_module
 from edge_summarizer.daemon import reader as reader_module
-from edge_summarizer.daemon import service as service_module
 from edge_summarizer.daemon.health import Health
 from edge_summarizer.daemon.metrics import Metrics
 from edge_summarizer.daemon.monitoring import serving
@@ -77,7 +76,7 @@ def scripted_reader(monkeypatch):
 
 @pytest.mark.parametrize("ending", ["stop", "stall", "drop"])
 def test_waiting_picks_go_out_when_no_more_samples_will_come(start, passing_car, monkeypatch, ending):
-    monkeypatch.setattr(service_module, "FLUSH_AFTER_SECONDS", 1e9)
+    monkeypatch.setattr(reader_module, "LEAST_OVERDUE_SECONDS", 1e9)
     clip, event = passing_car
     reader = scripted_reader(monkeypatch)
     daemon = start(reader)
@@ -89,7 +88,8 @@ def test_waiting_picks_go_out_when_no_more_samples_will_come(start, passing_car,
     if ending == "stop":
         daemon.stop()
     elif ending == "stall":
-        monkeypatch.setattr(service_module, "FLUSH_AFTER_SECONDS", 0)
+        reader._cadence.frame_seconds = 0
+        monkeypatch.setattr(reader_module, "LEAST_OVERDUE_SECONDS", 0)
     else:
         reader.connected = False
     wait_for(lambda: daemon.outbox.status.sequence >= 2, 20)

@@ -1,13 +1,62 @@
-"""Fixtures that serve RTSP on loopback."""
+"""Fixtures that serve RTSP on loopback, and ways to read a camera."""
 
-from contextlib import ExitStack
+import logging
+import traceback
+from contextlib import ExitStack, contextmanager
+from itertools import islice
 
 import pytest
 
+from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.scene import Scene, Script, Visit, write_video
+from edge_summarizer.video import opening, timeline
+from edge_summarizer.video.address import Address
+from edge_summarizer.video.failures import VideoError
+from edge_summarizer.video.source import Source
 from tests.support.clips import sliding_block, write_clip
 from tests.support.relay import Relay
 from tests.support.rtsp import MEDIAMTX, MediaMtx, Publisher
+
+
+@contextmanager
+def connect(url, tally=None, **settings):
+    camera = CameraConfig(url=url, **settings)
+    with Source(Address.of_camera(camera), camera, tally) as source:
+        yield source
+
+
+def take(count, url, **settings):
+    with connect(url, **settings) as source:
+        return list(islice(source.samples(), count))
+
+
+def failure(url, **settings):
+    """The message, after checking that even a full traceback holds no password."""
+    with pytest.raises(VideoError) as error:
+        take(10**6, url, **settings)
+    assert error.value.__context__ is None
+    assert "hunter2" not in "".join(traceback.format_exception(error.value)[-2:]) + repr(error.value)
+    return str(error.value)
+
+
+@pytest.fixture
+def logged(caplog):
+    """Returns the lines logged so far, without FFmpeg's."""
+    caplog.set_level(logging.INFO, "edge_summarizer")
+    return lambda: [record.getMessage() for record in caplog.records if record.name.startswith("edge_")]
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(opening, "OPEN_TIMEOUT_SECONDS", 1.5)
+    monkeypatch.setattr(opening, "READ_TIMEOUT_SECONDS", 1.0)
+    monkeypatch.setattr(timeline, "LEAST_STALL_SECONDS", 2.0)
+    monkeypatch.setattr(timeline, "SLOW_FRAME_SECONDS", 1.0)
+
+
+@pytest.fixture(scope="session")
+def raw_clip(tmp_path_factory):
+    return write_clip(tmp_path_factory.mktemp("clips") / "block.h264", sliding_block(2))
 
 
 @pytest.fixture

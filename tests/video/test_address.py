@@ -77,3 +77,36 @@ def test_the_credential_stands_in_for_a_password_file_that_only_root_may_read(mo
         finally:
             os.seteuid(user)
     assert camera.secret_url == "rtsp://viewer:secret@host/"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://nvr.example:1935/flv?user=viewer&password=a@bc",
+        "rtsp://viewer:x@nvr.example/user=viewer&password=a@bc&channel=1",
+        "rtsp://192.0.2.10:554/live@1",
+    ],
+)
+def test_an_at_sign_after_the_host_stays_as_typed(url):
+    assert address(url).secret_url == url
+    assert "@" not in address(url).label
+
+
+@pytest.mark.parametrize(
+    ("location", "login"),
+    [
+        ("/other", ("viewer", "a/b")),
+        ("https://HOST:8443/other", ("viewer", "a/b")),
+        ("http://host/other", None),
+        ("https://elsewhere/other", None),
+        ("https://guest:token@elsewhere/other", ("guest", "token")),
+    ],
+)
+def test_a_login_follows_a_redirect_only_within_its_host_and_tls(location, login):
+    target = address("https://viewer:a%2Fb@host/cam").redirected(location)
+    assert (target.login, target.target) == (login, "/other")
+
+
+@pytest.mark.parametrize("location", ["file:///clip.mp4", "rtsp://host/cam", "http://:80/"])
+def test_a_redirect_to_anything_else_is_not_followed(location):
+    assert address("http://host/cam").redirected(location) is None

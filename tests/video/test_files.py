@@ -216,3 +216,48 @@ def test_a_driver_without_its_decode_library_is_named(block_clip, monkeypatch):
     monkeypatch.setattr(opening, "NVIDIA_DECODER", "libnvcuvid.so.0")
     with pytest.raises(ConfigError, match=r"libnvcuvid\.so\.0 is missing"):
         first_frame(block_clip, decoder="cuda")
+
+
+def opened(path, **camera):
+    return Source(Address.of_file(path), CameraConfig(url="", **camera))
+
+
+@pytest.mark.parametrize(("name", "stated", "true"), [("lapse.mp4", 25, 1), ("raw.h264", 100, 15)])
+def test_a_given_frame_rate_replaces_the_files_own(tmp_path, name, stated, true):
+    clip = write_clip(tmp_path / name, [quarters()] * 30, fps=stated, params=":bframes=2")
+    with opened(clip, fps=true) as source, closing(read_ahead(source)) as frames:
+        times = [frame.media_time for frame in frames]
+    assert times == pytest.approx(np.arange(0, 30 / true, 1 / min(true, 5)), abs=0.01)
+    assert source.duration_seconds in (None, 30 / true)
+    assert source.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "fps", "doubt"),
+    [
+        ("raw.h264", "libx264", 100, "claims 100 fps"),
+        ("raw.mjpeg", "mjpeg", 10, "does not state its frame rate"),
+        ("raw.h264", "libx264", 15, None),
+        ("clip.mp4", "libx264", 60, None),
+    ],
+)
+def test_a_doubtful_frame_rate_is_named(tmp_path, logged, name, codec, fps, doubt):
+    list(read_quickly(write_clip(tmp_path / name, [quarters()] * 10, codec, fps)))
+    assert [doubt in line and "--fps" in line for line in logged()] == ([True] if doubt else [])
+
+
+@pytest.mark.parametrize("default", [1, 2])
+def test_one_of_two_video_tracks_is_read_and_the_other_named(tmp_path, logged, default):
+    clip = tmp_path / "two.mkv"
+    with av.open(str(clip), "w") as container:
+        tracks = [container.add_stream("libx264", 10, width=width, height=64) for width in (64, 128)]
+        tracks[default - 1].disposition = av.stream.Disposition.default
+        for track in tracks:
+            container.mux(track.encode(av.VideoFrame.from_ndarray(quarters(track.width), "rgb24")))
+            container.mux(track.encode())
+    assert [frame.width for frame in read_quickly(clip)] == [64 * default]
+    [line] = logged()
+    assert f"skipping track {3 - default}. Choose with camera.track" in line
+    assert [first_frame(clip, track=track).width for track in (1, 2)] == [64, 128]
+    with pytest.raises(VideoError, match="no video track 3"):
+        opened(clip, track=3)

@@ -2,54 +2,24 @@
 
 import base64
 import itertools
-import threading
-import time
-import traceback
-from contextlib import contextmanager
 from datetime import datetime, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice, pairwise
 
 import av
 import cv2
 import pytest
 
-from edge_summarizer.config.schema import CameraConfig
-from edge_summarizer.video import opening
 from edge_summarizer.video import source as source_module
-from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import scaled
-from edge_summarizer.video.source import Source
+from tests.support.cameras import connect, failure, take
 from tests.support.clips import sliding_block, write_clip
-from tests.support.keyframes import make_jpeg
 from tests.support.relay import Relay
 from tests.support.rtsp import Publisher, free_port
 
 # Timestamps are believed, so a stream played faster gives the same samples sooner.
 FAST = 5
 VIDEO_PAYLOADS = range(96, 128)
-
-
-@contextmanager
-def connect(url, **settings):
-    camera = CameraConfig(url=url, **settings)
-    with Source(Address.of_camera(camera), camera) as source:
-        yield source
-
-
-def take(count, url, **settings):
-    with connect(url, **settings) as source:
-        return list(islice(source.samples(), count))
-
-
-def failure(url, **settings):
-    """The message, after checking that even a full traceback holds no password."""
-    with pytest.raises(VideoError) as error:
-        take(10**6, url, **settings)
-    assert error.value.__context__ is None
-    assert "hunter2" not in "".join(traceback.format_exception(error.value)[-2:]) + repr(error.value)
-    return str(error.value)
 
 
 def assert_all_clean(frames, clip):
@@ -64,12 +34,6 @@ def assert_evenly_spaced(frames):
     assert frames[0].media_time == 0
     steps = [later.time - earlier.time for earlier, later in pairwise(frames[1:])]
     assert steps == pytest.approx([0.2] * len(steps), abs=0.01)
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr(opening, "OPEN_TIMEOUT_SECONDS", 1.5)
-    monkeypatch.setattr(opening, "READ_TIMEOUT_SECONDS", 1.0)
 
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265", "mjpeg"])
@@ -279,21 +243,3 @@ def test_a_camera_that_skips_packet_numbers_is_still_watched(relayed, block_clip
     frames = take(20, relay.url())
     assert sum(not frame.picture.key_frame for frame in frames) >= 10
     assert_all_clean(frames, block_clip)
-
-
-def test_mjpeg_over_http_is_timed_by_our_clock(cleanup, monkeypatch):
-    monkeypatch.setenv("no_proxy", "*")
-    jpeg = make_jpeg()
-
-    class Camera(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace;boundary=x\r\n\r\n")
-            for _ in range(12):
-                head = b"--x\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
-                self.wfile.write(head + jpeg + b"\r\n")
-                time.sleep(0.25)
-
-    server = cleanup(HTTPServer(("127.0.0.1", 0), Camera))
-    threading.Thread(target=server.handle_request, daemon=True).start()
-    # At FFmpeg's 25 fps, the twelve pictures would give three samples.
-    assert len(take(5, f"http://127.0.0.1:{server.server_port}/video")) == 5

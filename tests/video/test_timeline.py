@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_summarizer.video.timeline import LONGEST_LAG_SECONDS, Sampler, Timeline
+from edge_summarizer.video.timeline import LONGEST_LAG_SECONDS, Cadence, Sampler, Timeline
 
 stamps = st.none() | st.floats(-1e12, 1e12) | st.floats(0, 3)
 rates = st.sampled_from([1, 4, 5, 7.5, 10, 12, 15, 25, 30000 / 1001, 60])
@@ -101,3 +101,17 @@ def test_a_gap_is_not_made_up_for():
     sampler = Sampler()
     times = [0, *(10 + index / 50 for index in range(50))]
     assert sum(map(sampler.takes, times)) <= 7
+
+
+@pytest.mark.parametrize(("apart", "stall"), [(0.04, 9), (2.5, 9), (10, 30)])
+@pytest.mark.parametrize("buffered", [1, 50])
+def test_no_ordinary_gap_is_a_stall_and_a_stall_is_noticed_soon(apart, stall, buffered):
+    now = 0
+    cadence = Cadence(lambda: now)
+    for gap in [0] * buffered + [apart] * 100:
+        cadence.start_waiting()
+        now += gap
+        assert cadence.seconds_left > 0
+        assert gap < 1.01 * cadence.frame_seconds
+        cadence.note_frame()
+    assert (cadence.frame_seconds, cadence.stall_seconds) == pytest.approx((apart, stall))

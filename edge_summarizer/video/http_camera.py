@@ -1,0 +1,265 @@
+"""Reads a camera over HTTP: MJPEG, a still picture that is asked for steadily, or a stream such as FLV.
+
+FFmpeg's own client would hand the URL to any `http_proxy`, and takes only well-formed MJPEG.
+"""
+
+import base64
+import hashlib
+import re
+import secrets
+import socket
+import ssl
+import time
+from collections.abc import Iterable, Iterator
+from http.client import HTTPException, HTTPResponse
+from itertools import chain
+from typing import Self
+from urllib.request import parse_http_list
+
+from edge_summarizer.samples import SAMPLES_PER_SECOND
+from edge_summarizer.video import tls
+from edge_summarizer.video.address import Address
+from edge_summarizer.video.failures import (
+    MOST_REDIRECTS,
+    REDIRECTS_FOR_EVER,
+    STALLED,
+    VideoError,
+    explain,
+    explain_status,
+)
+from edge_summarizer.video.timeline import Cadence
+
+LARGEST_JPEG_BYTES = 32 * 2**20
+JPEG_START = b"\xff\xd8\xff"
+START_OF_SCAN = 0xDA
+# Neither can occur inside a picture's coded data.
+_END_OR_NEXT_START = re.compile(rb"\xff\xd9|\xff(?=\xd8\xff)")
+_DIGESTS = {"MD5": "md5", "SHA-256": "sha256", "SHA-512-256": "sha512_256"}
+
+
+class HttpCamera:
+    """A file for FFmpeg to read. When that ends, `failure` says why, unless the camera just hung up."""
+
+    def __init__(self, address: Address, fingerprint: str | None, cadence: Cadence) -> None:
+        self._address, self._fingerprint, self._cadence = address, fingerprint, cadence
+        self._login = _Login()
+        self._link: socket.socket | None = None
+        self._response: HTTPResponse | None = None
+        self._unread = bytearray()
+        self.failure: VideoError | None = None
+        self.sends_jpegs = False
+        self._pieces = self._video()
+        self._fill()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._hang_up()
+
+    def read(self, size: int) -> bytes:
+        if not self._unread:
+            self._fill()
+        data = bytes(self._unread[:size])
+        del self._unread[:size]
+        return data
+
+    def _fill(self) -> None:
+        try:
+            self._unread += next(self._pieces, b"")
+        except VideoError as error:
+            self.failure = error
+        except (OSError, HTTPException, ValueError) as error:
+            stalled = isinstance(error, TimeoutError) and self._cadence.has_begun
+            label = self._address.label
+            self.failure = VideoError(f"{label} {STALLED}") if stalled else explain(error, self._address)
+
+    def _video(self) -> Iterator[bytes]:
+        response, label = self._get(), self._address.label
+        kind, body = response.headers.get_content_type(), self._body(response)
+        first = next(body, b"")
+        if "mpegurl" in kind or first.startswith(b"#EXTM3U"):
+            raise VideoError(f"{label} is an HLS playlist, which is not read. Use the camera's RTSP address")
+        if first.lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml")):
+            raise VideoError(f"{label} answers with a web page. Look the stream's path up in the manual")
+        self.sends_jpegs = kind.startswith(("multipart/", "image/jp")) or (
+            first.lstrip().startswith((JPEG_START, b"--"))
+        )
+        if not self.sends_jpegs:
+            yield from chain([first], body)
+            return
+        jpegs = split_jpegs(chain([first], body))
+        for jpeg in jpegs if kind.startswith("multipart/") else self._asking_again(jpegs):
+            yield b"--part\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b\r\n" % (
+                len(jpeg),
+                jpeg,
+            )
+
+    def _asking_again(self, jpegs: Iterable[bytes]) -> Iterator[bytes]:
+        """For as long as each answer is one picture."""
+        due = time.monotonic()
+        while True:
+            count = 0
+            for jpeg in jpegs:
+                count += 1
+                yield jpeg
+            if count != 1:
+                return
+            due = max(due + 1 / SAMPLES_PER_SECOND, time.monotonic())
+            time.sleep(max(0, due - time.monotonic()))
+            jpegs = split_jpegs(self._body(self._get()))
+
+    def _body(self, response: HTTPResponse) -> Iterator[bytes]:
+        while not response.isclosed() and response.length != 0:
+            self._limit_wait()
+            if not (chunk := response.read1(tls.CHUNK_BYTES)):
+                return
+            yield chunk
+
+    def _limit_wait(self) -> None:
+        """By the time since the last frame, so that sound or junk that keeps flowing hides no stall."""
+        if (seconds := self._cadence.seconds_left) <= 0:
+            raise TimeoutError
+        if self._link:
+            self._link.settimeout(seconds)
+
+    def _get(self) -> HTTPResponse:
+        """Sends at most one login that has not worked before."""
+        address, redirects, may_log_in = self._address, 0, True
+        while (response := self._request(address)).status != 200:
+            self._hang_up()
+            location = response.headers["Location"]
+            if response.status // 100 == 3 and location:
+                if (redirects := redirects + 1) > MOST_REDIRECTS:
+                    raise VideoError(f"{self._address.label} {REDIRECTS_FOR_EVER}")
+                if not (target := address.redirected(location)):
+                    raise explain_status(response.status, address)
+                address, may_log_in = target, True
+            elif response.status == 401 and address.login and may_log_in:
+                self._login.take(response.headers.get_all("WWW-Authenticate", []))
+                may_log_in = False
+            else:
+                raise explain_status(response.status, address)
+        if address != self._address:
+            # The next still picture is asked for at the first address again.
+            self._login, response.will_close = _Login(), True
+        return response
+
+    def _request(self, address: Address) -> HTTPResponse:
+        if self._link and self._response and not self._response.will_close:
+            try:
+                return self._exchange(self._link, address)
+            except (ConnectionError, ssl.SSLError):
+                pass  # The camera has closed the connection that was kept for the next still picture.
+        self._hang_up()
+        self._link = tls.connect(address, self._fingerprint)
+        return self._exchange(self._link, address)
+
+    def _exchange(self, link: socket.socket, address: Address) -> HTTPResponse:
+        lines = [
+            f"GET {address.target} HTTP/1.1",
+            f"Host: {address.label.partition('://')[2].encode('idna').decode()}",
+            "User-Agent: edge-summarizer",
+            "Accept: */*",
+        ]
+        if authorization := self._login.authorization(address):
+            lines.append(f"Authorization: {authorization}")
+        self._limit_wait()
+        link.sendall("\r\n".join([*lines, "", ""]).encode())
+        if self._response:
+            self._response.close()
+        self._response = HTTPResponse(link)
+        self._response.begin()
+        return self._response
+
+    def _hang_up(self) -> None:
+        for part in (self._response, self._link):
+            if part:
+                part.close()
+        self._response = self._link = None
+
+
+class _Login:
+    """Answers the last challenge, by Digest (RFC 7616) where that is offered and else by Basic."""
+
+    def __init__(self) -> None:
+        self._digest: dict[str, str] | None = None
+        self._basic = False
+        self._count = 0
+
+    def take(self, challenges: list[str]) -> None:
+        self._digest, self._count = None, 0
+        self._basic = any(challenge.lower().startswith("basic") for challenge in challenges)
+        for challenge in challenges:
+            scheme, _, rest = challenge.partition(" ")
+            pairs = (item.partition("=") for item in parse_http_list(rest))
+            fields = {name.strip().lower(): value.strip().strip('"') for name, _, value in pairs}
+            algorithm = fields.get("algorithm", "MD5").upper().removesuffix("-SESS")
+            if scheme.lower() == "digest" and algorithm in _DIGESTS:
+                self._digest = fields | {"hash": _DIGESTS[algorithm]}
+                return
+
+    def authorization(self, address: Address) -> str | None:
+        if not address.login:
+            return None
+        if self._digest:
+            return self._digest_answer(self._digest, *address.login, address.target)
+        return "Basic " + base64.b64encode(":".join(address.login).encode()).decode() if self._basic else None
+
+    def _digest_answer(self, challenge: dict[str, str], user: str, password: str, target: str) -> str:
+        def digest(*parts: str) -> str:
+            return hashlib.new(challenge["hash"], ":".join(parts).encode()).hexdigest()
+
+        self._count += 1
+        realm, nonce, own_nonce = challenge.get("realm", ""), challenge.get("nonce", ""), secrets.token_hex(8)
+        secret = digest(user, realm, password)
+        if challenge.get("algorithm", "").upper().endswith("-SESS"):
+            secret = digest(secret, nonce, own_nonce)
+        counted = [f"{self._count:08x}", own_nonce, "auth"] if "qop" in challenge else []
+        response = digest(secret, nonce, *counted, digest("GET", target))
+        quoted = {"username": user, "realm": realm, "nonce": nonce, "uri": target, "response": response}
+        if "opaque" in challenge:
+            quoted["opaque"] = challenge["opaque"]
+        fields = [name + '="' + re.sub(r'(["\\])', r"\\\1", value) + '"' for name, value in quoted.items()]
+        if "algorithm" in challenge:
+            fields.append(f"algorithm={challenge['algorithm']}")
+        if counted:
+            fields.append(f'qop=auth, nc={counted[0]}, cnonce="{own_nonce}"')
+        return "Digest " + ", ".join(fields)
+
+
+def split_jpegs(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """By the pictures' own markers, since cameras get boundaries and lengths wrong in many ways."""
+    data, searched = bytearray(), 0
+    for chunk in chunks:
+        data += chunk
+        while (start := data.find(JPEG_START)) >= 0:
+            del data[:start]
+            if (scan := _scan_start(data)) is None:
+                break
+            if not (end := _END_OR_NEXT_START.search(data, max(scan, searched))):
+                searched = len(data) - len(JPEG_START)
+                break
+            is_whole = end.end() - end.start() == 2
+            size, searched = end.end() if is_whole else end.start(), 0
+            yield bytes(data[:size]) if is_whole else _without_boundary(data[:size])
+            del data[:size]
+        if start < 0 or len(data) > LARGEST_JPEG_BYTES:
+            data, searched = data[-2:], 0
+    if data.startswith(JPEG_START):
+        yield _without_boundary(data)
+
+
+def _scan_start(jpeg: bytearray) -> int | None:
+    """Steps over the header's segments, one of which may hold a thumbnail. None if more must come first."""
+    at = 2
+    while at + 4 <= len(jpeg):
+        if jpeg[at] != 0xFF or jpeg[at + 1] == START_OF_SCAN:
+            return at
+        at += 1 if jpeg[at + 1] == 0xFF else 2 + int.from_bytes(jpeg[at + 2 : at + 4])
+    return None
+
+
+def _without_boundary(cut_jpeg: bytearray) -> bytes:
+    boundary = cut_jpeg.rfind(b"\r\n--", -512)
+    return bytes(cut_jpeg if boundary < 0 else cut_jpeg[:boundary])
