@@ -11,6 +11,7 @@ import click
 import psutil
 
 from edge_summarizer.config.schema import Backbone, ModelConfig
+from edge_summarizer.daemon.reader import WORKING_SESSION_SECONDS
 from edge_summarizer.scene import Scene, Script, write_video
 from tests.support.daemons import Daemon, write_config
 from tests.support.relay import Relay
@@ -34,6 +35,8 @@ def read_usage(process: psutil.Process) -> tuple[int, int, float]:
 
 
 def reconnect(daemon: Daemon, relay: Relay) -> None:
+    # After a shorter session, the daemon would pause for up to ten seconds.
+    time.sleep(WORKING_SESSION_SECONDS + 0.3)
     before = daemon.metric("reconnects_total")
     relay.cut()
     daemon.wait_for(lambda: daemon.metric("reconnects_total") > before and daemon.metric("camera_up"))
