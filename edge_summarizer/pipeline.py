@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, cast
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.config.schema import Config
@@ -32,11 +34,18 @@ class Pipeline:
         )
         self.stage_seconds = dict.fromkeys(STAGES, 0.0)
         self.embedded = 0
+        self._view: Pick[Any] | None = None
 
     def push(self, frame: Frame) -> Step[Frame]:
         with self._timing("jpeg"):
             self._shelf.add(frame)
         return self._finish(lambda: self.summarizer.push(frame))
+
+    def repeat_view(self, frame: Frame, is_blind: bool) -> None:
+        """Delivers the frame that was just pushed in place of the last `scene` pick, which was withheld."""
+        if self._view:
+            pick = replace(self._view, sample=frame, is_dark=is_blind)
+            self._finish(lambda: Step(picks=[pick]))
 
     def flush(self) -> Step[Frame]:
         """Decide now on the samples that were waiting for later ones."""
@@ -49,6 +58,8 @@ class Pipeline:
         self.stage_seconds["select"] += time.monotonic() - started - embedding
         self.embedded += step.embedded
         for pick in step.picks:
+            if pick.reason == "scene":
+                self._view = replace(cast(Pick[Any], pick), sample=None)
             with self._timing("jpeg"):
                 keyframe = self._keyframe(pick)
             with self._timing("deliver"):

@@ -87,7 +87,10 @@ class FileRun:
 
     def _push(self, frame: Frame) -> None:
         self._now_seconds = frame.time
-        self._note(frame, self._pipeline.push(frame))
+        step = self._pipeline.push(frame)
+        self._note(frame, step)
+        if self._recorder.is_view_due(self._now_seconds):
+            self._pipeline.repeat_view(frame, step.is_blind)
 
     def _note(self, frame: Frame | None, step: Step[Frame]) -> None:
         if frame:

@@ -108,6 +108,8 @@ class Service:
             step = self._pipeline.push(frame)
             self._note(step)
             self._note_view(step.is_blind)
+            if self._outbox.is_view_due():
+                self._pipeline.repeat_view(frame, step.is_blind)
         elif self._reader.is_overdue:
             # Picks wait for later samples. If none come, they must still go out in time.
             self._flush()

@@ -1,5 +1,6 @@
 """All that the daemon needs to deliver keyframes: store, publish, report, and let subscribers catch up."""
 
+import logging
 import mmap
 import threading
 import weakref
@@ -19,7 +20,10 @@ from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import picture_path
 
+log = logging.getLogger(__name__)
+
 STATUS_EVERY_S = 4
+LOG_WITHHELD_EVERY_S = 600
 # The peer's identity, a REQ socket's request id and empty frame, and the request.
 MAX_REQUEST_FRAMES = 4
 
@@ -50,7 +54,8 @@ class Outbox:
         self._lock = threading.Lock()
         self._is_overtaken = threading.Event()
         self._camera_up = self._frozen = self._blind = self._is_closed = False
-        self._status_due_s = 0.0
+        self._status_due_s = self._log_due_s = 0.0
+        self._unlogged: list[datetime] = []
         self._mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         self._update_status()
         self._server = threading.Thread(target=self._serve_catch_up, name="catch-up", daemon=True)
@@ -65,6 +70,9 @@ class Outbox:
             self._update_status()
             if header:
                 self._publish(header, self._payload(header, keyframe.jpeg))
+            else:
+                self._unlogged.append(keyframe.header.time)
+            self._log_withheld(now_s)
             self._recorder.prune(now_s)
             return header
 
@@ -82,7 +90,13 @@ class Outbox:
             if has_changed or now_s >= self._status_due_s:
                 self._status_due_s = now_s + STATUS_EVERY_S
                 self._publish_status()
+            self._log_withheld(now_s)
             self._recorder.prune(now_s)
+
+    def is_view_due(self) -> bool:
+        """Whether the budget withheld a changed view, and has room for a picture of it now."""
+        with self._lock:
+            return self._recorder.is_view_due(self._recorder.clock.now_s())
 
     @property
     def counts(self) -> Counts:
@@ -93,6 +107,7 @@ class Outbox:
         with self._lock:
             if not self._is_closed:
                 self._is_closed = True
+                self._log_withheld(self._log_due_s)
                 self._sockets.close()
                 self._server.join()
                 self._recorder.close()
@@ -102,6 +117,14 @@ class Outbox:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _log_withheld(self, now_s: float) -> None:
+        if self._unlogged and now_s >= self._log_due_s:
+            count = len(self._unlogged)
+            first, last = (f"{each(self._unlogged).astimezone():%H:%M:%S}" for each in (min, max))
+            when = f"pictures from {first} to {last}" if count > 1 else f"picture at {first}"
+            log.info("The budget withheld %d %s", count, when)
+            self._unlogged, self._log_due_s = [], now_s + LOG_WITHHELD_EVERY_S
 
     def _wall_time(self) -> datetime:
         return datetime.fromtimestamp(self._clocks.wall_ns() / 1e9, UTC)

@@ -144,6 +144,6 @@ class Inbox:
 
     def _is_news(self, series: str, span: Span) -> bool:
         saved = self._saved.get(series)
-        if saved is None or saved.number != span.number:
+        if saved is None or (saved.number, saved.withheld) != (span.number, span.withheld):
             return True
         return (span.end - saved.end).total_seconds() >= SAVE_SPAN_EVERY_S

@@ -133,6 +133,8 @@ class Span(OpenModel):
     start: Time
     end: Time
     blind: bool = False
+    withheld: Count = 0
+    """How many pictures the budget withheld in it."""
 
 
 class Status(OpenModel):

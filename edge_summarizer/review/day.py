@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.review import timeline
@@ -13,6 +14,8 @@ from edge_summarizer.review.timeline import Stretch
 from edge_summarizer.store.catalog import Catalog, Period, Picture
 
 BARS = 144
+# Withheld pictures that are closer together than this are listed as one spell.
+SPELL_GAP_S = 900
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,14 @@ class Bar:
     start: float
     count: int
     place: int
+
+
+class Withheld(NamedTuple):
+    """A spell in which the budget held pictures back."""
+
+    start: float
+    end: float
+    pictures: int
 
 
 def parse_day(text: str) -> date:
@@ -44,7 +55,7 @@ class Day:
         self.start, self.end = midnight(day), midnight(day + timedelta(1))
         self.period = Period(camera.name, self.start, self.end)
         self.count, sent, first, last = catalog.extent(self.period)
-        self.withheld = self.count - sent
+        self.withheld_here = self.count - sent
         spans = [Stretch(*row) for row in catalog.states(self.period)]
         known = [edge for span in spans for edge in span[:2]] + ([first, last] if self.count else [])
         if camera.is_from_file and known:
@@ -59,6 +70,8 @@ class Day:
     def verdict(self) -> tuple[str, str]:
         if self.count:
             return f"{self.count:,} keyframe{'s' * (self.count > 1)}", ""
+        if self.withheld_elsewhere:
+            return "No keyframe was sent", ""
         if self.missing:
             return "Keyframes are missing", "Some from around this day did not reach this folder."
         if self.start > time.time() and not self.stretches:
@@ -102,6 +115,22 @@ class Day:
     @cached_property
     def missing(self) -> int:
         return self.catalog.missing(self.period)
+
+    @cached_property
+    def withheld_spells(self) -> list[Withheld]:
+        spells: list[Withheld] = []
+        for start, end, count in self.catalog.withheld(self.period):
+            if spells and start - spells[-1].end < SPELL_GAP_S:
+                last = spells.pop()
+                start, end, count = last.start, max(end, last.end), count + last.pictures
+            spells.append(Withheld(start, end, count))
+        return spells
+
+    @property
+    def withheld_elsewhere(self) -> int:
+        """How many withheld pictures a subscriber's folder knows of. They lie on the camera's host."""
+        is_copy = "subscribe" in self.catalog.origins(self.camera.name).values()
+        return sum(spell.pictures for spell in self.withheld_spells) if is_copy else 0
 
     def pictures(self, place: int, limit: int) -> list[Picture]:
         return self.catalog.pictures(self.catalog.ids(self.period, place, limit))

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_summarizer.arrays import Floats
+from edge_summarizer.arrays import Flags, Floats
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import write_whole
 from edge_summarizer.messages.embedding import expand
+from edge_summarizer.messages.message import Header, caption
 from edge_summarizer.review.cameras import Camera, local_time, read_cameras
 from edge_summarizer.review.day import Day
 from edge_summarizer.review.render import long_date, render
@@ -18,8 +19,12 @@ from edge_summarizer.review.sheet import draw_sheet, thumbnail
 from edge_summarizer.store.catalog import Picture, read_catalog
 
 DEFAULT_COUNT = 12
-# The search compares every pair. A busier day is thinned evenly first.
+# The search compares every pair. A busier day is thinned evenly first, but keeps its best.
 MAX_CANDIDATES = 1500
+BEST_OF_EACH_KIND = 50
+# Diversity moves by 2 / size for each unit of cosine, so a score counts twice as much as that.
+WORTH_WEIGHT = 4
+NEW_KIND_SCORE = 0.6
 FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".html": "HTML", ".htm": "HTML"}
 MAX_PER_PICTURE = 360
 EMBEDDED_SIDE = 960
@@ -28,19 +33,31 @@ EMBEDDED_SIDE = 960
 def digest_of(day: Day, count: int) -> list[Picture]:
     """In the order of the day."""
     ids = day.catalog.ids(day.period)
-    kept = min(len(ids), max(MAX_CANDIDATES, count))
-    ids = [ids[place * len(ids) // kept] for place in range(kept)]
+    if len(ids) > (kept := max(MAX_CANDIDATES, count)):
+        spread = {ids[place * len(ids) // kept] for place in range(kept)}
+        wanted = spread.union(day.catalog.best_of_each_kind(day.period, BEST_OF_EACH_KIND))
+        ids = [each for each in ids if each in wanted]
     if len(ids) > count:
-        embeddings = day.catalog.embeddings(ids)
-        ids = list(embeddings)
-        ids = [ids[place] for place in sorted(choose(expand(list(embeddings.values())), count))]
+        headers = day.catalog.headers(ids)
+        ids, embeddings = list(headers), expand([header.feature for header in headers.values()])
+        ids = [ids[place] for place in sorted(choose(embeddings, *_worth(list(headers.values())), count))]
     return day.catalog.pictures(ids)
 
 
-def choose(embeddings: Floats, count: int) -> list[int]:
-    """Greedily, each time the one that gives the highest diversity plus representativeness.
+def _worth(headers: list[Header]) -> tuple[Floats, Flags]:
+    """Each picture's score, and which of the day's kinds it shows. A view counts as a kind of its own."""
+    # A view's score of 1 is for the budget. Here it would let every restart and dusk crowd out the subjects.
+    scores = [0 if header.reason == "scene" else header.score for header in headers]
+    kinds = [{each.kind for each in header.subjects} or {caption(header)} for header in headers]
+    known = set().union(*kinds)
+    return np.array(scores, np.float32), np.array([[kind in its for kind in known] for its in kinds])
 
-    These are the two terms of the paper's reward, as running sums, for all candidates at once.
+
+def choose(embeddings: Floats, scores: Floats, kinds: Flags, count: int) -> list[int]:
+    """Greedily, each time the one that gives the highest sum of diversity, representativeness and worth.
+
+    The first two are the terms of the paper's reward, as running sums, for all candidates at once.
+    `kinds` is (pictures, kinds).
     """
     cosines = embeddings @ embeddings.T
     distances = np.sqrt(np.maximum(2 - 2 * cosines, 0))
@@ -53,7 +70,9 @@ def choose(embeddings: Floats, count: int) -> list[int]:
         pairs = size * (size - 1) / 2
         diversity = 1 - (cosine_among_picks + cosine_to_picks) / pairs if pairs else 0
         representativeness = np.exp(-np.minimum(distances, nearest, out=scratch).mean(axis=1))
-        reward = diversity + representativeness
+        shows_new_kind = (kinds & ~kinds[picks].any(axis=0)).any(axis=1)
+        worth = WORTH_WEIGHT * (scores + NEW_KIND_SCORE * shows_new_kind) / size
+        reward = diversity + representativeness + worth
         reward[picks] = -np.inf
         best = int(reward.argmax())
         picks.append(best)

@@ -141,6 +141,26 @@ class Catalog:
                 (series, period.start, period.end),
             )
 
+    def withheld(self, period: Period) -> list[tuple[float, float, int]]:
+        """The start, end and count of each span that began in the period and had pictures withheld."""
+        query = (
+            "SELECT start, end, withheld FROM spans WHERE series IN (SELECT id FROM series WHERE camera = ?)"
+            " AND start >= ? AND start < ? AND withheld ORDER BY start"
+        )
+        return list(map(tuple, self._index.execute(query, period)))
+
+    def best_of_each_kind(self, period: Period, count: int) -> list[int]:
+        """The ids of that many pictures for each kind of leading subject, by score."""
+        query = f"""
+            SELECT id FROM (
+                SELECT id, row_number() OVER (
+                    PARTITION BY json_extract(header, '$.subjects[0].kind', '$.reason')
+                    ORDER BY json_extract(header, '$.score') DESC
+                ) AS place {_IN_PERIOD}
+            ) WHERE place <= ?
+        """
+        return [row_id for (row_id,) in self._index.execute(query, (*period, count))]
+
     def ids(self, period: Period, place: int = 0, limit: int = -1) -> list[int]:
         """In the order of time."""
         query = f"SELECT id {_IN_PERIOD} ORDER BY time, id LIMIT ? OFFSET ?"
@@ -172,9 +192,11 @@ class Catalog:
             if not Path(path).is_absolute() and ".." not in path
         ]
 
-    def embeddings(self, ids: Sequence[int]) -> dict[int, str]:
-        query = f"SELECT keyframes.id, json_extract(header, '$.feature') {_WANTED} ORDER BY wanted.key"
-        return dict(map(tuple, self._index.execute(query, (json.dumps(ids),))))
+    def headers(self, ids: Sequence[int]) -> dict[int, Header]:
+        """In the order of `ids`. For many, this is much quicker than `pictures`."""
+        query = f"SELECT keyframes.id, header {_WANTED} ORDER BY wanted.key"
+        rows = self._index.execute(query, (json.dumps(ids),))
+        return {row_id: Header.model_validate_json(header) for row_id, header in rows}
 
     def neighbours(self, picture: Picture) -> list[Picture | None]:
         """The same camera's picture before this one, and the one after."""

@@ -6,7 +6,7 @@ from typing import Self
 
 from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.messages.message import Header, Keyframe, Span, State, new_series_id, topic
-from edge_summarizer.store.budget import Budget
+from edge_summarizer.store.budget import Budget, Offer
 from edge_summarizer.store.index import Origin
 from edge_summarizer.store.journal import Journal
 from edge_summarizer.store.store import Store
@@ -39,13 +39,18 @@ class Recorder:
         stamp = {"camera": self.camera, "series": self.series, "subjects": subjects}
         unnumbered = keyframe.header.model_copy(update=stamp)
         header = unnumbered.model_copy(update={"sequence": self.newest + 1})
-        if not self._budget.admit(now_s, header.score, message_size(header, len(keyframe.jpeg))):
+        if not self._budget.admit(offer_of(header, len(keyframe.jpeg), now_s)):
             self.withheld += 1
+            self.journal.note_withheld()
             self._keep(unnumbered, keyframe.jpeg, now_s)
             return None
         self._keep(header, keyframe.jpeg, now_s)
         self.newest = header.sequence
         return header
+
+    def is_view_due(self, now_s: float) -> bool:
+        """Whether the budget withheld a changed view, and has room for a picture of it now."""
+        return self._budget.is_view_due(now_s)
 
     def subject_id(self, core_id: int) -> int:
         """The id, never reused in this series, of the subject that the summarizer knows by that number."""
@@ -64,8 +69,8 @@ class Recorder:
 
     def close(self) -> None:
         try:
-            if self.journal.current:
-                self._keep_spans([self.journal.current])
+            if spans := self.journal.count_withheld():
+                self._keep_spans(spans)
         finally:
             self.store.close()
 
@@ -82,6 +87,7 @@ class Recorder:
         self.store.add_spans(self.camera, self.series, spans, self._now_s)
 
 
-def message_size(header: Header, jpeg_size: int) -> int:
-    """The bytes of a keyframe's three frames."""
-    return len(topic("keyframe", header.camera)) + len(header.to_json()) + jpeg_size
+def offer_of(header: Header, jpeg_size: int, now_s: float) -> Offer:
+    """The budget is charged for all three frames of a keyframe."""
+    size = len(topic("keyframe", header.camera)) + len(header.to_json()) + jpeg_size
+    return Offer(now_s, header.score, size, header.reason == "scene", header.blind)

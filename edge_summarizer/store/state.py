@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Header, Keyframe, Span, new_series_id
+from edge_summarizer.store.budget import REMEMBERED_OFFERS
 from edge_summarizer.store.index import INDEX_NAME, read_index
 from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks, Entry, Ledger, RunningClock
-from edge_summarizer.store.recorder import Recorder, message_size
+from edge_summarizer.store.recorder import Recorder, offer_of
 from edge_summarizer.store.store import BATCH, OWN_SERIES, ROW_SIZE, StoreError
 
 log = logging.getLogger(__name__)
@@ -120,15 +121,21 @@ class StateRecorder(Recorder):
         self._resumed_at = self.newest
 
     def _resume_from_index(self) -> float:
-        """Takes in what was stored after the ledger's last entry. Returns the latest clock reading."""
+        """Takes in recent scores, and what the ledger lacks. Returns the latest clock reading."""
         with read_index(self.store.folder) as index:
-            for row in index.execute(
+            latest = index.execute(
+                f"SELECT header, size, clock_s FROM keyframes WHERE +series IN {OWN_SERIES}"
+                f" ORDER BY id DESC LIMIT {REMEMBERED_OFFERS}"
+            )
+            for text, size, clock_s in reversed(latest.fetchall()):
+                header = Header.model_validate_json(text)
+                self._budget.recall(offer_of(header, size, clock_s), is_sent=header.sequence > 0)
+            for text, size, clock_s in index.execute(
                 "SELECT header, size, clock_s FROM keyframes WHERE series = ? AND sequence > ?"
                 " ORDER BY sequence",
                 (self.series, self.newest),
             ):
-                header = Header.model_validate_json(row["header"])
-                self._budget.charge(row["clock_s"], message_size(header, row["size"]))
+                self._budget.charge(clock_s, offer_of(Header.model_validate_json(text), size, clock_s).size)
             newest, last_span = index.execute(
                 "SELECT (SELECT newest FROM series WHERE id = :id),"
                 " (SELECT max(number) FROM spans WHERE series = :id)",

@@ -69,11 +69,19 @@ class Store:
         with self.transaction() as index:
             self._note_series(index, camera, series)
             index.executemany(
-                "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET end = max(end, excluded.end), clock_s = excluded.clock_s",
+                "INSERT INTO spans"
+                " VALUES (:series, :number, :state, :start, :end, :clock_s, :blind, :withheld)"
+                " ON CONFLICT DO UPDATE SET end = max(end, excluded.end), clock_s = excluded.clock_s,"
+                " withheld = max(withheld, excluded.withheld)",
                 [
-                    (series, s.number, s.state, s.start.timestamp(), s.end.timestamp(), clock_s, s.blind)
-                    for s in spans
+                    dict(
+                        span,
+                        series=series,
+                        start=span.start.timestamp(),
+                        end=span.end.timestamp(),
+                        clock_s=clock_s,
+                    )
+                    for span in spans
                 ],
             )
 

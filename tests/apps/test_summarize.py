@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -6,6 +7,9 @@ from PIL import Image
 
 from edge_summarizer.cli import cli
 from edge_summarizer.errors import UserError
+from edge_summarizer.samples import Box, Subject
+from edge_summarizer.store.index import read_index
+from edge_summarizer.summary.summarizer import Summarizer
 from tests.support.clips import sliding_block, write_clip
 from tests.support.daemons import run_command
 
@@ -64,3 +68,20 @@ def test_a_recording_that_was_cut_short_is_summarized_with_a_warning(tmp_path, m
     assert summarize(clip, "--out", tmp_path / "out", "--backbone", "resnet18").exit_code == 0
     assert "in a file that claims 10 s" in caplog.text
     assert (tmp_path / "out/contact-sheet.jpg").exists()
+
+
+def test_subjects_and_a_blind_view_reach_the_output(tmp_path, model_config, monkeypatch):
+    subject, push = Subject(1, "animal", 0.8, Box(0.1, 0.2, 0.3, 0.4), ("gate",)), Summarizer.push
+
+    def with_subject(summarizer, sample):
+        step = push(summarizer, sample)
+        picks = [replace(pick, subjects=(subject,)) for pick in step.picks]
+        return replace(step, picks=picks, is_blind=sample.time >= 6)
+
+    monkeypatch.setattr(Summarizer, "push", with_subject)
+    clip = write_clip(tmp_path / "clip.mp4", sliding_block(8, moving=False))
+    result = summarize(clip, "--out", tmp_path / "out", "--backbone", "resnet18", "--json")
+    listed = {"id": 1, "kind": "animal", "confidence": 0.8, "box": [0.1, 0.2, 0.3, 0.4], "zones": ["gate"]}
+    assert json.loads(result.stdout)["subjects"] == [listed]
+    with read_index(tmp_path / "out") as index:
+        assert [blind for (blind,) in index.execute("SELECT blind FROM spans")] == [0, 1]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -19,11 +19,12 @@ from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.service import Service
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.pipeline import Pipeline
+from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.video import frozen
 from edge_summarizer.video.files import read_samples
 from tests.support.clips import sliding_block, write_clip
 from tests.support.daemons import Notices, fetch
-from tests.support.keyframes import make_config, wait_for
+from tests.support.keyframes import SimulatedClocks, make_config, make_keyframe, wait_for
 from tests.support.rtsp import free_port
 
 
@@ -155,6 +156,25 @@ def test_a_blind_view_lasts_in_the_status_and_the_metrics(start, block_clip, mon
     is_blind = False
     reader.backlog.put(next(frames))
     wait_for(lambda: not daemon.metric("camera_blind"))
+
+
+def test_a_withheld_view_is_taken_again_when_the_budget_has_room(tmp_path, model_config, monkeypatch):
+    config, clocks = make_config(tmp_path / "state", budget={"keyframes_per_hour": 1}), SimulatedClocks()
+    reader = scripted_reader(monkeypatch)
+    frames = list(read_samples(write_clip(tmp_path / "wall.mp4", sliding_block(8, moving=False))))
+    with Outbox(config, clocks) as outbox:
+        outbox.send(make_keyframe())
+        metrics = Metrics("gate", reader, outbox)
+        service = Service(config, load_encoder(model_config), reader, outbox, metrics, Health())
+        with closing(service._tuning):
+            for frame in frames:
+                clocks.passed_s = 4000 if frame.time >= 7 else 0
+                reader.backlog.put(frame)
+                service._turn()
+    with read_catalog(config.state_dir) as catalog:
+        _, withheld, sent = (picture.header for picture in catalog.pictures(catalog.ids_of_series(None)))
+    assert (withheld.reason, withheld.sequence) == ("scene", 0)
+    assert (sent.reason, sent.sequence, sent.media_time) == ("scene", 2, 7)
 
 
 def test_time_rises_across_reconnects_while_media_time_starts_again(relayed, block_clip):

@@ -49,13 +49,13 @@ def run_digest(*arguments):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_each_pick_is_the_best_by_the_papers_reward(seed):
+def test_among_equals_each_pick_is_the_best_by_the_papers_reward(seed):
     embeddings = unit_length(np.random.default_rng(seed).normal(0.4, 1, (30, 8)).astype(np.float32))
 
     def reward(picks):
         return diversity(embeddings[picks]) + representativeness(embeddings, np.isin(range(30), picks))
 
-    picks = digest.choose(embeddings, 8)
+    picks = digest.choose(embeddings, np.zeros(30), np.zeros((30, 1), bool), 8)
     assert len(set(picks)) == 8
     for size in range(8):
         rivals = [reward([*picks[:size], other]) for other in range(30) if other not in picks[:size]]
@@ -73,6 +73,23 @@ def test_any_count_works_and_keeps_the_order_of_the_day(folder, monkeypatch, cou
     places = places_in_digest(folder, count)
     assert places == sorted(set(places))
     assert len(places) == min(count, len(SUBJECTS))
+
+
+@pytest.mark.parametrize("candidates", [10, 1500])
+def test_the_unusual_and_each_kind_come_before_routine_and_views(tmp_path, monkeypatch, candidates):
+    monkeypatch.setattr(digest, "MAX_CANDIDATES", candidates)
+    monkeypatch.setattr(digest, "BEST_OF_EACH_KIND", 2)
+    special = {13: {"score": 0.8}, 27: {"score": 0.7}, 41: {"kinds": ["animal"], "score": 0.15}}
+    special |= {place: {"reason": "scene", "kinds": [], "score": 1} for place in range(0, 60, 12)}
+    routine = {"kinds": ["person"], "score": 0.3}
+    keyframes = [
+        make_keyframe(place, time=NOON + timedelta(minutes=place), **routine | special.get(place, {}))
+        for place in range(60)
+    ]
+    fill_folder(tmp_path, keyframes)
+    places = places_in_digest(tmp_path, 6)
+    assert {13, 27, 41} <= set(places)
+    assert sum(place % 12 == 0 for place in places) == 1
 
 
 def test_the_html_file_holds_everything_it_shows(folder, tmp_path):

@@ -114,6 +114,29 @@ def test_a_blind_view_reaches_a_subscribers_timeline_and_is_not_taken_for_a_quie
     assert '<rect class="blind" x="35"' in get(config.state_dir, DAY).text
 
 
+def test_the_log_and_a_subscriber_say_how_many_pictures_were_withheld_and_when(tmp_path, caplog):
+    caplog.set_level("INFO")
+    config = make_config(tmp_path / "state", budget={"keyframes_per_hour": 1})
+    inbox, clocks = tmp_path / "inbox", SimulatedClocks(at(1))
+    with Outbox(config, clocks) as outbox:
+        for clocks.passed_s in range(0, 3301, 30):
+            if clocks.passed_s in (0, 600, 630, 660, 3000):
+                outbox.send(make_keyframe(time=at(1 + clocks.passed_s / 3600)))
+            outbox.report(camera_up=True, frozen=False, activity=True)
+    with Outbox(config, clocks), Subscriber([config.publish.endpoint], folder=inbox) as subscriber:
+        story = "3 withheld from 01:10 to 01:15 1 withheld from 01:50 to 01:55"
+        wait_for(lambda: subscriber.receive(0.1) is None and story in words(get(inbox, DAY)))
+    assert "1 keyframe The budget withheld 4, which stayed" in words(get(inbox, DAY))
+    assert "5 keyframes The budget withheld 4 of them. 00:00" in re.sub(
+        r"\d from \S+ ", "", words(get(config.state_dir, DAY))
+    )
+    assert re.findall("The budget withheld (.*)", caplog.text) == [
+        "1 picture at 01:10:00",
+        "2 pictures from 01:10:30 to 01:11:00",
+        "1 picture at 01:50:00",
+    ]
+
+
 def test_lost_keyframes_are_not_taken_for_a_quiet_day(tmp_path):
     series = fill_folder(tmp_path, [make_keyframe(time=at(-5))], [("quiet", at(-99), at(99))])
     with closing(Store(tmp_path, "subscribe")) as store:

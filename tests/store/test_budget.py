@@ -1,14 +1,18 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.budget import MEAN_SIZE, cost, fullest_hour, limits_for, measure, simulated_day
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.store.budget import WINDOW_S, Budget
+from edge_summarizer.store.budget import BUCKET_S, HOUR_S, LOAN_S, WINDOW_S, Budget, Offer
 
+UNITS = ["keyframes", "bytes"]
 offers = st.lists(
     st.tuples(
         st.sampled_from([0, 0.5, 7, 59, 61, 600, 1799, 3599]),
-        st.floats(0.3, 1),
+        st.floats(0, 1),
         st.integers(1, 1500),
+        st.sampled_from([(False, False), (False, False), (True, False), (True, True)]),
         st.booleans(),
     ),
     min_size=20,
@@ -16,44 +20,128 @@ offers = st.lists(
 )
 
 
-@given(offers, st.none() | st.integers(1, 12), st.none() | st.integers(1000, 6000))
+def view(time_s, is_blind=False):
+    return Offer(time_s, 1, MEAN_SIZE, is_scene=True, is_blind=is_blind)
+
+
+def traffic(per_hour, seconds, scores="tuned"):
+    return [Offer(*picture[:3]) for picture in simulated_day(per_hour, 0, scores, seconds)]
+
+
+def sent_of(offers, limits):
+    """With a look every ten seconds at whether a withheld view is due, as the daemon takes."""
+    budget, sent, last_view = Budget(limits), [], None
+    ticks = [Offer(second, -1, 0) for second in range(0, int(max(offers).time_s), 10)]
+    for offer in sorted(offers + ticks):
+        if offer.score < 0:
+            if not budget.is_view_due(offer.time_s):
+                continue
+            offer = last_view._replace(time_s=offer.time_s)
+        last_view = offer if offer.is_scene else last_view
+        sent += [offer] * budget.admit(offer)
+    return sent
+
+
+@given(offers, st.none() | st.integers(1, 12), st.none() | st.integers(1000, 12000))
 def test_no_hour_exceeds_the_budget_whatever_the_restarts(offers, keyframes, size):
     limits = BudgetConfig(keyframes_per_hour=keyframes, bytes_per_hour=size)
     budget, now_s, sent = Budget(limits), 0.0, []
-    for pause_s, score, offered_size, restarts in offers:
+    for pause_s, score, offered_size, flags, restarts in offers:
         now_s += pause_s
         if restarts:
             budget = Budget(limits, budget.spent)
-        is_unused = all(now_s - time > WINDOW_S for time, _ in sent)
-        if budget.admit(now_s, score, offered_size):
-            sent.append((now_s, offered_size))
-        else:
-            assert not is_unused or offered_size > size
-        hour = [each for time, each in sent if now_s - time <= 3600]
-        assert keyframes is None or len(hour) <= keyframes
-        assert size is None or sum(hour) <= size
+        if budget.admit(offer := Offer(now_s, score, offered_size, *flags)):
+            sent.append(offer)
+    assert fullest_hour(sent, limits) <= 1
 
 
-def test_the_last_of_the_budget_is_kept_for_high_scores():
-    budget = Budget(BudgetConfig(keyframes_per_hour=10))
-    middling = sum(budget.admit(second, 0.65, 100) for second in range(20))
-    strong = sum(budget.admit(second, 0.99, 100) for second in range(20, 40))
-    assert middling == 8
-    assert middling + strong == 10
-    assert budget.admit(40 + WINDOW_S, 0.3, 100)
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("scores", ["tuned", "untuned", "flat", "high"])
+@pytest.mark.parametrize(("allowed", "per_hour"), [(12, 300), (20, 40), (20, 700)])
+def test_steady_traffic_spends_most_of_the_budget_with_no_long_silence(allowed, per_hour, scores, unit):
+    # Evenly spread, as chance alone would leave sparse traffic with silences of its own.
+    day = simulated_day(per_hour, 1, scores, 4 * HOUR_S)
+    day = [(place * HOUR_S / per_hour, *picture[1:]) for place, picture in enumerate(day)]
+    figures = measure(day, limits_for(allowed, unit))
+    assert 0.7 <= figures.spent <= figures.fullest_hour <= 1
+    assert figures.longest_silence_s <= 900
 
 
-def test_the_score_needed_follows_the_nearer_limit():
-    budget = Budget(BudgetConfig(keyframes_per_hour=1000, bytes_per_hour=1000))
-    needed = []
-    for second in range(5):
-        needed.append(budget.score_needed(second))
-        assert budget.admit(second, 1, 200)
-    assert needed == sorted(set(needed))
-    assert needed[-1] > 0.65
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("allowed", [1, 2, 3, 4, 5])
+def test_a_tiny_budget_is_spent_too_and_evenly(allowed, unit):
+    limits = limits_for(allowed, unit)
+    pictures = [(time_s, 0.3, MEAN_SIZE, False) for time_s in range(0, 12 * HOUR_S, 30)]
+    figures = measure(pictures, limits)
+    assert figures.spent >= 0.7 and figures.fullest_hour <= 1
+    assert figures.longest_silence_s <= (900 if allowed == 5 else 1.5 * HOUR_S / allowed)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_nine_in_ten_unusual_subjects_are_sent_on_a_tenth_of_the_pictures(unit):
+    figures = measure(simulated_day(200, seed=2), limits_for(20, unit))
+    assert figures.unusual_sent >= 0.9
+    assert figures.spent >= 0.7 and figures.longest_silence_s <= 900
+
+
+@pytest.mark.parametrize("allowed", [3, 5, 8])
+def test_a_small_budget_still_favours_the_unusual(allowed):
+    day = simulated_day(10 * allowed, seed=4, seconds=72 * HOUR_S)
+    assert measure(day, limits_for(allowed, "keyframes")).unusual_sent >= 0.6
+
+
+def test_what_stands_out_goes_by_the_cameras_own_scores():
+    day = [(time_s, score / 2, *rest) for time_s, score, *rest in simulated_day(300, 3, seconds=8 * HOUR_S)]
+    assert max(score for _, score, *_ in day) <= 0.5
+    assert measure(day, limits_for(30, "keyframes")).unusual_sent >= 0.9
+
+
+def test_a_quiet_camera_loses_nothing_even_when_its_visitors_come_together():
+    visitors = [Offer(hour * HOUR_S + 10 * place, 0.15, 100) for hour in (0, 2, 4) for place in range(8)]
+    assert sent_of(visitors, limits_for(20, "keyframes")) == visitors
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("scores", ["tuned", "high"])
+@pytest.mark.parametrize("allowed", [1, 2, 3, 5, 8, 20])
+def test_a_covered_or_moved_camera_gets_through_a_busy_street(allowed, scores, unit):
+    limits = limits_for(allowed, unit)
+    street = [view(0), *traffic(150, 2.2 * HOUR_S, scores)]
+    longest_wait_s = 0 if allowed >= 8 else (LOAN_S if allowed > 2 else WINDOW_S) + BUCKET_S
+    for time_s in (101, 1501, 3001, 4001):
+        sent = sent_of([*street, view(time_s, is_blind=time_s < 2000)], limits)
+        shown_s = next(offer.time_s for offer in sent[1:] if offer.is_scene)
+        assert shown_s - time_s <= longest_wait_s
+        assert fullest_hour(sent, limits) <= 1
+
+
+def test_a_second_change_that_finds_the_hour_full_is_the_next_thing_sent():
+    views = [view(second) for second in range(4)]
+    sent = sent_of(views + traffic(300, 1.1 * HOUR_S), limits_for(3, "keyframes"))
+    assert sent[:3] == views[:3]
+    assert sent[3].is_scene and sent[3].time_s <= WINDOW_S + BUCKET_S
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("allowed", [5, 20])
+def test_a_flickering_lamp_cannot_use_the_budget_up(allowed, unit):
+    limits = limits_for(allowed, unit)
+    lamp = [view(second, is_blind=second % 60 == 0) for second in range(0, 8 * HOUR_S, 30)]
+    visitors = [Offer(hour * HOUR_S + 1000, 0.3, MEAN_SIZE) for hour in range(8)]
+    sent = sent_of(lamp + visitors, limits)
+    assert sent[0] == lamp[0]
+    assert [offer for offer in sent if not offer.is_scene] == visitors
+    assert cost([offer for offer in sent if offer.is_scene], limits) / 8 <= 0.6
+
+
+def test_a_view_that_is_larger_than_the_budget_holds_up_nothing():
+    budget = Budget(BudgetConfig(bytes_per_hour=MEAN_SIZE // 2))
+    assert not budget.admit(view(0))
+    assert budget.admit(Offer(1, 0.3, 1000)) and not budget.is_view_due(2)
 
 
 def test_without_limits_everything_passes_and_the_record_stays_small():
     budget = Budget(BudgetConfig())
-    assert all(budget.admit(second, 0.01, 10**7) for second in range(0, 20000, 5))
+    assert all(budget.admit(Offer(second, 0.01, 10**7)) for second in range(0, 20000, 5))
+    assert all(budget.admit(view(20000, is_blind=True)) for _ in range(3))
     assert len(budget.spent) <= 62

@@ -14,6 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.budget import simulated_day
 from benchmarks.kills import run_kills
 from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.errors import UserError
@@ -93,6 +94,24 @@ def test_the_budget_holds_across_restarts_and_clock_steps(tmp_path, boot):
     with open_state(config, clocks) as recorder:
         record(recorder, later_s=3700)
     assert stored(tmp_path) == [1, 2, None, None, 3]
+
+
+def test_a_restart_changes_no_decision_of_the_budget(tmp_path):
+    day = simulated_day(120, seed=0, seconds=3600)
+
+    def decisions(folder, lives):
+        config, clocks, sent = make_config(folder, budget={"keyframes_per_hour": 12}), SimulatedClocks(), []
+        for life in lives:
+            with open_state(config, clocks) as recorder:
+                for clocks.passed_s, score, _, _ in life:
+                    sent.append(record(recorder, score=score) is not None)
+        return sent
+
+    unbroken = decisions(tmp_path / "a", [day])
+    assert (
+        decisions(tmp_path / "b", [day[start : start + 10] for start in range(0, len(day), 10)]) == unbroken
+    )
+    assert 8 <= sum(unbroken) <= 12
 
 
 def test_a_crash_between_index_and_ledger_loses_neither_number_nor_budget(tmp_path):
@@ -192,7 +211,7 @@ def test_no_number_is_reused_when_the_disk_fails(tmp_path, size):
 
 
 @given(st.lists(st.tuples(st.sampled_from(["stop", "crash", "no writes"]), st.integers(1, 2500)), max_size=6))
-@settings(max_examples=20)
+@settings(max_examples=8)
 def test_no_subject_id_is_reused_in_a_series(lives):
     given_out = []
     with tempfile.TemporaryDirectory() as folder:

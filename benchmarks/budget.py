@@ -1,0 +1,100 @@
+"""What a budget buys on simulated days.
+
+    python -m benchmarks.budget [--seeds 5]
+
+Subjects arrive at random, ten for each picture that the budget allows, and 2% of them are unusual.
+`measure` takes any other day, such as the real scores of a drawn one.
+"""
+
+import argparse
+import random
+from itertools import pairwise
+from statistics import mean
+from typing import NamedTuple
+
+from edge_summarizer.config.schema import BudgetConfig
+from edge_summarizer.store.budget import HOUR_S, Budget, Offer
+
+DAY_S = 24 * HOUR_S
+MEAN_SIZE = 100_000
+
+
+class Figures(NamedTuple):
+    spent: float
+    """The share of the budget, over the time from the first picture to the last."""
+    fullest_hour: float
+    longest_silence_s: float
+    unusual_sent: float | None
+    """None if there was nothing unusual."""
+
+
+def measure(pictures, limits):
+    """`pictures` are (time in seconds, score, size in bytes, is_unusual). `limits` is a BudgetConfig."""
+    pictures, budget = sorted(pictures), Budget(limits)
+    sent = [picture for picture in pictures if budget.admit(Offer(*picture[:3]))]
+    start_s, end_s = pictures[0][0], pictures[-1][0]
+    unusual = sum(is_unusual for *_, is_unusual in pictures)
+    return Figures(
+        spent=cost(sent, limits) * HOUR_S / max(end_s - start_s, HOUR_S),
+        fullest_hour=fullest_hour(sent, limits),
+        longest_silence_s=max(b - a for a, b in pairwise([start_s, *(each[0] for each in sent), end_s])),
+        unusual_sent=sum(is_unusual for *_, is_unusual in sent) / unusual if unusual else None,
+    )
+
+
+def cost(sent, limits):
+    uses = [(len(sent), limits.keyframes_per_hour), (sum(each[2] for each in sent), limits.bytes_per_hour)]
+    return max((used / limit for used, limit in uses if limit), default=0)
+
+
+def fullest_hour(sent, limits):
+    hours = ([each for each in sent if 0 <= each[0] - first[0] <= HOUR_S] for first in sent)
+    return max((cost(hour, limits) for hour in hours), default=0)
+
+
+def simulated_day(per_hour, seed, scores="tuned", seconds=DAY_S):
+    """Tuned scores overlap a little. Untuned ones are nearly equal, flat ones equal, high ones all 1."""
+    chance, time_s, pictures = random.Random(seed), 0.0, []
+    while (time_s := time_s + chance.expovariate(per_hour / HOUR_S)) < seconds:
+        is_unusual = scores == "tuned" and chance.random() < 0.02
+        tuned = chance.gauss(0.8, 0.13) if is_unusual else chance.gauss(0.32, 0.11)
+        score = {"tuned": tuned, "untuned": chance.gauss(0.3, 0.003), "flat": 0.15, "high": 1}[scores]
+        size = round(MEAN_SIZE * chance.uniform(0.8, 1.2))
+        pictures.append((time_s, min(1, max(0, score)), size, is_unusual))
+    return pictures
+
+
+def limits_for(pictures_per_hour, unit):
+    if unit == "bytes":
+        return BudgetConfig(bytes_per_hour=pictures_per_hour * MEAN_SIZE)
+    return BudgetConfig(keyframes_per_hour=pictures_per_hour)
+
+
+def row(allowed, unit, seeds):
+    limits = limits_for(allowed, unit)
+    tuned, flat = (
+        [measure(simulated_day(10 * allowed, seed, scores), limits) for seed in range(seeds)]
+        for scores in ("tuned", "flat")
+    )
+    budget = f"{allowed * MEAN_SIZE / 1e6:g} MB" if unit == "bytes" else allowed
+    return (
+        f"| {budget} | {min(day.spent for day in tuned + flat):.0%}"
+        f" | {max(day.fullest_hour for day in tuned + flat):.0%}"
+        f" | {max(day.longest_silence_s for day in flat) / 60:.1f} min"
+        f" | {max(day.longest_silence_s for day in tuned) / 60:.1f} min"
+        f" | {mean(day.unusual_sent for day in tuned if day.unusual_sent is not None):.0%} |"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5)
+    seeds = parser.parse_args().seeds
+    print("| Budget | Least spent | Fullest hour | Longest silence, flat | The same, tuned | Unusual sent |")
+    print("|---" * 6 + "|")
+    for unit, budgets in (
+        ("keyframes", (1, 2, 3, 4, 5, 6, 10, 20, 60)),
+        ("bytes", (2, 3, 5, 6, 8, 10, 20, 60)),
+    ):
+        for allowed in budgets:
+            print(row(allowed, unit, seeds), flush=True)
