@@ -96,26 +96,57 @@ def test_waiting_picks_go_out_when_no_more_samples_will_come(start, passing_car,
     wait_for(lambda: daemon.outbox.status.sequence >= 2, 20)
 
 
-def test_a_hung_main_loop_fails_the_watchdog_and_the_probe(start, block_clip, monkeypatch, notices):
-    monkeypatch.setattr(health_module, "HUNG_AFTER_SECONDS", 2.5)
-    release, stuck, push = threading.Event(), threading.Event(), Pipeline.push
-    daemon = start(reader_of(block_clip))
-    monkeypatch.setattr(
-        Pipeline, "push", lambda *arguments: (stuck.set(), release.wait(), push(*arguments))[2]
-    )
-    assert stuck.wait(30)
+@pytest.fixture
+def pass_a_minute(monkeypatch):
+    """The health check's clock stands still, but for calls to this."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(health_module, "time", clock)
+    return lambda: setattr(clock, "now", clock.now + 60)
+
+
+def assert_stays_healthy(daemon, notices, pass_a_minute):
     pings = notices.count("WATCHDOG=1")
-    wait_for(lambda: fetch(daemon.listen, "/healthz")[0] == 503)
-    assert notices.count("WATCHDOG=1") == pings
-    release.set()
+    pass_a_minute()
     wait_for(lambda: notices.count("WATCHDOG=1") > pings and fetch(daemon.listen, "/healthz")[0] == 200)
 
 
-def test_a_hung_reader_fails_the_probe(start, monkeypatch):
-    monkeypatch.setattr(health_module, "HUNG_AFTER_SECONDS", 1.5)
+def test_a_hung_main_loop_fails_the_watchdog_and_the_probe(
+    start, block_clip, monkeypatch, notices, pass_a_minute
+):
+    release, stuck, push = threading.Event(), threading.Event(), Pipeline.push
+    monkeypatch.setattr(
+        Pipeline, "push", lambda *arguments: (stuck.set(), release.wait(), push(*arguments))[2]
+    )
+    reader = scripted_reader(monkeypatch)
+    daemon = start(reader)
+    assert_stays_healthy(daemon, notices, pass_a_minute)
+
+    for frame in read_samples(block_clip):
+        reader.backlog.put(frame)
+    assert stuck.wait(30)
+    pings = notices.count("WATCHDOG=1")
+    pass_a_minute()
+    time.sleep(2)  # long enough for a beat from any other thread
+    assert (fetch(daemon.listen, "/healthz")[0], notices.count("WATCHDOG=1")) == (503, pings)
+
+    release.set()
+    assert_stays_healthy(daemon, notices, pass_a_minute)
+
+
+def test_a_hung_reader_fails_the_probe(start, monkeypatch, notices, pass_a_minute):
+    monkeypatch.setattr(reader_module, "HUNG_AFTER_SECONDS", 1e9)
+    verdicts, hung = [], Reader.hung.fget
+    monkeypatch.setattr(Reader, "hung", property(lambda self: (verdicts.append(hung(self)), verdicts[-1])[1]))
+    reader = scripted_reader(monkeypatch)
+    daemon = start(reader)
+    assert_stays_healthy(daemon, notices, pass_a_minute)
+
     monkeypatch.setattr(reader_module, "HUNG_AFTER_SECONDS", 0)
-    daemon = start(scripted_reader(monkeypatch))
-    wait_for(lambda: fetch(daemon.listen, "/healthz")[0] == 503)
+    wait_for(lambda: True in verdicts)
+    pass_a_minute()
+    turns = len(verdicts)
+    wait_for(lambda: len(verdicts) >= turns + 2)
+    assert fetch(daemon.listen, "/healthz")[0] == 503
 
 
 def test_a_long_start_asks_systemd_for_time(notices):
