@@ -77,14 +77,15 @@ def _write_frames(video: Path, chosen: Flags, out: Path) -> None:
         av.open(f"file:{out}", "w", "mp4", {"movflags": "+faststart"}) as container,
     ):
         stream = container.add_stream("libx264", file.rate, {"crf": "20", "preset": "veryfast"})
-        stream.codec_context.colorspace = 6  # BT.601, to which RGB is converted below
+        codec = stream.codec_context
+        codec.colorspace = 6  # BT.601, to which RGB is converted below
         written = 0
         for keep, frame in zip(tqdm(chosen, "writing", disable=None), file.frames(), strict=False):
             if not keep:
                 continue
             if not written:  # H.264 with halved colour planes needs even sides
-                stream.width, stream.height = frame.width + frame.width % 2, frame.height + frame.height % 2
-            picture = av.VideoFrame.from_ndarray(frame.rgb(stream.width, stream.height), "rgb24").reformat(
+                codec.width, codec.height = frame.width + frame.width % 2, frame.height + frame.height % 2
+            picture = av.VideoFrame.from_ndarray(frame.rgb(codec.width, codec.height), "rgb24").reformat(
                 format="yuv420p", dst_colorspace=Colorspace.ITU601, dst_color_range=ColorRange.MPEG
             )
             picture.pts, written = written, written + 1

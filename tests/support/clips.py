@@ -34,15 +34,15 @@ def write_clip(path, pictures, codec="libx264", fps=10, gop=10, params="", audio
     with av.open(f"file:{path}", "w") as container:
         audio = container.add_stream("pcm_mulaw", rate=8000, layout="mono") if audio_first else None
         video = container.add_stream(codec, rate=fps, options=options)
-        video.thread_count = 1
-        video.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        video.codec_context.thread_count = 1
+        video.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for index, picture in enumerate(pictures):
             if index == 0:
-                video.height, video.width = picture.shape[:2]
+                video.codec_context.height, video.codec_context.width = picture.shape[:2]
                 if prepare:
                     prepare(video)
             frame = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(
-                format=video.pix_fmt,
+                format=video.codec_context.pix_fmt,
                 dst_colorspace="ITU709" if video.codec_context.colorspace == 1 else "ITU601",
                 dst_color_range=video.codec_context.color_range,
             )
