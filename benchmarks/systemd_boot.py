@@ -47,14 +47,14 @@ def stage(folder: Path, weights: Path) -> None:
         shutil.copytree(
             CHECKOUT / name, folder / "checkout" / name, ignore=shutil.ignore_patterns("__pycache__")
         )
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "constraints.txt", "README.md"):
         shutil.copy(CHECKOUT / name, folder / "checkout")
     for program in ("mediamtx", "prometheus"):
         shutil.copy(find(program), folder / "bin")
     shutil.copyfile(weights, folder / "resnet18.safetensors")
     (folder / "checks.service").write_text(UNIT)
-    download = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder / "wheels", "setuptools"]
-    subprocess.run(download, check=True)
+    download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder / "wheels"]
+    subprocess.run([*download, "-c", CHECKOUT / "constraints.txt", "setuptools", "onnxruntime"], check=True)
 
 
 @click.command(help=__doc__)

@@ -93,11 +93,18 @@ def start(*command):
     running.callback(process.terminate)
 
 
-def install():
-    sh(f"PYTHONPATH=/mnt/packages {DEPLOY}/install.sh")
-    (packages,) = Path("/opt/edge-summarizer/lib").glob("*/site-packages")
+def install_script(option="", kind="cpu"):
+    """Its environment is made beforehand, so that it can borrow the libraries."""
+    venv = Path("/opt/edge-summarizer", kind)
+    sh(f"python3 -m venv {venv}")
+    (packages,) = venv.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text("/mnt/packages\n")
+    sh(f"{DEPLOY}/install.sh {option}")
     assert (packages / "edge_summarizer").is_dir()
+
+
+def install():
+    install_script()
     return sh("systemctl --version").splitlines()[0]
 
 
@@ -247,7 +254,7 @@ def upgrade():
 
 def gpu_drop_in():
     for option, private_devices in (("--gpu", "no"), ("", "no"), ("--no-gpu", "yes")):
-        sh(f"{DEPLOY}/install.sh {option}")
+        install_script(option, "cpu" if option == "--no-gpu" else "gpu")
         assert (YARD.show("PrivateDevices"), YARD.show("ActiveState")) == (private_devices, "active")
     return "added, kept by an upgrade and removed; the unit starts with it on a host with no GPU"
 

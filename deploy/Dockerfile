@@ -1,9 +1,14 @@
 # From the top of the checkout: docker build --file deploy/Dockerfile --tag edge-summarizer:0.1.0 .
 FROM python:3.11-slim-bookworm
 
-COPY pyproject.toml README.md /source/
+# --build-arg KIND=gpu adds NVIDIA's libraries. TORCH_INDEX names a mirror of PyTorch's CPU builds.
+ARG KIND=cpu
+ARG TORCH_INDEX
+
+COPY pyproject.toml constraints.txt README.md /source/
+COPY deploy/pip_install.py /source/deploy/
 COPY edge_summarizer /source/edge_summarizer
-RUN pip install --no-cache-dir /source \
+RUN PIP_NO_CACHE_DIR=1 python /source/deploy/pip_install.py "$KIND" \
     && rm -r /source \
     && useradd --uid 10001 --home-dir /data --no-create-home --user-group edge-summarizer \
     && install -d -m 750 -o 10001 -g 10001 /data
@@ -13,6 +18,8 @@ ENV STATE_DIRECTORY=/data/state \
     CACHE_DIRECTORY=/data/cache \
     CREDENTIALS_DIRECTORY=/run/secrets \
     HOME=/data/cache
+# Without `video`, NVIDIA's runtime leaves out libnvcuvid, which camera.decoder: cuda needs.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 USER 10001:10001
 VOLUME /data
 EXPOSE 5555 5556 9555

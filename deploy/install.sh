@@ -4,10 +4,10 @@
 set -eu
 umask 022
 
-usage="Usage: sudo [PYTHON=python3.11] $0 [--gpu | --no-gpu]"
+usage="Usage: sudo [PYTHON=python3.11] [TORCH_INDEX=URL] $0 [--gpu | --no-gpu]"
 checkout=$(dirname "$(dirname "$(readlink -f "$0")")")
 python=${PYTHON:-python3}
-venv=/opt/edge-summarizer
+home=/opt/edge-summarizer
 units=/etc/systemd/system
 drop_in=$units/edge-summarizer@.service.d/gpu.conf
 
@@ -29,15 +29,13 @@ check_host() {
 }
 
 install_package() {
-    # pip builds in the source folder: a copy keeps root's files out of the checkout, and stale ones out of the build.
     # /var/tmp, because /tmp is often in memory and torch is large.
     work=$(mktemp -d /var/tmp/edge-summarizer.XXXXXX)
     trap 'rm -rf "$work"' EXIT
-    mkdir "$work/source"
-    cp -R "$checkout/pyproject.toml" "$checkout/README.md" "$checkout/edge_summarizer" "$work/source"
-    chmod -R a+rX "$work/source"
+    # The two kinds of torch and ONNX Runtime cannot share a folder, and the old kind must work until the new one does.
+    venv=$home/$kind
     "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "$python" -m venv --clear "$venv"
-    TMPDIR=$work "$venv/bin/python" -m pip install --no-cache-dir "$work/source"
+    TMPDIR=$work PIP_NO_CACHE_DIR=1 "$venv/bin/python" "$checkout/deploy/pip_install.py" "$kind"
     ln -sf "$venv/bin/edge-summarizer" /usr/local/bin/edge-summarizer
     install -m 755 "$checkout/deploy/edge-summarizer-admin" /usr/local/bin/
 }
@@ -47,7 +45,7 @@ install_service() {
     # Closed to the group, whose members may see pictures but not the cameras' logins.
     install -d -m 500 -o edge-summarizer -g root /etc/edge-summarizer
     install -m 644 "$checkout/systemd/edge-summarizer@.service" "$units/"
-    if [ "$gpu" = yes ]; then
+    if [ "$kind" = gpu ]; then
         install -D -m 644 "$checkout/systemd/gpu.conf" "$drop_in"
     else
         rm -f "$drop_in"
@@ -55,12 +53,19 @@ install_service() {
     systemctl daemon-reload
 }
 
-gpu=no
-[ ! -e "$drop_in" ] || gpu=yes
+remove_other_installs() {
+    # All but the first two are the environment of release 0.1.0.
+    for name in cpu gpu bin include lib lib64 share pyvenv.cfg; do
+        [ "$name" = "$kind" ] || rm -rf "${home:?}/$name"
+    done
+}
+
+kind=cpu
+[ ! -e "$drop_in" ] || kind=gpu
 case $* in
 "") ;;
---gpu) gpu=yes ;;
---no-gpu) gpu=no ;;
+--gpu) kind=gpu ;;
+--no-gpu) kind=cpu ;;
 -h | --help) echo "$usage" && exit ;;
 *) fail "Unknown option $*. $usage" ;;
 esac
@@ -69,6 +74,7 @@ check_host
 install_package
 install_service
 systemctl try-restart 'edge-summarizer@*.service'
+remove_other_installs
 
 cat <<END
 Installed $(/usr/local/bin/edge-summarizer --version). Cameras that were running have been restarted.

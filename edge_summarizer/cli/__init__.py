@@ -54,6 +54,9 @@ def main() -> None:
     except UserError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)
+    except ModuleNotFoundError as error:
+        click.echo(f"Error: {error}. An office install lacks this command: use `pip install .`", err=True)
+        sys.exit(1)
     except OSError as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(1)

@@ -41,7 +41,9 @@ def test_a_bad_config_is_the_exit_code_that_is_not_restarted():
 
 
 def test_the_shell_scripts_pass_shellcheck():
-    result = run_tool("shellcheck", DEPLOY / "install.sh", DEPLOY / "edge-summarizer-admin")
+    result = run_tool(
+        "shellcheck", DEPLOY / "install.sh", DEPLOY / "edge-summarizer-admin", CHECKOUT / ".ci/run"
+    )
     assert result.returncode == 0, result.stdout
 
 
