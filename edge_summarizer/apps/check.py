@@ -2,30 +2,23 @@
 
 import os
 import socket
-import timeit
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import count
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 
-import numpy as np
 from PIL.Image import Image
 
 from edge_summarizer.addresses import HostPort
-from edge_summarizer.apps.probe import Stream, probe_stream
-from edge_summarizer.apps.snapshot import draw_snapshot
+from edge_summarizer.apps.load import measure_load
+from edge_summarizer.apps.probe import Stream, draw_snapshot, probe_stream
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.sockets import Access
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import FILE_MODE
-from edge_summarizer.pipeline import Pipeline
-from edge_summarizer.samples import CROP_SIDE, CROPS_PER_CALL, SAMPLES_PER_SECOND, Encode
+from edge_summarizer.samples import Encode
 from edge_summarizer.video.address import Address
 
 LONG_I_FRAME_SECONDS = 4
-TIMED_CALLS = 7
 
 
 def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tuple[str, str]]:
@@ -81,44 +74,25 @@ def _describe_stream(stream: Stream) -> Iterator[tuple[str, str]]:
     yield "Frame rate", f"{stream.frames_per_second:.1f} fps, as measured"
     interval = stream.i_frame_seconds
     yield "I-frames", f"every {interval:.2g} s" if interval else f"more than {stream.seconds:.0f} s apart"
-    if (interval or stream.seconds) > LONG_I_FRAME_SECONDS:
+    if stream.codec != "mjpeg" and (interval or stream.seconds) > LONG_I_FRAME_SECONDS:
         yield "Warning", "a lost packet can blind the daemon until the next I-frame. Set the camera to 2 s"
+    for warning in stream.warnings:
+        yield "Warning", warning
     if stream.damaged_frames:
         yield "Warning", f"{stream.damaged_frames} frames were damaged. Use camera.transport tcp, or a cable"
 
 
 def _judge_load(config: Config, stream: Stream, encode: Encode) -> Iterator[tuple[str, str]]:
-    samples_per_second = min(SAMPLES_PER_SECOND, stream.frames_per_second)
-    gate = samples_per_second * _gate_seconds(config, stream, encode)
-    embed = samples_per_second * _embed_seconds(encode)
-    quiet = stream.decode_cores + gate
-    yield "Load", f"{quiet:.2f} of a core when quiet, {quiet + embed:.2f} with a subject in every sample"
-    # Decoding has a thread of its own.
-    busy = max(stream.decode_cores, gate + embed) if len(os.sched_getaffinity(0)) > 1 else quiet + embed
-    if max(stream.decode_cores, gate) > 1:
+    quiet, busy = measure_load(config, encode, stream.last_frame, stream.frames_per_second)
+    decoding = stream.decode_cores
+    yield "Load", f"{decoding + quiet.cpu:.2f} of a core when quiet, {decoding + busy.cpu:.2f} when busy"
+    # Decoding has a thread of its own, which competes with the pipeline only for a single core.
+    shared = decoding if len(os.sched_getaffinity(0)) == 1 else 0
+    if max(decoding, shared + quiet.elapsed) >= 1:
         raise UserError("This host cannot keep up with the stream. Use a smaller one, or a lower frame rate")
-    if busy > 1:
-        yield (
-            "Keeps up",
-            (
-                f"only when quiet: a busy scene loses {1 - 1 / busy:.0%} of its samples. "
-                "Choose a smaller model.backbone, more model.threads, or a GPU"
-            ),
-        )
-    else:
+    if shared + busy.elapsed <= 1:
         yield "Keeps up", "yes"
-
-
-def _gate_seconds(config: Config, stream: Stream, encode: Encode) -> float:
-    pipeline, frame = Pipeline(config, encode, lambda *_: None), stream.last_frame
-    frames = (replace(frame, time=index / SAMPLES_PER_SECOND) for index in count())
-    return _median_seconds(lambda: pipeline.push(next(frames)))
-
-
-def _embed_seconds(encode: Encode) -> float:
-    crops = np.zeros((CROPS_PER_CALL, CROP_SIDE, CROP_SIDE, 3), np.uint8)
-    return _median_seconds(lambda: encode(crops))
-
-
-def _median_seconds(call: Callable[[], object]) -> float:
-    return median(timeit.repeat(call, number=1, repeat=TIMED_CALLS))
+        return
+    loss = 1 - (1 - shared) / busy.elapsed
+    advice = "Choose a smaller model.backbone, more model.threads, or a GPU"
+    yield "Keeps up", f"only when quiet: a busy scene loses about {loss:.0%} of its samples. {advice}"

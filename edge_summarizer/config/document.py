@@ -103,4 +103,6 @@ def _syntax_problem(error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in (error.problem or ""):
         return f"line {line} has a tab. YAML takes only spaces"
+    if "'`'" in (error.problem or ""):
+        return f"line {line} has a backtick. Delete the ``` lines that came along from a web page"
     return f"line {line} is not valid YAML. Check its indentation, and quote a value that holds `: ` or ` #`"

@@ -88,7 +88,10 @@ class Address:
     def redirected(self, location: str) -> "Address | None":
         """The login follows only to the same host, and never out of TLS. None if it is no address."""
         location = location.strip()
-        url = _URL.fullmatch(location) or _URL.fullmatch(urljoin(self.label + self.target, location))
+        try:
+            url = _URL.fullmatch(location) or _URL.fullmatch(urljoin(self.label + self.target, location))
+        except ValueError:
+            return None
         if not url or (scheme := url["scheme"].lower()) not in DEFAULT_PORTS:
             return None
         given, at, host = url["authority"].rpartition("@")

@@ -1,15 +1,18 @@
 import socket
-import time
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from edge_summarizer.backbone.encoder import Encoder
+from edge_summarizer.apps import check as check_module
+from edge_summarizer.apps.load import BUSY, Load, measure_load
+from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.cli import cli
+from edge_summarizer.config.loading import load_settings
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import UserError
+from edge_summarizer.video.files import read_samples
 from tests.support.daemons import write_config
 from tests.support.rtsp import free_port
 
@@ -37,15 +40,27 @@ def test_a_camera_is_described_and_its_ignored_area_drawn(tmp_path, serve, block
 
 
 def test_a_slow_host_and_a_taken_port_are_named(tmp_path, block_clip, model_config, monkeypatch):
-    encode = Encoder.__call__
-    monkeypatch.setattr(Encoder, "__call__", lambda *arguments: (time.sleep(0.25), encode(*arguments))[1])
+    monkeypatch.setattr(check_module, "measure_load", lambda *arguments: (Load(0.1, 0.1), Load(4, 4)))
     with socket.create_server(("127.0.0.1", port := free_port())):
         found = check(
             write_config(tmp_path, {"url": str(block_clip)}, model_config, metrics={"listen": port})
         )
     assert found["Frame rate"].startswith("10.0 fps")
-    assert found["Keeps up"].startswith("only when quiet")
+    assert found["Keeps up"].startswith("only when quiet: a busy scene loses about 7")
     assert f"{port}: Address already in use" in found["Warning"]
+
+
+def test_the_load_counts_the_backbone_calls_that_the_pipeline_really_makes(block_clip, model_config):
+    encoder, calls = load_encoder(model_config), []
+
+    def encode(crops):
+        calls.append(len(crops))
+        return encoder(crops)
+
+    # On this clock a call takes a second, and nothing else takes any time.
+    quiet, busy = measure_load(load_settings(None), encode, next(read_samples(block_clip)), 15, calls.__len__)
+    assert quiet.elapsed == 0
+    assert len(calls) / 2 < round(busy.elapsed * (BUSY[1] - BUSY[0])) <= len(calls)
 
 
 def test_a_dead_camera_fails_with_advice(tmp_path):

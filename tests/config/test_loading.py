@@ -125,6 +125,7 @@ def test_default_name_and_state_folder(load, monkeypatch, tmp_path):
         (CAMERA + "  fingerprint: ab:cd\n", "camera.fingerprint should be"),
         (CAMERA + "  name: gate\n    more\n", "line 4 is read as part of another key's value"),
         ("a: &a [*a]\n", "too many values"),
+        (f"```yaml\n{CAMERA}```\n", "line 1 has a backtick"),
         ("- camera\n", "should hold `key: value` lines"),
         ("a: " + "[" * 5000, "nested too deeply"),
     ],

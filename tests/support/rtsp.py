@@ -31,7 +31,7 @@ def is_listening(port):
 class MediaMtx:
     """Anyone may publish. With `logins`, a dict of passwords by user, reading needs one of them."""
 
-    def __init__(self, folder, logins=None, method="basic", udp=False):
+    def __init__(self, folder, logins=None, method="basic", udp=False, certificate=None):
         self.port = free_port()
         rtp_port = next(port for port in iter(free_port, None) if port % 2 == 0)
         users = [_user("any", "", "publish")]
@@ -50,6 +50,14 @@ class MediaMtx:
             "authInternalUsers": users,
             "paths": {"all_others": None},
         }
+        if certificate:
+            self.tls_port = free_port()
+            settings |= {
+                "rtspEncryption": "optional",
+                "rtspsAddress": f"127.0.0.1:{self.tls_port}",
+                "rtspServerCert": str(certificate.path),
+                "rtspServerKey": str(certificate.path.with_suffix(".key")),
+            }
         self._config = folder / f"mediamtx-{self.port}.yml"
         self._config.write_text(yaml.safe_dump(settings))
         self._process = None

@@ -107,6 +107,6 @@ def test_a_login_follows_a_redirect_only_within_its_host_and_tls(location, login
     assert (target.login, target.target) == (login, "/other")
 
 
-@pytest.mark.parametrize("location", ["file:///clip.mp4", "rtsp://host/cam", "http://:80/"])
+@pytest.mark.parametrize("location", ["file:///clip.mp4", "rtsp://host/cam", "http://:80/", "//[/"])
 def test_a_redirect_to_anything_else_is_not_followed(location):
     assert address("http://host/cam").redirected(location) is None

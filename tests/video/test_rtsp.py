@@ -16,6 +16,7 @@ from tests.support.cameras import connect, failure, take
 from tests.support.clips import sliding_block, write_clip
 from tests.support.relay import Relay
 from tests.support.rtsp import Publisher, free_port
+from tests.support.scripted import Certificate
 
 # Timestamps are believed, so a stream played faster gives the same samples sooner.
 FAST = 5
@@ -128,6 +129,18 @@ def test_a_wrong_password_with_a_colon_is_sent_whole(relayed, block_clip):
     assert base64.b64encode(b"viewer:hunter2:a@b") in relay.requests
 
 
+@pytest.mark.parametrize("trust", ["fingerprint", "authority"])
+def test_rtsps_with_a_digest_login(serve, block_clip, tmp_path, monkeypatch, trust):
+    certificate = Certificate(tmp_path / "camera.pem", "IP:127.0.0.1")
+    server = serve(block_clip, FAST, logins={"viewer": "hunter2"}, method="digest", certificate=certificate)
+    if trust == "authority":
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate.path))
+    fingerprint = certificate.fingerprint if trust == "fingerprint" else None
+    frames = take(10, f"rtsps://viewer:hunter2@127.0.0.1:{server.tls_port}/cam", fingerprint=fingerprint)
+    assert_all_clean(frames, block_clip)
+    assert_evenly_spaced(frames)
+
+
 def test_nothing_listens():
     url = f"rtsp://admin:hunter2@127.0.0.1:{free_port()}/cam?password=hunter2"
     assert "refused the connection" in failure(url)
@@ -199,6 +212,19 @@ def test_lost_packets_give_no_smear_and_no_blindness(relayed, tmp_path, stream):
     assert len(frames) == 46
     assert source.tally.damaged > 0
     assert_all_clean(frames, clip)
+
+
+def test_mjpeg_whose_frames_all_end_early(relayed, tmp_path):
+    relay = relayed(write_clip(tmp_path / "clip.mov", sliding_block(2, size=(320, 176)), "mjpeg"), speed=FAST)
+
+    def cut_the_end(channel, packet):
+        ends_frame = channel == 0 and packet[1] & 128
+        return packet[: max(24, len(packet) - 100)] if ends_frame else packet
+
+    relay.edit = cut_the_end
+    frames = take(10, relay.url())
+    assert len(frames) == 10
+    assert frames[-1].time < 3
 
 
 def test_a_frame_lost_further_upstream(relayed, tmp_path):
