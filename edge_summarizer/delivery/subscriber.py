@@ -119,14 +119,11 @@ class Inbox:
         self._store = Store(folder, "subscribe")
         self._saved: dict[str, Span] = {}
         try:
-            with self._store.transaction() as index:
-                rows = index.execute(
-                    "SELECT id, camera, newest, (SELECT max(number) FROM spans WHERE series = id) FROM series"
-                ).fetchall()
+            rows = self._store.progress()
         except BaseException:
             self._store.close()
             raise
-        self.positions = {series: Position(newest, span or 0) for series, _, newest, span in rows}
+        self.positions = {series: Position(newest, span) for series, _, newest, span in rows}
         self.cameras = frozenset(camera for _, camera, _, _ in rows)
 
     def keep(self, step: Step) -> None:

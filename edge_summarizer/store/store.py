@@ -85,6 +85,12 @@ class Store:
                 ],
             )
 
+    def progress(self) -> list[tuple[str, str, int, int]]:
+        """For each series: its id, its camera, and the numbers of its last keyframe and its last span."""
+        with self.transaction() as index:
+            last_span = "SELECT coalesce(max(number), 0) FROM spans WHERE series = id"
+            return index.execute(f"SELECT id, camera, newest, ({last_span}) FROM series").fetchall()
+
     def move_to_series(self, series: str, after: int, new_series: str) -> None:
         """The keyframes numbered above `after` count from 1 in `new_series`. Their files stay put."""
         values = {"old": series, "after": after, "new": new_series}
