@@ -48,7 +48,9 @@ def _answer_from(catalog: Catalog, request: Request, status: Status) -> list[Pay
     # The timeline comes last, so a subscriber never shows a stretch whose pictures are still on their way.
     spans = [] if frames else _spans_from(catalog, series.id, request.span, status)
     more = bool(frames) or len(spans) >= SPANS_PER_REPLY
-    return [reply.model_copy(update={"gap": gap, "spans": spans, "more": more}).to_json(), *frames]
+    visits = catalog.visits_in_spans(series.id, request.span, spans[-1].number) if spans else []
+    found = {"gap": gap, "spans": spans, "visits": visits, "more": more}
+    return [reply.model_copy(update=found).to_json(), *frames]
 
 
 def _next_keyframe(catalog: Catalog, series: Series, after: int) -> tuple[int, list[Payload]]:

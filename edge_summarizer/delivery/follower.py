@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from edge_summarizer.messages.message import Gap, Keyframe, Span, Status
+from edge_summarizer.messages.message import Gap, Keyframe, Span, Status, SubjectMessage, Visit
 from edge_summarizer.messages.protocol import Reply, Request, Series
 
 log = logging.getLogger(__name__)
@@ -28,13 +28,21 @@ class Spans:
 
 
 @dataclass(frozen=True)
+class Visits:
+    camera: str
+    series: str
+    span: int
+    visits: list[Visit]
+
+
+@dataclass(frozen=True)
 class Skipped:
     """Keyframes from before the start, which the user does not want."""
 
     gap: Gap
 
 
-Step = Keyframe | Gap | Status | Spans | Skipped
+Step = Keyframe | Gap | Status | SubjectMessage | Spans | Visits | Skipped
 
 
 class Follower:
@@ -85,6 +93,14 @@ class Follower:
                 self._has_spans.discard(status.series)
         return [status]
 
+    def on_subject(self, message: SubjectMessage) -> list[Step]:
+        """It waits for no picture. One that is lost is made up for when its span ends."""
+        # A position, once made, would stop `_skip_backlog`.
+        if message.series not in self._positions:
+            return [message]
+        span = self._positions[message.series].span
+        return [Visits(message.camera, message.series, span, [message.visit]), message]
+
     def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Step]:
         self._offered = reply.offered
         self._newest = {each.id: max(each.newest, self._newest.get(each.id, 0)) for each in reply.offered}
@@ -99,6 +115,8 @@ class Follower:
         if reply.spans:
             position = self._position(series.id)
             position.span = max(position.span, reply.spans[-1].number)
+            if reply.visits:
+                steps.append(Visits(series.camera, series.id, position.span, reply.visits))
             steps.append(Spans(series.camera, series.id, reply.spans))
         if not reply.more:
             self._has_spans.add(series.id)

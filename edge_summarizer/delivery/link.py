@@ -12,7 +12,7 @@ from edge_summarizer.delivery.follower import Follower, Step
 from edge_summarizer.delivery.keys import KeyPair, parse_key
 from edge_summarizer.delivery.sockets import keep_alive
 from edge_summarizer.errors import UserError
-from edge_summarizer.messages.message import Header, Keyframe, Status
+from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.messages.protocol import Reply, Request
 
 log = logging.getLogger(__name__)
@@ -150,6 +150,8 @@ class Link:
                     return self._follower.on_keyframe(_parse_keyframe(header, jpeg))
                 case [topic, status] if topic.startswith(b"status/"):
                     return self._follower.on_status(Status.model_validate_json(status))
+                case [topic, subject] if topic.startswith(b"subject/"):
+                    return self._follower.on_subject(SubjectMessage.model_validate_json(subject))
         except ValueError:
             self._complain("ignored a message that is not valid. Is the daemon of a newer release?")
         return []

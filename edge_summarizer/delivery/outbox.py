@@ -14,7 +14,7 @@ import zmq
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.sockets import LARGE_PICTURE_SIZE, Access, Payload, Sockets, picture_payload
-from edge_summarizer.messages.message import Header, Keyframe, State, Status, topic
+from edge_summarizer.messages.message import Header, Keyframe, State, Status, SubjectMessage, topic
 from edge_summarizer.messages.protocol import Refusal
 from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks
 from edge_summarizer.store.state import StateRecorder
@@ -45,6 +45,7 @@ class Outbox:
     def __init__(self, config: Config, clocks: Clocks = HOST_CLOCKS) -> None:
         access = Access(config.publish)
         self._folder, self._clocks = config.state_dir, clocks
+        self._zones: tuple[str, ...] = ()
         self._recorder = StateRecorder(config, clocks)
         try:
             self._sockets = Sockets(access)
@@ -75,6 +76,14 @@ class Outbox:
             self._log_withheld(now_s)
             self._recorder.prune(now_s)
             return header
+
+    def announce(self, message: SubjectMessage) -> None:
+        """Publishes a subject message before it is stored, so that a slow disk delays no lamp."""
+        with self._lock:
+            message = self._recorder.note_subject(message)
+            self._update_status()
+            self._sockets.live.send_multipart([topic("subject", message.camera), message.to_json()])
+            self._recorder.keep_visit(message)
 
     def report(self, camera_up: bool, frozen: bool, activity: bool, blind: bool = False) -> None:
         """Call about once a second. `activity` is whether there was any since the last call."""
@@ -168,6 +177,8 @@ class Outbox:
             blind=self._blind,
             withheld=self._recorder.withheld,
             span=self._recorder.journal.current,
+            zones=self._zones,
+            present=tuple(self._recorder.present.values()) if self._camera_up else (),
         )
 
     def _serve_catch_up(self) -> None:

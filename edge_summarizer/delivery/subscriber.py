@@ -15,15 +15,15 @@ from typing import Self
 
 import zmq
 
-from edge_summarizer.delivery.follower import Follower, Position, Skipped, Spans, Step
+from edge_summarizer.delivery.follower import Follower, Position, Skipped, Spans, Step, Visits
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
-from edge_summarizer.messages.message import Gap, Header, Keyframe, Span, Status
+from edge_summarizer.messages.message import Gap, Header, Keyframe, Span, Status, SubjectMessage
 from edge_summarizer.store.store import Store
 
-__all__ = ["Event", "Gap", "Header", "Keyframe", "Source", "Status", "Subscriber"]
+__all__ = ["Event", "Gap", "Header", "Keyframe", "Source", "Status", "SubjectMessage", "Subscriber"]
 
-Event = Keyframe | Gap | Status
+Event = Keyframe | Gap | Status | SubjectMessage
 
 TICK_S = 0.5
 # Each status message makes the current span a little longer. It is written this rarely.
@@ -41,13 +41,16 @@ class Subscriber:
         after: Mapping[str, int] | None = None,
         from_now: bool = False,
         secret_key_file: Path | str | None = None,
+        subjects: bool = False,
     ) -> None:
         """
         folder: stores each keyframe before it is returned, and is where a later run resumes from.
         after: for callers who keep their own record, the last sequence number handled in each series.
         from_now: leave out what a camera has already stored, unless `folder` has heard from it before.
         secret_key_file: our CURVE key. Each source then needs its `server_key`.
+        subjects: also return a `SubjectMessage` when one arrives, changes or leaves.
         """
+        self._wants_subjects = subjects
         keys = KeyPair.read(Path(secret_key_file)) if secret_key_file else None
         self._inbox = Inbox(Path(folder)) if folder else None
         positions = self._inbox.positions if self._inbox else {}
@@ -99,7 +102,7 @@ class Subscriber:
                 self._inbox.keep(self._steps[0])
             # Only now, so that a caller who frees disk space after an error loses nothing.
             step = self._steps.popleft()
-            if isinstance(step, Event):
+            if isinstance(step, Event) and (self._wants_subjects or not isinstance(step, SubjectMessage)):
                 return step
         return None
 
@@ -132,6 +135,8 @@ class Inbox:
                 self._store.add(header, jpeg)
             case (Gap() as gap) | Skipped(gap):
                 self._store.add_gap(gap)
+            case Visits(camera, series, span, visits):
+                self._store.add_visits(camera, series, span, visits)
             case Spans(camera, series, spans) if self._is_news(series, spans[-1]):
                 self._store.add_spans(camera, series, spans)
                 self._saved[series] = spans[-1]

@@ -1,9 +1,9 @@
-"""What a daemon publishes: keyframes and status messages."""
+"""What a daemon publishes: keyframes, subject messages and status messages."""
 
 import secrets
 from collections import Counter
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
@@ -125,6 +125,48 @@ class Keyframe:
     jpeg: bytes = field(repr=False)
 
 
+class Visit(OpenModel):
+    """A subject's stay. It has no `left` while it lasts."""
+
+    id: Count
+    kind: Kind | str
+    zones: tuple[str, ...] = ()
+    arrived: Time
+    left: Time | None = None
+
+
+class SubjectMessage(ListedSubject):
+    """A subject has arrived or left, or has `changed`: it has entered a zone, or is of another kind."""
+
+    version: Literal[1] = 1
+    camera: CameraName
+    series: SeriesId
+    event: Literal["arrived", "changed", "left"] | str
+    time: Time
+    arrived: Time
+    stayed_seconds: float
+
+    @classmethod
+    def of_passage(
+        cls, event: str, subject: Subject, camera: str, time: datetime, stayed_seconds: float
+    ) -> "SubjectMessage":
+        """The series and the lasting id are left to the recorder."""
+        return cls(
+            **dict(ListedSubject.of(subject)),
+            camera=camera,
+            series=NO_SERIES,
+            event=event,
+            time=time,
+            arrived=time - timedelta(seconds=stayed_seconds),
+            stayed_seconds=round(float(stayed_seconds), 1),
+        )
+
+    @property
+    def visit(self) -> Visit:
+        left = max(self.time, self.arrived) if self.event == "left" else None
+        return Visit(id=self.id, kind=self.kind, zones=self.zones, arrived=self.arrived, left=left)
+
+
 class Span(OpenModel):
     """A stretch of time that a camera spent in one state. Time that no span covers is unknown."""
 
@@ -150,6 +192,9 @@ class Status(OpenModel):
     blind: bool = False
     withheld: Count
     span: Span | None
+    zones: tuple[str, ...] = ()
+    present: tuple[Visit, ...] = ()
+    """Who is in view. It puts right whoever missed a subject message."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +207,6 @@ class Gap:
     last: int
 
 
-def topic(kind: Literal["keyframe", "status"], camera: str) -> bytes:
+def topic(kind: Literal["keyframe", "subject", "status"], camera: str) -> bytes:
     # Subscriptions match by prefix: without the last slash, cam1 would also get cam10.
     return f"{kind}/{camera}/".encode()

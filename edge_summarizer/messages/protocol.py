@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from edge_summarizer.messages.message import CameraName, Count, Model, SeriesId, Span, Status
+from edge_summarizer.messages.message import CameraName, Count, Model, SeriesId, Span, Status, Visit
 
 MAX_REQUEST_SIZE = 2048
 SPANS_PER_REPLY = 200
@@ -34,6 +34,7 @@ class Reply(Model):
     request: Request
     gap: tuple[Count, Count] | None = None
     spans: list[Span] = Field(default_factory=list)
+    visits: list[Visit] = Field(default_factory=list)
     more: bool = False
 
 

@@ -9,10 +9,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_summarizer.messages.message import Header, Span, caption
+from edge_summarizer.messages.message import Header, Span, Visit, caption
 from edge_summarizer.messages.protocol import Series
 from edge_summarizer.samples import Box
 from edge_summarizer.store.index import read_index
+from edge_summarizer.store.visits import visits_in_spans
 
 _IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
 # On the wire, a blind view is a field beside the state. To a reader it is a state of its own.
@@ -233,6 +234,9 @@ class Catalog:
             (series.id, after, series.newest),
         ):
             yield sequence, header.encode(), self.folder / path
+
+    def visits_in_spans(self, series: str, first: int, last: int) -> list[Visit]:
+        return visits_in_spans(self._index, series, first, last)
 
     def spans(self, series: str, numbers: range, limit: int) -> list[Span]:
         rows = self._index.execute(

@@ -57,6 +57,20 @@ CREATE TABLE gaps (
 """,
     "ALTER TABLE spans ADD COLUMN blind INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE spans ADD COLUMN withheld INTEGER NOT NULL DEFAULT 0",
+    """
+CREATE TABLE visits (
+    series TEXT NOT NULL,
+    id INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    zones TEXT NOT NULL,
+    arrived REAL NOT NULL,
+    left REAL,
+    span INTEGER NOT NULL,
+    PRIMARY KEY (series, id)
+) WITHOUT ROWID;
+CREATE INDEX visits_by_time ON visits (series, arrived);
+CREATE INDEX visits_by_span ON visits (series, span);
+""",
 ]
 
 

@@ -12,6 +12,7 @@ CLOCK_STEP_S = 5
 # An unchanged state is written this rarely, to spare flash storage.
 SAVE_EVERY_S = 60
 # A span that counts withheld pictures is no longer than this, so that it also says when.
+# Nor is one with visits, since catch-up sends them by the span.
 WITHHELD_SPAN_S = 300
 
 
@@ -23,6 +24,12 @@ class Journal:
         self.current: Span | None = None
         self._reported_s = self._saved_s = self._active_s = 0.0
         self._uncounted = 0
+        self._visited = 0
+
+    def note_visit(self) -> int:
+        """Returns the number of the span that it belongs to."""
+        self._visited = self.last_number + (self.current is None)
+        return self._visited
 
     def note_withheld(self) -> None:
         """The next report puts it in a span."""
@@ -49,7 +56,7 @@ class Journal:
             self._active_s = now_s
         is_held = (previous.state, state) == ("active", "quiet") and now_s - self._active_s < ACTIVITY_HOLD_S
         is_long = (time - previous.start).total_seconds() >= WITHHELD_SPAN_S
-        is_full = is_long and (previous.withheld or self._uncounted)
+        is_full = is_long and (previous.withheld or self._uncounted or self._visited == previous.number)
         if (state != previous.state and not is_held) or blind != previous.blind or is_full:
             return self._begin(state, blind, time, now_s, [self.current])
         if now_s - self._saved_s < SAVE_EVERY_S and not self._uncounted:

@@ -5,7 +5,16 @@ from pathlib import Path
 from typing import Self
 
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.messages.message import Header, Keyframe, Span, State, new_series_id, topic
+from edge_summarizer.messages.message import (
+    Header,
+    Keyframe,
+    Span,
+    State,
+    SubjectMessage,
+    Visit,
+    new_series_id,
+    topic,
+)
 from edge_summarizer.store.budget import Budget, Offer
 from edge_summarizer.store.index import Origin
 from edge_summarizer.store.journal import Journal
@@ -27,6 +36,7 @@ class Recorder:
         self.withheld = 0
         self.last_subject = self._subject_offset = 0
         self.journal = Journal()
+        self.present: dict[int, Visit] = {}
         self._budget = Budget(budget)
         self._now_s = 0.0
         self.store = Store(folder, self.origin)
@@ -47,6 +57,19 @@ class Recorder:
         self._keep(header, keyframe.jpeg, now_s)
         self.newest = header.sequence
         return header
+
+    def note_subject(self, message: SubjectMessage) -> SubjectMessage:
+        """The message to publish, with its lasting id. `keep_visit` stores it."""
+        number = self.subject_id(message.id)
+        arrived = self.present.pop(number, message).arrived
+        stamp = {"id": number, "camera": self.camera, "series": self.series, "arrived": arrived}
+        message = message.model_copy(update=stamp)
+        if message.event != "left":
+            self.present[number] = message.visit
+        return message
+
+    def keep_visit(self, message: SubjectMessage) -> None:
+        self.store.add_visits(self.camera, self.series, self.journal.note_visit(), [message.visit])
 
     def is_view_due(self, now_s: float) -> bool:
         """Whether the budget withheld a changed view, and has room for a picture of it now."""

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from edge_summarizer.config.schema import Config
-from edge_summarizer.messages.message import Header, Keyframe, Span, new_series_id
+from edge_summarizer.messages.message import Header, Keyframe, Span, SubjectMessage, new_series_id
 from edge_summarizer.store.budget import REMEMBERED_OFFERS
 from edge_summarizer.store.index import INDEX_NAME, read_index
 from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks, Entry, Ledger, RunningClock
 from edge_summarizer.store.recorder import Recorder, offer_of
 from edge_summarizer.store.store import BATCH, OWN_SERIES, ROW_SIZE, StoreError
+from edge_summarizer.store.visits import end_open_visits
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,10 @@ class StateRecorder(Recorder):
         if self._saved and number > self._saved.reserved_subjects and not self._save_ledger():
             self._begin_series()
         return number
+
+    def keep_visit(self, message: SubjectMessage) -> None:
+        with self._surviving_the_disk():
+            super().keep_visit(message)
 
     def renumber(self) -> None:
         """Moves this run's keyframes to a new series, since a subscriber has had their numbers before.
@@ -114,8 +119,8 @@ class StateRecorder(Recorder):
             self.series, self.newest, self.journal.last_number = saved.series, saved.newest, saved.last_span
             self.last_subject = saved.reserved_subjects
             self.begin_subjects()
-        with self._surviving_the_disk(), self.store.transaction():
-            pass
+        with self._surviving_the_disk(), self.store.transaction() as index:
+            end_open_visits(index)
         latest_s = self._resume_from_index() if (self.store.folder / INDEX_NAME).exists() else 0.0
         self.clock = RunningClock(saved, latest_s, clocks)
         self._resumed_at = self.newest

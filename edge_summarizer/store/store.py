@@ -9,8 +9,9 @@ from pathlib import Path
 from edge_summarizer.config.schema import RetentionConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import FILE_MODE, locked, write_whole
-from edge_summarizer.messages.message import Gap, Header, Span
+from edge_summarizer.messages.message import Gap, Header, Span, Visit
 from edge_summarizer.store.index import INDEX_NAME, Origin, format_of, migrate
+from edge_summarizer.store.visits import add_visits, prune_visits
 
 OWN_SERIES = "(SELECT id FROM series WHERE origin = 'run')"
 # What the index adds to a picture, rounded up.
@@ -85,6 +86,11 @@ class Store:
                 ],
             )
 
+    def add_visits(self, camera: str, series: str, span: int, visits: Iterable[Visit]) -> None:
+        with self.transaction() as index:
+            self._note_series(index, camera, series)
+            add_visits(index, series, span, visits)
+
     def progress(self) -> list[tuple[str, str, int, int]]:
         """For each series: its id, its camera, and the numbers of its last keyframe and its last span."""
         with self.transaction() as index:
@@ -135,6 +141,7 @@ class Store:
                     " ORDER BY number), 1 << 62)",
                     {"series": series, "oldest_s": oldest_s},
                 )
+                prune_visits(index, series)
         return count, freed
 
     @contextmanager

@@ -13,7 +13,7 @@ from PIL import Image
 
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.config.schema import Config
-from edge_summarizer.messages.message import Header, Keyframe, Span, new_series_id
+from edge_summarizer.messages.message import Header, Keyframe, Span, SubjectMessage, new_series_id
 from edge_summarizer.samples import Box, Pick, Subject
 from edge_summarizer.store.ledger import Clocks
 from edge_summarizer.store.store import Store
@@ -67,6 +67,11 @@ def make_keyframe(seed=0, jpeg=None, embedding=None, kinds=(), first_id=1, **cha
     pick = Pick(None, 1.0, "activity", Box(0.25, 0.25, 0.5, 0.75), embedding, 0, subjects)
     header = Header.of_pick(pick, "gate", datetime.now(UTC), seed, (64, 36))
     return Keyframe(Header(**dict(header) | changes), jpeg or make_jpeg(seed))
+
+
+def make_subject(event, number=1, kind="person", zones=(), stayed=0.0):
+    subject = Subject(number, kind, 0.9312, Box(0.2, 0.2, 0.3, 0.7), tuple(zones))
+    return SubjectMessage.of_passage(event, subject, "gate", datetime.now(UTC), stayed)
 
 
 def free_endpoint():
