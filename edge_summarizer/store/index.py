@@ -14,6 +14,21 @@ INDEX_NAME = "index.sqlite"
 Origin = Literal["run", "summarize", "subscribe"]
 """The command that wrote a series. Retention removes only what `run` wrote."""
 
+# One row for each subject of each picture, and one for a picture that lists none. A header that is not JSON
+# gives no row. A view's score of 1 is for the budget, and says nothing of how unusual it is.
+_CONTENTS = """
+SELECT camera, time, keyframes.id AS keyframe, coalesce(listed.key, 0) AS place, series,
+    CASE json_extract(header, '$.reason') WHEN 'scene' THEN NULL ELSE json_extract(header, '$.score') END
+        AS score,
+    json_extract(header, listed.fullkey || '.id') AS subject,
+    coalesce(json_extract(header, listed.fullkey || '.kind', listed.fullkey || '.zones'), '[null,null]')
+        AS label
+FROM keyframes LEFT JOIN json_each(CASE WHEN json_valid(header) THEN header END, '$.subjects') AS listed
+WHERE json_valid(header)
+"""
+_ADD_CONTENTS = f"INSERT OR IGNORE INTO contents {_CONTENTS} AND keyframes.id = new.id;"
+_DROP_CONTENTS = "DELETE FROM contents WHERE camera = old.camera AND time = old.time AND keyframe = old.id;"
+
 # Number n takes an index from format n - 1 to format n. Add to the end, and never edit a released one.
 # Readers do not migrate, so each may only add tables, indexes, and columns that have a default.
 MIGRATIONS = [
@@ -71,6 +86,23 @@ CREATE TABLE visits (
 CREATE INDEX visits_by_time ON visits (series, arrived);
 CREATE INDEX visits_by_span ON visits (series, span);
 """,
+    f"""
+CREATE TABLE contents (
+    camera TEXT NOT NULL,
+    time REAL NOT NULL,
+    keyframe INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    series TEXT,
+    score REAL,
+    subject INTEGER,
+    label TEXT,
+    PRIMARY KEY (camera, time, keyframe, place)
+) WITHOUT ROWID;
+INSERT OR IGNORE INTO contents {_CONTENTS};
+CREATE TRIGGER keyframe_added AFTER INSERT ON keyframes BEGIN {_ADD_CONTENTS} END;
+CREATE TRIGGER keyframe_removed AFTER DELETE ON keyframes BEGIN {_DROP_CONTENTS} END;
+CREATE TRIGGER keyframe_changed AFTER UPDATE ON keyframes BEGIN {_DROP_CONTENTS} {_ADD_CONTENTS} END
+""",
 ]
 
 
@@ -121,7 +153,9 @@ def _show_as_newest(index: sqlite3.Connection) -> None:
     index.execute("PRAGMA temp_store = MEMORY")
     for table, defaults in _newest_tables().items():
         present = _column_defaults(index, table)
-        if present.keys() != defaults.keys():
+        if table == "contents" and not present:
+            index.execute(f"CREATE TEMP VIEW contents AS {_CONTENTS}")
+        elif present.keys() != defaults.keys():
             columns = [name if name in present else f"{defaults[name]} AS {name}" for name in defaults]
             rows = f"FROM main.{table}" if present else ", NULL AS rowid WHERE 0"
             index.execute(f"CREATE TEMP VIEW {table} AS SELECT {', '.join(columns)} {rows}")
