@@ -62,7 +62,6 @@ class Camera:
         config = {
             "camera": camera,
             "model": {"backbone": "resnet18", "weights": "/mnt/resnet18.safetensors"},
-            "publish": {"endpoint": f"tcp://127.0.0.1:{5555 + self.offset}"},
             "metrics": {"listen": self.listen},
             "finetune": {"idle_seconds": 15},
         }

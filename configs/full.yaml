@@ -39,7 +39,7 @@ picture:
   jpeg_quality: 85                # 1 to 100
 
 publish:
-  endpoint: tcp://127.0.0.1:5555
+  endpoint:                       # such as tcp://0.0.0.0:5555; by default only the state folder's sockets
   catch_up_endpoint:              # by default the next port
   # Beyond loopback, either both of these (see `edge-summarizer keys`) or `insecure: true`.
   secret_key_file:
@@ -47,7 +47,7 @@ publish:
   insecure: false
 
 metrics:
-  listen: 127.0.0.1:9555          # serves /metrics and /healthz
+  listen:                         # /metrics and /healthz; by default loopback, on the first free port from 9555
 
 finetune:
   enabled: true

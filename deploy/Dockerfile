@@ -24,7 +24,7 @@ USER 10001:10001
 VOLUME /data
 EXPOSE 5555 5556 9555
 
-# Expects metrics.listen to keep its default port.
+# Expects metrics on port 9555. Cameras that share the host's network each need a check of their own.
 HEALTHCHECK --start-period=60s \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 9555); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["edge-summarizer"]

@@ -38,6 +38,15 @@ def write_whole(path: Path, content: bytes, mode: int = FILE_MODE) -> None:
     _sync_folder(path.parent)
 
 
+def identity(path: Path) -> tuple[int, int] | None:
+    """Tells a file that is held open from one that took its name. None if there is none."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
+
+
 def free_name(path: Path) -> Path:
     """plot.png, or else the first of plot-2.png, plot-3.png and so on that does not exist."""
     names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))

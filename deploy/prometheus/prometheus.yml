@@ -9,6 +9,6 @@ rule_files:
 scrape_configs:
   - job_name: edge-summarizer  # the alerts and the dashboard select on this name
     static_configs:
-      # One target for each camera: its metrics.listen.
+      # One target for each camera: its metrics.listen, or else the ports from 9555 up.
       - targets:
           - 127.0.0.1:9555

@@ -27,7 +27,7 @@ def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tup
     access = Access(config.publish)
     yield "Config", f"valid, for camera {config.camera.name}"
     yield from _check_state_dir(config.state_dir)
-    yield from _check_ports([access.live.address, access.catch_up.address, config.metrics.listen])
+    yield from _check_ports([*(each.address for each in access.endpoints), config.metrics.listen])
     yield "Camera", f"{address.label}, watching for {seconds:g} s from its first picture"
     stream = probe_stream(address, config.camera, seconds)
     yield from _describe_stream(stream)
@@ -55,9 +55,9 @@ def _check_state_dir(folder: Path) -> Iterator[tuple[str, str]]:
         yield "Warning", f"this user cannot write to {nearest}. Make sure that the daemon's user can"
 
 
-def _check_ports(addresses: list[str]) -> Iterator[tuple[str, str]]:
+def _check_ports(addresses: list[str | None]) -> Iterator[tuple[str, str]]:
     for address in addresses:
-        if address.startswith("ipc://"):
+        if not address or address.startswith("ipc://"):
             continue
         at = HostPort.parse(address.removeprefix("tcp://"))
         family = socket.AF_INET6 if at.is_ipv6 else socket.AF_INET

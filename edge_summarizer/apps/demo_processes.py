@@ -23,12 +23,12 @@ STOP_SECONDS = 10
 
 class Installation:
     def __init__(self, stack: ExitStack, config: dict[str, Any], out: Path) -> None:
-        """Starts both on free ports. They end when `stack` closes."""
-        live, catch_up, self._metrics_port = _free_ports(3)
-        publish = {"endpoint": f"tcp://{HOST}:{live}", "catch_up_endpoint": f"tcp://{HOST}:{catch_up}"}
-        config = config | {"publish": publish, "metrics": {"listen": f"{HOST}:{self._metrics_port}"}}
+        """Starts both. They end when `stack` closes."""
+        with socket.create_server((HOST, 0)) as free:
+            self._metrics_port = free.getsockname()[1]
+        config = config | {"metrics": {"listen": f"{HOST}:{self._metrics_port}"}}
         self._subscriber = stack.enter_context(
-            _running("subscribe", ",".join(publish.values()), "--out", str(out), "--json")
+            _running("subscribe", config["state_dir"], "--out", str(out), "--json")
         )
         # Through a pipe, a password in the URL reaches neither the disk nor the daemon's command line.
         self._daemon = stack.enter_context(_running("run", "/dev/stdin"))
@@ -86,8 +86,3 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
-
-
-def _free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]

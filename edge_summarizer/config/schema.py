@@ -68,7 +68,7 @@ class PictureConfig(Section):
 
 
 class PublishConfig(Section):
-    endpoint: str = "tcp://127.0.0.1:5555"
+    endpoint: str | None = None
     catch_up_endpoint: str | None = None
     secret_key_file: LocalPath | None = None
     allowed_keys: list[str] = []
@@ -76,7 +76,7 @@ class PublishConfig(Section):
 
 
 class MetricsConfig(Section):
-    listen: Listen = "127.0.0.1:9555"
+    listen: Listen | None = None
 
 
 class FinetuneConfig(Section):

@@ -1,5 +1,6 @@
 """Serves /metrics, /healthz and /readyz."""
 
+import logging
 import socket
 import socketserver
 import threading
@@ -18,6 +19,11 @@ from prometheus_client import (
 from edge_summarizer.addresses import HostPort
 from edge_summarizer.daemon.health import Health
 from edge_summarizer.errors import UserError
+
+log = logging.getLogger(__name__)
+
+# A camera that names no address takes the first of these that is free.
+DEFAULT_ADDRESSES = [f"127.0.0.1:{port}" for port in range(9555, 9655)]
 
 
 class _Server(socketserver.ThreadingTCPServer):
@@ -63,15 +69,22 @@ class _Handler(BaseHTTPRequestHandler):
         """A line for each scrape would bury the log."""
 
 
+def _bind(addresses: list[str], registry: CollectorRegistry, health: Health) -> _Server:
+    for address in addresses:
+        try:
+            server = _Server(address, registry, health)
+        except OSError as error:
+            reason = error.strerror
+        else:
+            log.info("Metrics and health are at http://%s:%d", *HostPort.parse(address))
+            return server
+    raise UserError(f"Cannot serve metrics on {address}: {reason}. Give each camera its own metrics.listen")
+
+
 @contextmanager
-def serving(listen: str, registry: CollectorRegistry, health: Health) -> Iterator[None]:
+def serving(listen: str | None, registry: CollectorRegistry, health: Health) -> Iterator[None]:
     disable_created_metrics()
-    try:
-        server = _Server(listen, registry, health)
-    except OSError as error:
-        raise UserError(
-            f"Cannot serve metrics on {listen}: {error.strerror}. Give each camera its own metrics.listen"
-        ) from None
+    server = _bind([listen] if listen else DEFAULT_ADDRESSES, registry, health)
     with server:
         threading.Thread(target=server.serve_forever, args=[0.25], name="metrics", daemon=True).start()
         try:

@@ -79,8 +79,8 @@ class Service:
             self._pipeline, labels, has_gpu and config.model.device == "auto" and encoder.provider == CPU
         )
         log.info(
-            "Camera %s publishes on %s, with metrics on %s and its state in %s",
-            *(config.camera.name, config.publish.endpoint, config.metrics.listen, config.state_dir),
+            "Camera %s publishes on %s, with its state in %s",
+            *(config.camera.name, config.publish.endpoint or "its state folder's socket", config.state_dir),
         )
 
     def stop(self) -> None:

@@ -1,17 +1,22 @@
 """A subscriber's two sockets to one daemon, and the timers that keep them alive."""
 
 import logging
+import os
 import time
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from edge_summarizer.addresses import Endpoint
+from edge_summarizer.delivery import sockets
 from edge_summarizer.delivery.follower import Follower, Step
 from edge_summarizer.delivery.keys import KeyPair, parse_key
-from edge_summarizer.delivery.sockets import keep_alive
-from edge_summarizer.errors import UserError
+from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME, find_sockets, shortcut
+from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.files import identity
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.messages.protocol import Reply, Request
 
@@ -22,6 +27,7 @@ MAX_PICTURE_SIZE = 64_000_000
 PATIENCE_S = 15.0
 MAX_PATIENCE_S = 480.0
 RETRY_S = 2.0
+LOOK_EVERY_S = 0.25
 HANDSHAKE_FAILED = (
     zmq.EVENT_HANDSHAKE_FAILED_AUTH
     | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
@@ -31,11 +37,21 @@ HANDSHAKE_FAILED = (
 
 @dataclass(frozen=True)
 class Source:
-    """One daemon. `catch_up` defaults to the next port, and `server_key` is its public key if it has one."""
+    """One daemon, by its state folder or its endpoint.
 
-    endpoint: str
+    For an endpoint, `catch_up` defaults to the next port, and `server_key` is its public key if it has one.
+    """
+
+    endpoint: str | Path
     catch_up: str | None = None
     server_key: str | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        """The state folder, if it names one. One that is still to be made needs a slash in its path."""
+        text = os.path.expanduser(self.endpoint)  # noqa: PTH111  (Path raises)
+        is_path = isinstance(self.endpoint, Path) or ("/" in text and ":" not in text.partition("/")[0])
+        return Path(text).absolute() if is_path or os.path.isdir(text) else None  # noqa: PTH112  (likewise)
 
 
 class Link:
@@ -49,13 +65,21 @@ class Link:
         follower: Follower,
     ) -> None:
         self._context, self._keys, self._follower = context, keys, follower
-        self._live_at = Endpoint.parse(source.endpoint)
-        self._catch_up_at = Endpoint.parse(source.catch_up) if source.catch_up else self._live_at.next()
-        if bool(keys) != bool(source.server_key):
-            raise UserError("An encrypted link needs both your secret key file and the camera's public key.")
-        self._server_key = parse_key(source.server_key, "The server key") if source.server_key else None
+        self._folder = source.folder
+        self._endpoints = [] if self._folder else _endpoints_of(source)
+        self.name = str(self._folder or self._endpoints[0].address)
+        self._server_key = None
+        if self._endpoints and (keys or source.server_key):
+            if not (keys and source.server_key):
+                raise UserError(
+                    "An encrypted link needs both your secret key file and the camera's public key."
+                )
+            self._server_key = parse_key(source.server_key, "The server key")
         self._patience_s = PATIENCE_S
         self._problems: set[str] = set()
+        self._shortcut = ExitStack()
+        if self._folder:
+            _check_folder(self._folder)
         self._open()
 
     def register(self, poller: zmq.Poller) -> None:
@@ -73,12 +97,14 @@ class Link:
         if self._catch_up.poll(0):
             steps += self._on_reply(self._catch_up.recv_multipart())
         self._ask()
+        self._look_in_folder()
         return steps
 
     def close(self) -> None:
         self._catch_up.disable_monitor()
         for each in (self._monitor, self._catch_up, self._live):
             each.close(linger=0)
+        self._shortcut.close()
 
     def _open(self) -> None:
         self._live, self._catch_up = self._socket(zmq.SUB), self._socket(zmq.DEALER)
@@ -89,7 +115,7 @@ class Link:
         # The default address is made from a descriptor, which the next socket may get before it is free.
         address = f"inproc://monitor-{id(self)}-{time.monotonic_ns()}"
         self._monitor = self._catch_up.get_monitor_socket(events, address)
-        for each, endpoint in ((self._live, self._live_at), (self._catch_up, self._catch_up_at)):
+        for each, endpoint in zip((self._live, self._catch_up), self._endpoints, strict=False):
             each.ipv6 = endpoint.is_ipv6
             try:
                 each.connect(endpoint.address)
@@ -97,15 +123,37 @@ class Link:
                 raise UserError(f"Cannot connect to {endpoint.address}. Name the camera's host.") from None
         self._asked: Request | None = None
         self._is_connected = False
-        self._waiting_since_s = self._retry_s = time.monotonic()
+        self._waiting_since_s = self._retry_s = self._look_s = time.monotonic()
         self._follower.start_over()
+        self._place: tuple[int, int] | None = None
+        self._look_in_folder()
+
+    def _look_in_folder(self) -> None:
+        """Connects once the daemon listens, and again if its folder was replaced."""
+        if not self._folder or self._is_connected or time.monotonic() < self._look_s:
+            return
+        self._look_s = time.monotonic() + LOOK_EVERY_S
+        with suppress(OSError):
+            place = find_sockets(self._folder)
+            if place and not self._place:
+                short = self._shortcut.enter_context(shortcut(place))
+                self._place = identity(short)
+                self._live.connect(f"ipc://{short / LIVE_NAME}")
+                self._catch_up.connect(f"ipc://{short / CATCH_UP_NAME}")
+            elif place and identity(place) != self._place:
+                self.close()
+                self._open()
 
     def _socket(self, kind: int) -> zmq.Socket[bytes]:
         client = self._context.socket(kind)
         client.rcvhwm = 4
         client.maxmsgsize = MAX_PICTURE_SIZE
         client.reconnect_ivl_max = 2000
-        keep_alive(client)
+        client.tcp_keepalive = 1
+        client.tcp_keepalive_idle = sockets.KEEPALIVE_IDLE_S
+        client.tcp_keepalive_intvl = sockets.KEEPALIVE_INTERVAL_S
+        client.tcp_keepalive_cnt = sockets.KEEPALIVE_COUNT
+        client.tcp_maxrt = sockets.UNACKNOWLEDGED_MS
         if self._keys and self._server_key:
             client.curve_publickey, client.curve_secretkey = self._keys.public, self._keys.secret
             client.curve_serverkey = self._server_key
@@ -122,9 +170,8 @@ class Link:
                 return
             self._asked, self._waiting_since_s = request, time.monotonic()
         elif time.monotonic() - self._waiting_since_s > self._patience_s:
-            self._complain(
-                f"no answer. Is the daemon running, and {self._catch_up_at.address} reachable too?"
-            )
+            also = "this its state folder" if self._folder else f"{self._endpoints[1].address} reachable too"
+            self._complain(f"no answer. Is the daemon running, and {also}?")
             if self._is_connected:
                 self._patience_s = min(2 * self._patience_s, MAX_PATIENCE_S)
             self.close()
@@ -169,7 +216,7 @@ class Link:
                 self._patience_s = min(max(PATIENCE_S, 4 * (now_s - self._waiting_since_s)), MAX_PATIENCE_S)
             self._asked, self._waiting_since_s = None, now_s
         if self._problems and reply.request.series:
-            log.info("%s: connected to %r.", self._live_at.address, reply.status.camera)
+            log.info("%s: connected to %r.", self.name, reply.status.camera)
             self._problems.clear()
         return self._follower.on_reply(reply, keyframe)
 
@@ -178,7 +225,27 @@ class Link:
         kind = problem.partition(":")[0]
         if kind not in self._problems:
             self._problems.add(kind)
-            log.warning("%s: %s", self._live_at.address, problem)
+            log.warning("%s: %s", self.name, problem)
+
+
+def _endpoints_of(source: Source) -> list[Endpoint]:
+    try:
+        live = Endpoint.parse(str(source.endpoint))
+    except ConfigError as error:
+        raise ConfigError(f"{error} Nor is it a camera's state folder.") from None
+    return [live, Endpoint.parse(source.catch_up) if source.catch_up else live.next()]
+
+
+def _check_folder(folder: Path) -> None:
+    if not hasattr(os, "O_PATH"):
+        raise UserError(f"{folder} can only be followed on its camera's own host. Name a tcp:// endpoint.")
+    try:
+        if not find_sockets(folder):
+            log.info("Waiting for a daemon to run on %s.", folder)
+    except PermissionError:
+        raise UserError(f"Cannot use {folder}: permission denied. Join the group that owns it.") from None
+    except OSError as error:
+        raise UserError(f"Cannot use {folder}: {error.strerror}. Name a camera's state folder.") from None
 
 
 def _parse_keyframe(header: bytes, jpeg: bytes) -> Keyframe:

@@ -40,7 +40,7 @@ class Counts:
 
 
 class Outbox:
-    """Holds the state folder's lock and both ports until it is closed. Any thread may call it."""
+    """Holds the state folder's lock and its sockets until it is closed. Any thread may call it."""
 
     def __init__(self, config: Config, clocks: Clocks = HOST_CLOCKS) -> None:
         access = Access(config.publish)
@@ -48,7 +48,7 @@ class Outbox:
         self._zones: tuple[str, ...] = ()
         self._recorder = StateRecorder(config, clocks)
         try:
-            self._sockets = Sockets(access)
+            self._sockets = Sockets(access, config.state_dir)
         except BaseException:
             self._recorder.close()
             raise
@@ -101,6 +101,7 @@ class Outbox:
                 self._publish_status()
             self._log_withheld(now_s)
             self._recorder.prune(now_s)
+            self._sockets.stay_in_folder()
 
     def is_view_due(self) -> bool:
         """Whether the budget withheld a changed view, and has room for a picture of it now."""

@@ -1,6 +1,6 @@
 """Receive every keyframe of any number of cameras, once and in order.
 
-with Subscriber(["tcp://127.0.0.1:5555"], folder=Path("received")) as subscriber:
+with Subscriber(["/var/lib/edge-summarizer/gate"], folder=Path("received")) as subscriber:
     for event in subscriber:
         if isinstance(event, Keyframe):
             print(event.header.camera, event.header.sequence, len(event.jpeg))
@@ -35,7 +35,7 @@ class Subscriber:
 
     def __init__(
         self,
-        sources: Sequence[str | Source],
+        sources: Sequence[str | Path | Source],
         *,
         folder: Path | str | None = None,
         after: Mapping[str, int] | None = None,
@@ -44,10 +44,11 @@ class Subscriber:
         subjects: bool = False,
     ) -> None:
         """
+        sources: each is a daemon's state folder on this host, or its endpoint.
         folder: stores each keyframe before it is returned, and is where a later run resumes from.
         after: for callers who keep their own record, the last sequence number handled in each series.
         from_now: leave out what a camera has already stored, unless `folder` has heard from it before.
-        secret_key_file: our CURVE key. Each source then needs its `server_key`.
+        secret_key_file: our CURVE key. Each endpoint then needs its `server_key`.
         subjects: also return a `SubjectMessage` when one arrives, changes or leaves.
         """
         self._wants_subjects = subjects
@@ -62,8 +63,8 @@ class Subscriber:
         self._context = zmq.Context()
         self._links: list[Link] = []
         try:
-            for each in [sources] if isinstance(sources, str) else sources:
-                source = Source(each) if isinstance(each, str) else each
+            for each in [sources] if isinstance(sources, str | Path) else sources:
+                source = each if isinstance(each, Source) else Source(each)
                 self._links.append(Link(self._context, source, keys, Follower(positions, resume_only)))
         except BaseException:
             self.close()

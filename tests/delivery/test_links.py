@@ -12,6 +12,7 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 import zmq
 
@@ -19,7 +20,7 @@ from edge_summarizer.addresses import Endpoint
 from edge_summarizer.delivery import link
 from edge_summarizer.delivery.keys import KeyPair, show_key
 from edge_summarizer.delivery.outbox import Outbox
-from edge_summarizer.delivery.subscriber import Gap, Keyframe, Source, Status, Subscriber
+from edge_summarizer.delivery.subscriber import Source, Subscriber
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.messages.message import Header
 from edge_summarizer.store import store
@@ -32,6 +33,7 @@ from tests.support.keyframes import (
     make_keyframe,
     wait_for,
 )
+from tests.support.links import announce, send, take, wait_until_live
 
 COMMAND = [sys.executable, "-m", "edge_summarizer"]
 
@@ -60,40 +62,6 @@ def catch_up_of(config):
     return Endpoint.parse(config.publish.endpoint).next().address
 
 
-def send(outbox, seeds):
-    return [outbox.send(make_keyframe(seed)) for seed in seeds]
-
-
-def announce(outbox):
-    """A change of state sends a status message at once."""
-    outbox.report(camera_up=not outbox.status.camera_up, frozen=False, activity=False)
-
-
-def take(subscriber, count, outbox=None):
-    """The next keyframes as their numbers, and gaps as pairs."""
-    taken = []
-
-    def is_done():
-        match subscriber.receive(0.2):
-            case Keyframe(header, jpeg):
-                assert jpeg == make_jpeg(int(header.media_time))
-                taken.append(header.sequence)
-            case Gap(_, _, first, last):
-                taken.append((first, last))
-            case None if outbox:
-                announce(outbox)
-        return len(taken) == count
-
-    wait_for(is_done)
-    return taken
-
-
-def wait_until_live(outbox, subscriber):
-    wait_for(lambda: announce(outbox) or isinstance(subscriber.receive(0.1), Status))
-    while subscriber.receive(0.3):
-        pass
-
-
 def test_a_plain_subscriber_gets_status_and_keyframes_but_nothing_withheld(tmp_path, connect):
     config = make_config(tmp_path, budget={"keyframes_per_hour": 3})
     with Outbox(config) as outbox:
@@ -116,15 +84,17 @@ def test_a_plain_subscriber_gets_status_and_keyframes_but_nothing_withheld(tmp_p
     assert json.loads(messages[-1][1]).items() >= {"sequence": 2, "camera_up": True, "withheld": 1}.items()
 
 
-def test_the_scripts_in_the_manual_work(config, tmp_path):
+def test_the_scripts_in_the_manual_work(tmp_path_factory, monkeypatch):
+    tmp_path, home = tmp_path_factory.mktemp("scripts"), tmp_path_factory.mktemp("h")
+    monkeypatch.setenv("HOME", str(home))
+    config = make_config(home / ".local/state/edge-summarizer/gate", publish={"endpoint": None})
     manual = (Path(__file__).parents[2] / "docs/protocol.md").read_text()
     plain, typed = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[:2]
     assert len(plain.splitlines()) <= 10
     assert plain in (Path(__file__).parents[2] / "README.md").read_text()
     with Outbox(config) as outbox, ExitStack() as stack:
         for script in (plain, typed):
-            code = script.replace("tcp://127.0.0.1:5555", config.publish.endpoint)
-            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path))
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path))
             stack.callback(process.kill)
         for pattern in ("*.jpg", "received/pictures/*/*.jpg"):
             wait_for(
@@ -295,6 +265,24 @@ def test_bad_requests_do_not_stop_catch_up(config, connect):
         plain = connect(zmq.REQ, catch_up_of(config))
         plain.send_json({"series": outbox.status.series, "after": 0})
         assert plain.recv_multipart()[2] == make_jpeg(1)
+
+
+@pytest.mark.parametrize("transport", ["tcp", "folder"])
+@pytest.mark.parametrize("size", [0, 800])
+def test_a_request_of_200_000_frames_is_cut_off_before_it_takes_memory(config, transport, size, caplog):
+    address = catch_up_of(config) if transport == "tcp" else f"ipc://{config.state_dir}/socket.catch-up"
+    client = (
+        "import zmq; s = zmq.Context().socket(zmq.DEALER); cut = s.get_monitor_socket(zmq.EVENT_DISCONNECTED)"
+        f"; s.connect('{address}'); s.send_multipart([bytes({size})] * 200_000); cut.recv(); s.close(0)"
+    )
+    with Outbox(config) as outbox:
+        send(outbox, [1])
+        before = psutil.Process().memory_info().rss
+        subprocess.run([sys.executable, "-c", client], check=True, timeout=120)
+        assert psutil.Process().memory_info().rss - before < 5e6
+        with Subscriber([config.state_dir]) as subscriber:
+            assert take(subscriber, 1) == [1]
+    assert "Cut off a peer" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["../../escaped", "/", "..", "a\0b\n", "Einfahrt Süd", "x" * 255])

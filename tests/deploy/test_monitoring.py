@@ -2,7 +2,7 @@ import re
 
 import yaml
 
-from edge_summarizer.config.schema import MetricsConfig
+from edge_summarizer.daemon.monitoring import DEFAULT_ADDRESSES
 from tests.support.daemons import Daemon, fetch, write_config
 from tests.support.deployment import DEPLOY, alert_rules, dashboard_queries, run_tool
 
@@ -24,7 +24,7 @@ def test_every_metric_in_the_alerts_and_the_dashboard_is_served(tmp_path, block_
 
 def test_the_scrape_config_is_valid_and_finds_a_default_daemon():
     (job,) = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())["scrape_configs"]
-    assert job["static_configs"][0]["targets"] == [MetricsConfig().listen]
+    assert job["static_configs"][0]["targets"] == DEFAULT_ADDRESSES[:1]
     queries = " ".join([rule["expr"] for rule in alert_rules()] + dashboard_queries())
     assert set(re.findall(r'job="(.*?)"', queries)) == {job["job_name"]}
     result = run_tool("promtool", "check", "config", PROMETHEUS / "prometheus.yml")

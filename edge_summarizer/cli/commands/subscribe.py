@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.argument("endpoints", metavar="ENDPOINT...", nargs=-1, required=True)
+@click.argument("names", metavar="SOURCE...", nargs=-1, required=True)
 @click.option(
     "--out", required=True, type=Path, metavar="DIR", help="Keep keyframes here; a later run resumes."
 )
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
     help="A camera's public key. Give one for all endpoints, or one for each, in order.",
 )
 def subscribe(
-    endpoints: tuple[str, ...],
+    names: tuple[str, ...],
     out: Path,
     as_json: bool,
     from_now: bool,
@@ -35,16 +35,17 @@ def subscribe(
 ) -> None:
     """Receive every keyframe of one or more cameras into a folder.
 
-    An ENDPOINT is a camera's publish.endpoint, like tcp://127.0.0.1:5555. If its catch-up socket is not on
-    the next port, add that after a comma.
+    A SOURCE is the state folder of a camera on this host, or a camera's publish.endpoint, like
+    tcp://192.0.2.20:5555. If its catch-up socket is not on the next port, add that after a comma.
     """
     from edge_summarizer.delivery.subscriber import Gap, Keyframe, Source, Subscriber
     from edge_summarizer.messages.message import caption
     from edge_summarizer.store.store import picture_path
 
+    endpoints = [name for name in names if not Source(name).folder]
     if len(server_keys) not in (0, 1, len(endpoints)):
         raise UserError(f"Give one --server-key for all, or one for each of the {len(endpoints)} endpoints.")
-    sources = []
+    sources = [Source(name) for name in names if name not in endpoints]
     for place, endpoint in enumerate(endpoints):
         live, _, catch_up = endpoint.partition(",")
         sources.append(Source(live, catch_up, server_keys[place % len(server_keys)] if server_keys else None))

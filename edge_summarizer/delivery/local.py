@@ -1,0 +1,109 @@
+"""The sockets in a state folder: where a daemon puts them, and how a subscriber on its host finds them."""
+
+import hashlib
+import os
+import socket
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from edge_summarizer.errors import UserError
+
+LIVE_NAME = "socket"
+CATCH_UP_NAME = "socket.catch-up"
+# Connecting takes write permission.
+SOCKET_MODE = 0o660
+SPARE_ROOT = Path("/dev/shm")
+
+
+def spare_folder(folder: Path) -> Path:
+    """Holds the sockets while the state folder cannot, as on a read-only disk or on FAT."""
+    digest = hashlib.sha256(os.fsencode(os.path.realpath(folder))).hexdigest()
+    return SPARE_ROOT / f"edge-summarizer-{digest[:16]}"
+
+
+@contextmanager
+def shortcut(folder: Path) -> Iterator[Path]:
+    """A short path to the folder, valid in the block. A socket's address holds only 107 bytes."""
+    descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield Path(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
+
+
+def is_served(path: Path | str) -> bool:
+    """Whether a process listens there. Raises PermissionError if this user may not connect."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        with suppress(FileNotFoundError, ConnectionRefusedError):
+            with suppress(BlockingIOError):
+                probe.connect(str(path))
+            return True
+    return False
+
+
+def listen_for(folder: Path, name: str) -> tuple[socket.socket, Path]:
+    """A listening socket that only the owner and the folder's group can use, and its file."""
+    try:
+        return _listen_in(folder, name, folder), folder / name
+    except OSError:
+        spare = spare_folder(folder)
+        spare.mkdir(0o700, exist_ok=True)
+        if not _is_folder_of(spare, {os.geteuid()}):
+            raise UserError(f"{spare} belongs to another user. Remove it.") from None
+        listener = _listen_in(spare, name, folder)
+        if _give_to_group(spare, folder):
+            spare.chmod(0o700 | folder.stat().st_mode & 0o050)
+        return listener, spare / name
+
+
+def find_sockets(folder: Path) -> Path | None:
+    """The folder in which the state folder's daemon listens, or None while it does not run."""
+    owners = {0, os.geteuid()}
+    try:
+        with suppress(FileNotFoundError), shortcut(folder) as short:
+            owners.add(short.stat().st_uid)
+            if is_served(short / CATCH_UP_NAME):
+                return folder
+    except PermissionError:
+        # A daemon that cannot write to its folder cannot replace a dead socket there either.
+        if not os.access(folder, os.X_OK) or not spare_folder(folder).exists():
+            raise
+    # Anyone can make a folder there, and could then pose as the camera.
+    spare = spare_folder(folder)
+    return spare if _is_folder_of(spare, owners) and is_served(spare / CATCH_UP_NAME) else None
+
+
+def _listen_in(place: Path, name: str, folder: Path) -> socket.socket:
+    with shortcut(place) as short:
+        path = short / name
+        with suppress(PermissionError):
+            if is_served(path):
+                raise UserError(f"{folder} is in use by another edge-summarizer process. Stop it first.")
+        path.unlink(missing_ok=True)
+        listener = socket.socket(socket.AF_UNIX)
+        try:
+            listener.bind(str(path))
+            path.chmod(SOCKET_MODE if _give_to_group(path, folder) else 0o600)
+            # Only now, so that nobody can connect while the umask's mode holds.
+            listener.listen()
+        except OSError:
+            listener.close()
+            raise
+    return listener
+
+
+def _give_to_group(path: Path, folder: Path) -> bool:
+    with suppress(OSError):
+        os.chown(path, -1, folder.stat().st_gid)
+        return True
+    return False
+
+
+def _is_folder_of(path: Path, owners: set[int]) -> bool:
+    with suppress(FileNotFoundError):
+        found = path.lstat()
+        return stat.S_ISDIR(found.st_mode) and found.st_uid in owners
+    return False
