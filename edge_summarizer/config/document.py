@@ -74,7 +74,7 @@ def _is_null(node: yaml.Node) -> bool:
     return isinstance(node, yaml.ScalarNode) and node.style is None and node.value in NULLS
 
 
-def read_document(path: Path) -> dict[str, Any]:
+def read_document(path: Path, first_key: str = "camera") -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_BYTES + 1)
@@ -95,7 +95,7 @@ def read_document(path: Path) -> dict[str, Any]:
     else:
         if isinstance(document, dict):
             return document
-        problem = "this should hold `key: value` lines, starting with `camera:`"
+        problem = f"this should hold `key: value` lines, starting with `{first_key}:`"
     raise ConfigError(f"{path}: {problem}")
 
 

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import platformdirs
 from pydantic import BaseModel, ValidationError
@@ -13,6 +13,8 @@ from pydantic_core import ErrorDetails
 from edge_summarizer.config.document import read_document
 from edge_summarizer.config.schema import Config
 from edge_summarizer.errors import ConfigError
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def load_config(path: Path) -> Config:
@@ -46,19 +48,21 @@ def _with_url(config: Config, url: str) -> Config:
 def _validate(document: dict[str, Any], path: Path, default_name: str) -> Config:
     if isinstance(camera := document.setdefault("camera", {}), dict):
         camera.setdefault("name", default_name)
+    # The default folder depends on the checked name, so a stand-in goes first.
+    config = checked(Config, {"state_dir": "."} | document, path)
+    if "state_dir" in document:
+        return config
+    return config.model_copy(update={"state_dir": _default_state_dir(config.camera.name)})
+
+
+def checked(model: type[M], document: dict[str, Any], path: Path, manual: str = "configuration") -> M:
+    """A fault is one line that names its key. `manual` is the page under docs/ that lists the keys."""
     try:
-        # The default folder depends on the checked name, so a stand-in goes first.
-        config = Config.model_validate(
-            {"state_dir": "."} | document, context={"folder": path.absolute().parent}
-        )
+        return model.model_validate(document, context={"folder": path.absolute().parent})
     except ValidationError as error:
         # A misspelt key often explains the other errors.
-        problem = _describe(min(error.errors(), key=lambda details: details["type"] != "extra_forbidden"))
-    else:
-        if "state_dir" in document:
-            return config
-        return config.model_copy(update={"state_dir": _default_state_dir(config.camera.name)})
-    raise ConfigError(f"{path}: {problem}")
+        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
+    raise ConfigError(f"{path}: {_describe(first, known_keys(model), manual)}")
 
 
 def _default_state_dir(name: str) -> Path:
@@ -67,11 +71,11 @@ def _default_state_dir(name: str) -> Path:
     return platformdirs.user_state_path("edge-summarizer") / name
 
 
-def _describe(error: ErrorDetails) -> str:
+def _describe(error: ErrorDetails, known: list[str], manual: str) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
     match error["type"]:
         case "extra_forbidden":
-            return f"unknown key {key}. {_suggestion(key)}"
+            return f"unknown key {key}. {_suggestion(key, known, manual)}"
         case "missing":
             return f"{key} is missing"
         case "model_type":
@@ -81,21 +85,23 @@ def _describe(error: ErrorDetails) -> str:
     return f"{key} {message}"
 
 
-def _suggestion(key: str) -> str:
+def _suggestion(key: str, known: list[str], manual: str) -> str:
+    key = re.sub(r"\[\d+\]", "", key)
     name = key.rpartition(".")[2].lower()
-    known = known_keys()
     elsewhere = [other for other in known if other.rpartition(".")[2] == name]
     if name == "password":
-        return "Put the password in a file of its own, and name that in camera.password_file"
+        file_key = next(other for other in known if other.endswith(".password_file"))
+        return f"Put the password in a file of its own, and name that in {file_key}"
     if close := elsewhere or difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.75):
         return f"Did you mean {close[0]}?"
-    return "docs/configuration.md lists the keys"
+    return f"docs/{manual}.md lists the keys"
 
 
 def known_keys(model: type[BaseModel] = Config, prefix: str = "") -> list[str]:
     keys = []
     for name, field in model.model_fields.items():
         keys.append(prefix + name)
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            keys += known_keys(field.annotation, f"{prefix}{name}.")
+        for inner in (field.annotation, *get_args(field.annotation)):
+            if isinstance(inner, type(BaseModel)):
+                keys += known_keys(inner, f"{prefix}{name}.")
     return keys

@@ -10,12 +10,12 @@ from edge_summarizer.backbone.cuda import has_driver
 from edge_summarizer.backbone.encoder import CPU, Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
-from edge_summarizer.daemon.health import Health, notify
 from edge_summarizer.daemon.metrics import Metrics
-from edge_summarizer.daemon.monitoring import serving
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Keyframe
+from edge_summarizer.monitoring.health import Health, notify
+from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.summary.summarizer import Step
 from edge_summarizer.tuning.idle import IdleTuning

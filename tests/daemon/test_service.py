@@ -10,14 +10,14 @@ import pytest
 
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import CameraConfig
-from edge_summarizer.daemon import health as health_module
 from edge_summarizer.daemon import reader as reader_module
-from edge_summarizer.daemon.health import Health
 from edge_summarizer.daemon.metrics import Metrics
-from edge_summarizer.daemon.monitoring import serving
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.service import Service
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.monitoring import health as health_module
+from edge_summarizer.monitoring.health import Health
+from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.video import frozen

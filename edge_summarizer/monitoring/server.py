@@ -17,8 +17,8 @@ from prometheus_client import (
 )
 
 from edge_summarizer.addresses import HostPort
-from edge_summarizer.daemon.health import Health
 from edge_summarizer.errors import UserError
+from edge_summarizer.monitoring.health import Health
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""What a long-running process tells systemd, a probe and Prometheus about itself."""
