@@ -12,7 +12,7 @@ from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon.backlog import Backlog
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
-from edge_summarizer.video.failures import LoginRefusedError, VideoError
+from edge_summarizer.video.failures import LoginRefusedError, RedirectLoopError, VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
 from edge_summarizer.video.opening import gpu_decoder
@@ -47,7 +47,7 @@ class Backoff:
             self._seconds = FIRST_RETRY_SECONDS
         if watched_seconds >= LOGIN_RETRY_SECONDS:
             self._login_seconds = FIRST_LOGIN_RETRY_SECONDS
-        if isinstance(problem, LoginRefusedError):
+        if isinstance(problem, LoginRefusedError | RedirectLoopError):
             pause, self._login_seconds = self._login_seconds, LOGIN_RETRY_SECONDS
             return pause
         pause, self._seconds = self._seconds, min(2 * self._seconds, LONGEST_RETRY_SECONDS)

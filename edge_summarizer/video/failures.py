@@ -7,7 +7,6 @@ from edge_summarizer.video.address import Address
 
 STALLED = "has stalled: no video is arriving. Check the camera and the link"
 NO_VIDEO = "does not answer with video. Check the address, the port and camera.transport"
-REDIRECTS_FOR_EVER = "redirects again and again. Put the stream's own address in camera.url"
 MOST_REDIRECTS = 3
 # RTSP and HTTP share most of their status codes.
 _REFUSALS = {
@@ -25,6 +24,13 @@ class VideoError(UserError):
 
 class LoginRefusedError(VideoError):
     """Not to be tried again soon: recorders lock a host out after a few wrong logins."""
+
+
+class RedirectLoopError(VideoError):
+    """Not to be tried again soon either: FFmpeg goes round an RTSP loop at full speed until it times out."""
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(f"{address.label} redirects again and again. Put the stream's address in camera.url")
 
 
 def explain_status(status: int, address: Address) -> VideoError:

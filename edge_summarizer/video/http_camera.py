@@ -21,8 +21,8 @@ from edge_summarizer.video import tls
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import (
     MOST_REDIRECTS,
-    REDIRECTS_FOR_EVER,
     STALLED,
+    RedirectLoopError,
     VideoError,
     explain,
     explain_status,
@@ -131,7 +131,7 @@ class HttpCamera:
             location = response.headers["Location"]
             if response.status // 100 == 3 and location:
                 if (redirects := redirects + 1) > MOST_REDIRECTS:
-                    raise VideoError(f"{self._address.label} {REDIRECTS_FOR_EVER}")
+                    raise RedirectLoopError(self._address)
                 if not (target := address.redirected(location)):
                     raise explain_status(response.status, address)
                 address, may_log_in = target, True

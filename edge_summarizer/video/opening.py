@@ -102,6 +102,8 @@ class Input:
             except VideoError as error:
                 failure = error
             locations = damage.matches(_REDIRECT, self._log)
+            if len(locations) > failures.MOST_REDIRECTS:
+                break
             if not (locations and (target := address.redirected(locations[0][1]))):
                 if isinstance(failure, LoginRefusedError) and KNOWS_ONLY_MD5 and self._asks_for_sha(address):
                     raise LoginRefusedError(
@@ -110,7 +112,7 @@ class Input:
                     )
                 raise failure
             address = target
-        raise VideoError(f"{self._address.label} {failures.REDIRECTS_FOR_EVER}")
+        raise failures.RedirectLoopError(self._address)
 
     def _trusted_url(self, address: Address) -> str:
         if not address.uses_tls:

@@ -10,7 +10,8 @@ from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon import reader as reader_module
 from edge_summarizer.daemon.reader import Backoff, Reader, StateLog
 from edge_summarizer.video import timeline
-from edge_summarizer.video.failures import LoginRefusedError, VideoError
+from edge_summarizer.video.address import Address
+from edge_summarizer.video.failures import LoginRefusedError, RedirectLoopError, VideoError
 from tests.support.keyframes import wait_for
 from tests.support.scripted import Login, RtspCamera
 
@@ -43,6 +44,10 @@ def test_only_a_connection_that_lasted_shortens_the_pause():
     backoff = Backoff()
     assert min([backoff.after(VideoError(), 0.1) for _ in range(10)][5:]) >= 5
     assert backoff.after(VideoError(), 60) <= 0.5
+
+
+def test_a_redirect_loop_is_not_entered_again_soon():
+    assert Backoff().after(RedirectLoopError(Address("", "rtsp://host", is_file=False)), 0) >= 60
 
 
 def test_a_wrong_password_is_tried_once_and_the_pause_is_no_hang(read, raw_clip, logged, monkeypatch):

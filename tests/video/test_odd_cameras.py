@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from edge_summarizer.video import opening, source
-from edge_summarizer.video.failures import LoginRefusedError
+from edge_summarizer.video.failures import LoginRefusedError, RedirectLoopError
 from edge_summarizer.video.http_camera import split_jpegs
 from edge_summarizer.video.source import Tally
 from tests.support.cameras import connect, failure, take
@@ -102,6 +102,13 @@ def test_a_redirect_to_another_host_is_named_and_gets_no_login(new_camera):
     recorder = new_camera(refuse=redirect_to(camera.url(host="localhost")))
     assert f"redirects to {camera.url('', host='localhost')}" in failure(recorder.url(login=LOGIN))
     assert {request.headers["Authorization"] for request in camera.requests} == {None}
+
+
+def test_a_redirect_to_itself_ends(new_camera, impatient):
+    camera = new_camera()
+    camera.refuse = redirect_to(camera.url())
+    with pytest.raises(RedirectLoopError):
+        take(1, camera.url(login=LOGIN))
 
 
 def test_a_query_is_sent_as_typed(new_camera):
