@@ -64,7 +64,7 @@ def test_a_camera_that_drops_each_session_is_left_in_peace(read, raw_clip, logge
         started, reader = time.monotonic(), read(camera.url())
         wait_for(lambda: reader.reconnects >= 3)
         assert time.monotonic() - started > 0.25 + 0.5 + 1
-    assert [line.split()[0] for line in logged()] == ["Watching", "Camera"] * 2
+        assert [line.split()[0] for line in logged()] == ["Watching", "Camera"] * 2
 
 
 def test_the_log_catches_up_with_a_camera_that_has_stopped_flapping(logged):

@@ -253,7 +253,9 @@ def test_one_of_two_video_tracks_is_read_and_the_other_named(tmp_path, logged, d
         tracks = [container.add_stream("libx264", 10, width=width, height=64) for width in (64, 128)]
         tracks[default - 1].disposition = av.stream.Disposition.default
         for track in tracks:
-            container.mux(track.encode(av.VideoFrame.from_ndarray(quarters(track.width), "rgb24")))
+            container.mux(
+                track.encode(av.VideoFrame.from_ndarray(quarters(track.codec_context.width), "rgb24"))
+            )
             container.mux(track.encode())
     assert [frame.width for frame in read_quickly(clip)] == [64 * default]
     [line] = logged()
