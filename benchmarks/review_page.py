@@ -56,7 +56,7 @@ def build(folder, keyframes, days):
         (folder / "one.jpg").write_bytes(jpeg.getvalue())
         store.add_spans("gate", series, spans)
         with store.transaction() as index:
-            insert = "INSERT INTO keyframes VALUES (NULL, 'gate', ?, ?, ?, 0, 0, 'one.jpg', ?)"
+            insert = "INSERT INTO keyframes VALUES (NULL, 'gate', ?, ?, ?, 0, 0, 'one.jpg', ?, NULL, NULL)"
             index.executemany(insert, map(row, range(1, keyframes + 1)))
 
 

@@ -35,7 +35,7 @@ def write_whole(path: Path, content: bytes, mode: int = FILE_MODE) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def identity(path: Path) -> tuple[int, int] | None:
@@ -77,10 +77,10 @@ def _make_folder(folder: Path) -> None:
     if not folder.is_dir():
         _make_folder(folder.parent)
         folder.mkdir(FOLDER_MODE, exist_ok=True)
-        _sync_folder(folder.parent)
+        sync_folder(folder.parent)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     if os.name == "nt":  # Windows cannot open a folder.
         return
     descriptor = os.open(folder, os.O_RDONLY)

@@ -33,7 +33,7 @@ def run_camera(config: Config) -> None:
     reader = Reader(config.camera)
     health = Health()
     # The folder and the ports come first, so that a clash is reported before minutes of preparation.
-    with Outbox(config) as outbox:
+    with health.watching_threads(), Outbox(config) as outbox:
         metrics = Metrics(config.camera.name, reader, outbox)
         with serving(config.metrics.listen, metrics.registry, health):
             with health.starting(lambda: outbox.report(camera_up=False, frozen=False, activity=False)):

@@ -1,10 +1,11 @@
 """Merges one daemon's live feed and catch-up replies into one ordered stream. It has no socket or clock."""
 
 import logging
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
-from edge_summarizer.messages.message import Gap, Keyframe, Span, Status, SubjectMessage, Visit
-from edge_summarizer.messages.protocol import Reply, Request, Series
+from edge_summarizer.messages.message import Gap, Header, Keyframe, Span, Status, SubjectMessage, Visit
+from edge_summarizer.messages.protocol import MARKS_PER_REQUEST, ProvenRequest, Reply, Series
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +19,19 @@ class Position:
 
     sequence: int = 0
     span: int = 0
+    marks: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """The number and the mark of the last keyframe from each of the daemon's latest runs."""
+
+    def pass_to(self, header: Header) -> None:
+        self.sequence = max(self.sequence, header.sequence)
+        self.note_mark(header.run, header.sequence, header.mark)
+
+    def note_mark(self, run: str, sequence: int, mark: str) -> None:
+        # A request has room only for marks like our own.
+        if re.fullmatch(r"[0-9a-f]{1,32}", mark):
+            self.marks[run] = (sequence, mark)
+        if len(self.marks) > MARKS_PER_REQUEST:
+            del self.marks[next(iter(self.marks))]
 
 
 @dataclass(frozen=True)
@@ -55,17 +69,22 @@ class Follower:
         self._offered: list[Series] = []
         self._newest: dict[str, int] = {}
         self._has_spans: set[str] = set()
+        # Those whose daemon has seen our marks. Until then, its numbers may not mean what ours do.
+        self._agreed: set[str] = set()
         self._early: dict[tuple[str, int], Keyframe] = {}
         self._has_warned = False
 
-    def request(self) -> Request | None:
+    def request(self) -> ProvenRequest | None:
         """What to ask next, or None when there is nothing to catch up on."""
         if not self._offered:
-            return Request()
+            return ProvenRequest()
         for series in self._offered:
             if self._is_behind(series.id):
                 position = self._position(series.id)
-                return Request(series=series.id, after=position.sequence, span=position.span)
+                marks = () if series.id in self._agreed else tuple(position.marks.values())
+                return ProvenRequest(
+                    series=series.id, after=position.sequence, span=position.span, marks=marks
+                )
         return None
 
     def start_over(self) -> None:
@@ -73,12 +92,13 @@ class Follower:
         self._offered = []
         self._newest.clear()
         self._has_spans.clear()
+        self._agreed.clear()
 
     def on_keyframe(self, keyframe: Keyframe) -> list[Step]:
         header = keyframe.header
         self._hear_of(header.series, header.sequence)
         is_next = header.sequence == self._positions.get(header.series, Position()).sequence + 1
-        if not self._offered or not is_next or self._is_behind_before(header.series):
+        if header.series not in self._agreed or not is_next or self._is_behind_before(header.series):
             self._hold(keyframe)
             return []
         return self._pass_on(self._offered[-1], header.sequence - 1, keyframe)
@@ -109,8 +129,13 @@ class Follower:
         series = next((each for each in reply.offered if each.id == reply.request.series), None)
         if series is None:
             return steps
-        if reply.request.after > series.newest and series.id == reply.status.series:
-            self._warn_of_reused_numbers(series, reply.request.after)
+        self._agreed.add(series.id)
+        if reply.request.after > series.newest:
+            # What came live since under these numbers has moved to another series.
+            self._newest[series.id] = series.newest
+            self._early = {key: held for key, held in self._early.items() if key[0] != series.id}
+            if series.id == reply.status.series:
+                self._warn_of_reused_numbers(series, reply.request.after)
         steps += self._pass_on(series, reply.gap[1] if reply.gap else 0, keyframe)
         if reply.spans:
             position = self._position(series.id)
@@ -138,7 +163,7 @@ class Follower:
                 position.sequence = last_gone
             if number in ready and number == position.sequence + 1:
                 steps.append(ready[number])
-                position.sequence = number
+                position.pass_to(ready[number].header)
             elif number in ready:
                 self._hold(ready[number])
         return steps
@@ -179,11 +204,10 @@ class Follower:
         return any(self._is_behind(earlier.id) for earlier in self._offered if earlier.id != series)
 
     def _warn_of_reused_numbers(self, series: Series, received: int) -> None:
-        self._newest[series.id] = series.newest
         if not self._has_warned:
             self._has_warned = True
             log.warning(
                 "%r is back at keyframe %d, but %d were received. It was restored from a backup, "
-                "and will go on in a new series.",
+                "which we cannot prove to it, so its keyframes up to that number are skipped.",
                 *(series.camera, series.newest, received),
             )

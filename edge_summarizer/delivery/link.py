@@ -18,7 +18,7 @@ from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME, find_socket
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.files import identity
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
-from edge_summarizer.messages.protocol import Reply, Request
+from edge_summarizer.messages.protocol import ProvenRequest, Reply, Request
 
 log = logging.getLogger(__name__)
 
@@ -159,7 +159,7 @@ class Link:
             client.curve_serverkey = self._server_key
         return client
 
-    def _next_request(self) -> Request | None:
+    def _next_request(self) -> ProvenRequest | None:
         return None if self._asked or time.monotonic() < self._retry_s else self._follower.request()
 
     def _ask(self) -> None:
@@ -168,7 +168,7 @@ class Link:
                 self._catch_up.send_multipart([b"", request.to_json()], zmq.NOBLOCK)
             except zmq.Again:
                 return
-            self._asked, self._waiting_since_s = request, time.monotonic()
+            self._asked, self._waiting_since_s = request.plain(), time.monotonic()
         elif time.monotonic() - self._waiting_since_s > self._patience_s:
             also = "this its state folder" if self._folder else f"{self._endpoints[1].address} reachable too"
             self._complain(f"no answer. Is the daemon running, and {also}?")
@@ -260,5 +260,12 @@ def _parse_reply(frames: list[bytes]) -> tuple[Reply, Keyframe | None]:
         case [b"", reply]:
             return Reply.model_validate_json(reply), None
         case [b"", reply, header, jpeg]:
-            return Reply.model_validate_json(reply), _parse_keyframe(header, jpeg)
+            parsed = Reply.model_validate_json(reply)
+            with suppress(ValueError):
+                return parsed, _parse_keyframe(header, jpeg)
+            # 0.1.0 sends a damaged header as it is, and would do so again.
+            first = parsed.request.after + 1
+            return parsed.model_copy(
+                update={"gap": (first, parsed.gap[1] + 1 if parsed.gap else first)}
+            ), None
     raise ValueError("wrong number of frames")

@@ -15,7 +15,8 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.sockets import LARGE_PICTURE_SIZE, Access, Payload, Sockets, picture_payload
 from edge_summarizer.messages.message import Header, Keyframe, State, Status, SubjectMessage, topic
-from edge_summarizer.messages.protocol import Refusal
+from edge_summarizer.messages.protocol import ProvenRequest, Refusal
+from edge_summarizer.store.damage import damage_count
 from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import picture_path
@@ -30,11 +31,12 @@ MAX_REQUEST_FRAMES = 4
 
 @dataclass(frozen=True)
 class Counts:
-    """`withheld`, `unstored` and `pruned` count pictures since this start."""
+    """`withheld`, `unstored` and `pruned` count pictures since this start, and `damaged` records."""
 
     withheld: int
     unstored: int
     pruned: int
+    damaged: int
     store_bytes: int
     store_failing: bool
 
@@ -53,7 +55,6 @@ class Outbox:
             self._recorder.close()
             raise
         self._lock = threading.Lock()
-        self._is_overtaken = threading.Event()
         self._camera_up = self._frozen = self._blind = self._is_closed = False
         self._status_due_s = self._log_due_s = 0.0
         self._unlogged: list[datetime] = []
@@ -66,7 +67,6 @@ class Outbox:
         """Stores a keyframe, then publishes it. Returns None if the budget withheld it."""
         with self._lock:
             now_s = self._recorder.clock.now_s()
-            self._renumber_if_overtaken()
             header = self._recorder.record(keyframe, now_s)
             self._update_status()
             if header:
@@ -93,14 +93,13 @@ class Outbox:
             flags = (camera_up, frozen, blind and camera_up)
             has_changed = flags != (self._camera_up, self._frozen, self._blind)
             self._camera_up, self._frozen, self._blind = flags
-            self._renumber_if_overtaken()
             self._recorder.observe(state, self._wall_time(), now_s, self._blind)
             self._update_status()
             if has_changed or now_s >= self._status_due_s:
                 self._status_due_s = now_s + STATUS_EVERY_S
                 self._publish_status()
             self._log_withheld(now_s)
-            self._recorder.prune(now_s)
+            self._recorder.tend(now_s)
             self._sockets.stay_in_folder()
 
     def is_view_due(self) -> bool:
@@ -111,16 +110,19 @@ class Outbox:
     @property
     def counts(self) -> Counts:
         source = self._recorder
-        return Counts(source.withheld, source.unstored, source.pruned, source.stored_bytes, source.is_failing)
+        damaged, size = damage_count(self._folder), source.store.stored_bytes
+        return Counts(source.withheld, source.unstored, source.pruned, damaged, size, source.is_failing)
 
     def close(self) -> None:
         with self._lock:
-            if not self._is_closed:
-                self._is_closed = True
-                self._log_withheld(self._log_due_s)
-                self._sockets.close()
-                self._server.join()
-                self._recorder.close()
+            if self._is_closed:
+                return
+            self._is_closed = True
+            self._log_withheld(self._log_due_s)
+        # The catch-up thread may be waiting for the lock.
+        self._sockets.close()
+        self._server.join()
+        self._recorder.close()
 
     def __enter__(self) -> Self:
         return self
@@ -139,9 +141,17 @@ class Outbox:
     def _wall_time(self) -> datetime:
         return datetime.fromtimestamp(self._clocks.wall_ns() / 1e9, UTC)
 
-    def _renumber_if_overtaken(self) -> None:
-        if self._is_overtaken.is_set():
-            self._recorder.renumber()
+    def _status_for(self, request: ProvenRequest) -> Status:
+        if request.marks:
+            with self._lock:
+                if request.series == self._recorder.series:
+                    self._recorder.renumber_if_restored(request.marks)
+                    self._update_status()
+        return self.status
+
+    def _repair(self) -> bool:
+        with self._lock:
+            return self._recorder.repair()
 
     def _publish(self, header: Header, picture: Payload) -> None:
         frames = [topic("keyframe", header.camera), header.to_json(), picture]
@@ -187,7 +197,7 @@ class Outbox:
             while True:
                 *envelope, body = server.recv_multipart()
                 if len(envelope) < MAX_REQUEST_FRAMES:
-                    reply = answer(body, self._folder, self.status, self._is_overtaken.set)
+                    reply = answer(body, self._folder, self._status_for, self._repair)
                     server.send_multipart([*envelope, *reply], copy=False)
                 else:
                     server.send_multipart(

@@ -15,19 +15,18 @@ from typing import Self
 
 import zmq
 
-from edge_summarizer.delivery.follower import Follower, Position, Skipped, Spans, Step, Visits
+from edge_summarizer.delivery.follower import Follower, Position, Step
+from edge_summarizer.delivery.inbox import Inbox
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
-from edge_summarizer.messages.message import Gap, Header, Keyframe, Span, Status, SubjectMessage
-from edge_summarizer.store.store import Store
+from edge_summarizer.delivery.names import Names
+from edge_summarizer.messages.message import Gap, Header, Keyframe, Status, SubjectMessage
 
 __all__ = ["Event", "Gap", "Header", "Keyframe", "Source", "Status", "SubjectMessage", "Subscriber"]
 
 Event = Keyframe | Gap | Status | SubjectMessage
 
 TICK_S = 0.5
-# Each status message makes the current span a little longer. It is written this rarely.
-SAVE_SPAN_EVERY_S = 20
 
 
 class Subscriber:
@@ -38,26 +37,32 @@ class Subscriber:
         sources: Sequence[str | Path | Source],
         *,
         folder: Path | str | None = None,
-        after: Mapping[str, int] | None = None,
+        after: Mapping[str, int | Header] | None = None,
         from_now: bool = False,
         secret_key_file: Path | str | None = None,
         subjects: bool = False,
+        keep_days: float = math.inf,
+        keep_bytes: float = math.inf,
     ) -> None:
         """
         sources: each is a daemon's state folder on this host, or its endpoint.
         folder: stores each keyframe before it is returned, and is where a later run resumes from.
-        after: for callers who keep their own record, the last sequence number handled in each series.
+        after: for callers who keep their own record, the header last handled in each series, or its number.
         from_now: leave out what a camera has already stored, unless `folder` has heard from it before.
         secret_key_file: our CURVE key. Each endpoint then needs its `server_key`.
         subjects: also return a `SubjectMessage` when one arrives, changes or leaves.
+        keep_days, keep_bytes: beyond either, the pictures that came first are deleted from `folder`.
         """
         self._wants_subjects = subjects
         keys = KeyPair.read(Path(secret_key_file)) if secret_key_file else None
-        self._inbox = Inbox(Path(folder)) if folder else None
+        self._inbox = Inbox(Path(folder), keep_days, keep_bytes) if folder else None
         positions = self._inbox.positions if self._inbox else {}
-        for series, sequence in (after or {}).items():
+        for series, last in (after or {}).items():
             position = positions.setdefault(series, Position())
-            position.sequence = max(position.sequence, sequence)
+            if isinstance(last, Header):
+                position.pass_to(last)
+            else:
+                position.sequence = max(position.sequence, last)
         resume_only = (self._inbox.cameras if self._inbox else frozenset()) if from_now else None
         self._steps: deque[Step] = deque()
         self._context = zmq.Context()
@@ -66,6 +71,7 @@ class Subscriber:
             for each in [sources] if isinstance(sources, str | Path) else sources:
                 source = each if isinstance(each, Source) else Source(each)
                 self._links.append(Link(self._context, source, keys, Follower(positions, resume_only)))
+            self._names = Names([link.name for link in self._links], self._inbox)
         except BaseException:
             self.close()
             raise
@@ -113,40 +119,6 @@ class Subscriber:
             link.register(poller)
         poller.poll(math.ceil(timeout_s * 1000))
         for link in self._links:
-            self._steps += link.work()
-
-
-class Inbox:
-    """A subscriber's folder. What it holds is also the record of how far each series has come."""
-
-    def __init__(self, folder: Path) -> None:
-        self._store = Store(folder, "subscribe")
-        self._saved: dict[str, Span] = {}
-        try:
-            rows = self._store.progress()
-        except BaseException:
-            self._store.close()
-            raise
-        self.positions = {series: Position(newest, span) for series, _, newest, span in rows}
-        self.cameras = frozenset(camera for _, camera, _, _ in rows)
-
-    def keep(self, step: Step) -> None:
-        match step:
-            case Keyframe(header, jpeg):
-                self._store.add(header, jpeg)
-            case (Gap() as gap) | Skipped(gap):
-                self._store.add_gap(gap)
-            case Visits(camera, series, span, visits):
-                self._store.add_visits(camera, series, span, visits)
-            case Spans(camera, series, spans) if self._is_news(series, spans[-1]):
-                self._store.add_spans(camera, series, spans)
-                self._saved[series] = spans[-1]
-
-    def close(self) -> None:
-        self._store.close()
-
-    def _is_news(self, series: str, span: Span) -> bool:
-        saved = self._saved.get(series)
-        if saved is None or (saved.number, saved.withheld) != (span.number, span.withheld):
-            return True
-        return (span.end - saved.end).total_seconds() >= SAVE_SPAN_EVERY_S
+            self._steps += (self._names.apply(link.name, step) for step in link.work())
+        if self._inbox:
+            self._inbox.prune()

@@ -25,6 +25,7 @@ SeriesId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 State = Literal["quiet", "active", "frozen", "down"]
 NO_SERIES = "0" * 16
+RUN_DIGITS = 8
 
 
 def new_series_id() -> str:
@@ -78,8 +79,14 @@ class Header(OpenModel):
     feature: Annotated[str, Field(repr=False)]
     subjects: tuple[ListedSubject, ...] = ()
     blind: bool = False
+    mark: str = ""
     sequence: Count = 0
     """0 until the recorder numbers it, and for ever if the budget withholds it."""
+
+    @property
+    def run(self) -> str:
+        """Stands for the run of the daemon that numbered it."""
+        return self.mark[:RUN_DIGITS]
 
     @classmethod
     def of_pick(

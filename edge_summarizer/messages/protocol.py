@@ -8,6 +8,7 @@ from edge_summarizer.messages.message import CameraName, Count, Model, SeriesId,
 
 MAX_REQUEST_SIZE = 2048
 SPANS_PER_REPLY = 200
+MARKS_PER_REQUEST = 30
 
 
 class Request(Model):
@@ -17,6 +18,16 @@ class Request(Model):
     series: SeriesId | None = None
     after: Count = 0
     span: Count = 0
+
+
+class ProvenRequest(Request):
+    """Also shows the number and the mark of the last keyframe that came from each run of the daemon."""
+
+    marks: tuple[tuple[Count, str], ...] = ()
+
+    def plain(self) -> Request:
+        """As a reply repeats it."""
+        return Request(series=self.series, after=self.after, span=self.span)
 
 
 class Series(Model):

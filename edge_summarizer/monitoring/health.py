@@ -1,11 +1,16 @@
 """Whether the daemon itself is working, whatever the camera does. It answers systemd and /healthz alike."""
 
+import logging
 import os
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+
+from edge_summarizer.errors import UserError
+
+log = logging.getLogger(__name__)
 
 HUNG_AFTER_SECONDS = 30.0
 # Enough to download the weights over a slow link.
@@ -25,17 +30,35 @@ def notify(message: str) -> None:
 
 
 class Health:
-    """The main loop's heartbeat, and whether the start is over."""
+    """The main loop's heartbeat, whether every thread lives, and whether the start is over."""
 
     def __init__(self) -> None:
         self.is_ready = False
+        self._dead_thread: str | None = None
         self._beat_at = time.monotonic()
 
     @property
     def is_alive(self) -> bool:
-        return time.monotonic() - self._beat_at < HUNG_AFTER_SECONDS
+        return not self._dead_thread and time.monotonic() - self._beat_at < HUNG_AFTER_SECONDS
+
+    @contextmanager
+    def watching_threads(self) -> Iterator[None]:
+        """Notices any thread of the process that dies of an exception, a library's too."""
+
+        def note_death(death: threading.ExceptHookArgs) -> None:
+            self._dead_thread = death.thread.name if death.thread else "unnamed"
+            log.error("The %s thread died", self._dead_thread, exc_info=death.exc_value)
+
+        before, threading.excepthook = threading.excepthook, note_death
+        try:
+            yield
+        finally:
+            threading.excepthook = before
 
     def beat(self, status: str) -> None:
+        """Raises once a thread has died, so that the daemon ends and is started again."""
+        if self._dead_thread:
+            raise UserError(f"The {self._dead_thread} thread died; see above. Start the daemon again")
         self._beat_at = time.monotonic()
         notify(f"WATCHDOG=1\nSTATUS={status}")
 

@@ -2,23 +2,29 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from edge_summarizer.messages.message import Header, Span, Visit, caption
 from edge_summarizer.messages.protocol import Series
 from edge_summarizer.samples import Box
 from edge_summarizer.store.index import read_index
-from edge_summarizer.store.visits import visits_in_spans
+from edge_summarizer.store.records import RECORD_COLUMNS, SPAN_COLUMNS, Record, span_of_row
+from edge_summarizer.store.visits import visit_of_row, visits_in_spans
 
 _IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
 # On the wire, a blind view is a field beside the state. To a reader it is a state of its own.
 _STATE = "CASE WHEN blind THEN 'blind' ELSE state END"
+# To SQLite, text is above every number.
+_IS_SPAN = "start > -2e9 AND end BETWEEN start AND 2e10 AND typeof(state) = 'text' AND withheld < 1e9"
 _WANTED = "FROM json_each(?) AS wanted CROSS JOIN keyframes ON keyframes.id = wanted.value"
+
+T = TypeVar("T")
 
 
 class Period(NamedTuple):
@@ -69,10 +75,14 @@ def read_catalog(folder: Path) -> Iterator["Catalog"]:
 
 
 class Catalog:
-    """A folder's index, open for reading. Times are Unix seconds, and ids are those of its rows."""
+    """A folder's index, open for reading. Times are Unix seconds, and ids are those of its rows.
+
+    Damaged rows are left out.
+    """
 
     def __init__(self, index: sqlite3.Connection, folder: Path) -> None:
         self._index, self.folder = index, folder
+        self.has_met_damage = False
 
     def cameras(self) -> list[str]:
         return [name for (name,) in self._index.execute("SELECT DISTINCT camera FROM series")]
@@ -84,12 +94,17 @@ class Catalog:
 
     def last_state(self, series: str) -> tuple[float, str] | None:
         """The end and the state of the span with the highest number."""
-        query = f"SELECT end, {_STATE} FROM spans WHERE series = ? ORDER BY number DESC LIMIT 1"
+        query = (
+            f"SELECT end, {_STATE} FROM spans WHERE series = ? AND {_IS_SPAN} ORDER BY number DESC LIMIT 1"
+        )
         return next(map(tuple, self._index.execute(query, (series,))), None)
 
     def last_keyframe(self, series: str) -> tuple[int, float] | None:
         """The id and the time of the one with the highest number."""
-        query = "SELECT id, time FROM keyframes WHERE series = ? ORDER BY sequence DESC LIMIT 1"
+        query = (
+            "SELECT id, time FROM keyframes WHERE series = ? AND time BETWEEN -2e9 AND 2e10"
+            " ORDER BY sequence DESC LIMIT 1"
+        )
         return next(map(tuple, self._index.execute(query, (series,))), None)
 
     def stamp(self) -> list[float]:
@@ -126,8 +141,8 @@ class Catalog:
     def nearest_times(self, period: Period) -> list[float]:
         """Of the last picture before the period and the first after it."""
         query = (
-            "SELECT (SELECT max(time) FROM keyframes WHERE camera = ?1 AND time < ?2),"
-            " (SELECT min(time) FROM keyframes WHERE camera = ?1 AND time >= ?3)"
+            "SELECT (SELECT max(time) FROM keyframes WHERE camera = ?1 AND time < ?2 AND time > -2e9),"
+            " (SELECT min(time) FROM keyframes WHERE camera = ?1 AND time >= ?3 AND time < 2e10)"
         )
         return [time for time in self._index.execute(query, period).fetchone() if time is not None]
 
@@ -137,8 +152,9 @@ class Catalog:
             # Only the last few that began earlier can reach into it.
             yield from self._index.execute(
                 f"SELECT start, end, {_STATE} FROM spans WHERE series = ?1 AND start >= ?2 AND start < ?3"
-                f" UNION ALL SELECT * FROM (SELECT start, end, {_STATE} FROM spans"
-                " WHERE series = ?1 AND start < ?2 ORDER BY start DESC LIMIT 20) WHERE end > ?2",
+                f" AND {_IS_SPAN} UNION ALL SELECT * FROM (SELECT start, end, {_STATE} FROM spans"
+                f" WHERE series = ?1 AND start < ?2 AND {_IS_SPAN} ORDER BY start DESC LIMIT 20)"
+                " WHERE end > ?2",
                 (series, period.start, period.end),
             )
 
@@ -146,7 +162,7 @@ class Catalog:
         """The start, end and count of each span that began in the period and had pictures withheld."""
         query = (
             "SELECT start, end, withheld FROM spans WHERE series IN (SELECT id FROM series WHERE camera = ?)"
-            " AND start >= ? AND start < ? AND withheld ORDER BY start"
+            f" AND start >= ? AND start < ? AND withheld AND {_IS_SPAN} ORDER BY start"
         )
         return list(map(tuple, self._index.execute(query, period)))
 
@@ -157,7 +173,7 @@ class Catalog:
                 SELECT id, row_number() OVER (
                     PARTITION BY json_extract(header, '$.subjects[0].kind', '$.reason')
                     ORDER BY json_extract(header, '$.score') DESC
-                ) AS place {_IN_PERIOD}
+                ) AS place {_IN_PERIOD} AND json_valid(header)
             ) WHERE place <= ?
         """
         return [row_id for (row_id,) in self._index.execute(query, (*period, count))]
@@ -177,27 +193,21 @@ class Catalog:
     def pictures(self, ids: Sequence[int]) -> list[Picture]:
         """In the order of `ids`, without those that are gone."""
         rows = self._index.execute(
-            f"SELECT keyframes.id, header, keyframes.path, origin {_WANTED}"
+            f"SELECT {RECORD_COLUMNS}, origin {_WANTED}"
             " JOIN series ON series.id = keyframes.series ORDER BY wanted.key",
             (json.dumps(ids),),
         )
+        folder = self.folder
         return [
-            Picture(
-                row_id,
-                Header.model_validate_json(header),
-                self.folder,
-                self.folder / path,
-                origin == "summarize",
-            )
-            for row_id, header, path, origin in rows
-            if not Path(path).is_absolute() and ".." not in path
+            Picture(row["id"], each.parsed_header(), folder, folder / each.path, row["origin"] == "summarize")
+            for row, each in self._sound(rows, Record.of_row)
         ]
 
     def headers(self, ids: Sequence[int]) -> dict[int, Header]:
         """In the order of `ids`. For many, this is much quicker than `pictures`."""
-        query = f"SELECT keyframes.id, header {_WANTED} ORDER BY wanted.key"
+        query = f"SELECT {RECORD_COLUMNS} {_WANTED} ORDER BY wanted.key"
         rows = self._index.execute(query, (json.dumps(ids),))
-        return {row_id: Header.model_validate_json(header) for row_id, header in rows}
+        return {row["id"]: record.parsed_header() for row, record in self._sound(rows, Record.of_row)}
 
     def neighbours(self, picture: Picture) -> list[Picture | None]:
         """The same camera's picture before this one, and the one after."""
@@ -205,7 +215,7 @@ class Catalog:
         for comparison, order in (("<", "DESC"), (">", "ASC")):
             rows = self._index.execute(
                 f"SELECT id FROM keyframes WHERE camera = ? AND (time, id) {comparison} (?, ?)"
-                f" ORDER BY time {order}, id {order} LIMIT 1",
+                f" ORDER BY time {order}, id {order} LIMIT 10",
                 (picture.header.camera, picture.header.time.timestamp(), picture.id),
             )
             found.append(next(iter(self.pictures([row["id"] for row in rows])), None))
@@ -224,24 +234,39 @@ class Catalog:
             " AND EXISTS (SELECT 1 FROM keyframes WHERE series = series.id) ORDER BY rowid DESC LIMIT ?",
             (current, limit),
         )
-        return [Series(**row) for row in rows][::-1]
+        found = []
+        for row in rows:
+            try:
+                found.append(Series(**row))
+            except ValueError:
+                self.has_met_damage = True
+        return found[::-1]
 
-    def keyframes_after(self, series: Series, after: int) -> Iterator[tuple[int, bytes, Path]]:
-        """The number, the header as it was sent, and the file of each."""
-        for sequence, header, path in self._index.execute(
-            "SELECT sequence, header, path FROM keyframes WHERE series = ? AND sequence > ? AND sequence <= ?"
+    def keyframes_after(self, series: Series, after: int) -> Iterator[Record]:
+        rows = self._index.execute(
+            f"SELECT {RECORD_COLUMNS} FROM keyframes WHERE series = ? AND sequence > ? AND sequence <= ?"
             " ORDER BY sequence",
             (series.id, after, series.newest),
-        ):
-            yield sequence, header.encode(), self.folder / path
+        )
+        return (record for _, record in self._sound(rows, Record.of_row))
 
     def visits_in_spans(self, series: str, first: int, last: int) -> list[Visit]:
-        return visits_in_spans(self._index, series, first, last)
+        rows = visits_in_spans(self._index, series, first, last)
+        return [visit for _, visit in self._sound(rows, visit_of_row)]
 
     def spans(self, series: str, numbers: range, limit: int) -> list[Span]:
         rows = self._index.execute(
-            f"SELECT {', '.join(Span.model_fields)} FROM spans"
-            " WHERE series = ? AND number >= ? AND number < ? ORDER BY number LIMIT ?",
-            (series, numbers.start, numbers.stop, limit),
+            f"SELECT {SPAN_COLUMNS} FROM spans WHERE series = ? AND number >= ? AND number < ?"
+            " ORDER BY number",
+            (series, numbers.start, numbers.stop),
         )
-        return [Span(**row) for row in rows]
+        return [span for _, span in islice(self._sound(rows, span_of_row), limit)]
+
+    def _sound(
+        self, rows: Iterable[sqlite3.Row], parse: Callable[[sqlite3.Row, Path], T | None]
+    ) -> Iterator[tuple[sqlite3.Row, T]]:
+        for row in rows:
+            if (parsed := parse(row, self.folder)) is None:
+                self.has_met_damage = True
+            else:
+                yield row, parsed

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +12,14 @@ from edge_summarizer.errors import ConfigError, UserError
 INDEX_NAME = "index.sqlite"
 
 Origin = Literal["run", "summarize", "subscribe"]
-"""The command that wrote a series. Retention removes only what `run` wrote."""
+"""The command that wrote a series. Retention removes only what its own command wrote."""
+
+# A damaged file can make SQLite ask for absurd memory, or give a message that is not text.
+SQLITE_FAILURES = (sqlite3.DatabaseError, MemoryError, UnicodeDecodeError)
+# No release will have a format's number this high.
+IMPOSSIBLE_FORMAT = 2**16
+# `forget` holds the index while it clears out what it deleted.
+WAIT_FOR_WRITER_S = 20
 
 # One row for each subject of each picture, and one for a picture that lists none. A header that is not JSON
 # gives no row. A view's score of 1 is for the budget, and says nothing of how unusual it is.
@@ -103,28 +110,68 @@ CREATE TRIGGER keyframe_added AFTER INSERT ON keyframes BEGIN {_ADD_CONTENTS} EN
 CREATE TRIGGER keyframe_removed AFTER DELETE ON keyframes BEGIN {_DROP_CONTENTS} END;
 CREATE TRIGGER keyframe_changed AFTER UPDATE ON keyframes BEGIN {_DROP_CONTENTS} {_ADD_CONTENTS} END
 """,
+    """
+ALTER TABLE keyframes ADD COLUMN picture_checksum INTEGER;
+ALTER TABLE keyframes ADD COLUMN checksum INTEGER;
+ALTER TABLE spans ADD COLUMN checksum INTEGER;
+CREATE TABLE marks (
+    series TEXT NOT NULL,
+    run TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    mark TEXT NOT NULL,
+    PRIMARY KEY (series, run)
+) WITHOUT ROWID;
+CREATE TABLE names (
+    name TEXT PRIMARY KEY,
+    source TEXT NOT NULL
+) WITHOUT ROWID
+""",
 ]
 
 
-def migrate(index: sqlite3.Connection, version: int) -> None:
-    """From that format to the newest. Each step happens whole or not at all."""
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+def migrate(index: sqlite3.Connection, version: int, target: int | None = None) -> None:
+    """From that format to the target, or the newest. Each step happens whole or not at all."""
+    for number, script in enumerate(MIGRATIONS[version:target], version + 1):
         index.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
 
 
 def format_of(index: sqlite3.Connection, folder: Path) -> int:
     """0 for an index that is still empty. One that we cannot use is an error."""
-    try:
-        version: int = index.execute("PRAGMA user_version").fetchone()[0]
-    except sqlite3.OperationalError:
-        raise
-    except sqlite3.DatabaseError as error:
-        raise ConfigError(
-            f"{folder / INDEX_NAME} is damaged ({error}). Move the folder away, or restore it."
-        ) from None
+    version: int = index.execute("PRAGMA user_version").fetchone()[0]
+    if not 0 <= version < IMPOSSIBLE_FORMAT:
+        raise sqlite3.DatabaseError(f"there is no format {version}")
     if version > len(MIGRATIONS):
         raise ConfigError(f"{folder} has format {version}, from a newer release. Upgrade edge-summarizer.")
     return version
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether the fault lies in the file, and not in a full disk, a lock or the like."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+    of_the_file = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_TOOBIG)
+    # One bad byte can also mark a file as read-only.
+    is_unusable = code in (sqlite3.SQLITE_IOERR_READ, sqlite3.SQLITE_IOERR_CORRUPTFS, sqlite3.SQLITE_READONLY)
+    return isinstance(error, SQLITE_FAILURES) and (code & 0xFF in of_the_file or is_unusable)
+
+
+def has_true_contents(index: sqlite3.Connection) -> bool:
+    """Whether `contents` holds only what the headers say."""
+    return not index.execute(f"SELECT * FROM contents EXCEPT {_CONTENTS}").fetchone()
+
+
+def connect_to_write(path: Path) -> sqlite3.Connection:
+    return _forgiving(sqlite3.connect(path, WAIT_FOR_WRITER_S, check_same_thread=False))
+
+
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    return _forgiving(sqlite3.connect(f"{path.absolute().as_uri()}?{_read_options(path)}", uri=True))
+
+
+def _forgiving(index: sqlite3.Connection) -> sqlite3.Connection:
+    """A byte that is not UTF-8 then spoils its own row, and not the whole query."""
+    index.text_factory = partial(str, encoding="utf-8", errors="replace")
+    index.row_factory = sqlite3.Row
+    return index
 
 
 @contextmanager
@@ -137,15 +184,17 @@ def read_index(folder: Path) -> Iterator[sqlite3.Connection]:
                 f"{folder} has no {INDEX_NAME}. Its camera has not run yet, "
                 "or it is neither a state folder nor one written with --out."
             )
-        with closing(sqlite3.connect(f"{path.as_uri()}?{_read_options(path)}", uri=True)) as index:
+        with closing(connect_to_read(path)) as index:
             if format_of(index, folder) < len(MIGRATIONS):
                 _show_as_newest(index)
-            index.row_factory = sqlite3.Row
             yield index
     except PermissionError:
         raise UserError(f"Cannot read {folder}: permission denied. Join the group that owns it.") from None
-    except sqlite3.DatabaseError as error:
-        raise UserError(f"Cannot read {path}: {error}. Check its permissions and its disk.") from None
+    except SQLITE_FAILURES as error:
+        advice = "Check its permissions and its disk"
+        if is_damage(error):
+            advice = "If it is damaged, the next `run`, `subscribe` or `summarize` in that folder rebuilds it"
+        raise UserError(f"Cannot read {path}: {error}. {advice}.") from None
 
 
 def _show_as_newest(index: sqlite3.Connection) -> None:
@@ -171,7 +220,7 @@ def _newest_tables() -> dict[str, dict[str, str]]:
 
 def _column_defaults(index: sqlite3.Connection, table: str) -> dict[str, str]:
     query = "SELECT name, coalesce(dflt_value, 'NULL') FROM pragma_table_info(?, 'main')"
-    return dict(index.execute(query, (table,)))
+    return dict(map(tuple, index.execute(query, (table,))))
 
 
 def _read_options(path: Path) -> str:

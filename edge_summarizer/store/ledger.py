@@ -9,10 +9,13 @@ import time
 import zlib
 from pathlib import Path
 
+from pydantic import Field
+
 from edge_summarizer.errors import ConfigError
-from edge_summarizer.files import write_whole
+from edge_summarizer.files import identity, write_whole
 from edge_summarizer.messages.message import Model
 from edge_summarizer.store.budget import Spending
+from edge_summarizer.store.damage import note_damage
 
 SLOT_SIZE = 8192
 CHECKSUM_SIZE = 8
@@ -49,6 +52,9 @@ class Entry(Model):
     last_span: int
     reserved_subjects: int = 0
     """No higher subject id has been given out."""
+    secret: str = ""
+    runs: list[tuple[str, int]] = Field(default_factory=list)
+    """With `secret`, what `Marks` needs."""
     spent: list[Spending]
     clock_s: float
     boot: str | None
@@ -66,9 +72,14 @@ class Ledger:
 
     def __init__(self, folder: Path, clocks: Clocks) -> None:
         self._path, self._clocks = folder / "ledger", clocks
-        content = self._path.read_bytes() if self._path.exists() else b""
+        try:
+            content = self._path.read_bytes()
+        except OSError:
+            content = b""
         slots = [slot for start in (0, SLOT_SIZE) if (slot := _parse(content[start : start + SLOT_SIZE]))]
         latest = max(slots, key=lambda slot: slot.generation, default=None)
+        if content.strip() and not slots:
+            note_damage(folder, "the ledger")
         self._generation = latest.generation if latest else 0
         self.entry = latest.entry if latest else None
         # No tool can set a file's change time, so one that we did not cause gives a restored copy away.
@@ -77,6 +88,10 @@ class Ledger:
         )
         if self.entry and self.entry.version > 1:
             raise ConfigError(f"{self._path} is from a newer release. Upgrade edge-summarizer.")
+
+    @property
+    def is_gone(self) -> bool:
+        return identity(self._path) is None
 
     def save(self, entry: Entry) -> None:
         generation = self._generation + 1

@@ -48,7 +48,7 @@ class Recorder:
         )
         stamp = {"camera": self.camera, "series": self.series, "subjects": subjects}
         unnumbered = keyframe.header.model_copy(update=stamp)
-        header = unnumbered.model_copy(update={"sequence": self.newest + 1})
+        header = self._numbered(unnumbered, self.newest + 1)
         if not self._budget.admit(offer_of(header, len(keyframe.jpeg), now_s)):
             self.withheld += 1
             self.journal.note_withheld()
@@ -102,6 +102,9 @@ class Recorder:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _numbered(self, header: Header, sequence: int) -> Header:
+        return header.model_copy(update={"series": self.series, "sequence": sequence})
 
     def _keep(self, header: Header, jpeg: bytes, now_s: float) -> None:
         self.store.add(header, jpeg, now_s)

@@ -1,28 +1,34 @@
 """A daemon's state folder."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from edge_summarizer.config.schema import Config
+from edge_summarizer.errors import UserError
+from edge_summarizer.files import FolderInUse
 from edge_summarizer.messages.message import Header, Keyframe, Span, SubjectMessage, new_series_id
 from edge_summarizer.store.budget import REMEMBERED_OFFERS
-from edge_summarizer.store.index import INDEX_NAME, read_index
+from edge_summarizer.store.index import read_index
 from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks, Entry, Ledger, RunningClock
+from edge_summarizer.store.marks import Marks
 from edge_summarizer.store.recorder import Recorder, offer_of
-from edge_summarizer.store.store import BATCH, OWN_SERIES, ROW_SIZE, StoreError
+from edge_summarizer.store.records import RECORD_COLUMNS, Record
+from edge_summarizer.store.store import OWN_SERIES, StoreError
 from edge_summarizer.store.visits import end_open_visits
 
 log = logging.getLogger(__name__)
 
 SAVE_CLOCK_EVERY_S = 600
 PRUNE_EVERY_S = 60
+TRIAL_EVERY_S = 10
+EXAMINE_EVERY_S = 60
 # The ledger reserves subject ids ahead of their use, so a crash skips up to this many and repeats none.
 SPARE_SUBJECT_IDS = 1000
 
 
 class StateRecorder(Recorder):
-    """A daemon's recorder. It carries its series across restarts, prunes, and outlives a full disk."""
+    """A daemon's recorder. It carries its series across restarts, prunes, and outlives a bad disk."""
 
     origin = "run"
 
@@ -30,11 +36,10 @@ class StateRecorder(Recorder):
         super().__init__(config.state_dir, config.camera.name, config.budget)
         self.unstored = 0
         self.pruned = 0
-        self.stored_bytes = 0
         self.is_failing = False
         self._retention = config.retention
-        self._prune_due_s = 0.0
-        self._may_renumber = True
+        self._prune_due_s = self._trial_due_s = self._repair_due_s = 0.0
+        self._picture_size = 0
         try:
             self._resume(clocks)
         except BaseException:
@@ -52,7 +57,7 @@ class StateRecorder(Recorder):
         # The number is recorded nowhere, so a restart would use it again. A new series is always safe.
         self._begin_series()
         self.newest = 1
-        return header.model_copy(update={"series": self.series, "sequence": 1})
+        return self._numbered(header, 1)
 
     def subject_id(self, core_id: int) -> int:
         """It may begin a new series, so read `series` afterwards."""
@@ -65,33 +70,53 @@ class StateRecorder(Recorder):
         with self._surviving_the_disk():
             super().keep_visit(message)
 
-    def renumber(self) -> None:
-        """Moves this run's keyframes to a new series, since a subscriber has had their numbers before.
+    def renumber_if_restored(self, marks: Iterable[tuple[int, str]]) -> None:
+        """If a subscriber proves that it had these numbers before, their keyframes move to a new series.
 
-        A disk image that was put back leaves no other trace. Once is enough, whatever peers claim.
+        A disk image that was put back leaves no other trace.
         """
-        if not self._may_renumber:
+        series, newest = self.series, self.newest
+        fork = self._marks.fork(series, newest, marks)
+        if fork is None:
             return
-        self._may_renumber = False
-        log.warning(
-            "A subscriber is ahead of %s, so it was restored. A new series begins.", self.store.folder
-        )
-        series = new_series_id()
+        log.warning("A subscriber shows that %s was restored. A new series begins.", self.store.folder)
+        self._leave_series()
+        self.newest = newest - fork
         with self._surviving_the_disk():
-            self.store.move_to_series(self.series, self._resumed_at, series)
-        self.series, self.newest = series, self.newest - self._resumed_at
+            self.store.move_to_series(series, fork, lambda old: self._numbered(old, old.sequence - fork))
         self._save_ledger()
 
+    def repair(self) -> bool:
+        """Examines the index, which a reader found fault with. Returns whether it was rebuilt."""
+        before, now_s = self.store.rebuilds, self.clock.now_s()
+        if now_s >= self._repair_due_s:
+            self.store.disconnect()
+            with self._surviving_the_disk(), self.store.transaction():
+                pass
+            if self.store.rebuilds == before:
+                self._repair_due_s = now_s + EXAMINE_EVERY_S
+        return self.store.rebuilds > before
+
+    def tend(self, now_s: float) -> None:
+        """Prunes, and notices a folder that was emptied or a disk that is back. It is cheap to call."""
+        if self.is_failing and now_s >= self._trial_due_s:
+            self._trial_due_s = now_s + TRIAL_EVERY_S
+            with suppress(StoreError):
+                self.store.try_writing(self._picture_size)
+                if self._save_ledger():
+                    self._note_recovery()
+        elif not self.is_failing and self._ledger.is_gone:
+            self._save_ledger()
+            self._prune_due_s = now_s
+        self.prune(now_s)
+
     def prune(self, now_s: float) -> None:
-        """Costs nothing unless something is due."""
-        is_over = self.stored_bytes > self._retention.size
-        if is_over or now_s >= self._prune_due_s:
+        if self.store.is_over(self._retention.size) or now_s >= self._prune_due_s:
             self._prune_due_s = now_s + PRUNE_EVERY_S
             with self._surviving_the_disk():
-                count, freed = self.store.prune(self._retention, self.stored_bytes, now_s)
+                count, is_more_due = self.store.prune(self._retention.days, self._retention.size, now_s)
                 self.pruned += count
-                self.stored_bytes -= freed
-                if count == BATCH:
+                if is_more_due:
                     self._prune_due_s = now_s
 
     def close(self) -> None:
@@ -106,7 +131,13 @@ class StateRecorder(Recorder):
 
     def _begin_series(self) -> None:
         log.error("Cannot record sequence numbers in %s. A new series begins.", self.store.folder)
-        self.series, self.newest, self._may_renumber = new_series_id(), 0, False
+        self._leave_series()
+
+    def _leave_series(self) -> None:
+        self.series, self.newest, self._marks = new_series_id(), 0, Marks("", [], 0)
+
+    def _numbered(self, header: Header, sequence: int) -> Header:
+        return self._marks.stamp(super()._numbered(header, sequence))
 
     def _resume(self, clocks: Clocks) -> None:
         self._ledger = Ledger(self.store.folder, clocks)
@@ -121,50 +152,50 @@ class StateRecorder(Recorder):
             self.begin_subjects()
         with self._surviving_the_disk(), self.store.transaction() as index:
             end_open_visits(index)
-        latest_s = self._resume_from_index() if (self.store.folder / INDEX_NAME).exists() else 0.0
+        latest_s = 0.0
+        with suppress(UserError):
+            latest_s = self._resume_from_index(saved)
         self.clock = RunningClock(saved, latest_s, clocks)
-        self._resumed_at = self.newest
+        resumed = self._saved
+        self._marks = Marks(resumed.secret if resumed else "", resumed.runs if resumed else [], self.newest)
 
-    def _resume_from_index(self) -> float:
+    def _resume_from_index(self, saved: Entry | None) -> float:
         """Takes in recent scores, and what the ledger lacks. Returns the latest clock reading."""
+        latest_s = 0.0
         with read_index(self.store.folder) as index:
-            latest = index.execute(
-                f"SELECT header, size, clock_s FROM keyframes WHERE +series IN {OWN_SERIES}"
+            rows = index.execute(
+                f"SELECT {RECORD_COLUMNS} FROM keyframes WHERE +series IN {OWN_SERIES}"
                 f" ORDER BY id DESC LIMIT {REMEMBERED_OFFERS}"
-            )
-            for text, size, clock_s in reversed(latest.fetchall()):
-                header = Header.model_validate_json(text)
-                self._budget.recall(offer_of(header, size, clock_s), is_sent=header.sequence > 0)
-            for text, size, clock_s in index.execute(
-                "SELECT header, size, clock_s FROM keyframes WHERE series = ? AND sequence > ?"
-                " ORDER BY sequence",
-                (self.series, self.newest),
-            ):
-                self._budget.charge(clock_s, offer_of(Header.model_validate_json(text), size, clock_s).size)
+            ).fetchall()
+            for row in reversed(rows):
+                record = Record.of_row(row, self.store.folder)
+                # With no checksum, a reading far past the ledger's may be damage, and would purge the folder.
+                if not record or (saved and not row["checksum"] and record.clock_s > saved.clock_s + 86400):
+                    continue
+                header, latest_s = record.parsed_header(), max(latest_s, record.clock_s)
+                offer = offer_of(header, record.size, record.clock_s)
+                self._budget.recall(offer, is_sent=header.sequence > 0)
+                if header.series == self.series and header.sequence > self.newest:
+                    self._budget.charge(offer.time_s, offer.size)
+                    self.newest = header.sequence
             newest, last_span = index.execute(
-                "SELECT (SELECT newest FROM series WHERE id = :id),"
-                " (SELECT max(number) FROM spans WHERE series = :id)",
+                "SELECT (SELECT newest FROM series WHERE id = :id AND newest BETWEEN 0 AND 1 << 40),"
+                " (SELECT max(number) FROM spans WHERE series = :id AND number < 1 << 40)",
                 {"id": self.series},
             ).fetchone()
-            self.newest = max(self.newest, newest or 0)
-            self.journal.last_number = max(self.journal.last_number, last_span or 0)
-            self.stored_bytes, latest_s = index.execute(
-                f"SELECT coalesce(sum(size + {ROW_SIZE}), 0), max(clock_s) FROM keyframes"
-                f" WHERE +series IN {OWN_SERIES}"
-            ).fetchone()
-        return float(latest_s or 0)
+        self.newest = max(self.newest, int(newest or 0))
+        self.journal.last_number = max(self.journal.last_number, int(last_span or 0))
+        return latest_s
 
     def _keep(self, header: Header, jpeg: bytes, now_s: float) -> None:
+        self._picture_size = len(jpeg)
         try:
             super()._keep(header, jpeg, now_s)
         except StoreError as error:
             self.unstored += 1
             self._note_failure(error)
             return
-        self.stored_bytes += len(jpeg) + ROW_SIZE
-        if self.is_failing:
-            log.info("Keyframes are being stored again.")
-        self.is_failing = False
+        self._note_recovery()
 
     def _keep_spans(self, spans: list[Span]) -> None:
         with self._surviving_the_disk():
@@ -184,12 +215,15 @@ class StateRecorder(Recorder):
             newest=self.newest,
             last_span=self.journal.last_number,
             reserved_subjects=self.last_subject + spare_ids,
+            secret=self._marks.secret,
+            runs=self._marks.runs,
             spent=self._budget.spent,
             clock_s=self.clock.now_s(),
             boot=self.clock.boot,
             monotonic_s=self.clock.monotonic_s(),
         )
         with self._surviving_the_disk():
+            self.store.hold()
             self._ledger.save(entry)
             return True
         return False
@@ -198,10 +232,15 @@ class StateRecorder(Recorder):
     def _surviving_the_disk(self) -> Iterator[None]:
         try:
             yield
-        except (StoreError, OSError) as error:
+        except (StoreError, FolderInUse, OSError) as error:
             self._note_failure(error)
 
     def _note_failure(self, error: Exception) -> None:
         if not self.is_failing:
             log.error("Keyframes go out live but may not be stored. %s", error)
         self.is_failing = True
+
+    def _note_recovery(self) -> None:
+        if self.is_failing:
+            log.info("Keyframes are being stored again.")
+        self.is_failing = False

@@ -1,77 +1,150 @@
 """Writes a folder of keyframes: JPEG files and their index."""
 
-import re
+import errno
+import json
+import logging
+import math
+import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from edge_summarizer.config.schema import RetentionConfig
-from edge_summarizer.errors import UserError
-from edge_summarizer.files import FILE_MODE, locked, write_whole
+from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.files import FILE_MODE, FolderInUse, identity, locked, write_whole
 from edge_summarizer.messages.message import Gap, Header, Span, Visit
-from edge_summarizer.store.index import INDEX_NAME, Origin, format_of, migrate
+from edge_summarizer.store.damage import note_damage
+from edge_summarizer.store.index import (
+    INDEX_NAME,
+    SQLITE_FAILURES,
+    Origin,
+    connect_to_write,
+    format_of,
+    is_damage,
+    migrate,
+)
+from edge_summarizer.store.records import (
+    RECORD_COLUMNS,
+    Record,
+    header_text,
+    insert_record,
+    note_series,
+    picture_path,
+    remove_picture,
+    span_checksum,
+    withheld_path,
+    write_copy,
+)
+from edge_summarizer.store.repair import adopt_strays, check_structure, has_sound_rows, rebuild
+from edge_summarizer.store.salvage import picture_files
 from edge_summarizer.store.visits import add_visits, prune_visits
+
+__all__ = ["BATCH", "OWN_SERIES", "Store", "StoreError", "picture_path"]
+
+log = logging.getLogger(__name__)
 
 OWN_SERIES = "(SELECT id FROM series WHERE origin = 'run')"
 # What the index adds to a picture, rounded up.
 ROW_SIZE = 1024
 # After the limits were lowered, the excess goes in steps that hold up no keyframe.
 BATCH = 200
+RETRY_STUCK_S = 3600
+# SQLite opens no path above 512 bytes.
+LONGEST_FOLDER = 470
+# A folder that cannot be made for one of these reasons is a mistake, and not a failing disk.
+MISPLACED = (errno.EACCES, errno.EPERM, errno.EEXIST, errno.ENOTDIR, errno.ENOENT, errno.ENAMETOOLONG)
 
 
 class StoreError(UserError):
     """The disk is full, read-only or failing."""
 
 
+class IndexDamaged(StoreError):
+    """The next use of the store rebuilds the index."""
+
+
 class Store:
-    """The only writer of its folder. Use it from one thread at a time."""
+    """The only writer of its folder, apart from `forget`. Use it from one thread at a time.
+
+    `stored_bytes` is the size of what its own command wrote, once it has been used.
+    """
 
     def __init__(self, folder: Path, origin: Origin) -> None:
-        self.folder = folder
+        self.folder, self.stored_bytes, self.rebuilds = folder, 0, 0
         self._origin = origin
+        self._own_series = f"(SELECT id FROM series WHERE origin = '{origin}')"
         self._index: sqlite3.Connection | None = None
         self._lock = ExitStack()
+        self._lock_file: tuple[int, int] | None = None
+        self._index_files: list[tuple[int, int] | None] = []
+        self._data_version = 0
+        # The sizes of pictures that could not be deleted, by row.
+        self._stuck: dict[int, int] = {}
+        self._retry_stuck_s = self._retry_open_s = -math.inf
+        if len(os.fsencode(os.path.realpath(folder))) > LONGEST_FOLDER:
+            raise ConfigError(f"The path of {folder} is longer than {LONGEST_FOLDER} bytes. Choose another.")
         try:
-            self._lock.enter_context(locked(folder))
+            self.hold()
         except OSError as error:
-            raise StoreError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+            is_misplaced = error.errno in MISPLACED and not os.path.isdir(folder)  # noqa: PTH112  (Path raises)
+            if origin != "run" or is_misplaced:
+                message = f"Cannot write to {folder}: {error.strerror}. Choose another folder."
+                raise StoreError(message) from None
+
+    def hold(self) -> None:
+        """Takes the folder's lock, unless the one that we have is still in the folder."""
+        if self._lock_file is None or identity(self.folder / "lock") != self._lock_file:
+            self._lock.close()
+            self._lock_file = None
+            self._lock.enter_context(locked(self.folder))
+            self._lock_file = identity(self.folder / "lock")
 
     def add(self, header: Header, jpeg: bytes, clock_s: float = 0.0) -> None:
         """Keep a keyframe or, if `header` has no number, a withheld picture.
 
         The file is on disk before the row that names it, so a crash leaves no row without its picture.
         """
-        sequence = header.sequence or None
-        text = header.model_dump_json(exclude=None if sequence else {"sequence"})
+        try:
+            self._add(header, jpeg, clock_s)
+        except IndexDamaged:
+            self._add(header, jpeg, clock_s)
+
+    def _add(self, header: Header, jpeg: bytes, clock_s: float) -> None:
         with self.transaction() as index:
-            withheld = self._note_series(index, header.camera, header.series, header.sequence, not sequence)
-            path = picture_path(header) if sequence else _withheld_path(header, withheld)
-            row = (header.camera, header.series, sequence, header.time.timestamp(), clock_s, len(jpeg))
-            index.execute(
-                "INSERT INTO keyframes (camera, series, sequence, time, clock_s, size, path, header)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*row, str(path), text),
+            query = "SELECT coalesce(max(withheld), 0) + 1 FROM series WHERE id = ?"
+            (count,) = index.execute(query, (header.series,)).fetchone()
+            path = picture_path(header) if header.sequence else withheld_path(header, count)
+            record = Record(
+                path=path.as_posix(),
+                size=len(jpeg),
+                clock_s=clock_s,
+                picture_checksum=zlib.crc32(jpeg),
+                header=header_text(header),
             )
+            insert_record(index, record, header, self._origin)
             try:
                 write_whole(self.folder / path, jpeg)
                 index.commit()
             except (OSError, sqlite3.Error):
                 (self.folder / path).unlink(missing_ok=True)
                 raise
+        write_copy(self.folder, record, self._origin)
+        self.stored_bytes += len(jpeg) + ROW_SIZE
 
     def add_gap(self, gap: Gap) -> None:
         with self.transaction() as index:
-            self._note_series(index, gap.camera, gap.series, gap.last)
+            note_series(index, gap.camera, gap.series, self._origin, gap.last)
             index.execute("INSERT OR REPLACE INTO gaps VALUES (?, ?, ?)", (gap.series, gap.first, gap.last))
 
     def add_spans(self, camera: str, series: str, spans: Iterable[Span], clock_s: float = 0.0) -> None:
         """A span that is already there grows, and never shrinks."""
         with self.transaction() as index:
-            self._note_series(index, camera, series)
+            note_series(index, camera, series, self._origin)
             index.executemany(
                 "INSERT INTO spans"
-                " VALUES (:series, :number, :state, :start, :end, :clock_s, :blind, :withheld)"
+                " VALUES (:series, :number, :state, :start, :end, :clock_s, :blind, :withheld, :checksum)"
                 " ON CONFLICT DO UPDATE SET end = max(end, excluded.end), clock_s = excluded.clock_s,"
                 " withheld = max(withheld, excluded.withheld)",
                 [
@@ -81,6 +154,7 @@ class Store:
                         start=span.start.timestamp(),
                         end=span.end.timestamp(),
                         clock_s=clock_s,
+                        checksum=span_checksum(series, span),
                     )
                     for span in spans
                 ],
@@ -88,115 +162,184 @@ class Store:
 
     def add_visits(self, camera: str, series: str, span: int, visits: Iterable[Visit]) -> None:
         with self.transaction() as index:
-            self._note_series(index, camera, series)
+            note_series(index, camera, series, self._origin)
             add_visits(index, series, span, visits)
 
     def progress(self) -> list[tuple[str, str, int, int]]:
         """For each series: its id, its camera, and the numbers of its last keyframe and its last span."""
         with self.transaction() as index:
             last_span = "SELECT coalesce(max(number), 0) FROM spans WHERE series = id"
-            return index.execute(f"SELECT id, camera, newest, ({last_span}) FROM series").fetchall()
+            return list(map(tuple, index.execute(f"SELECT id, camera, newest, ({last_span}) FROM series")))
 
-    def move_to_series(self, series: str, after: int, new_series: str) -> None:
-        """The keyframes numbered above `after` count from 1 in `new_series`. Their files stay put."""
-        values = {"old": series, "after": after, "new": new_series}
+    def move_to_series(self, series: str, after: int, restamp: Callable[[Header], Header]) -> None:
+        """The keyframes numbered above `after` get the headers that `restamp` gives. Their files stay put."""
+        moved = []
         with self.transaction() as index:
-            for statement in (
-                "INSERT INTO series SELECT :new, camera, origin, max(0, newest - :after), 0 FROM series"
-                " WHERE id = :old",
-                "UPDATE series SET newest = :after WHERE id = :old",
-                "UPDATE keyframes SET series = :new, sequence = sequence - :after,"
-                " header = json_set(header, '$.series', :new, '$.sequence', sequence - :after)"
-                " WHERE series = :old AND sequence > :after",
-            ):
-                index.execute(statement, values)
+            which = "FROM keyframes WHERE series = ? AND sequence > ?"
+            rows = index.execute(f"SELECT {RECORD_COLUMNS} {which} ORDER BY id", (series, after)).fetchall()
+            index.execute(f"DELETE {which}", (series, after))
+            index.execute("UPDATE series SET newest = min(newest, ?) WHERE id = ?", (after, series))
+            for record in filter(None, (Record.of_row(row, self.folder) for row in rows)):
+                header = restamp(record.parsed_header())
+                moved.append(record.model_copy(update={"header": header_text(header)}))
+                insert_record(index, moved[-1], header, self._origin)
+        for record in moved:
+            write_copy(self.folder, record, self._origin)
 
-    def prune(self, limits: RetentionConfig, stored_bytes: int, now_s: float) -> tuple[int, int]:
-        """Removes up to one batch of a daemon's oldest pictures. Returns how many, and their bytes.
+    def is_over(self, size: float) -> bool:
+        """What cannot be deleted does not count, or it would cost every new picture its place."""
+        return self.stored_bytes - sum(self._stuck.values()) > size
 
-        Age is read from the running clock, and order from the row ids.
+    def prune(self, days: float, size: float, now_s: float) -> tuple[int, bool]:
+        """Removes a batch of its own command's oldest pictures. Returns how many, and if more are due.
+
+        Age is read from `clock_s`, and order from the row ids.
         """
-        oldest_s = now_s - limits.days * 86400
-        count = freed = 0
+        if now_s >= self._retry_stuck_s:
+            self._stuck, self._retry_stuck_s = {}, now_s + RETRY_STUCK_S
+        oldest_s, count, stuck_before, has_bad_row = now_s - days * 86400, 0, len(self._stuck), False
+        # A subscriber's clock is the wall's. 0.1.0 did not note it.
+        age = "coalesce(nullif(clock_s, 0), {})" if self._origin == "subscribe" else "clock_s"
         with self.transaction() as index:
+            self._count_bytes_if_changed(index)
             # The plus sign makes SQLite walk the rows in order, and not sort them all.
-            oldest = f"SELECT id, clock_s, size, path FROM keyframes WHERE +series IN {OWN_SERIES}"
-            for row_id, clock_s, size, path in index.execute(
-                f"{oldest} ORDER BY id LIMIT {BATCH}"
+            for row in index.execute(
+                f"SELECT {RECORD_COLUMNS}, {age.format('time')} AS stored_s FROM keyframes"
+                f" WHERE +series IN {self._own_series} AND id NOT IN (SELECT value FROM json_each(?))"
+                f" ORDER BY id LIMIT {BATCH}",
+                (json.dumps(list(self._stuck)),),
             ).fetchall():
-                if clock_s >= oldest_s and stored_bytes - freed <= limits.size:
-                    break
-                # The file goes first: that frees room for the index, and a crash leaves no orphan.
-                (self.folder / path).unlink(missing_ok=True)
-                with suppress(OSError):
-                    (self.folder / path).parent.rmdir()
-                index.execute("DELETE FROM keyframes WHERE id = ?", (row_id,))
-                count, freed = count + 1, freed + size + ROW_SIZE
-                # A day whose pictures are gone must not look like a day on which nothing happened.
-                oldest_s = max(oldest_s, clock_s)
-            for (series,) in index.execute(OWN_SERIES[1:-1]).fetchall():
+                if (record := Record.of_row(row, self.folder)) is None:
+                    self._stuck[row["id"]], has_bad_row = 0, True
+                elif row["stored_s"] >= oldest_s and not self.is_over(size):
+                    # One that is dated in the future must not shield those behind it.
+                    if row["stored_s"] <= now_s:
+                        break
+                elif self._remove(index, row["id"], record):
+                    count += 1
+                    # A day whose pictures are gone must not look like a day on which nothing happened.
+                    oldest_s = max(oldest_s, min(row["stored_s"], now_s))
+            for (series,) in index.execute(self._own_series[1:-1]).fetchall():
                 index.execute(
                     "DELETE FROM spans WHERE series = :series AND number < coalesce("
-                    " (SELECT number FROM spans WHERE series = :series AND clock_s >= :oldest_s"
+                    f" (SELECT number FROM spans WHERE series = :series AND {age.format('end')} >= :oldest_s"
                     " ORDER BY number), 1 << 62)",
                     {"series": series, "oldest_s": oldest_s},
                 )
                 prune_visits(index, series)
-        return count, freed
+        if has_bad_row:
+            self.disconnect()
+        return count, count + len(self._stuck) - stuck_before == BATCH
+
+    def try_writing(self, size: int) -> None:
+        """Raises StoreError unless a picture of that size could be stored."""
+        with self.transaction() as index:
+            write_whole(self.folder / ".trial", bytes(size))
+            (self.folder / ".trial").unlink()
+            index.execute(f"PRAGMA user_version = {format_of(index, self.folder)}")
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         try:
+            self.hold()
+            if self._index and self._index_files != self._files_in_place():
+                log.warning("The index in %s was deleted or replaced. Opening it anew.", self.folder)
+                self.disconnect()
             # Opened on demand, because a daemon must be able to start on a full disk.
-            self._index = self._index or self._connect()
+            self._index = self._index or self._open()
             with self._index:
                 yield self._index
-        except (OSError, sqlite3.DatabaseError) as error:
+        except (OSError, FolderInUse, *SQLITE_FAILURES) as error:
+            if self._index and is_damage(error):
+                self.disconnect()
+                raise IndexDamaged(f"Cannot write to {self.folder}: {error}. Check its disk.") from None
             raise StoreError(
                 f"Cannot write to {self.folder}: {error}. Check the disk's free space."
             ) from None
 
-    def close(self) -> None:
+    def disconnect(self) -> None:
+        """The next use examines the index again."""
         if self._index:
             self._index.close()
+            self._index = None
+
+    def close(self) -> None:
+        self.disconnect()
         self._lock.close()
+        self._lock_file = None
+
+    def _remove(self, index: sqlite3.Connection, row_id: int, record: Record) -> bool:
+        # The file goes first: that frees room for the index, and a crash leaves no orphan.
+        try:
+            remove_picture(self.folder / record.path)
+        except OSError as error:
+            if error.errno == errno.EROFS:
+                raise
+            self._stuck[row_id] = record.size + ROW_SIZE
+            note_damage(self.folder, f"{record.path} cannot be deleted ({error.strerror})")
+            return False
+        index.execute("DELETE FROM keyframes WHERE id = ?", (row_id,))
+        self.stored_bytes -= record.size + ROW_SIZE
+        return True
+
+    def _count_bytes_if_changed(self, index: sqlite3.Connection) -> None:
+        """Another process changes the index when it forgets."""
+        (version,) = index.execute("PRAGMA data_version").fetchone()
+        if version != self._data_version:
+            query = f"SELECT total(size + {ROW_SIZE}) FROM keyframes WHERE +series IN {self._own_series}"
+            self.stored_bytes, self._data_version = int(index.execute(query).fetchone()[0]), version
+
+    def _files_in_place(self) -> list[tuple[int, int] | None]:
+        return [identity(self.folder / f"{INDEX_NAME}{ending}") for ending in ("", "-wal", "-shm")]
+
+    def _open(self) -> sqlite3.Connection:
+        began_s = time.monotonic()
+        if began_s < self._retry_open_s:
+            raise OSError("its index could not be opened or rebuilt")
+        try:
+            index = self._open_sound()
+        except (OSError, *SQLITE_FAILURES):
+            # A repair that fails slowly must leave the camera most of the time.
+            if (took_s := time.monotonic() - began_s) > 1:
+                self._retry_open_s = time.monotonic() + 20 * took_s
+            raise
+        self._index_files, self._data_version = self._files_in_place(), 0
+        self._count_bytes_if_changed(index)
+        return index
+
+    def _open_sound(self) -> sqlite3.Connection:
+        try:
+            with ExitStack() as unless_sound:
+                index = unless_sound.enter_context(closing(self._connect()))
+                if has_sound_rows(index, self.folder):
+                    adopt_strays(index, self.folder)
+                    unless_sound.pop_all()
+                    return index
+        except SQLITE_FAILURES as error:
+            if not is_damage(error):
+                raise
+            note_damage(self.folder, f"{INDEX_NAME} ({error})")
+        # Where there is no room for that, an index that only has bad rows is still of use.
+        with suppress(OSError, sqlite3.OperationalError):
+            rebuild(self.folder)
+            self.rebuilds, self._stuck = self.rebuilds + 1, {}
+        return self._connect()
 
     def _connect(self) -> sqlite3.Connection:
         path = self.folder / INDEX_NAME
+        if not (path.exists() and path.stat().st_size) and picture_files(self.folder):
+            raise sqlite3.DatabaseError("it is gone or empty")
         with suppress(FileExistsError):
             path.touch(FILE_MODE, exist_ok=False)  # SQLite gives its side files the same mode.
-        index = sqlite3.connect(path, check_same_thread=False)
+        index = connect_to_write(path)
         try:
             version = format_of(index, self.folder)
-            index.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+            check_structure(index, version)
+            index.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN IMMEDIATE; COMMIT"
+            )
             migrate(index, version)
         except BaseException:
             index.close()
             raise
         return index
-
-    def _note_series(
-        self, index: sqlite3.Connection, camera: str, series: str, newest: int = 0, withheld: bool = False
-    ) -> int:
-        """Returns how many pictures of the series were withheld so far."""
-        index.execute(
-            "INSERT INTO series VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-            " SET newest = max(newest, excluded.newest), withheld = withheld + excluded.withheld",
-            (series, camera, self._origin, newest, withheld),
-        )
-        return int(index.execute("SELECT withheld FROM series WHERE id = ?", (series,)).fetchone()[0])
-
-
-def picture_path(header: Header) -> Path:
-    """Where a keyframe's JPEG lies within its folder."""
-    return _series_folder(header) / f"{header.sequence:06d}.jpg"
-
-
-def _withheld_path(header: Header, count: int) -> Path:
-    return _series_folder(header) / f"withheld-{count:06d}.jpg"
-
-
-def _series_folder(header: Header) -> Path:
-    # The name may come from the network. The series id, which is validated, keeps folders apart.
-    readable = re.sub(r"[^A-Za-z0-9]+", "_", header.camera)[:40]
-    return Path("pictures", f"{readable}-{header.series}")

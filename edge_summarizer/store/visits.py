@@ -3,8 +3,11 @@
 import json
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 from edge_summarizer.messages.message import Visit
+from edge_summarizer.store.damage import note_damage
 
 
 def add_visits(index: sqlite3.Connection, series: str, span: int, visits: Iterable[Visit]) -> None:
@@ -24,15 +27,19 @@ def add_visits(index: sqlite3.Connection, series: str, span: int, visits: Iterab
     )
 
 
-def visits_in_spans(index: sqlite3.Connection, series: str, first: int, last: int) -> list[Visit]:
-    rows = index.execute(
-        "SELECT id, kind, zones, arrived, left FROM visits WHERE series = ? AND span BETWEEN ? AND ?",
-        (series, first, last),
-    )
-    return [
-        Visit(id=number, kind=kind, zones=json.loads(zones), arrived=arrived, left=left)
-        for number, kind, zones, arrived, left in rows
-    ]
+def visits_in_spans(index: sqlite3.Connection, series: str, first: int, last: int) -> list[sqlite3.Row]:
+    query = "SELECT * FROM visits WHERE series = ? AND span BETWEEN ? AND ?"
+    return index.execute(query, (series, first, last)).fetchall()
+
+
+def visit_of_row(row: sqlite3.Row, folder: Path) -> Visit | None:
+    """A damaged one is noted, and gives None."""
+    with suppress(ValueError, TypeError):
+        if -2e9 < row["arrived"] < 2e10 and -2e9 < (row["left"] or 0) < 2e10:
+            fields = {name: row[name] for name in ("id", "kind", "arrived", "left")}
+            return Visit(zones=json.loads(row["zones"]), **fields)
+    note_damage(folder, f"visit {row['id']!r} of series {row['series']!r}")
+    return None
 
 
 def end_open_visits(index: sqlite3.Connection) -> None:

@@ -83,7 +83,7 @@ class World:
     def ask(self):
         if request := self.follower.request():
             with self.recorder.store.transaction():
-                self.replies.append(answer(request.to_json(), self.folder, self.status()))
+                self.replies.append(answer(request.to_json(), self.folder, lambda _: self.status()))
 
     def get_reply(self):
         if self.replies:
@@ -200,5 +200,5 @@ def test_a_state_folder_from_a_backup_is_named_as_the_cause(world, caplog):
     ids=lambda body: repr(body[:20]),
 )
 def test_bad_requests_are_refused(world, body):
-    (reply,) = answer(body, world.folder, world.status())
+    (reply,) = answer(body, world.folder, lambda _: world.status())
     assert json.loads(reply)["error"].startswith("bad request")

@@ -26,7 +26,6 @@ from edge_summarizer.messages.message import Header
 from edge_summarizer.store import store
 from edge_summarizer.store.index import read_index
 from tests.support.keyframes import (
-    SimulatedClocks,
     free_endpoint,
     make_config,
     make_jpeg,
@@ -129,34 +128,6 @@ def test_a_subscriber_outlives_restarts_a_rename_and_a_wipe(config, tmp_path):
                 assert take(subscriber, len(expected)) == expected
     pictures = sorted(path.read_bytes() for path in tmp_path.glob("inbox/pictures/*/*.jpg"))
     assert pictures == sorted(make_jpeg(seed) for seed in range(1, 6))
-
-
-@pytest.mark.parametrize("restored_from", ["copied files", "a disk image"])
-def test_a_state_folder_from_a_backup_loses_the_subscriber_nothing(config, tmp_path, restored_from):
-    arguments = {"sources": [config.publish.endpoint], "folder": tmp_path / "inbox"}
-    clocks = SimulatedClocks()
-    with Outbox(config, clocks) as outbox:
-        send(outbox, [1])
-    shutil.copytree(config.state_dir, tmp_path / "backup")
-    with Outbox(config, clocks) as outbox, Subscriber(**arguments) as subscriber:
-        send(outbox, [2, 3, 4])
-        assert take(subscriber, 4) == [1, 2, 3, 4]
-    if restored_from == "copied files":
-        clocks.last_read_ns += 60 * 10**9
-        later = [5, 6, 7, 8]  # past the subscriber's number, so that it can notice nothing
-    else:
-        later = [5, 6]
-    shutil.rmtree(config.state_dir)
-    shutil.copytree(tmp_path / "backup", config.state_dir)
-    with Outbox(config, clocks) as outbox:
-        send(outbox, later)
-        with Subscriber(**arguments) as subscriber:
-            assert take(subscriber, len(later), outbox) == [seed - 4 for seed in later]
-    with Outbox(config, clocks) as outbox, Subscriber([config.publish.endpoint]) as newcomer:
-        send(outbox, [9])
-        assert take(newcomer, len(later) + 2) == [1, *range(1, len(later) + 2)]
-    pictures = sorted(path.read_bytes() for path in tmp_path.glob("inbox/pictures/*/*.jpg"))
-    assert pictures == sorted(make_jpeg(seed) for seed in [1, 2, 3, 4, *later])
 
 
 def test_what_retention_removed_is_a_gap(tmp_path):

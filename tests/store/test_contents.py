@@ -46,5 +46,6 @@ def test_an_older_index_with_a_damaged_header_reads_the_same_before_and_after_mi
             " FROM new.keyframes; UPDATE main.keyframes SET header = substr(header, 2) WHERE id = 4"
         )
     assert contents(tmp_path) == EXPECTED
-    fill_folder(tmp_path)
+    with closing(sqlite3.connect(tmp_path / "index.sqlite")) as index:
+        index_module.migrate(index, 1)
     assert contents(tmp_path) == EXPECTED

@@ -1,4 +1,5 @@
 import logging
+import math
 import signal
 import threading
 from pathlib import Path
@@ -17,6 +18,14 @@ log = logging.getLogger(__name__)
 )
 @click.option("--json", "as_json", is_flag=True, help="Print each keyframe's header as a line of JSON.")
 @click.option("--from-now", is_flag=True, help="For cameras new to DIR, leave out what they have stored.")
+@click.option(
+    "--keep-days",
+    type=click.FloatRange(min=0, min_open=True),
+    default=math.inf,
+    metavar="DAYS",
+    help="Delete pictures this long after they came. By default none is deleted.",
+)
+@click.option("--keep-size", metavar="SIZE", help="Delete the oldest pictures beyond this, such as 20GB.")
 @click.option("--key", type=Path, metavar="FILE", help="Your secret key, made by `keys`.")
 @click.option(
     "--server-key",
@@ -30,6 +39,8 @@ def subscribe(
     out: Path,
     as_json: bool,
     from_now: bool,
+    keep_days: float,
+    keep_size: str | None,
     key: Path | None,
     server_keys: tuple[str, ...],
 ) -> None:
@@ -38,10 +49,17 @@ def subscribe(
     A SOURCE is the state folder of a camera on this host, or a camera's publish.endpoint, like
     tcp://192.0.2.20:5555. If its catch-up socket is not on the next port, add that after a comma.
     """
+    from edge_summarizer.config.schema import RetentionConfig
     from edge_summarizer.delivery.subscriber import Gap, Keyframe, Source, Subscriber
     from edge_summarizer.messages.message import caption
     from edge_summarizer.store.store import picture_path
 
+    try:
+        keep_bytes = RetentionConfig.model_validate({"size": keep_size}).size if keep_size else math.inf
+    except ValueError:
+        raise UserError("--keep-size should be a size such as 500MB or 1.5GB, with no comma.") from None
+    if math.isnan(keep_days):
+        raise UserError("--keep-days should be a number of days.")
     endpoints = [name for name in names if not Source(name).folder]
     if len(server_keys) not in (0, 1, len(endpoints)):
         raise UserError(f"Give one --server-key for all, or one for each of the {len(endpoints)} endpoints.")
@@ -54,7 +72,14 @@ def subscribe(
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    with Subscriber(sources, folder=out, from_now=from_now, secret_key_file=key) as subscriber:
+    with Subscriber(
+        sources,
+        folder=out,
+        from_now=from_now,
+        secret_key_file=key,
+        keep_days=keep_days,
+        keep_bytes=keep_bytes,
+    ) as subscriber:
         log.info("Receiving into %s. Stop with Ctrl-C.", out)
         while not stop.is_set():
             match subscriber.receive(timeout_s=0.5):

@@ -1,0 +1,56 @@
+"""Keeps two cameras of one name apart at a subscriber."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import chain, count
+
+from edge_summarizer.delivery.follower import Skipped, Step
+from edge_summarizer.delivery.inbox import Inbox
+from edge_summarizer.messages.message import Keyframe, Model
+
+log = logging.getLogger(__name__)
+
+
+class Names:
+    """The first source to use a name keeps it, for as long as it is followed. The next becomes "gate (2)"."""
+
+    def __init__(self, sources: Collection[str], inbox: Inbox | None) -> None:
+        self._sources, self._inbox = sources, inbox
+        self._holders = dict(inbox.name_holders) if inbox else {}
+        self._stored = inbox.names_of_series if inbox else {}
+        self._of_series: dict[str, str] = {}
+
+    def apply(self, source: str, step: Step) -> Step:
+        match step:
+            case Skipped(gap):
+                return Skipped(replace(gap, camera=self._name(source, gap.camera, gap.series)))
+            case Keyframe(header, jpeg):
+                name = self._name(source, header.camera, header.series)
+                return Keyframe(header.model_copy(update={"camera": name}), jpeg)
+        name = self._name(source, step.camera, step.series)
+        return (
+            step.model_copy(update={"camera": name})
+            if isinstance(step, Model)
+            else replace(step, camera=name)
+        )
+
+    def _name(self, source: str, camera: str, series: str) -> str:
+        if series not in self._of_series:
+            names = chain([camera], (f"{camera[:245]} ({number})" for number in count(2)))
+            name = self._stored.get(series) or next(each for each in names if self._is_free(each, source))
+            if name != camera or not self._is_free(name, source):
+                log.warning(
+                    "%s has a camera named %r, like another source. Here it is %r. Set its camera.name.",
+                    *(source, camera, name),
+                )
+            if self._holders.get(name) not in self._sources:
+                if self._inbox:
+                    self._inbox.keep_name(name, source)
+                self._holders[name] = source
+            self._of_series[series] = name
+        return self._of_series[series]
+
+    def _is_free(self, name: str, source: str) -> bool:
+        holder = self._holders.get(name)
+        return holder == source or holder not in self._sources

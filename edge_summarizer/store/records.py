@@ -1,0 +1,188 @@
+"""What is stored about a picture or a span, and how to tell that it is still what was written."""
+
+import errno
+import os
+import re
+import sqlite3
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from edge_summarizer.files import FILE_MODE
+from edge_summarizer.messages.message import Header, Model, Span
+from edge_summarizer.store.damage import note_damage
+from edge_summarizer.store.index import Origin
+
+RECORD_COLUMNS = "keyframes.id, keyframes.path, size, clock_s, picture_checksum, header, checksum"
+SPAN_COLUMNS = "series, number, state, start, end, clock_s, blind, withheld, checksum"
+PICTURE_PATH = re.compile(
+    r"pictures/(?P<camera>\w*)-(?P<series>[0-9a-f]{16})/(?P<withheld>withheld-)?(?P<number>\d{6,15})\.jpg"
+)
+# These say nothing about the file, so it must not be given up.
+PASSING_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+
+
+class Record(Model):
+    """A picture's row in the index. A copy lies beside the picture, from which the index can be rebuilt.
+
+    What 0.1.0 stored has no checksums and no copy.
+    """
+
+    path: str
+    size: int
+    clock_s: float
+    picture_checksum: int | None
+    header: str
+
+    @classmethod
+    def of_row(cls, row: sqlite3.Row | dict[str, Any], folder: Path) -> Self | None:
+        """From `RECORD_COLUMNS`. A damaged one is noted, and gives None."""
+        with suppress(ValueError):
+            record = cls.model_validate(dict(row), strict=True)
+            if row["checksum"] is None and row["picture_checksum"] is None:
+                record.parsed_header()
+                if not Path(record.path).is_absolute() and not re.search(r"\.\.|\0", record.path):
+                    return record
+            elif row["checksum"] == record.checksum:
+                return record
+        note_damage(folder, f"row {row['id']} of the index")
+        return None
+
+    @property
+    def checksum(self) -> int:
+        return _checksum(self.path, self.size, self.clock_s, self.picture_checksum, self.header)
+
+    def parsed_header(self) -> Header:
+        return Header.model_validate_json(self.header)
+
+    def read_picture(self, folder: Path) -> bytes | None:
+        """None if it is gone or damaged."""
+        try:
+            jpeg = (folder / self.path).read_bytes()
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            if error.errno in PASSING_ERRORS:
+                raise
+        else:
+            if self.picture_checksum is None:
+                if len(jpeg) == self.size and jpeg.startswith(b"\xff\xd8") and jpeg.endswith(b"\xff\xd9"):
+                    return jpeg
+            elif (len(jpeg), zlib.crc32(jpeg)) == (self.size, self.picture_checksum):
+                return jpeg
+        note_damage(folder, self.path)
+        return None
+
+
+class Copy(Model):
+    """The file beside a picture."""
+
+    version: Literal[1] = 1
+    origin: Origin
+    checksum: int
+    record: Record
+
+
+def copy_path(picture: Path) -> Path:
+    return picture.with_suffix(".json")
+
+
+def write_copy(folder: Path, record: Record, origin: Origin) -> None:
+    """It is not synced, and may fail: the row is the one that counts."""
+    path = copy_path(folder / record.path)
+    with (
+        suppress(OSError),
+        open(path, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file,
+    ):
+        file.write(Copy(origin=origin, checksum=record.checksum, record=record).to_json())
+
+
+def read_copy(folder: Path, path: str) -> Copy | None:
+    """Of the picture at that path within the folder."""
+    try:
+        copy = Copy.model_validate_json(copy_path(folder / path).read_bytes())
+    except (OSError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno in PASSING_ERRORS:
+            raise
+        return None
+    return copy if (copy.checksum, copy.record.path) == (copy.record.checksum, path) else None
+
+
+def remove_picture(picture: Path) -> None:
+    picture.unlink(missing_ok=True)
+    copy_path(picture).unlink(missing_ok=True)
+    with suppress(OSError):
+        picture.parent.rmdir()
+
+
+def picture_path(header: Header) -> Path:
+    """Where a keyframe's JPEG lies within its folder."""
+    return series_folder(header.camera, header.series) / f"{header.sequence:06d}.jpg"
+
+
+def withheld_path(header: Header, count: int) -> Path:
+    return series_folder(header.camera, header.series) / f"withheld-{count:06d}.jpg"
+
+
+def series_folder(camera: str, series: str) -> Path:
+    # The name may come from the network. The series id, which is validated, keeps folders apart.
+    readable = re.sub(r"[^A-Za-z0-9]+", "_", camera)[:40]
+    return Path("pictures", f"{readable}-{series}")
+
+
+def header_text(header: Header) -> str:
+    return header.model_dump_json(exclude=None if header.sequence else {"sequence"})
+
+
+def insert_record(index: sqlite3.Connection, record: Record, header: Header, origin: Origin) -> None:
+    """Adds its row, and what follows from it for its series."""
+    name = PICTURE_PATH.fullmatch(record.path)
+    withheld = int(name["number"]) if name and name["withheld"] else 0
+    note_series(index, header.camera, header.series, origin, header.sequence, withheld)
+    index.execute(
+        "INSERT INTO keyframes"
+        " (camera, series, sequence, time, clock_s, size, path, header, picture_checksum, checksum)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(header.camera, header.series, header.sequence or None, header.time.timestamp(), record.clock_s),
+            *(record.size, record.path, record.header, record.picture_checksum, record.checksum),
+        ),
+    )
+    if origin == "subscribe" and header.mark:
+        index.execute(
+            "INSERT INTO marks VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET sequence = excluded.sequence, mark = excluded.mark WHERE excluded.sequence >= sequence",
+            (header.series, header.run, header.sequence, header.mark),
+        )
+
+
+def note_series(
+    index: sqlite3.Connection, camera: str, series: str, origin: Origin, newest: int = 0, withheld: int = 0
+) -> None:
+    index.execute(
+        "INSERT INTO series VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+        " SET newest = max(newest, excluded.newest), withheld = max(withheld, excluded.withheld)",
+        (series, camera, origin, newest, withheld),
+    )
+
+
+def span_checksum(series: str, span: Span) -> int:
+    """Of what does not change as it grows."""
+    return _checksum(series, span.number, span.state, span.start.timestamp(), span.blind)
+
+
+def span_of_row(row: sqlite3.Row, folder: Path) -> Span | None:
+    """From `SPAN_COLUMNS`. A damaged one is noted, and gives None."""
+    with suppress(ValueError, TypeError, LookupError):
+        span = Span(**{name: row[name] for name in Span.model_fields})
+        checksum = dict(row).get("checksum")
+        is_in_range = -2e9 < row["start"] <= row["end"] < 2e10 and row["clock_s"] >= 0
+        if is_in_range and checksum in (None, span_checksum(row["series"], span)):
+            return span
+    note_damage(folder, f"span {row['number']!r} of series {row['series']!r}")
+    return None
+
+
+def _checksum(*values: Any) -> int:
+    return zlib.crc32(" ".join(map(str, values)).encode())
