@@ -19,7 +19,7 @@ from edge_summarizer.store.catalog import Period, read_catalog
 from tests.support.keyframes import SimulatedClocks, make_config, make_keyframe
 
 KEYFRAMES = 12
-TARGETS = ["index.sqlite*"] * 5 + ["pictures/*/*.jpg"] * 2 + ["pictures/*/*.json", "ledger"]
+TARGETS = ["index.sqlite*"] * 5 + ["pictures/*/*.jpg"] * 2 + ["headers/*/*.json", "ledger"]
 HARMS = ["bit", "bit", "byte", "byte", "zeroed block", "noise block", "cut", "emptied", "zeroed", "deleted"]
 PATIENCE_S = 20
 

@@ -99,6 +99,20 @@ tests:
           - {labels: '{alertname="EdgeSummarizerDiskFailing", camera="a"}', value: 1}
           - {labels: '{alertname="EdgeSummarizerDiskFailing", camera="b"}', value: 1}
 
+  - name: damage that is new or was found at a start, but not old damage
+    interval: 1h
+    input_series:
+      - {series: 'edge_summarizer_store_damaged_total{camera="a"}', values: 1x20 2x9}
+      - {series: 'edge_summarizer_store_damaged_total{camera="b"}', values: _x25 1x5}
+      - {series: 'edge_summarizer_store_damaged_total{camera="c"}', values: 1x30}
+      - {series: 'edge_summarizer_store_damaged_total{camera="d"}', values: 0x30}
+    promql_expr_test:
+      - expr: count by (alertname, camera) (ALERTS{alertstate="firing"})
+        eval_time: 28h
+        exp_samples:
+          - {labels: '{alertname="EdgeSummarizerStoreDamaged", camera="a"}', value: 1}
+          - {labels: '{alertname="EdgeSummarizerStoreDamaged", camera="b"}', value: 1}
+
   - name: a trainer that only fails, but not one that failed once or also finishes
     interval: 1m
     input_series:

@@ -70,6 +70,16 @@ groups:
           summary: "Camera {{ $labels.camera }} cannot store keyframes"
           action: "Free space on the state folder's disk, or lower retention.size."
 
+      # Damage that is found at the start is in the first sample, where increase() cannot see it.
+      - alert: EdgeSummarizerStoreDamaged
+        expr: >-
+          edge_summarizer_store_damaged_total > 0
+          unless edge_summarizer_store_damaged_total == edge_summarizer_store_damaged_total offset 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} found damage in its state folder"
+          action: "The journal's 'Damaged in' lines say what. If it recurs, replace the disk."
+
       - alert: EdgeSummarizerTrainerFailing
         expr: >-
           sum without (outcome) (increase(edge_summarizer_finetune_runs_total{outcome="failed"}[24h])) > 1.5

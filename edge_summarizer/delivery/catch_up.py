@@ -14,7 +14,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Span, Status
 from edge_summarizer.messages.protocol import SPANS_PER_REPLY, ProvenRequest, Refusal, Reply, Request, Series
 from edge_summarizer.store.catalog import Catalog, read_catalog
-from edge_summarizer.store.records import Record, read_copy, series_folder
+from edge_summarizer.store.records import Record, copied_pictures, read_copy, series_folder
 
 MAX_EARLIER_SERIES = 20
 
@@ -105,7 +105,7 @@ def _copies(folder: Path, series: Series, numbers: range) -> Iterator[Record]:
         # The first is tried by name, which spares a listing for each keyframe while there is no index.
         yield from numbers[:1]
         if len(numbers) > 1:
-            stems = (path.stem for path in (folder / place).glob("*.json"))
+            stems = (Path(path).stem for path in copied_pictures(folder, place.name))
             yield from sorted(int(each) for each in stems if each.isdecimal() and int(each) in numbers[1:])
 
     for number in candidates():

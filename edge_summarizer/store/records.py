@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from edge_summarizer.files import FILE_MODE
+from edge_summarizer.files import FILE_MODE, FOLDER_MODE
 from edge_summarizer.messages.message import Header, Model, Span
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import Origin
 
+COPIES = "headers"
 RECORD_COLUMNS = "keyframes.id, keyframes.path, size, clock_s, picture_checksum, header, checksum"
 SPAN_COLUMNS = "series, number, state, start, end, clock_s, blind, withheld, checksum"
 PICTURE_PATH = re.compile(
@@ -24,7 +25,7 @@ PASSING_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class Record(Model):
-    """A picture's row in the index. A copy lies beside the picture, from which the index can be rebuilt.
+    """A picture's row in the index. A copy lies in `headers/`, from which the index can be rebuilt.
 
     What 0.1.0 stored has no checksums and no copy.
     """
@@ -76,7 +77,7 @@ class Record(Model):
 
 
 class Copy(Model):
-    """The file beside a picture."""
+    """A picture's file in `headers/`."""
 
     version: Literal[1] = 1
     origin: Origin
@@ -84,24 +85,33 @@ class Copy(Model):
     record: Record
 
 
-def copy_path(picture: Path) -> Path:
-    return picture.with_suffix(".json")
+def copy_path(folder: Path, picture: str) -> Path:
+    path = Path(picture)
+    return folder / COPIES / path.parent.name / f"{path.stem}.json"
 
 
 def write_copy(folder: Path, record: Record, origin: Origin) -> None:
     """It is not synced, and may fail: the row is the one that counts."""
-    path = copy_path(folder / record.path)
-    with (
-        suppress(OSError),
-        open(path, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file,
-    ):
-        file.write(Copy(origin=origin, checksum=record.checksum, record=record).to_json())
+    path = copy_path(folder, record.path)
+    with suppress(OSError):
+        for parent in (folder / COPIES, path.parent):
+            parent.mkdir(FOLDER_MODE, exist_ok=True)
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
+            file.write(Copy(origin=origin, checksum=record.checksum, record=record).to_json())
+
+
+def copied_pictures(folder: Path, series_folder: str = "*") -> set[str]:
+    """The paths of the pictures that have a copy."""
+    paths = folder.glob(f"{COPIES}/{series_folder}/*.json")
+    return set(
+        filter(PICTURE_PATH.fullmatch, (f"pictures/{each.parent.name}/{each.stem}.jpg" for each in paths))
+    )
 
 
 def read_copy(folder: Path, path: str) -> Copy | None:
     """Of the picture at that path within the folder."""
     try:
-        copy = Copy.model_validate_json(copy_path(folder / path).read_bytes())
+        copy = Copy.model_validate_json(copy_path(folder, path).read_bytes())
     except (OSError, ValueError) as error:
         if isinstance(error, OSError) and error.errno in PASSING_ERRORS:
             raise
@@ -109,11 +119,11 @@ def read_copy(folder: Path, path: str) -> Copy | None:
     return copy if (copy.checksum, copy.record.path) == (copy.record.checksum, path) else None
 
 
-def remove_picture(picture: Path) -> None:
-    picture.unlink(missing_ok=True)
-    copy_path(picture).unlink(missing_ok=True)
-    with suppress(OSError):
-        picture.parent.rmdir()
+def remove_picture(folder: Path, picture: str) -> None:
+    for path in (folder / picture, copy_path(folder, picture)):
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.parent.rmdir()
 
 
 def picture_path(header: Header) -> Path:

@@ -15,12 +15,14 @@ from edge_summarizer.store.records import (
     RECORD_COLUMNS,
     SPAN_COLUMNS,
     Record,
+    copied_pictures,
     insert_record,
     note_series,
     read_copy,
+    remove_picture,
     span_of_row,
 )
-from edge_summarizer.store.salvage import find_pictures, picture_files, readable_rows
+from edge_summarizer.store.salvage import find_pictures, readable_rows
 from edge_summarizer.store.visits import visit_of_row
 
 log = logging.getLogger(__name__)
@@ -64,7 +66,13 @@ def has_sound_rows(index: sqlite3.Connection, folder: Path) -> bool:
 
 def adopt_strays(index: sqlite3.Connection, folder: Path) -> None:
     """Gives pictures their rows back. SQLite drops the end of a damaged log without a word."""
-    strays = picture_files(folder) - {path for (path,) in index.execute("SELECT path FROM keyframes")}
+    indexed = {path for (path,) in index.execute("SELECT path FROM keyframes")}
+    strays = copied_pictures(folder) - indexed
+    # Nothing would ever prune a copy that has neither row nor picture.
+    for path in strays:
+        with suppress(OSError):
+            if not (folder / path).exists():
+                remove_picture(folder, path)
     copies = [copy for path in strays if (copy := read_copy(folder, path))]
     with index:
         for copy in sorted(copies, key=lambda each: (each.record.clock_s, each.record.path)):

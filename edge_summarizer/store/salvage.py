@@ -15,7 +15,7 @@ from edge_summarizer.messages.message import Header
 from edge_summarizer.samples import Box
 from edge_summarizer.store.index import INDEX_NAME, SQLITE_FAILURES, Origin, connect_to_read
 from edge_summarizer.store.ledger import HOST_CLOCKS, Ledger
-from edge_summarizer.store.records import PICTURE_PATH, Record, header_text, read_copy
+from edge_summarizer.store.records import PICTURE_PATH, Record, copied_pictures, header_text, read_copy
 
 LONGEST_HEADER = 4096
 
@@ -52,7 +52,7 @@ def find_pictures(folder: Path, even_if_gone: bool = False) -> list[Found]:
     files, records = picture_files(folder), dict(_recorded(folder))
     records = {path: record for path, record in records.items() if even_if_gone or (folder / path).is_file()}
     # One copy for each series tells its origin, if the index no longer does.
-    for path in files:
+    for path in (files | copied_pictures(folder)) if even_if_gone else files:
         if (path not in records or _series_of(path) not in origins) and (copy := read_copy(folder, path)):
             records.setdefault(path, copy.record)
             origins.setdefault(_series_of(path), copy.origin)

@@ -271,7 +271,7 @@ class Store:
     def _remove(self, index: sqlite3.Connection, row_id: int, record: Record) -> bool:
         # The file goes first: that frees room for the index, and a crash leaves no orphan.
         try:
-            remove_picture(self.folder / record.path)
+            remove_picture(self.folder, record.path)
         except OSError as error:
             if error.errno == errno.EROFS:
                 raise

@@ -20,7 +20,8 @@ from tests.support.links import send, take
 def kept(folder):
     with read_catalog(folder) as catalog:
         pictures = catalog.pictures(catalog.ids_of_series(None))
-    assert {each.path.stem for each in pictures} == {path.stem for path in folder.glob("pictures/*/*")}
+    assert {each.path for each in pictures} == set(folder.glob("pictures/*/*"))
+    assert {each.path.stem for each in pictures} >= {path.stem for path in folder.glob("headers/*/*")}
     return [each.header for each in pictures]
 
 

@@ -14,13 +14,13 @@ import pytest
 import zmq
 from prometheus_client import CollectorRegistry
 
-from edge_summarizer.daemon import monitoring
-from edge_summarizer.daemon.health import Health
 from edge_summarizer.delivery.keys import KeyPair, show_key
 from edge_summarizer.delivery.local import find_sockets, spare_folder
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Header, Subscriber
 from edge_summarizer.errors import UserError
+from edge_summarizer.monitoring import server
+from edge_summarizer.monitoring.health import Health
 from tests.support.daemons import COMMAND, fetch
 from tests.support.keyframes import make_config
 from tests.support.links import announce, send, take, wait_until_live
@@ -134,9 +134,9 @@ def test_a_source_that_is_neither_is_named(tmp_path, monkeypatch, source, cause)
 
 def test_a_second_camera_takes_the_next_metrics_port_unless_it_names_one(monkeypatch):
     first, second = addresses = [f"127.0.0.1:{free_port()}" for _ in range(2)]
-    monkeypatch.setattr(monitoring, "DEFAULT_ADDRESSES", addresses)
+    monkeypatch.setattr(server, "DEFAULT_ADDRESSES", addresses)
     parts = CollectorRegistry(), Health()
-    with monitoring.serving(None, *parts), monitoring.serving(None, *parts):
+    with server.serving(None, *parts), server.serving(None, *parts):
         assert fetch(first, "/healthz") == fetch(second, "/healthz") == (200, "ok\n")
-        with pytest.raises(UserError, match="already in use"), monitoring.serving(first, *parts):
+        with pytest.raises(UserError, match="already in use"), server.serving(first, *parts):
             pass

@@ -2,7 +2,7 @@ import re
 
 import yaml
 
-from edge_summarizer.daemon.monitoring import DEFAULT_ADDRESSES
+from edge_summarizer.monitoring.server import DEFAULT_ADDRESSES
 from tests.support.daemons import Daemon, fetch, write_config
 from tests.support.deployment import DEPLOY, alert_rules, dashboard_queries, run_tool
 

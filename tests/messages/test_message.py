@@ -15,7 +15,7 @@ def test_a_header_is_small_and_has_the_public_names():
     text = make_keyframe(time=noon, embedding=make_embedding(0, 2048), sequence=1).header.to_json()
     fields = json.loads(text)
     public = "version camera series sequence time media_time score reason box width height policy feature"
-    assert set(fields) == {*public.split(), "subjects", "blind"}
+    assert set(fields) == {*public.split(), "subjects", "blind", "mark"}
     assert fields["time"] == "2026-03-01T10:00:00.123000Z"
     assert fields["box"] == [0.25, 0.25, 0.5, 0.75]
     assert len(text) < 550

@@ -1,0 +1,118 @@
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_summarizer.errors import UserError
+
+if TYPE_CHECKING:
+    from edge_summarizer.messages.message import Header
+    from edge_summarizer.store.erasure import Erasure
+
+MOST_LISTED = 10
+ELSEWHERE = (
+    "Copies elsewhere are not erased. Run `forget` on each subscriber's folder and on the camera's own, and "
+    "delete any backups, digests, contact sheets, snapshots and notifications."
+)
+
+
+@click.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
+@click.option("--camera", metavar="NAME", help="Only this camera's.")
+@click.option(
+    "--since", "--from", metavar="TIME", help='From this local time or day, like "2026-05-04 14:30".'
+)
+@click.option("--until", "--to", metavar="TIME", help="Up to and including this one.")
+@click.option("--subject", type=click.IntRange(min=0), metavar="ID", help="Only pictures that list this id.")
+@click.option("--series", metavar="ID", help="Only this series. Each counts its subjects anew.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+def forget(
+    folders: tuple[Path, ...],
+    camera: str | None,
+    since: str | None,
+    until: str | None,
+    subject: int | None,
+    series: str | None,
+    yes: bool,
+) -> None:
+    """Erase pictures, and what was noted about them. It shows what will go, and asks first.
+
+    A DIR is a state folder, or one written with --out. Its daemon or subscriber may keep running.
+    """
+    from edge_summarizer.store.erasure import EARLIEST, LATEST, Erasure, Unwanted
+
+    if not (camera or since or until or series) and subject is None:
+        raise UserError("Say what to forget, with --camera, --since, --until or --subject.")
+    unwanted = Unwanted(
+        camera and unicodedata.normalize("NFC", camera),
+        series,
+        subject,
+        EARLIEST if since is None else _parse_time(since, is_end=False),
+        LATEST if until is None else _parse_time(until, is_end=True),
+    )
+    if unwanted.since > unwanted.until:
+        raise UserError("--since is later than --until.")
+    erasures = [Erasure(folder, unwanted) for folder in folders]
+    known = sorted({pair for each in erasures for pair in each.cameras.items()})
+    if (camera or series) and not any(unwanted.covers(name, key) for key, name in known):
+        raise UserError(f"There is no such camera or series. There are: {_name_series(known) or 'none'}.")
+    hit = {key for each in erasures for key in each.series}
+    if subject is not None and len(hit) > 1:
+        choices = _name_series([pair for pair in known if pair[0] in hit])
+        raise UserError(f"Several series have a subject {subject}: {choices}. Add --camera or --series.")
+
+    erasures = [each for each in erasures if each.series or each.damaged_indexes]
+    if not erasures:
+        click.echo(f"Nothing here matches. {ELSEWHERE}")
+        return
+    for erasure in erasures:
+        click.echo("\n  ".join([f"From {erasure.folder} will go:", *_describe(erasure)]))
+    if not yes:
+        click.confirm("Erase this for good?", abort=True)
+    for erasure in erasures:
+        erasure.carry_out()
+    click.echo(f"Erased {sum(len(each.pictures) for each in erasures)} pictures. {ELSEWHERE}")
+
+
+def _parse_time(text: str, is_end: bool) -> datetime:
+    """An end takes in all of the day, hour, minute or second that it names."""
+    day, _, clock = text.strip().replace("T", " ").partition(" ")
+    try:
+        clock = re.sub(r"^(\d):", r"0\1:", clock.strip())
+        start = datetime.combine(date.fromisoformat(day), time.fromisoformat(clock or "00"))
+        digits = len(re.split(r"[-+Z ]", clock)[0].replace(":", ""))
+        length = timedelta(seconds={0: 86400, 2: 3600, 4: 60, 6: 1}.get(digits, 0.001))
+        # In the hour that autumn repeats, both readings are covered.
+        return (
+            (start + length - timedelta(microseconds=1)).replace(fold=1) if is_end else start
+        ).astimezone()
+    except (ValueError, OverflowError):
+        raise UserError(f'{text!r} is not a time. Write it like 2026-05-04 or "2026-05-04 14:30".') from None
+
+
+def _name_series(pairs: list[tuple[str, str]]) -> str:
+    return ", ".join(f"{camera!r} ({series})" for series, camera in pairs)
+
+
+def _describe(erasure: "Erasure") -> Iterator[str]:
+    from edge_summarizer.messages.message import caption
+
+    by_camera: dict[str, list[tuple[str, Header]]] = defaultdict(list)
+    for path, header in sorted(erasure.pictures.items(), key=lambda pair: pair[1].time):
+        by_camera[header.camera].append((path, header))
+    for camera, pictures in by_camera.items():
+        first, last = (f"{pictures[end][1].time.astimezone():%Y-%m-%d %H:%M:%S}" for end in (0, -1))
+        yield f"{len(pictures)} pictures of {camera!r}, from {first} to {last}, with their rows and features"
+        for path, header in pictures[:MOST_LISTED]:
+            yield f"  {header.time.astimezone():%Y-%m-%d %H:%M:%S}  {caption(header)}  {path}"
+        if len(pictures) > MOST_LISTED:
+            yield f"  and {len(pictures) - MOST_LISTED} more"
+    if erasure.visits:
+        yield f"the record of {len(erasure.visits)} visits"
+    for each in erasure.damaged_indexes:
+        yield f"{each.name}, all of it"
