@@ -84,7 +84,7 @@ def try_folder(folder, intact):
         return f"received {[each.header.sequence for each in received]}", counts.damaged
     with read_catalog(folder) as catalog:
         day = Period("gate", 0, 2**33)
-        shown = {picture.header for picture in catalog.pictures(catalog.ids(day))}
+        shown = {picture.header for picture in catalog.pictures(catalog.contents(day).ids.tolist())}
         list(catalog.states(day))
     if counts.store_failing or not shown >= {each.header for each in expected}:
         return "the index is not whole", counts.damaged

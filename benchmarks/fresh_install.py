@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import av
 import click
@@ -25,6 +26,7 @@ from PIL import Image
 
 from deploy.pip_install import CHECKOUT, copy_source
 from edge_summarizer.scene import Scene, Script, Visit, write_video
+from tests.support.browser import viewing
 from tests.support.daemons import fetch
 from tests.support.keyframes import free_endpoint, wait_for
 from tests.support.rtsp import MediaMtx, Publisher, free_port
@@ -188,10 +190,8 @@ def review(office: Path, keyframes: int, work: Path) -> None:
         run(office, "digest", "received", "--out", name, cwd=work)
     for path in [*pictures, work / "day.jpg"]:
         Image.open(path).load()
-    listen = f"127.0.0.1:{free_port()}"
-    with running(office, "view", "received", "--listen", listen, cwd=work):
-        wait_for(lambda: fetch(listen, "/")[0], 60)
-        status, page = fetch(listen, "/")
+    with viewing(work / "received", program=[office], env=ENVIRONMENT) as link:
+        status, page = fetch(urlsplit(link).netloc, f"/?{urlsplit(link).query}")
     require(status == 200 and re.search(r"<img[^>]+src=", page), "The review page shows no picture")
 
 

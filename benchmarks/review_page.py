@@ -1,16 +1,19 @@
-"""How fast `view` answers over a folder of 100,000 keyframes.
+"""How fast `view` answers for a site of 20 cameras and 100,000 keyframes.
 
-    python -m benchmarks.review_page SCRATCH_FOLDER [--keyframes 100000]
+    python -m benchmarks.review_page SCRATCH_FOLDER [--cameras 20] [--keyframes 100000] [--days 7 1]
 
-The rows are written straight into the index, and all point at one 1080p JPEG. No answer is cached.
+Each camera has a folder. The rows are written straight into its index, and all point at one 1080p JPEG.
+A subject has two pictures, and every fifth picture shows a second subject. No answer is cached.
 """
 
 import argparse
 import io
+import random
 import tempfile
 import time
 from contextlib import closing
 from datetime import UTC, date, datetime
+from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
@@ -21,52 +24,92 @@ import psutil
 from PIL import Image
 
 from edge_summarizer.messages.embedding import compact
-from edge_summarizer.messages.message import Span, new_series_id
+from edge_summarizer.messages.message import ListedSubject, Span, Visit, new_series_id
 from edge_summarizer.review.cameras import midnight
+from edge_summarizer.review.pages import PAGE_SIZE
+from edge_summarizer.store.records import Record
 from edge_summarizer.store.store import Store
+from edge_summarizer.store.visits import add_visits
 from tests.support.browser import viewing
 from tests.support.keyframes import make_embedding, make_keyframe
 
-SPANS_PER_DAY = 4000
 REQUESTS = 20
+KINDS = ("person", "vehicle", "person", "animal", "person", "vehicle", "other")
+ZONES = ((), ("gate",), ("gate", "drive"))
+PAGES = {
+    "The site's day": "/?",
+    "The site's week": "/?span=week",
+    "The same, filtered and by score": "/?span=week&kind=person&zone=gate&hours=22:00-06:00&sort=score",
+    "A camera's day, with its digest": "/?camera=camera0",
+    "A camera's week, with its digest": "/?camera=camera0&span=week",
+    "The large view": "/keyframe/0/1?",
+    "A thumbnail": "/thumbnail/0/1.jpg?",
+    "The check for news": "/stamp?",
+}
+
+
+@cache
+def feature(seed):
+    return compact(make_embedding(seed))
+
+
+@cache
+def jpeg():
+    encoded = io.BytesIO()
+    noise = np.random.default_rng(0).integers(0, 256, (135, 240, 3), np.uint8)
+    Image.fromarray(noise).resize((1920, 1080)).save(encoded, "JPEG", quality=85)
+    return encoded.getvalue()
+
+
+def subject(number):
+    kind, zones = KINDS[number % len(KINDS)], ZONES[number % len(ZONES)]
+    return ListedSubject(id=number, kind=kind, confidence=0.9, box=(0.4, 0.2, 0.5, 0.7), zones=zones)
 
 
 def build(folder, keyframes, days):
-    series, start = new_series_id(), midnight(date(2026, 5, 1))
-    embeddings = [compact(make_embedding(seed)) for seed in range(997)]
-    jpeg = io.BytesIO()
-    noise = np.random.default_rng(0).integers(0, 256, (135, 240, 3), np.uint8)
-    Image.fromarray(noise).resize((1920, 1080)).save(jpeg, "JPEG", quality=85)
-    header = make_keyframe(width=1920, height=1080, series=series).header
+    """The camera is named after its folder. Its state changes once for each keyframe."""
+    camera, series, rng = folder.name, new_series_id(), random.Random(folder.name)
+    header = make_keyframe(camera=camera, width=1920, height=1080, series=series).header
+    start = midnight(date(2026, 5, 1))
+    shares = sorted(rng.random() for _ in range(keyframes + 1))
+    times = [datetime.fromtimestamp(round(start + share * (days * 86400 - 1), 3), UTC) for share in shares]
 
-    def moment(share):
-        return datetime.fromtimestamp(round(start + share * (days * 86400 - 1), 3), UTC)
+    def row(place):
+        subjects = (subject(place // 2), subject(place // 2 + 1))[: 1 + (place % 5 == 0)]
+        changes = {"sequence": place + 1, "time": times[place], "feature": feature(place % 997)}
+        text = header.model_copy(update=changes | {"subjects": subjects, "score": round(rng.random(), 4)})
+        record = Record(path="one.jpg", size=0, clock_s=0, picture_checksum=0, header=text.model_dump_json())
+        return camera, series, place + 1, times[place].timestamp(), record.header, record.checksum
 
-    def row(number):
-        when = moment(number / keyframes)
-        changes = {"sequence": number, "time": when, "feature": embeddings[number % len(embeddings)]}
-        return series, number, when.timestamp(), header.model_copy(update=changes).model_dump_json()
-
-    count = days * SPANS_PER_DAY
     spans = (
-        Span(number=n, state=("quiet", "active")[n % 2], start=moment(n / count), end=moment((n + 1) / count))
-        for n in range(count)
+        Span(number=n, state=("active", "quiet")[n % 2], start=times[n], end=times[n + 1])
+        for n in range(keyframes)
+    )
+    visits = (
+        Visit(id=n // 2, kind=subject(n // 2).kind, arrived=times[n], left=times[n + 1])
+        for n in range(0, keyframes, 2)
     )
     with closing(Store(folder, "subscribe")) as store:
-        (folder / "one.jpg").write_bytes(jpeg.getvalue())
-        store.add_spans("gate", series, spans)
+        (folder / "one.jpg").write_bytes(jpeg())
+        store.add_spans(camera, series, spans)
         with store.transaction() as index:
-            insert = "INSERT INTO keyframes VALUES (NULL, 'gate', ?, ?, ?, 0, 0, 'one.jpg', ?, NULL, NULL)"
-            index.executemany(insert, map(row, range(1, keyframes + 1)))
+            add_visits(index, series, 0, visits)
+            index.executemany(
+                "INSERT INTO keyframes"
+                " (camera, series, sequence, time, header, checksum, path, size, clock_s, picture_checksum)"
+                " VALUES (?, ?, ?, ?, ?, ?, 'one.jpg', 0, 0, 0)",
+                map(row, range(keyframes)),
+            )
 
 
-def milliseconds(address, path):
-    with closing(HTTPConnection(urlsplit(address).netloc)) as connection:
+def milliseconds(link, path):
+    with closing(HTTPConnection(urlsplit(link).netloc)) as connection:
         start_s = time.perf_counter()
-        connection.request("GET", path)
+        connection.request("GET", f"{path}&{urlsplit(link).query}")
         response = connection.getresponse()
-        response.read()
+        content = response.read()
         assert response.status == 200, (path, response.status)
+        assert not path.startswith("/?") or content.count(b'<a class="tile') >= PAGE_SIZE, path
         return 1000 * (time.perf_counter() - start_s)
 
 
@@ -75,22 +118,18 @@ def server_cpu_s():
     return sum(server.cpu_times()[:2])
 
 
-def measure(scratch, keyframes, days):
-    pages = {
-        "day, with digest": "/",
-        "large view": f"/keyframe/0/{keyframes - 1}",
-        "thumbnail": "/thumbnail/0/1.jpg",
-        "check for news": "/stamp",
-    }
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        build(Path(folder), keyframes, days)
-        with viewing(folder) as address:
-            for name, path in pages.items():
+def measure(scratch, cameras, keyframes, days):
+    with tempfile.TemporaryDirectory(dir=scratch) as site:
+        folders = [Path(site, f"camera{number}") for number in range(cameras)]
+        for folder in folders:
+            build(folder, keyframes // cameras, days)
+        with viewing(*folders) as link:
+            for name, path in PAGES.items():
                 cpu_before_s = server_cpu_s()
-                times = [milliseconds(address, path) for _ in range(REQUESTS)]
+                times = [milliseconds(link, path) for _ in range(REQUESTS)]
                 cpu_ms = 1000 * (server_cpu_s() - cpu_before_s) / REQUESTS
                 print(
-                    f"{days:2} days  {name:17} median {median(times):4.0f} ms, slowest {max(times):4.0f} ms,"
+                    f"{days:2} days  {name:33} median {median(times):4.0f} ms, slowest {max(times):4.0f} ms,"
                     f" server CPU {cpu_ms:4.0f} ms"
                 )
 
@@ -98,8 +137,10 @@ def measure(scratch, keyframes, days):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path)
+    parser.add_argument("--cameras", type=int, default=20)
     parser.add_argument("--keyframes", type=int, default=100_000)
+    parser.add_argument("--days", type=int, nargs="+", default=[7, 1], help="spread the keyframes over these")
     arguments = parser.parse_args()
     arguments.scratch.mkdir(parents=True, exist_ok=True)
-    for spread_over_days in (30, 1):
-        measure(arguments.scratch, arguments.keyframes, spread_over_days)
+    for spread_over_days in arguments.days:
+        measure(arguments.scratch, arguments.cameras, arguments.keyframes, spread_over_days)

@@ -1,14 +1,30 @@
 """The cameras in a folder, and what was last heard from each."""
 
+import logging
+import os
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
 
+from edge_summarizer.errors import UserError
+from edge_summarizer.review.timeline import STATE_NAMES
 from edge_summarizer.store.catalog import Catalog, read_catalog
+
+log = logging.getLogger(__name__)
 
 # An unchanged state is written once a minute, so a record this fresh still describes the present.
 FRESH_S = 90
+
+
+class UnreadableError(UserError):
+    """A folder that opened, but failed on a later question."""
+
+    def __init__(self, folder: Path, message: str) -> None:
+        super().__init__(message)
+        self.folder = folder
 
 
 @dataclass(frozen=True)
@@ -19,14 +35,47 @@ class Camera:
     name: str
     is_from_file: bool
     last_state: str | None
+    last_state_s: float
     last_word: float | None
     last_keyframe: float | None
+
+    @contextmanager
+    def catalog(self) -> Iterator[Catalog]:
+        try:
+            with read_catalog(self.folder) as catalog:
+                yield catalog
+        except UserError as error:
+            raise UnreadableError(self.folder, str(error)) from None
 
     @property
     def present_state(self) -> str | None:
         """None if we have no recent word."""
         is_fresh = self.last_word is not None and abs(time.time() - self.last_word) < FRESH_S
         return self.last_state if is_fresh and not self.is_from_file else None
+
+    @property
+    def is_watching(self) -> bool:
+        return self.present_state in ("quiet", "active")
+
+    @property
+    def needs_attention(self) -> bool:
+        return not (self.is_watching or self.is_from_file)
+
+    @property
+    def state_in_words(self) -> str:
+        if self.is_from_file:
+            return "from a video file"
+        if self.last_word is None:
+            return "no word yet"
+        if self.present_state is None:
+            heard = local_time(self.last_word)
+            is_today = heard.date() == local_time(time.time()).date()
+            return f"no word since {heard:%H:%M}" if is_today else f"no word since {heard:%Y-%m-%d %H:%M}"
+        if self.present_state == "down" and not self.last_state_s:
+            # This is also a daemon's last word. Only a second report would show that it still runs.
+            return "just stopped, or lost its video"
+        state = STATE_NAMES.get(self.present_state, self.present_state)
+        return "watching now" if self.is_watching else f"{state.lower()} now"
 
     @property
     def latest_day(self) -> date:
@@ -50,13 +99,38 @@ def read_cameras(folder: Path) -> list[Camera]:
         return [_read_camera(catalog, name) for name in sorted(catalog.cameras(), key=str.casefold)]
 
 
+def site_folders(named: Sequence[Path]) -> list[Path]:
+    """Each once. One that cannot be read yet, as when its camera never ran, is an error only if all are."""
+    # A shell's * may match files beside the state folders. Path.is_file would raise in a closed folder.
+    folders = [each for each in named if not os.path.isfile(each)] or named  # noqa: PTH113
+    _, problems = read_site(folders)
+    if len(problems) == len(folders):
+        raise UserError(problems[0])
+    for problem in problems:
+        log.warning("%s", problem)
+    return list(dict.fromkeys(folder.resolve() for folder in folders))
+
+
+def read_site(folders: Sequence[Path]) -> tuple[list[Camera], list[str]]:
+    """The cameras, and what is wrong with each folder that cannot be read. That does not hide the others."""
+    cameras, problems = [], []
+    for folder in folders:
+        try:
+            cameras += read_cameras(folder)
+        except UserError as error:
+            problems.append(str(error))
+    return cameras, problems
+
+
 def _read_camera(catalog: Catalog, name: str) -> Camera:
     """What is last goes by the numbers within a series, because a camera's clock may have jumped."""
     origins = catalog.origins(name)
     latest = list(origins)[-20:]
     states = list(filter(None, map(catalog.last_state, latest)))
     keyframes = list(filter(None, map(catalog.last_keyframe, latest)))
-    last_word, last_state = min(states, key=lambda each: abs(time.time() - each[0]), default=(None, None))
+    last_word, state, state_s = min(
+        states, key=lambda each: abs(time.time() - each[0]), default=(None, None, 0)
+    )
     is_from_file = set(origins.values()) == {"summarize"}
     last_keyframe = max(keyframes)[1] if keyframes else None
-    return Camera(catalog.folder, name, is_from_file, last_state, last_word, last_keyframe)
+    return Camera(catalog.folder, name, is_from_file, state, state_s, last_word, last_keyframe)

@@ -1,22 +1,30 @@
-"""A day in a few pictures, and the file that shows them."""
+"""A day or a week in a few pictures, and the file that shows them."""
 
 import base64
+import logging
+from collections.abc import Sequence
 from datetime import date
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_summarizer.arrays import Flags, Floats
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import write_whole
 from edge_summarizer.messages.embedding import expand
 from edge_summarizer.messages.message import Header, caption
-from edge_summarizer.review.cameras import Camera, local_time, read_cameras
-from edge_summarizer.review.day import Day
-from edge_summarizer.review.render import long_date, render
+from edge_summarizer.review.cameras import Camera, local_time, read_site, site_folders
+from edge_summarizer.review.choice import Choice
+from edge_summarizer.review.matches import Match, Matches, Rows
+from edge_summarizer.review.overview import Overview
+from edge_summarizer.review.render import render
 from edge_summarizer.review.sheet import draw_sheet, thumbnail
-from edge_summarizer.store.catalog import Picture, read_catalog
+from edge_summarizer.review.stays import Stays
+from edge_summarizer.store.catalog import Picture
+
+log = logging.getLogger(__name__)
 
 DEFAULT_COUNT = 12
 # The search compares every pair. A busier day is thinned evenly first, but keeps its best.
@@ -30,22 +38,39 @@ MAX_PER_PICTURE = 360
 EMBEDDED_SIDE = 960
 
 
-def digest_of(day: Day, count: int) -> list[Picture]:
-    """In the order of the day."""
-    ids = day.catalog.ids(day.period)
-    if len(ids) > (kept := max(MAX_CANDIDATES, count)):
-        spread = {ids[place * len(ids) // kept] for place in range(kept)}
-        wanted = spread.union(day.catalog.best_of_each_kind(day.period, BEST_OF_EACH_KIND))
-        ids = [each for each in ids if each in wanted]
-    if len(ids) > count:
-        headers = day.catalog.headers(ids)
-        ids, embeddings = list(headers), expand([header.feature for header in headers.values()])
-        ids = [ids[place] for place in sorted(choose(embeddings, *_worth(list(headers.values())), count))]
-    return day.catalog.pictures(ids)
+def digest_of(matches: Matches, count: int) -> list[Match]:
+    """In the order of time, or of score if that was chosen. No subject is repeated while there are enough."""
+    rows = _best_of_each_subject(matches.rows)
+    rows = rows if len(rows) >= count else matches.rows
+    rows = _thinned(rows[np.lexsort((rows["id"], rows["time"]))], max(MAX_CANDIDATES, count))
+    if len(rows) > count:
+        rows, headers = matches.headers(rows)
+        embeddings = expand([header.feature for header in headers])
+        rows = rows[sorted(choose(embeddings, *_worth(headers), count))]
+    return matches.load(_by_score(rows) if matches.choice.is_by_score else rows)
+
+
+def _by_score(rows: Rows) -> Rows:
+    return rows.take(np.argsort(-rows["score"], kind="stable"))
+
+
+def _best_of_each_subject(rows: Rows) -> Rows:
+    ranked = _by_score(rows)
+    return ranked.take(np.unique(ranked["visit"], return_index=True)[1])
+
+
+def _thinned(rows: Rows, size: int) -> Rows:
+    if len(rows) <= size:
+        return rows
+    ranking = np.argsort(-rows["score"], kind="stable")
+    kinds = np.where(rows["score"] < 0, -1, rows["kind"])[ranking]
+    best = [ranking[kinds == kind][:BEST_OF_EACH_KIND] for kind in np.unique(kinds)]
+    places: NDArray[np.intp] = np.concatenate([np.arange(size) * len(rows) // size, *best])
+    return rows.take(np.unique(places))
 
 
 def _worth(headers: list[Header]) -> tuple[Floats, Flags]:
-    """Each picture's score, and which of the day's kinds it shows. A view counts as a kind of its own."""
+    """Each picture's score, and which of all their kinds it shows. A view counts as a kind of its own."""
     # A view's score of 1 is for the budget. Here it would let every restart and dusk crowd out the subjects.
     scores = [0 if header.reason == "scene" else header.score for header in headers]
     kinds = [{each.kind for each in header.subjects} or {caption(header)} for header in headers]
@@ -82,24 +107,42 @@ def choose(embeddings: Floats, scores: Floats, kinds: Flags, count: int) -> list
     return picks
 
 
-def write_digest(folder: Path, out: Path, camera_name: str | None, when: date | None, count: int) -> str:
-    """Returns its title. Without `when`, it is of the day of the last keyframe."""
+def find_cameras(folders: Sequence[Path], name: str | None) -> list[Camera]:
+    """Those of that name, or all."""
+    site, _ = read_site(site_folders(folders))
+    if not site:
+        raise UserError(f"{folders[0]} has not heard from any camera yet.")
+    if cameras := [camera for camera in site if name in (None, camera.name)]:
+        return cameras
+    raise UserError(
+        f"There is no camera {name!r}. Choose from {', '.join(repr(each.name) for each in site)}."
+    )
+
+
+def last_keyframe_day(cameras: Sequence[Camera]) -> date:
+    days = [local_time(each.last_keyframe).date() for each in cameras if each.last_keyframe is not None]
+    return max(days or [each.latest_day for each in cameras])
+
+
+def write_digest(cameras: Sequence[Camera], choice: Choice, count: int, out: Path) -> str:
+    """Returns its title."""
     file_format = FORMATS.get(out.suffix.lower())
     if file_format is None:
         raise UserError(f"Cannot tell what to write from the name {out.name}. End it in .jpg, .png or .html.")
-    camera = _find_camera(folder, camera_name)
-    if when is None:
-        when = camera.latest_day if camera.last_keyframe is None else local_time(camera.last_keyframe).date()
-    with read_catalog(folder) as catalog:
-        day = Day(catalog, camera, when)
-        if file_format != "HTML" and min(count, day.count) > MAX_PER_PICTURE:
-            raise UserError(f"One picture holds at most {MAX_PER_PICTURE} keyframes. Write an .html file.")
-        pictures = digest_of(day, count)
-        headline = f"{len(pictures)} of {day.verdict[0]}" if pictures else day.verdict[0]
-        title = f"{camera.name} · {long_date(when)} · {headline}"
-        content = (
-            _as_html(day, pictures) if file_format == "HTML" else draw_sheet(pictures, title, file_format)
-        )
+    matches = Matches(cameras, choice)
+    if file_format != "HTML" and min(count, len(matches.rows)) > MAX_PER_PICTURE:
+        raise UserError(f"One picture holds at most {MAX_PER_PICTURE} keyframes. Write an .html file.")
+    if unseen := set(choice.zones).difference(matches.zones):
+        seen = ", ".join(map(repr, matches.zones)) or "none"
+        log.warning("No picture of that %s has the zone %r. They have: %s.", choice.noun, min(unseen), seen)
+    overview, digest = Overview(matches), digest_of(matches, count)
+    name = cameras[0].name if len(cameras) == 1 else f"{len(cameras)} cameras"
+    headline = f"{len(digest)} of {overview.verdict[0]}" if digest else overview.verdict[0]
+    title = " · ".join(filter(None, [name, choice.dates, choice.filters, headline]))
+    if file_format == "HTML":
+        content = _as_html(name, matches, overview, digest)
+    else:
+        content = draw_sheet([each.picture for each in digest], title, file_format)
     try:
         write_whole(out, content)
     except OSError as error:
@@ -107,19 +150,12 @@ def write_digest(folder: Path, out: Path, camera_name: str | None, when: date | 
     return title
 
 
-def _find_camera(folder: Path, name: str | None) -> Camera:
-    cameras = read_cameras(folder)
-    matching = [camera for camera in cameras if name in (None, camera.name)]
-    if not cameras:
-        raise UserError(f"{folder} has not heard from any camera yet.")
-    if len(matching) != 1:
-        raise UserError(f"Choose one with --camera: {', '.join(repr(camera.name) for camera in cameras)}.")
-    return matching[0]
-
-
-def _as_html(day: Day, pictures: list[Picture]) -> bytes:
+def _as_html(name: str, matches: Matches, overview: Overview, digest: list[Match]) -> bytes:
     def embed(picture: Picture) -> str:
         return f"data:image/jpeg;base64,{base64.b64encode(thumbnail(picture, EMBEDDED_SIDE)).decode()}"
 
     style = files("edge_summarizer.review").joinpath("static/review.css").read_text(encoding="utf-8")
-    return render("digest.html", day=day, digest=pictures, embed=embed, style=style).encode()
+    values = {"name": name, "matches": matches, "choice": matches.choice, "overview": overview, "links": None}
+    return render(
+        "digest.html", digest=digest, stays=Stays(digest), embed=embed, style=style, **values
+    ).encode()

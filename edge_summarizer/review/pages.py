@@ -1,30 +1,36 @@
-"""The review page's routes, and who may see them."""
+"""The review page's routes."""
 
-import hmac
+import io
 import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date, timedelta
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from urllib.parse import urlencode
 
-from flask import Flask, Response, abort, request, url_for
+import numpy as np
+from flask import Flask, Response, abort, request, send_file, url_for
 from werkzeug.exceptions import HTTPException
 
-from edge_summarizer.addresses import is_loopback
 from edge_summarizer.errors import UserError
-from edge_summarizer.review.cameras import Camera, midnight, read_cameras
-from edge_summarizer.review.day import Day, parse_day
+from edge_summarizer.review.cameras import Camera, UnreadableError, read_cameras, read_site
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
+from edge_summarizer.review.history import History
+from edge_summarizer.review.links import Links, wanted_choice, wanted_mark, wanted_number
+from edge_summarizer.review.matches import Match, Matches
+from edge_summarizer.review.overview import Overview
 from edge_summarizer.review.render import render
-from edge_summarizer.review.sheet import thumbnail
-from edge_summarizer.store.catalog import Picture, read_catalog
+from edge_summarizer.review.sheet import is_readable, thumbnail
+from edge_summarizer.review.stays import Stays
+from edge_summarizer.store.catalog import Period, Picture, read_catalog
 
 PAGE_SIZE = 120
 MAX_DIGEST = 1000
+BEST_PER_CAMERA = 3
+MOST_UNUSUAL = 4
 THUMBNAIL_SIDE = 560
-# The page is drawn again this often even if no keyframe comes, so the timeline moves on.
+# The stamp changes this often even if no keyframe comes, so that a silent camera is noticed.
 REDRAW_S = 30
 HEADERS = {
     "Content-Security-Policy": (
@@ -38,21 +44,19 @@ HEADERS = {
 }
 
 
-def create_app(folders: Sequence[Path], password: str | None = None) -> Flask:
+def create_app(folders: Sequence[Path]) -> Flask:
+    """It answers everybody, until a `Guard` is put before it."""
     app, pages = Flask(__name__), Pages(folders)
-    app.before_request(lambda: _refusal(password))
     app.after_request(_add_headers)
-    app.add_url_rule("/", view_func=pages.day)
+    app.add_url_rule("/", view_func=pages.page)
     app.add_url_rule("/stamp", view_func=pages.stamp)
     address = f"<int(max={len(folders) - 1}):folder>/<int(max={2**53}):row_id>"
     app.add_url_rule(f"/keyframe/{address}", view_func=pages.keyframe)
     app.add_url_rule(f"/<any(picture, thumbnail):size>/{address}.jpg", view_func=pages.jpeg)
     app.register_error_handler(
-        HTTPException, lambda error: (pages.notice(error.name, error.description), error.code)
+        HTTPException, lambda error: (_notice(error.name, error.description), error.code)
     )
-    app.register_error_handler(
-        UserError, lambda error: (pages.notice("Cannot read the folder", str(error)), 503)
-    )
+    app.register_error_handler(UserError, lambda error: (_notice("Cannot read the folder", str(error)), 503))
     return app
 
 
@@ -62,46 +66,37 @@ class Pages:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = list(folders)
 
-    def day(self) -> str:
+    def page(self) -> str:
+        """The whole site, or one camera."""
         stamp = self._stamp()
-        cameras, problems = self._cameras()
-        if not cameras:
-            return self.notice(
-                "No camera yet", " ".join(problems) or "This page fills as soon as one reports."
-            )
-        camera = self._wanted_camera(cameras)
-        count = _number("count", DEFAULT_COUNT, 1, MAX_DIGEST)
-        with read_catalog(camera.folder) as catalog:
-            day = Day(catalog, camera, _wanted_day() or camera.latest_day)
-            # The day that is still growing opens at its end, where new keyframes appear.
-            is_growing = day.date == camera.latest_day and not camera.is_from_file
-            last_place = max(0, day.count - PAGE_SIZE)
-            place = min(_number("from", last_place if is_growing else 0, 0, 2**53), last_place)
-            return self._render(
-                "day.html",
-                stamp=stamp,
-                cameras=cameras,
-                problems=problems,
-                camera=camera,
-                day=day,
-                digest=digest_of(day, count),
-                count=count,
-                max_count=MAX_DIGEST,
-                pictures=day.pictures(place, PAGE_SIZE),
-                place=place,
-                page_size=PAGE_SIZE,
-                one_day=timedelta(1),
-            )
+        site, problems = read_site(self._folders)
+        while site:
+            try:
+                return self._page(site, problems, stamp)
+            except UnreadableError as error:
+                site = [camera for camera in site if camera.folder != error.folder]
+                problems.append(str(error))
+        return _notice("No camera yet", " ".join(problems) or "This page fills as soon as one reports.")
 
     def keyframe(self, folder: int, row_id: int) -> str:
-        stamp = self._stamp()
         picture = self._picture(folder, row_id)
-        camera = next(each for each in read_cameras(picture.folder) if each.name == picture.header.camera)
+        cameras = [each for each in read_cameras(picture.folder) if each.name == picture.header.camera]
+        camera = cameras[0] if cameras else abort(404, "The record of this keyframe is damaged.")
         with read_catalog(picture.folder) as catalog:
             earlier, later = catalog.neighbours(picture)
-            page_start = catalog.place(picture, midnight(picture.local_time.date())) // PAGE_SIZE * PAGE_SIZE
-        values = {"picture": picture, "earlier": earlier, "later": later, "page_start": page_start}
-        return self._render("keyframe.html", stamp=stamp, camera=camera, **values)
+        match = Match(camera, picture, None)
+        subjects = [replace(match, subject=each.id) for each in picture.header.subjects]
+        return render(
+            "keyframe.html",
+            url_for=url_for,
+            links=Links(self._folders, picture.local_time.date()),
+            match=match,
+            stories=list(map(Stays(subjects).story, subjects)),
+            earlier=earlier,
+            later=later,
+            is_readable=is_readable(picture.path),
+            file_name=_file_name(picture),
+        )
 
     def jpeg(self, size: str, folder: int, row_id: int) -> Response:
         picture = self._picture(folder, row_id)
@@ -109,14 +104,38 @@ class Pages:
             content = picture.path.read_bytes() if size == "picture" else thumbnail(picture, THUMBNAIL_SIDE)
         except OSError as error:
             abort(404, f"Its file cannot be read: {error.strerror}.")
-        return Response(content, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
+        response = send_file(io.BytesIO(content), "image/jpeg", download_name=_file_name(picture))
+        response.headers["Cache-Control"] = "private, max-age=86400"
+        return response
 
     def stamp(self) -> Response:
-        """Changes whenever a page might. The script asks for it every two seconds."""
+        """Changes whenever a page might. The script asks for it every few seconds."""
         return Response(self._stamp(), mimetype="text/plain")
 
-    def notice(self, headline: str, detail: str | None) -> str:
-        return self._render("notice.html", stamp="", headline=headline, detail=detail)
+    def _page(self, site: list[Camera], problems: list[str], stamp: str) -> str:
+        cameras = self._wanted_cameras(site) or abort(404, " ".join(["There is no such camera.", *problems]))
+        latest_day = max(camera.latest_day for camera in cameras)
+        choice = wanted_choice(latest_day)
+        matches = Matches(cameras, choice)
+        # The day that is still growing opens at its end, where new keyframes appear.
+        is_growing = choice.day == latest_day and not all(camera.is_from_file for camera in cameras)
+        listing = Listing(matches, opens_at_end=is_growing and not choice.is_by_score)
+        values = _camera_values(matches, site) if len(cameras) == 1 else _site_values(matches)
+        return render(
+            "camera.html" if len(cameras) == 1 else "site.html",
+            url_for=url_for,
+            links=Links(self._folders, choice.day),
+            stamp=stamp,
+            site=site,
+            problems=problems,
+            choice=choice,
+            latest_day=latest_day,
+            step=timedelta(len(choice.days)),
+            matches=matches,
+            overview=Overview(matches),
+            listing=listing,
+            **values,
+        )
 
     def _stamp(self) -> str:
         parts = [time.time() // REDRAW_S]
@@ -125,84 +144,84 @@ class Pages:
                 parts += catalog.stamp()
         return " ".join(map(str, parts))
 
-    def _cameras(self) -> tuple[list[Camera], list[str]]:
-        """One folder that cannot be read does not hide the others."""
-        cameras, problems = [], []
-        for folder in self._folders:
-            try:
-                cameras += read_cameras(folder)
-            except UserError as error:
-                problems.append(str(error))
-        return cameras, problems
-
-    def _wanted_camera(self, cameras: list[Camera]) -> Camera:
+    def _wanted_cameras(self, site: list[Camera]) -> list[Camera]:
         name, folder = request.args.get("camera"), request.args.get("folder", type=int)
-        for camera in cameras:
-            if name in (None, camera.name) and folder in (None, self._folders.index(camera.folder)):
-                return camera
-        abort(404, "There is no such camera.")
+        return [
+            each
+            for each in site
+            if name in (None, each.name) and folder in (None, self._folders.index(each.folder))
+        ]
 
     def _picture(self, folder: int, row_id: int) -> Picture:
         with read_catalog(self._folders[folder]) as catalog:
             found = catalog.pictures([row_id])
         return found[0] if found else abort(404, "This keyframe is no longer kept.")
 
-    def _render(self, template: str, **values: object) -> str:
-        urls = {"day_url": self._day_url, "keyframe_url": self._keyframe_url, "jpeg_url": self._jpeg_url}
-        return render(template, url_for=url_for, folders=self._folders, **urls, **values)
 
-    def _day_url(self, camera: Camera, day: date | None = None, place: int | None = None) -> str:
-        """Keeps the digest's size, and the day unless another is given."""
-        query = {"day": day or request.args.get("day"), "count": request.args.get("count"), "from": place}
-        query |= {"folder": self._folders.index(camera.folder), "camera": camera.name}
-        return (
-            f"{url_for('day')}?{urlencode({key: value for key, value in query.items() if value is not None})}"
+class Listing:
+    """The one page of all matches that the address asks for."""
+
+    def __init__(self, matches: Matches, opens_at_end: bool) -> None:
+        self.mark, self.total = wanted_mark(), len(matches.rows)
+        order = matches.order(self.mark)
+        last_place = max(0, self.total - PAGE_SIZE)
+        place = last_place if opens_at_end else 0
+        if self.mark:
+            times = matches.rows["time"][order]
+            for first in np.flatnonzero((self.mark[0] <= times) & (times < self.mark[1]))[:1]:
+                # A few come before it, since they may be of the same subject.
+                place = max(0, int(first) - PAGE_SIZE // 10)
+        self.place = min(wanted_number("from", place, 0, 2**53), last_place)
+        self.earlier = max(0, self.place - PAGE_SIZE) if self.place else None
+        self.later = self.place + PAGE_SIZE if self.place < last_place else None
+        self.shown = matches.load(matches.rows[order[self.place : self.place + PAGE_SIZE]])
+        self.stays = Stays(self.shown)
+        self.newest = float(matches.rows["time"].max(initial=matches.choice.start))
+
+    def is_marked(self, match: Match) -> bool:
+        return bool(self.mark and self.mark[0] <= match.picture.header.time.timestamp() < self.mark[1])
+
+
+def _camera_values(matches: Matches, site: list[Camera]) -> dict[str, object]:
+    (found,), choice = matches.found, matches.choice
+    count = wanted_number("count", DEFAULT_COUNT, 1, MAX_DIGEST)
+    digest = digest_of(matches, count)
+    unusual = [each for each in matches.load(found.most_unusual(MOST_UNUSUAL)) if each.is_unusual]
+    totals = {}
+    for camera in site:
+        with camera.catalog() as catalog:
+            totals[camera] = catalog.count(Period(camera.name, choice.start, choice.end))
+    return {
+        "camera": found.camera,
+        "totals": totals,
+        "unusual": unusual,
+        "digest": digest,
+        "stays": Stays(unusual + digest),
+        "count": count,
+        "max_count": MAX_DIGEST,
+    }
+
+
+def _site_values(matches: Matches) -> dict[str, object]:
+    """A card for each camera. One that has no keyframes says why."""
+    cards = []
+    for found in matches.found:
+        # Whoever set a filter wants the list below, and not to scroll to it.
+        best = [] if matches.choice.filters else matches.load(found.most_unusual(BEST_PER_CAMERA))
+        cards.append(
+            (found, best, "" if found.unfiltered else History(found.camera, matches.choice).verdict[0])
         )
-
-    def _keyframe_url(self, picture: Picture) -> str:
-        return url_for("keyframe", folder=self._folders.index(picture.folder), row_id=picture.id)
-
-    def _jpeg_url(self, picture: Picture, size: str) -> str:
-        # Row ids start again in a wiped folder. The series keeps the browser's cache from mixing them up.
-        place = self._folders.index(picture.folder)
-        return url_for(
-            "jpeg",
-            size=size,
-            folder=place,
-            row_id=picture.id,
-            v=f"{picture.header.series}-{picture.path.stem}",
-        )
+    return {"camera": None, "cards": cards}
 
 
-def _wanted_day() -> date | None:
-    try:
-        return parse_day(text) if (text := request.args.get("day")) else None
-    except UserError as error:
-        abort(400, str(error))
+def _file_name(picture: Picture) -> str:
+    """One that every system can save, and that sorts by camera and time."""
+    camera = re.sub(r"[^\w-]+", "_", picture.header.camera)[:60]
+    return f"{camera}_{picture.local_time:%Y-%m-%d}_{picture.moment.replace(':', '-')}.jpg"
 
 
-def _number(name: str, default: int, lowest: int, highest: int) -> int:
-    number = request.args.get(name, type=int) if request.args.get(name) else default
-    if number is None or not lowest <= number <= highest:
-        abort(400, f"The value of {name!r} must be a whole number from {lowest} to {highest}.")
-    return number
-
-
-def _refusal(password: str | None) -> Response | None:
-    """With a password, any host name will do: a browser sends it only to the name it was typed for."""
-    if password:
-        given = request.authorization.password if request.authorization else None
-        if hmac.compare_digest((given or "").encode(), password.encode()):
-            return None
-        challenge = {"WWW-Authenticate": 'Basic realm="edge-summarizer", charset="UTF-8"'}
-        return Response("Enter the password, with any user name.\n", 401, challenge, "text/plain")
-    # A hostile site can point its own name at 127.0.0.1, but cannot hide that name from us.
-    host = re.sub(r":\d+$", "", request.headers.get("Host", "")).lower()
-    if host == "localhost" or is_loopback(host):
-        return None
-    return Response(
-        "Open this page as localhost, or start view with --password-file.\n", 403, None, "text/plain"
-    )
+def _notice(headline: str, detail: str | None) -> str:
+    return render("notice.html", url_for=url_for, headline=headline, detail=detail)
 
 
 def _add_headers(response: Response) -> Response:

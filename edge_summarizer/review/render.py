@@ -1,16 +1,9 @@
 """The templates' environment, shared by the web page and the digest file."""
 
-from datetime import date
-
 import jinja2
 
-from edge_summarizer.review import timeline
+from edge_summarizer.review import timeline, words
 from edge_summarizer.review.cameras import local_time
-
-
-def long_date(day: date) -> str:
-    return f"{day:%A}, {day.day} {day:%B %Y}"
-
 
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("edge_summarizer.review"),
@@ -20,11 +13,16 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
 )
 _environment.globals.update(
-    STATE_NAMES=timeline.STATE_NAMES, COLUMNS=timeline.COLUMNS, NOTABLE_S=timeline.NOTABLE_S
+    STATE_NAMES=timeline.STATE_NAMES,
+    COLUMNS=timeline.COLUMNS,
+    NOTABLE_S=timeline.NOTABLE_S,
+    KINDS=words.KINDS,
 )
 _environment.filters.update(
-    long_date=long_date,
-    duration=timeline.duration,
+    long_date=words.long_date,
+    short_date=words.short_date,
+    duration=words.duration,
+    counted=words.counted,
     clock=lambda timestamp, pattern="%H:%M": local_time(timestamp).strftime(pattern),
 )
 

@@ -1,7 +1,7 @@
 """Serves the review page."""
 
+import gc
 import logging
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +9,8 @@ from waitress.server import create_server
 
 from edge_summarizer.addresses import HostPort, is_loopback
 from edge_summarizer.errors import UserError
-from edge_summarizer.review.cameras import read_cameras
+from edge_summarizer.review.access import Guard
+from edge_summarizer.review.cameras import site_folders
 from edge_summarizer.review.pages import create_app
 
 log = logging.getLogger(__name__)
@@ -23,36 +24,20 @@ def serve(folders: Sequence[Path], listen: str, password_file: Path | None) -> N
     password = _read_password(password_file) if password_file else None
     if not (password or is_loopback(host)):
         raise UserError(f"{listen} would show the pictures to the whole network. Add --password-file FILE.")
-    # A shell's * may match files that lie beside the state folders.
-    folders = [folder for folder in folders if not folder.is_file()] or folders
-    _check_folders(folders)
-    app = create_app(list(dict.fromkeys(folder.resolve() for folder in folders)), password)
+    app = create_app(site_folders(folders))
+    guard = Guard(app, password)
     # A grid of thumbnails always queues up; that is nothing to warn about.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
         server = create_server(app, listen=f"{host}:{port}", max_request_body_size=1024)
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot listen on {listen}: {error}. Choose another with --listen.") from None
-    log.info(
-        "Open http://%s:%s/ in a browser. Stop with Ctrl-C.", host, getattr(server, "effective_port", port)
-    )
+    query = "" if password else f"?token={guard.token}"
+    link = f"http://{host}:{getattr(server, 'effective_port', port)}/{query}"
+    log.info("Open %s in a browser. Stop with Ctrl-C.", link)
+    # Now and then the collector would walk through all that was imported, in the middle of a request.
+    gc.freeze()
     server.run()
-
-
-def _check_folders(folders: Sequence[Path]) -> None:
-    """One that cannot be read yet, such as that of a camera that never ran, does not hide the others."""
-    problems = []
-    for folder in folders:
-        try:
-            read_cameras(folder)
-        except UserError as error:
-            problems.append(error)
-            if not os.path.exists(folder):  # noqa: PTH110  (Path.exists raises for a closed parent)
-                raise UserError(f"Cannot find {folder}. Check its name, and that you may enter it.") from None
-    if len(problems) == len(folders):
-        raise problems[0]
-    for problem in problems:
-        log.warning("%s", problem)
 
 
 def _read_password(path: Path) -> str:

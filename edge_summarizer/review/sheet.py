@@ -9,6 +9,7 @@ import matplotlib
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from edge_summarizer.files import free_name, write_whole
+from edge_summarizer.review.words import short_date
 from edge_summarizer.store.catalog import Picture, read_catalog
 
 TILE_WIDTH = 480
@@ -45,15 +46,21 @@ def draw_sheet(pictures: Sequence[Picture], title: str, image_format: str = "JPE
     step_x, step_y = TILE_WIDTH + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
     sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)
     ImageDraw.Draw(sheet).text((MARGIN, 14), " ".join(title.split()), TEXT, _font(22))
+    has_cameras = len({picture.header.camera for picture in pictures}) > 1
+    has_days = len({picture.local_time.date() for picture in pictures if not picture.is_from_file}) > 1
     for place, picture in enumerate(pictures):
+        where = [" ".join(picture.header.camera.split())] * has_cameras + [
+            short_date(picture.local_time)
+        ] * has_days
+        tile = _draw_tile(picture, tile_height, where)
         row, column = divmod(place, columns)
-        sheet.paste(_draw_tile(picture, tile_height), (MARGIN + column * step_x, TITLE_HEIGHT + row * step_y))
+        sheet.paste(tile, (MARGIN + column * step_x, TITLE_HEIGHT + row * step_y))
     encoded = io.BytesIO()
     sheet.save(encoded, image_format, quality=85)
     return encoded.getvalue()
 
 
-def _draw_tile(picture: Picture, height: int) -> Image.Image:
+def _draw_tile(picture: Picture, height: int, where: list[str]) -> Image.Image:
     tile = Image.new("RGB", (TILE_WIDTH, height + LABEL_HEIGHT), BACKGROUND)
     image = shrink(picture.path, TILE_WIDTH, height)
     header = picture.header
@@ -63,7 +70,7 @@ def _draw_tile(picture: Picture, height: int) -> Image.Image:
         ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=BOX, width=2)
     tile.paste(image, ((TILE_WIDTH - image.width) // 2, (height - image.height) // 2))
     number = f"#{picture.header.sequence}" if picture.header.sequence else "withheld"
-    label = f"{picture.moment}   {number}   {picture.caption} {header.score:.2f}"
+    label = "   ".join([*where, picture.moment, number, f"{picture.caption} {header.score:.2f}"])
     ImageDraw.Draw(tile).text(
         (0, height + 6),
         label,
@@ -79,13 +86,27 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
 
 
 def shrink(path: Path, width: int, height: int) -> Image.Image:
-    """The JPEG fitted into this size, or plain grey if it is gone or damaged."""
+    """The JPEG fitted into this size, or words on grey if it is gone or damaged."""
+    if image := _decode(path, width):
+        return ImageOps.contain(image, (width, height))
+    image = Image.new("RGB", (width, height), "#3a404a")
+    ImageDraw.Draw(image).text(
+        (width / 2, height / 2), "Missing or damaged", TEXT, _font(1 + width // 16), "mm"
+    )
+    return image
+
+
+def is_readable(path: Path) -> bool:
+    return _decode(path, 1) is not None
+
+
+def _decode(path: Path, least_width: int) -> Image.Image | None:
     try:
         with Image.open(path, formats=["JPEG"]) as image:
-            image.draft("RGB", (width, width * image.height // image.width or 1))
-            return ImageOps.contain(image.convert("RGB"), (width, height))
+            image.draft("RGB", (least_width, least_width * image.height // image.width or 1))
+            return image.convert("RGB")
     except (OSError, ValueError, Image.DecompressionBombError):
-        return Image.new("RGB", (width, height), "#3a404a")
+        return None
 
 
 def thumbnail(picture: Picture, side: int) -> bytes:

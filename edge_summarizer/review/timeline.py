@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
+from edge_summarizer.review.words import duration
+
 COLUMNS = 720
 STATE_NAMES = {
     "active": "Activity",
@@ -18,6 +20,13 @@ STATE_NAMES = {
 TROUBLES = ("down", "blind", "frozen", "other", "unknown")
 # A restart or reconnect takes a few seconds. Less trouble than this is not worth the reader's attention.
 NOTABLE_S = 15
+_REASONS = {
+    "blind": ("The view was covered or dark", "The camera sent video, but nothing could be seen in it."),
+    "frozen": ("The picture was frozen", "The camera kept sending the same picture."),
+    "down": ("The camera was down", "The daemon was running, but got no video."),
+    "other": ("The camera reported a state that is not known here", "Upgrade edge-summarizer on this host."),
+    "unknown": ("No word from this camera", "The daemon was off or cut off, or this time is no longer kept."),
+}
 
 
 class Stretch(NamedTuple):
@@ -84,7 +93,7 @@ def _state_to_show(milliseconds: Counter[str]) -> str | None:
 
 
 def verdict(seconds: dict[str, float]) -> tuple[str, str]:
-    """A headline and its explanation, for a day that has no keyframes."""
+    """A headline and its explanation, for a time without keyframes."""
     watched_s = seconds["quiet"] + seconds["active"]
     if seconds["active"]:
         return "Some movement, but no keyframe", "It scored too low, or its picture stayed on the camera."
@@ -95,19 +104,8 @@ def verdict(seconds: dict[str, float]) -> tuple[str, str]:
             "Nothing seen, but there are gaps",
             f"The camera is known to have watched for {duration(watched_s)}.",
         )
-    if seconds["blind"] > max(seconds["frozen"], seconds["down"]):
-        return "The view was covered or dark", "The camera sent video, but nothing could be seen in it."
-    if seconds["frozen"] > seconds["down"]:
-        return "The picture was frozen", "The camera kept sending the same picture."
-    if seconds["down"]:
-        return "The camera was down", "The daemon was running, but got no video."
-    if seconds["other"]:
-        return "The camera reported a state that is not known here", "Upgrade edge-summarizer on this host."
-    return "No word from this camera", "The daemon was off or cut off, or this day is no longer kept."
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(1, round(seconds))} s"
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return " ".join([f"{hours} h"] * bool(hours) + [f"{minutes} min"] * bool(minutes))
+    # Every start and every stop of a daemon leaves a moment of "down", so only the longest state may speak.
+    longest = max(reversed(TROUBLES), key=seconds.__getitem__)
+    if longest == "unknown" and (heard_s := sum(seconds.values()) - seconds["unknown"]) >= NOTABLE_S:
+        return "No word for most of the time", f"It reported for {duration(heard_s)}, and saw nothing then."
+    return _REASONS[longest]

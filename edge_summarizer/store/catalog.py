@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 from edge_summarizer.messages.message import Header, Span, Visit, caption
 from edge_summarizer.messages.protocol import Series
 from edge_summarizer.samples import Box
+from edge_summarizer.store.contents import Contents, Stay, read_contents, read_stays
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.records import RECORD_COLUMNS, SPAN_COLUMNS, Record, span_of_row
 from edge_summarizer.store.visits import visit_of_row, visits_in_spans
@@ -92,10 +93,11 @@ class Catalog:
         query = "SELECT id, origin FROM series WHERE camera = ? ORDER BY rowid"
         return dict(map(tuple, self._index.execute(query, (camera,))))
 
-    def last_state(self, series: str) -> tuple[float, str] | None:
-        """The end and the state of the span with the highest number."""
+    def last_state(self, series: str) -> tuple[float, str, float] | None:
+        """The end, the state and the length of the span with the highest number."""
         query = (
-            f"SELECT end, {_STATE} FROM spans WHERE series = ? AND {_IS_SPAN} ORDER BY number DESC LIMIT 1"
+            f"SELECT end, {_STATE}, end - start FROM spans WHERE series = ? AND {_IS_SPAN}"
+            " ORDER BY number DESC LIMIT 1"
         )
         return next(map(tuple, self._index.execute(query, (series,))), None)
 
@@ -166,24 +168,11 @@ class Catalog:
         )
         return list(map(tuple, self._index.execute(query, period)))
 
-    def best_of_each_kind(self, period: Period, count: int) -> list[int]:
-        """The ids of that many pictures for each kind of leading subject, by score."""
-        query = f"""
-            SELECT id FROM (
-                SELECT id, row_number() OVER (
-                    PARTITION BY json_extract(header, '$.subjects[0].kind', '$.reason')
-                    ORDER BY json_extract(header, '$.score') DESC
-                ) AS place {_IN_PERIOD} AND json_valid(header)
-            ) WHERE place <= ?
-        """
-        return [row_id for (row_id,) in self._index.execute(query, (*period, count))]
+    def contents(self, period: Period) -> Contents:
+        return read_contents(self._index, period)
 
-    def ids(self, period: Period, place: int = 0, limit: int = -1) -> list[int]:
-        """In the order of time."""
-        query = f"SELECT id {_IN_PERIOD} ORDER BY time, id LIMIT ? OFFSET ?"
-        # One string is much quicker to fetch than 100,000 rows.
-        rows = self._index.execute(f"SELECT json_group_array(id) FROM ({query})", (*period, limit, place))
-        return list(json.loads(rows.fetchone()[0]))
+    def stays(self, period: Period, subjects: set[tuple[str, int]]) -> dict[tuple[str, int], Stay]:
+        return read_stays(self._index, period, subjects)
 
     def ids_of_series(self, series: str | None) -> list[int]:
         """In the order of arrival. None stands for every series."""
@@ -220,12 +209,6 @@ class Catalog:
             )
             found.append(next(iter(self.pictures([row["id"] for row in rows])), None))
         return found
-
-    def place(self, picture: Picture, since: float) -> int:
-        """How many of the camera's pictures lie between that time and this one."""
-        query = "SELECT count(*) FROM keyframes WHERE camera = ? AND time >= ? AND (time, id) < (?, ?)"
-        values = (picture.header.camera, since, picture.header.time.timestamp(), picture.id)
-        return int(self._index.execute(query, values).fetchone()[0])
 
     def earlier_series(self, current: str, limit: int) -> list[Series]:
         """The daemon's latest other series that still have pictures, oldest first."""

@@ -4,7 +4,7 @@ import time
 import pytest
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def berlin_time():
     """A zone that is not UTC and has summer time, spelt so that it needs no zone database."""
     before = os.environ.get("TZ")

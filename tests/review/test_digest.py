@@ -13,9 +13,9 @@ from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.paper.rewards import diversity, representativeness
 from edge_summarizer.review import digest
 from edge_summarizer.review.cameras import read_cameras
-from edge_summarizer.review.day import Day
+from edge_summarizer.review.choice import Choice
+from edge_summarizer.review.matches import Matches
 from edge_summarizer.review.sheet import write_contact_sheet
-from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.recorder import Recorder
 from tests.support.keyframes import fill_folder, make_embedding, make_keyframe
 
@@ -39,9 +39,8 @@ def folder(tmp_path):
 
 
 def places_in_digest(folder, count):
-    with read_catalog(folder) as catalog:
-        day = Day(catalog, read_cameras(folder)[0], date(2026, 5, 4))
-        return [int(picture.header.media_time) for picture in digest.digest_of(day, count)]
+    matches = Matches(read_cameras(folder), Choice(date(2026, 5, 4)))
+    return [int(each.picture.header.media_time) for each in digest.digest_of(matches, count)]
 
 
 def run_digest(*arguments):
@@ -83,13 +82,35 @@ def test_the_unusual_and_each_kind_come_before_routine_and_views(tmp_path, monke
     special |= {place: {"reason": "scene", "kinds": [], "score": 1} for place in range(0, 60, 12)}
     routine = {"kinds": ["person"], "score": 0.3}
     keyframes = [
-        make_keyframe(place, time=NOON + timedelta(minutes=place), **routine | special.get(place, {}))
+        make_keyframe(
+            place, time=NOON + timedelta(minutes=place), first_id=place, **routine | special.get(place, {})
+        )
         for place in range(60)
     ]
     fill_folder(tmp_path, keyframes)
     places = places_in_digest(tmp_path, 6)
     assert {13, 27, 41} <= set(places)
     assert sum(place % 12 == 0 for place in places) == 1
+
+
+def test_a_subject_appears_once_with_its_best_picture_however_its_look_changes(tmp_path):
+    keyframes = [
+        make_keyframe(
+            place, time=NOON + timedelta(minutes=place), kinds=["person"], first_id=subject, score=score
+        )
+        for place, (subject, score) in enumerate([(1, 0.8), (1, 0.9), (1, 0.8), (2, 0.2), (3, 0.2)])
+    ]
+    fill_folder(tmp_path, keyframes)
+    assert places_in_digest(tmp_path, 3) == [1, 3, 4]
+
+
+def test_a_picture_can_hold_several_cameras_and_a_mistyped_zone_is_named(folder, tmp_path, caplog):
+    caplog.set_level("INFO")
+    fill_folder(tmp_path / "door", [make_keyframe(time=NOON - timedelta(2), kinds=["person"])], camera="door")
+    arguments = [folder, tmp_path / "door", tmp_path / "not yet", "--week", "--out", tmp_path / "week.jpg"]
+    assert run_digest(*arguments).exit_code == run_digest(*arguments, "--zone", "gaet").exit_code == 0
+    assert "2 cameras · 28 April to 4 May 2026 · 12 of 27 keyframes" in caplog.text
+    assert "has the zone 'gaet'. They have: 'gate'." in caplog.text
 
 
 def test_the_html_file_holds_everything_it_shows(folder, tmp_path):
@@ -118,7 +139,7 @@ def test_an_empty_day_still_gets_its_file(folder, tmp_path):
     ("arguments", "cause"),
     [
         (["--out", "day.pdf"], ".jpg, .png or .html"),
-        (["--out", "day.jpg"], "'<b>Süd</b>', 'door'"),
+        (["--out", "day.jpg", "--hours", "10pm"], "like 22:00-06:00"),
         (["--out", "day.jpg", "--camera", "dor"], "'<b>Süd</b>', 'door'"),
         (["--out", "day.jpg", "--day", "4.5.2026"], "not a day"),
         (["--out", "lock/day.jpg", "--camera", "door"], "Name another file with --out"),

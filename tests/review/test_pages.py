@@ -18,10 +18,14 @@ from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Gap
 from edge_summarizer.review import pages, server
+from edge_summarizer.review.cameras import read_cameras
+from edge_summarizer.review.choice import Choice
+from edge_summarizer.review.digest import write_digest
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import Store
+from tests.review.reading import at, get, grid, words
 from tests.support.keyframes import (
     SimulatedClocks,
     fill_folder,
@@ -34,29 +38,15 @@ from tests.support.keyframes import (
 DAY = "/?day=2026-05-04"
 
 
-def at(hour):
-    """That hour of 4 May in Berlin."""
-    return datetime(2026, 5, 3, 22, tzinfo=UTC) + timedelta(hours=hour)
-
-
-def get(folder, address="/", password=None, **options):
-    return create_app([folder], password).test_client().get(address, **options)
-
-
-def words(response):
-    return " ".join(re.sub(r"<[^>]*>", " ", response.text).split())
-
-
-def grid(response):
-    return re.findall(r'id="k(\d+)"', response.text)
-
-
 @pytest.mark.parametrize(
     ("spans", "expected", "unexpected"),
     [
         ([("quiet", -50, 50)], ["Nothing happened", "Quiet 24 h"], ["down", "No word"]),
         ([("quiet", 0, 5), ("down", 5.001, 5.002), ("quiet", 5.002, 24)], ["Nothing happened"], ["down"]),
         ([("down", -1, 25)], ["The camera was down"], ["Nothing"]),
+        ([("down", 9, 9 + 5 / 3600)], ["No word from this camera"], ["down"]),
+        ([("down", 9, 9)], ["No word from this camera"], ["down"]),
+        ([("down", 9, 9.1)], ["No word for most", "Camera down from 09:00 to 09:06"], ["was down"]),
         ([("frozen", -1, 25)], ["The picture was frozen"], ["Nothing"]),
         ([("quiet", -9, -1), ("quiet", 25, 26)], ["No word from this camera"], ["Nothing", "down"]),
         ([("quiet", 0, 9), ("active", 9, 9.1), ("quiet", 9.1, 24)], ["Some movement"], ["Nothing"]),
@@ -78,7 +68,7 @@ def test_a_short_outage_is_painted_where_it_happened(tmp_path):
     fill_folder(
         tmp_path, spans=[("quiet", at(0), at(12)), ("down", at(12), at(12.01)), ("quiet", at(12.01), at(18))]
     )
-    painted = re.findall(r'<rect class="(\w+)" x="(\d+)" y="43"', get(tmp_path, DAY).text)
+    painted = re.findall(r'<rect class="(\w+)" x="(\d+)" width', get(tmp_path, DAY).text)
     assert painted == [("quiet", "0"), ("down", "360"), ("quiet", "361"), ("unknown", "540")]
 
 
@@ -127,9 +117,7 @@ def test_the_log_and_a_subscriber_say_how_many_pictures_were_withheld_and_when(t
         story = "3 withheld from 01:10 to 01:15 1 withheld from 01:50 to 01:55"
         wait_for(lambda: subscriber.receive(0.1) is None and story in words(get(inbox, DAY)))
     assert "1 keyframe The budget withheld 4, which stayed" in words(get(inbox, DAY))
-    assert "5 keyframes The budget withheld 4 of them. 00:00" in re.sub(
-        r"\d from \S+ ", "", words(get(config.state_dir, DAY))
-    )
+    assert "5 keyframes The budget withheld 4 of them. Times are" in words(get(config.state_dir, DAY))
     assert re.findall("The budget withheld (.*)", caplog.text) == [
         "1 picture at 01:10:00",
         "2 pictures from 01:10:30 to 01:11:00",
@@ -157,6 +145,13 @@ def test_the_present_is_claimed_only_from_a_fresh_record(tmp_path, state, age_s,
     assert phrase in words(get(tmp_path))
 
 
+def test_a_daemon_that_was_stopped_is_not_taken_for_a_camera_that_is_down(tmp_path):
+    now = datetime.now(UTC)
+    fill_folder(tmp_path, spans=[("quiet", now - timedelta(2), now), ("down", now, now)])
+    assert "just stopped" in words(get(tmp_path))
+    assert "down" not in words(get(tmp_path))
+
+
 def test_days_are_local_and_may_have_25_hours(tmp_path):
     start = datetime(2025, 10, 25, 22, tzinfo=UTC)
     keyframes = [make_keyframe(time=start + timedelta(hours=hours)) for hours in (-0.01, 0, 24.99, 25)]
@@ -177,14 +172,14 @@ def test_paging_reaches_every_keyframe_and_the_large_view_leads_back(tmp_path, m
     fill_folder(tmp_path, [make_keyframe(time=at(9 + place // 2)) for place in range(9)])
     assert grid(get(tmp_path)) == ["7", "8", "9"]
     assert [grid(get(tmp_path, f"/?from={place}")) for place in (0, 3)] == [["1", "2", "3"], ["4", "5", "6"]]
-    links = dict(re.findall(r'data-key="(\w+)" href="([^"]*)"', get(tmp_path, "/keyframe/0/5").text))
+    links = dict(re.findall(r'data-key="(\w+)"[^>]* href="([^"]*)"', get(tmp_path, "/keyframe/0/5").text))
     assert (links["ArrowLeft"], links["ArrowRight"]) == ("/keyframe/0/4", "/keyframe/0/6")
-    assert "5" in grid(get(tmp_path, links["Escape"].replace("&amp;", "&")))
+    assert grid(get(tmp_path, links["Escape"].replace("&amp;", "&")), " marked") == ["5", "6"]
 
 
 def test_each_subject_has_a_box_and_its_kind_is_in_the_caption(tmp_path):
     fill_folder(tmp_path, [make_keyframe(kinds=["animal", "<i>drone"], first_id=7)])
-    assert '<span class="tag">animal, &lt;i&gt;drone</span>' in get(tmp_path).text
+    assert '<span class="caption">animal, &lt;i&gt;drone</span>' in get(tmp_path).text
     large = get(tmp_path, "/keyframe/0/1")
     assert re.findall(r'class="box" x="([\d.]+)"', large.text) == ["0.0", "12.8"]
     assert "Subject 7 animal, 93% sure, in gate" in words(large)
@@ -209,6 +204,12 @@ def test_withheld_keyframes_are_shown_and_marked(tmp_path):
         ("/?count=0", 400),
         ("/?count=many", 400),
         ("/?from=-1", 400),
+        ("/?hours=25:00-06:00", 400),
+        ("/?span=year", 400),
+        ("/?sort=size", 400),
+        ("/?mark=noon", 400),
+        ("/?mark=nan_inf", 200),
+        ("/?kind=%22%3E&zone=%00&day=8999-12-31&span=week", 200),
         ("/?camera=other", 404),
         ("/keyframe/1/1", 404),
         ("/keyframe/0/99999999999999999999999", 404),
@@ -230,22 +231,36 @@ def test_a_folder_that_vanishes_does_not_hide_the_others(tmp_path):
     assert "gone has no index.sqlite" in words(page)
 
 
-@pytest.mark.parametrize("address", ["/", "/picture/0/1.jpg", "/stamp", "/static/review.css"])
-def test_the_host_header_and_the_password_guard_everything(tmp_path, address):
+@pytest.mark.parametrize("damage", ["gone", "empty", "cut"])
+def test_a_missing_or_damaged_picture_is_said_to_be_so(tmp_path, damage):
     fill_folder(tmp_path, [make_keyframe()])
+    (path,) = tmp_path.glob("pictures/*/*")
+    assert "Save" in words(get(tmp_path, "/keyframe/0/1"))
+    path.unlink() if damage == "gone" else path.write_bytes(make_jpeg()[: -20 if damage == "cut" else 0])
+    text = words(get(tmp_path, "/keyframe/0/1"))
+    assert "missing or damaged" in text and "Save" not in text
 
-    def status(host, **options):
-        with get(tmp_path, address, headers={"Host": host}, **options) as response:
-            return response.status_code
 
-    assert {status(host) for host in ("localhost:9", "127.0.0.1:8550", "[::1]:8550")} == {200}
-    assert {status(host) for host in ("evil.example", "localhost.evil.example", "127.0.0.1.example:80")} == {
-        403
-    }
-    assert {status("localhost", password="süß", auth=auth) for auth in (None, ("süß", ""), ("", "suss"))} == {
-        401
-    }
-    assert status("box.example", password="süß", auth=("anyone", "süß")) == 200
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "keyframes SET header = substr(header, 2)",
+        "keyframes SET header = replace(header, 'width', 'wiXth')",
+        "keyframes SET header = replace(header, 'person', CAST(x'ff' AS TEXT))",
+        "keyframes SET header = replace(header, '[\"gate\"]', '[1234,5]')",
+        "keyframes SET path = CAST(x'ff00' AS TEXT)",
+    ],
+)
+def test_one_damaged_record_costs_one_picture(tmp_path, damage):
+    fill_folder(
+        tmp_path, [make_keyframe(time=at(9 + each), kinds=["person"], first_id=each) for each in range(3)]
+    )
+    with closing(Store(tmp_path, "subscribe")) as store, store.transaction() as index:
+        index.execute(f"UPDATE {damage} WHERE id = 2")
+    assert grid(get(tmp_path, "/?count=1")) == ["1", "3"]
+    assert [get(tmp_path, f"/keyframe/0/{each}").status_code for each in (1, 2, 3)] == [200, 404, 200]
+    write_digest(read_cameras(tmp_path), Choice(at(9).date()), 2, tmp_path / "day.html")
+    assert "data:image/jpeg" in (tmp_path / "day.html").read_text()
 
 
 def test_serving_beyond_loopback_needs_a_password(tmp_path, monkeypatch):
@@ -263,18 +278,22 @@ def test_serving_beyond_loopback_needs_a_password(tmp_path, monkeypatch):
             server.serve([tmp_path], listen, password_file)
 
 
-def test_view_starts_beside_a_camera_that_never_ran_but_not_on_a_wrong_name(tmp_path, monkeypatch):
+def test_view_starts_beside_a_folder_that_does_not_exist_yet_and_shows_it_later(
+    tmp_path, monkeypatch, caplog
+):
+    caplog.set_level("INFO")
     served = []
     monkeypatch.setattr(
         server, "create_server", lambda app, **_: SimpleNamespace(run=lambda: served.append(app))
     )
+    with pytest.raises(UserError, match="has not run yet"):
+        server.serve([tmp_path / "yard"], "8550", None)
     fill_folder(tmp_path / "gate", [make_keyframe()])
-    (tmp_path / "yard").mkdir()
     server.serve([tmp_path / "yard", tmp_path / "gate"], "8550", None)
-    assert grid(served[0].test_client().get("/")) == ["1"]
-    for names, cause in [(["yard"], "has not run yet"), (["gate", "yrad"], "Cannot find .*yrad")]:
-        with pytest.raises(UserError, match=cause):
-            server.serve([tmp_path / name for name in names], "8550", None)
+    client, link = served[0].test_client(), re.search(r"http://\S+", caplog.text)[0]
+    assert "yard has no index.sqlite" in words(client.get(link))
+    fill_folder(tmp_path / "yard", [make_keyframe()], camera="yard")
+    assert "2 cameras" in words(client.get(link))
 
 
 WRITER = """

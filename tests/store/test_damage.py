@@ -78,7 +78,7 @@ def test_a_bad_row_is_left_out_by_readers_and_mended_by_the_running_daemon(confi
         sent = send(outbox, range(3))
         execute(config.state_dir, f"UPDATE keyframes SET {change} WHERE id = 2")
         with read_catalog(config.state_dir) as catalog:
-            assert list(catalog.headers(catalog.ids(EVER)).values()) == [sent[0], sent[2]]
+            assert list(catalog.headers(catalog.contents(EVER).ids.tolist()).values()) == [sent[0], sent[2]]
         with Subscriber([config.state_dir]) as subscriber:
             assert take(subscriber, 3) == [1, 2, 3]
         assert outbox.counts.damaged == 1

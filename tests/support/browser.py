@@ -41,13 +41,15 @@ def set_screen(session, width, height, is_phone=False):
 
 
 @contextmanager
-def viewing(*arguments):
-    """Yields the page's address."""
-    command = [sys.executable, "-m", "edge_summarizer", "view", *arguments, "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+def viewing(*arguments, listen="127.0.0.1:0", program=(sys.executable, "-m", "edge_summarizer"), env=None):
+    """Yields the link that `view` prints."""
+    command = [*program, "view", *arguments, "--listen", listen]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
         try:
-            line = process.stderr.readline()
-            assert "http://" in line, line
-            yield re.search(r"http://\S+", line)[0]
+            lines = []
+            while not (lines and (link := re.search(r"http://\S+", lines[-1]))):
+                lines.append(process.stderr.readline())
+                assert lines[-1], lines
+            yield link[0]
         finally:
             process.terminate()

@@ -9,12 +9,16 @@ import click
     "--listen", default="127.0.0.1:8550", show_default=True, metavar="HOST:PORT", help="Where to serve."
 )
 @click.option(
-    "--password-file", type=Path, metavar="FILE", help="Ask for the password in FILE. Needed beyond loopback."
+    "--password-file",
+    type=Path,
+    metavar="FILE",
+    help="Ask for the password in FILE, not for a token. Needed beyond loopback.",
 )
 def view(folders: tuple[Path, ...], listen: str, password_file: Path | None) -> None:
     """Look at keyframes in a browser.
 
     Each DIR is a daemon's state folder, or one written by `subscribe` or `summarize`. It is only read.
+    Open the link that is printed: its token keeps other accounts on this host out.
     """
     from edge_summarizer.review.server import serve
 

@@ -1,8 +1,10 @@
-// The server renders every page. This adds keys, and swaps in the parts that have changed.
-"use strict";
+// The server renders every page. This adds keys, and applies a filter as soon as it is chosen.
+import { isLargeOpen } from "./large.js";
+import "./news.js";
 
-const POLL_MS = 2000;
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+// A field changes with every key, so what is typed is applied after a pause.
+const TYPING_PAUSE_MS = 1200;
 
 function tileToward(tiles, current, [across, down]) {
   if (across) return tiles[tiles.indexOf(current) + across];
@@ -15,17 +17,14 @@ function tileToward(tiles, current, [across, down]) {
   return tiles.filter((tile) => distance(tile) < Infinity).sort((a, b) => distance(a) - distance(b))[0];
 }
 
-function moveFocus(event, direction) {
+function nextFocus(direction) {
+  const current = document.activeElement;
+  const bars = [...document.querySelectorAll("#chart a")];
+  if (bars.includes(current) && direction[0]) return bars[bars.indexOf(current) + direction[0]];
   const tiles = [...document.querySelectorAll("a.tile")];
-  const hasChosen = tiles.includes(document.activeElement);
-  if (!hasChosen && direction[1]) return; // Until a picture is chosen, up and down scroll as usual.
-  const next = hasChosen
-    ? tileToward(tiles, document.activeElement, direction)
-    : tiles.find((tile) => tile.getBoundingClientRect().top >= 0);
-  if (next) {
-    event.preventDefault();
-    next.focus();
-  }
+  if (tiles.includes(current)) return tileToward(tiles, current, direction);
+  // Until a picture is chosen, up and down scroll as usual.
+  return direction[0] ? tiles.find((tile) => tile.getBoundingClientRect().top >= 0) : undefined;
 }
 
 function applyBoxes() {
@@ -35,64 +34,79 @@ function applyBoxes() {
 function onKey(event) {
   // Many keyboards need AltGr or Option for brackets.
   const isModified = event.metaKey || ((event.ctrlKey || event.altKey) && !"[]".includes(event.key));
-  if (isModified || event.target.matches("input")) return;
+  if (isModified || event.target.matches("input, select")) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const link = document.querySelector(`a[data-key="${CSS.escape(key)}"]`);
+  const scope = isLargeOpen() ? document.getElementById("large") : document;
+  const link = scope.querySelector(`a[data-key="${CSS.escape(key)}"]`);
   if (link) {
     event.preventDefault();
     link.click();
   } else if (key === "b") {
     sessionStorage.boxes = sessionStorage.boxes === "off" ? "on" : "off";
     applyBoxes();
-  } else if (key in DIRECTIONS) {
-    moveFocus(event, DIRECTIONS[key]);
+  } else if (key === "t") {
+    (scope.querySelector("#chart a[aria-current]") ?? scope.querySelector("#chart a"))?.focus();
+  } else if (key in DIRECTIONS && !isLargeOpen()) {
+    const next = nextFocus(DIRECTIONS[key]);
+    if (next) event.preventDefault();
+    next?.focus();
   }
 }
 
-async function fetchText(address) {
-  // Built from the origin, because fetch refuses a base address that holds a password.
-  const response = await fetch(location.origin + address, { signal: AbortSignal.timeout(15000) });
-  if (response.status > 500) throw new Error(response.statusText);
-  return response.text();
+function watchChoice(form) {
+  let timer;
+  let isKeyDown = false;
+  const apply = () => {
+    clearTimeout(timer);
+    if (!form.checkValidity()) return;
+    const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+    const hours = query.getAll("hours").join("-");
+    query.delete("hours");
+    if (hours !== "00:00-24:00") query.set("hours", hours);
+    sessionStorage.field = document.activeElement.id;
+    location.assign(`${form.action}?${query.toString().replaceAll("%3A", ":")}`);
+  };
+  const applyAfterPause = () => {
+    clearTimeout(timer);
+    timer = setTimeout(apply, TYPING_PAUSE_MS);
+  };
+  form.addEventListener("keydown", (event) => {
+    // Keys that go to an open calendar or menu never get here, so a choice made there applies at once.
+    isKeyDown = true;
+    setTimeout(() => (isKeyDown = false), 100);
+    if (timer) (event.key === "Enter" ? apply : applyAfterPause)();
+  });
+  form.addEventListener("change", () => (isKeyDown ? applyAfterPause : apply)());
+  // The Back button would otherwise show the fields as they were left, over the pictures from before.
+  addEventListener("pageshow", (event) => event.persisted && form.reset());
+  if (sessionStorage.field) document.getElementById(sessionStorage.field)?.focus({ preventScroll: true });
+  delete sessionStorage.field;
 }
 
-function swapIn(fresh) {
-  const focused = document.activeElement;
-  for (const part of fresh.querySelectorAll("[data-live]")) {
-    const shown = document.getElementById(part.id);
-    if (!shown) return location.reload();
-    const isBeingEdited = focused.matches("input") && shown.contains(focused);
-    if (!isBeingEdited && !shown.isEqualNode(part)) shown.replaceChildren(...part.childNodes);
-  }
-  if (focused.id && !focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
-  document.title = fresh.title;
+function goToMarked() {
+  const first = document.querySelector(".marked");
+  first?.scrollIntoView({ block: "center" });
+  first?.focus({ preventScroll: true });
 }
 
-async function poll() {
-  const { dataset } = document.body;
-  try {
-    const stamp = document.hidden ? dataset.stamp : await fetchText(dataset.stampUrl);
-    if (stamp !== dataset.stamp) {
-      swapIn(new DOMParser().parseFromString(await fetchText(location.pathname + location.search), "text/html"));
-      dataset.stamp = stamp;
-    }
-    document.getElementById("offline").hidden = true;
-  } catch {
-    document.getElementById("offline").hidden = false;
-  }
-  setTimeout(poll, POLL_MS);
+// The cookie has the token now. Left in the address, it would be passed on with every bookmark.
+const address = new URL(location);
+if (address.searchParams.has("token")) {
+  address.searchParams.delete("token");
+  history.replaceState(history.state, "", address);
 }
 
-// A date that is being typed changes with every digit, so that waits for Enter.
-let isTyping = false;
-document.addEventListener("pointerdown", () => (isTyping = false));
-document.addEventListener("keydown", (event) => {
-  isTyping = true;
-  if (event.key === "Enter" && event.target.matches("input[type=date]")) event.target.form.requestSubmit();
-  onKey(event);
+document.addEventListener("keydown", onKey);
+// A link to the very address that is shown loads nothing.
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href$='#marked']");
+  if (link && new URL(link.getAttribute("href"), location).search === location.search) setTimeout(goToMarked);
 });
-document.addEventListener("change", (event) => {
-  if (!isTyping && event.target.matches("input[type=date]")) event.target.form.requestSubmit();
-});
+// A picture that fails to load says so, where it would leave a black frame.
+const noteFailure = (image) => image.closest(".frame")?.classList.add("failed");
+document.addEventListener("error", (event) => noteFailure(event.target), true);
+[...document.images].filter((image) => image.complete && image.currentSrc && !image.naturalWidth).forEach(noteFailure);
+
 applyBoxes();
-setTimeout(poll, POLL_MS);
+if (document.forms.choice) watchChoice(document.forms.choice);
+if (location.hash === "#marked" && performance.getEntriesByType("navigation")[0].type === "navigate") goToMarked();

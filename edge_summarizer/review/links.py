@@ -1,0 +1,100 @@
+"""The page's addresses. Each holds the reader's whole choice, so it can be bookmarked or passed on."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from urllib.parse import urlencode
+
+from flask import abort, request, url_for
+
+from edge_summarizer.errors import UserError
+from edge_summarizer.review.cameras import Camera
+from edge_summarizer.review.choice import Choice, Hours, parse_day
+from edge_summarizer.store.catalog import Picture
+
+KEPT = ("folder", "camera", "day", "span", "kind", "zone", "hours", "sort", "count")
+
+
+def wanted_choice(latest_day: date) -> Choice:
+    # The form has one field for each end of the hours.
+    day, hours = request.args.get("day"), "-".join(_values("hours"))
+    try:
+        return Choice(
+            parse_day(day) if day else latest_day,
+            _word("span", "day", "week") == "week",
+            _values("kind"),
+            _values("zone"),
+            Hours.parse(hours) if hours not in ("", "00:00-24:00") else None,
+            _word("sort", "time", "score") == "score",
+        )
+    except UserError as error:
+        abort(400, str(error))
+
+
+def wanted_number(name: str, default: int, lowest: int, highest: int) -> int:
+    number = request.args.get(name, type=int) if request.args.get(name) else default
+    if number is None or not lowest <= number <= highest:
+        abort(400, f"The value of {name!r} must be a whole number from {lowest} to {highest}.")
+    return number
+
+
+def wanted_mark() -> tuple[float, float] | None:
+    """The times from which and up to which pictures are to be marked."""
+    if "mark" not in request.args:
+        return None
+    try:
+        start, end = map(float, request.args["mark"].split("_"))
+    except ValueError:
+        abort(400, "The value of 'mark' must be two Unix times, joined by _.")
+    return start, end
+
+
+def _values(name: str) -> tuple[str, ...]:
+    return tuple(filter(None, request.args.getlist(name)))
+
+
+def _word(name: str, *allowed: str) -> str:
+    word = request.args.get(name) or allowed[0]
+    return word if word in allowed else abort(400, f"The value of {name!r} must be {' or '.join(allowed)}.")
+
+
+class Links:
+    """Leads on from the page that is being drawn. Its links name its day, so they outlast midnight."""
+
+    def __init__(self, folders: Sequence[Path], day: date | None = None) -> None:
+        self._folders, self._day = folders, day
+
+    def fields(self, **changes: object) -> list[tuple[str, str]]:
+        """The present choice with these changes. None removes a field, and a list repeats it."""
+        query = {name: list(_values(name)) for name in KEPT} | {"day": self._day} | changes
+        return [
+            (name, str(each))
+            for name, value in query.items()
+            for each in (value if isinstance(value, list) else [value])
+            if each is not None
+        ]
+
+    def page(self, **changes: object) -> str:
+        return f"{url_for('page')}?{urlencode(self.fields(**changes), safe=':')}".rstrip("?")
+
+    def camera(self, camera: Camera | None, **changes: object) -> str:
+        """None stands for the whole site."""
+        folder = self._folders.index(camera.folder) if camera else None
+        return self.page(folder=folder, camera=camera and camera.name, **changes)
+
+    def marking(self, start: float, end: float, camera: Camera | None = None) -> str:
+        changes = {"sort": None, "mark": f"{start:.4f}_{end:.4f}".replace(".0000", "")}
+        return (self.camera(camera, **changes) if camera else self.page(**changes)) + "#marked"
+
+    def key(self, picture: Picture) -> str:
+        return f"{self._folders.index(picture.folder)}-{picture.id}"
+
+    def keyframe(self, picture: Picture) -> str:
+        return url_for("keyframe", folder=self._folders.index(picture.folder), row_id=picture.id)
+
+    def jpeg(self, picture: Picture, size: str) -> str:
+        # Row ids start again in a wiped folder. The series keeps the browser's cache from mixing them up.
+        version = f"{picture.header.series}-{picture.path.stem}"
+        return url_for(
+            "jpeg", size=size, folder=self._folders.index(picture.folder), row_id=picture.id, v=version
+        )

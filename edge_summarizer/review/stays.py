@@ -1,0 +1,63 @@
+"""When a subject came, and how long it stayed."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
+
+from edge_summarizer.review.cameras import Camera, local_time
+from edge_summarizer.review.matches import Match
+from edge_summarizer.review.words import duration, short_date
+from edge_summarizer.store.catalog import Period, Picture
+from edge_summarizer.store.contents import Stay
+
+# How far from a shown picture we look for others of its subject.
+REACH_S = 86400
+
+
+class Stays:
+    """Those of the subjects that some pictures stand for."""
+
+    def __init__(self, matches: Iterable[Match]) -> None:
+        wanted: dict[Camera, dict[tuple[str, int], float]] = defaultdict(dict)
+        for match in matches:
+            if match.subject is not None:
+                header = match.picture.header
+                wanted[match.camera][header.series, match.subject] = header.time.timestamp()
+        self._stays: dict[Camera, dict[tuple[str, int], Stay]] = {}
+        for camera, subjects in wanted.items():
+            times = subjects.values()
+            period = Period(camera.name, min(times) - REACH_S, max(times) + REACH_S)
+            with camera.catalog() as catalog:
+                self._stays[camera] = catalog.stays(period, set(subjects))
+
+    def story(self, match: Match) -> str:
+        """Empty for a picture without a subject."""
+        if match.subject is None:
+            return ""
+        stay = self._stays[match.camera].get((match.picture.header.series, match.subject))
+        if stay is None:
+            return ""
+        came = _moment(match.picture, stay.start)
+        if stay.end is None:
+            return f"Came {came}, {'still there' if match.camera.is_watching else 'not seen to leave'}"
+        if stay.is_reported:
+            return f"Came {came}, stayed {duration(stay.end - stay.start)}"
+        return (
+            f"Seen from {came} for {duration(stay.end - stay.start)}"
+            if stay.end > stay.start
+            else "Seen once"
+        )
+
+
+def _moment(picture: Picture, timestamp: float) -> str:
+    """That time, written as the picture's own is."""
+    header, then = picture.header, local_time(timestamp)
+    later_s = timestamp - header.time.timestamp()
+    changes = {
+        "time": header.time + timedelta(seconds=later_s),
+        "media_time": max(0, header.media_time + later_s),
+    }
+    moment = replace(picture, header=header.model_copy(update=changes)).moment
+    is_same_day = picture.is_from_file or then.date() == picture.local_time.date()
+    return moment if is_same_day else f"{short_date(then)} {moment}"

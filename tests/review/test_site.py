@@ -1,0 +1,165 @@
+"""The whole site, filters, and subjects."""
+
+import re
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from html import unescape
+
+import pytest
+from click.testing import CliRunner
+
+from edge_summarizer.cli import cli
+from edge_summarizer.messages.message import ListedSubject, Visit
+from edge_summarizer.review import pages
+from edge_summarizer.review.pages import create_app
+from edge_summarizer.store.index import read_index
+from edge_summarizer.store.store import Store
+from edge_summarizer.store.visits import add_visits
+from tests.review.reading import at, get, grid, words
+from tests.support.keyframes import fill_folder, make_keyframe
+
+DAY = "/?day=2026-05-04"
+
+
+def shot(hour, score, *subjects, **changes):
+    """Each subject is its id, its kind and its zones."""
+    listed = [
+        ListedSubject(id=number, kind=kind, confidence=0.9, box=(0, 0, 1, 1), zones=zones)
+        for number, kind, *zones in subjects
+    ]
+    return make_keyframe(time=at(hour), score=score, subjects=listed, **changes)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Row ids 1 to 7 are the gate's, and 8 and 9 the yard's."""
+    folder, now = tmp_path_factory.mktemp("site"), datetime.now(UTC)
+    gate = [
+        shot(-48, 0.5, (1, "person", "door")),
+        shot(1, 1, reason="scene"),
+        shot(5.5, 0.9, (2, "animal")),
+        shot(9, 0.3, (3, "person", "door")),
+        shot(9.01, 0.2, (4, "vehicle", "door"), (5, "person", "drive")),
+        shot(9.05, 0.4, (3, "person")),
+        shot(23, 0.25, (6, "vehicle", "drive")),
+    ]
+    fill_folder(folder, gate, [("quiet", at(0), now)])
+    yard = [shot(7, 0.7, (3, "person", "door")), shot(22, 0.95)]
+    fill_folder(folder, yard, [("frozen", at(0), now)], camera="yard")
+    fill_folder(folder, spans=[("quiet", at(-1), at(25))], camera="shed")
+    return folder
+
+
+def test_it_opens_on_each_cameras_state_counts_and_most_unusual_pictures(site):
+    page = get(site, DAY)
+    for phrase in [
+        "3 cameras · 2 not watching",
+        "3 people 2 vehicles 1 animal",
+        "gate watching now 2 people · 2 vehicles · 1 animal · 6 keyframes unusual 05:30:00 animal",
+        "shed no word since 2026-05-05 01:00 Nothing happened",
+        "yard picture frozen now 1 person · 2 keyframes",
+    ]:
+        assert phrase in words(page)
+    # One for each subject, and no view. A picture that lists no subjects is ranked, but not called unusual.
+    assert grid(page, prefix="u") == ["3", "6", "7", "9", "8"]
+    assert re.findall(r"unusual (\d\d):", words(page)) == ["05", "07", "05", "07"]
+
+
+def test_a_cameras_page_shows_which_others_had_activity(site):
+    page = get(site, f"{DAY}&camera=gate")
+    assert "All cameras gate 6 shed not watching yard 2 not watching" in words(page)
+    assert grid(page, prefix="u") == ["3"]
+
+
+CHOICES = [
+    ("", "2 3 8 4 6 5 9 7"),
+    ("kind=person", "8 4 6 5"),
+    ("kind=animal&kind=vehicle", "3 5 7"),
+    ("zone=door", "8 4 5"),
+    ("kind=person&zone=door", "8 4"),
+    ("hours=22:00-06:00", "2 3 9 7"),
+    ("hours=05:30-09:00", "3 8"),
+    ("hours=9-24&camera=gate", "4 6 5 7"),
+    ("span=week&kind=person&zone=door&camera=gate", "1 4"),
+    ("sort=score", "9 3 8 6 4 7 5 2"),
+    ("kind=other", ""),
+]
+
+
+@pytest.mark.parametrize(("query", "expected"), CHOICES)
+def test_the_page_and_digest_take_the_same_filters(site, tmp_path, query, expected):
+    page = get(site, f"{DAY}&{query}")
+    assert grid(page) == expected.split()
+    assert ("Nothing fits" in page.text) == (not expected)
+    options = [f"--{each}".replace("span=", "") for each in query.split("&") if each]
+    command = ["digest", str(site), "--day", "2026-05-04", "--out", str(tmp_path / "d.html"), *options]
+    assert CliRunner().invoke(cli, command).exit_code == 0
+    listed, written = (
+        re.findall(r'datetime="([^"]+)"', text)
+        for text in (page.text.partition('id="keyframes"')[2], (tmp_path / "d.html").read_text())
+    )
+    assert written == (listed if "sort" in query else sorted(listed))
+
+
+def test_links_keep_the_choice(site):
+    choice = "span=week&kind=person&zone=door&hours=06:00-22:00&sort=score"
+    page = get(site, f"{DAY}&{choice}")
+    links = {key: unescape(link) for key, link in re.findall(r'data-key="(.)" href="([^"]*)"', page.text)}
+    assert links["["] == f"/?day=2026-04-27&{choice}"
+    assert f"/?folder=0&camera=yard&day=2026-05-04&{choice}" in unescape(page.text)
+
+
+def test_hours_follow_the_clock_on_the_day_that_it_goes_back(tmp_path):
+    start = datetime(2025, 10, 25, 22, tzinfo=UTC)
+    fill_folder(tmp_path, [make_keyframe(time=start + timedelta(hours=each + 0.5)) for each in range(25)])
+    assert grid(get(tmp_path, "/?hours=02:00-03:00")) == ["3", "4"]
+    assert grid(get(tmp_path, "/?hours=23:00-01:00")) == ["1", "25"]
+
+
+def test_a_stay_is_as_reported_or_else_from_the_pictures(tmp_path):
+    person, animal, van = (1, "person"), (2, "animal"), (3, "vehicle")
+    keyframes = [shot(-0.05, 0, person), shot(0.05, 0, person), shot(9, 0, animal), shot(10, 0, van)]
+    series = fill_folder(tmp_path, keyframes)
+    # The same id in another series is somebody else.
+    fill_folder(tmp_path, [shot(11, 0, person)])
+    visits = [
+        Visit(id=2, kind="animal", arrived=at(8.9), left=at(9.2)),
+        Visit(id=3, kind="vehicle", arrived=at(10)),
+    ]
+    with closing(Store(tmp_path, "subscribe")) as store, store.transaction() as index:
+        add_visits(index, series, 1, visits)
+    assert (
+        "00:03:00 person Seen from Sun 3 23:57:00 for 6 min 09:00:00 animal Came 08:54:00, stayed 18 min"
+        " 10:00:00 vehicle Came 10:00:00, not seen to leave 11:00:00 person Seen once"
+    ) in words(get(tmp_path, DAY)).partition("All keyframes")[2]
+    assert "Came 08:54:00, stayed 18 min" in words(get(tmp_path, "/keyframe/0/3"))
+
+
+def test_a_bar_leads_to_all_its_pictures_even_of_a_subject_that_came_pages_earlier(tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_SIZE", 4)
+    passers = [shot(hour, 0, (hour, "person")) for hour in range(7, 24)]
+    fill_folder(tmp_path, [shot(6, 0, (1, "vehicle")), shot(17.2, 0, (1, "vehicle")), *passers])
+    (link,) = re.findall(r'href="([^"]*)"[^>]*>\s*<title>2 keyframes from 17:00 to 17:30', get(tmp_path).text)
+    page = get(tmp_path, unescape(link))
+    assert sorted(grid(page, " marked")) == ["13", "2"]
+
+
+def test_a_folder_with_a_broken_page_does_not_hide_the_others(tmp_path):
+    for name in ("gate", "yard"):
+        fill_folder(tmp_path / name, [shot(9, 0.3, (1, "person"))], camera=name)
+    with read_index(tmp_path / "gate") as index:
+        (size,) = index.execute("PRAGMA page_size").fetchone()
+        (number,) = index.execute("SELECT rootpage FROM sqlite_master WHERE name = 'contents'").fetchone()
+    with (tmp_path / "gate/index.sqlite").open("r+b") as file:
+        file.seek(size * (number - 1))
+        file.write(bytes(size))
+    page = create_app([tmp_path / "gate", tmp_path / "yard"]).test_client().get("/")
+    assert 'id="k1-1"' in page.text and "gate/index.sqlite: database disk image is malformed" in page.text
+
+
+def test_cameras_of_one_name_in_two_folders_stay_apart(tmp_path):
+    for name in ("north", "south"):
+        fill_folder(tmp_path / name, [shot(9, 0.3, (1, "person"))])
+    text = words(create_app([tmp_path / "north", tmp_path / "south"]).test_client().get("/"))
+    assert all(phrase in text for phrase in ("2 people", "gate north", "gate south"))
+    assert "Same person" not in text
