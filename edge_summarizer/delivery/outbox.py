@@ -55,6 +55,7 @@ class Outbox:
             self._recorder.close()
             raise
         self._lock = threading.Lock()
+        self._was_failing = self._recorder.is_failing
         self._camera_up = self._frozen = self._blind = self._is_closed = False
         self._status_due_s = self._log_due_s = 0.0
         self._unlogged: list[datetime] = []
@@ -100,6 +101,9 @@ class Outbox:
                 self._publish_status()
             self._log_withheld(now_s)
             self._recorder.tend(now_s)
+            if self._was_failing and not self._recorder.is_failing:
+                self._sockets.leave_spare_folder()
+            self._was_failing = self._recorder.is_failing
             self._sockets.stay_in_folder()
 
     def is_view_due(self) -> bool:

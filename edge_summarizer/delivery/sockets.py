@@ -138,6 +138,12 @@ class Sockets:
         with suppress(UserError, OSError):
             self._listen_in_folder()
 
+    def leave_spare_folder(self) -> None:
+        """For when the state folder may be able to hold its sockets again."""
+        for each in self._in_folder:
+            if each.path and each.path.parent != self._folder:
+                each.unlink()
+
     def close(self) -> None:
         """The thread that waits on `catch_up` gets ContextTerminated, and must close that socket."""
         for each in self._in_folder:

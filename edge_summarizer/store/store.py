@@ -254,7 +254,7 @@ class Store:
                 self.disconnect()
                 raise IndexDamaged(f"Cannot write to {self.folder}: {error}. Check its disk.") from None
             raise StoreError(
-                f"Cannot write to {self.folder}: {error}. Check the disk's free space."
+                f"Cannot write to {self.folder}: {error}. Check the disk and its free space."
             ) from None
 
     def disconnect(self) -> None:

@@ -67,6 +67,7 @@ def test_ctrl_c_ends_a_camera_demo_cleanly_and_the_password_is_nowhere(tmp_path,
 
 def files_with_password(folder):
     files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    files = filter(Path.is_file, files)
     return [path for path in files if path.name != ".partial" and PASSWORD.encode() in path.read_bytes()]
 
 
