@@ -89,6 +89,12 @@ def local_time(timestamp: float) -> datetime:
     return datetime.fromtimestamp(timestamp).astimezone()
 
 
+def latest(days: Sequence[date]) -> date:
+    """One camera whose clock is ahead must not draw the others into its empty future."""
+    today = local_time(time.time()).date()
+    return max((day for day in days if day <= today), default=min(days))
+
+
 def midnight(day: date) -> float:
     """When the day begins in this host's time zone."""
     return datetime.combine(day, datetime.min.time()).timestamp()

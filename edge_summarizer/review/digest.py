@@ -15,7 +15,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.files import write_whole
 from edge_summarizer.messages.embedding import expand
 from edge_summarizer.messages.message import Header, caption
-from edge_summarizer.review.cameras import Camera, local_time, read_site, site_folders
+from edge_summarizer.review.cameras import Camera, latest, local_time, read_site, site_folders
 from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.matches import Match, Matches, Rows
 from edge_summarizer.review.overview import Overview
@@ -121,7 +121,7 @@ def find_cameras(folders: Sequence[Path], name: str | None) -> list[Camera]:
 
 def last_keyframe_day(cameras: Sequence[Camera]) -> date:
     days = [local_time(each.last_keyframe).date() for each in cameras if each.last_keyframe is not None]
-    return max(days or [each.latest_day for each in cameras])
+    return latest(days or [each.latest_day for each in cameras])
 
 
 def write_digest(cameras: Sequence[Camera], choice: Choice, count: int, out: Path) -> str:
@@ -142,7 +142,7 @@ def write_digest(cameras: Sequence[Camera], choice: Choice, count: int, out: Pat
     if file_format == "HTML":
         content = _as_html(name, matches, overview, digest)
     else:
-        content = draw_sheet([each.picture for each in digest], title, file_format)
+        content = draw_sheet([each.picture for each in digest], title, file_format, choice.is_week)
     try:
         write_whole(out, content)
     except OSError as error:

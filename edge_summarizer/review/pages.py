@@ -14,7 +14,7 @@ from flask import Flask, Response, abort, request, send_file, url_for
 from werkzeug.exceptions import HTTPException
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.review.cameras import Camera, UnreadableError, read_cameras, read_site
+from edge_summarizer.review.cameras import Camera, UnreadableError, latest, read_cameras, read_site
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
 from edge_summarizer.review.history import History
 from edge_summarizer.review.links import Links, wanted_choice, wanted_mark, wanted_number
@@ -114,7 +114,7 @@ class Pages:
 
     def _page(self, site: list[Camera], problems: list[str], stamp: str) -> str:
         cameras = self._wanted_cameras(site) or abort(404, " ".join(["There is no such camera.", *problems]))
-        latest_day = max(camera.latest_day for camera in cameras)
+        latest_day = latest([camera.latest_day for camera in cameras])
         choice = wanted_choice(latest_day)
         matches = Matches(cameras, choice)
         # The day that is still growing opens at its end, where new keyframes appear.

@@ -38,7 +38,9 @@ def write_contact_sheet(folder: Path, series: str | None = None) -> Path | None:
     return path
 
 
-def draw_sheet(pictures: Sequence[Picture], title: str, image_format: str = "JPEG") -> bytes:
+def draw_sheet(
+    pictures: Sequence[Picture], title: str, image_format: str = "JPEG", has_days: bool = False
+) -> bytes:
     columns = max(2, min(MAX_COLUMNS, math.ceil(math.sqrt(len(pictures)))))
     rows = math.ceil(len(pictures) / columns)
     tallest = max((picture.header.height / picture.header.width for picture in pictures), default=1)
@@ -47,11 +49,9 @@ def draw_sheet(pictures: Sequence[Picture], title: str, image_format: str = "JPE
     sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)
     ImageDraw.Draw(sheet).text((MARGIN, 14), " ".join(title.split()), TEXT, _font(22))
     has_cameras = len({picture.header.camera for picture in pictures}) > 1
-    has_days = len({picture.local_time.date() for picture in pictures if not picture.is_from_file}) > 1
     for place, picture in enumerate(pictures):
-        where = [" ".join(picture.header.camera.split())] * has_cameras + [
-            short_date(picture.local_time)
-        ] * has_days
+        where = [" ".join(picture.header.camera.split())] * has_cameras
+        where += [short_date(picture.local_time)] * has_days
         tile = _draw_tile(picture, tile_height, where)
         row, column = divmod(place, columns)
         sheet.paste(tile, (MARGIN + column * step_x, TITLE_HEIGHT + row * step_y))

@@ -9,10 +9,12 @@ import pytest
 from click.testing import CliRunner
 
 from edge_summarizer.cli import cli
+from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.messages.message import ListedSubject, Visit
 from edge_summarizer.review import pages
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.store.index import read_index
+from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.store import Store
 from edge_summarizer.store.visits import add_visits
 from tests.review.reading import at, get, grid, words
@@ -155,6 +157,17 @@ def test_a_folder_with_a_broken_page_does_not_hide_the_others(tmp_path):
         file.write(bytes(size))
     page = create_app([tmp_path / "gate", tmp_path / "yard"]).test_client().get("/")
     assert 'id="k1-1"' in page.text and "gate/index.sqlite: database disk image is malformed" in page.text
+
+
+def test_the_site_opens_on_its_last_real_day_and_leads_to_a_video_of_another(tmp_path):
+    with Recorder(tmp_path, "clip", BudgetConfig()) as recorder:
+        recorder.record(shot(-30, 0.3), 0)
+    fill_folder(tmp_path, [shot(9, 0.3)])
+    fill_folder(tmp_path, [make_keyframe(time=datetime.now(UTC) + timedelta(400))], camera="fast clock")
+    page = get(tmp_path)
+    assert grid(page) == ["2"]
+    assert "Its video is of Saturday, 2 May 2026" in words(page)
+    assert "camera=clip&amp;day=2026-05-02" in page.text
 
 
 def test_cameras_of_one_name_in_two_folders_stay_apart(tmp_path):
