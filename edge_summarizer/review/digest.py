@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_COUNT = 12
 # The search compares every pair. A busier day is thinned evenly first, but keeps its best.
-MAX_CANDIDATES = 1500
+MAX_CANDIDATES = 800
 BEST_OF_EACH_KIND = 50
 # Diversity moves by 2 / size for each unit of cosine, so a score counts twice as much as that.
 WORTH_WEIGHT = 4

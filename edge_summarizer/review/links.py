@@ -62,7 +62,7 @@ class Links:
     """Leads on from the page that is being drawn. Its links name its day, so they outlast midnight."""
 
     def __init__(self, folders: Sequence[Path], day: date | None = None) -> None:
-        self._folders, self._day = folders, day
+        self._places, self._day = {folder: place for place, folder in enumerate(folders)}, day
 
     def fields(self, **changes: object) -> list[tuple[str, str]]:
         """The present choice with these changes. None removes a field, and a list repeats it."""
@@ -79,7 +79,7 @@ class Links:
 
     def camera(self, camera: Camera | None, **changes: object) -> str:
         """None stands for the whole site."""
-        folder = self._folders.index(camera.folder) if camera else None
+        folder = self._places[camera.folder] if camera else None
         return self.page(folder=folder, camera=camera and camera.name, **changes)
 
     def marking(self, start: float, end: float, camera: Camera | None = None) -> str:
@@ -87,14 +87,12 @@ class Links:
         return (self.camera(camera, **changes) if camera else self.page(**changes)) + "#marked"
 
     def key(self, picture: Picture) -> str:
-        return f"{self._folders.index(picture.folder)}-{picture.id}"
+        return f"{self._places[picture.folder]}-{picture.id}"
 
     def keyframe(self, picture: Picture) -> str:
-        return url_for("keyframe", folder=self._folders.index(picture.folder), row_id=picture.id)
+        return url_for("keyframe", folder=self._places[picture.folder], row_id=picture.id)
 
     def jpeg(self, picture: Picture, size: str) -> str:
         # Row ids start again in a wiped folder. The series keeps the browser's cache from mixing them up.
         version = f"{picture.header.series}-{picture.path.stem}"
-        return url_for(
-            "jpeg", size=size, folder=self._folders.index(picture.folder), row_id=picture.id, v=version
-        )
+        return url_for("jpeg", size=size, folder=self._places[picture.folder], row_id=picture.id, v=version)

@@ -66,7 +66,7 @@ def test_every_subject_appears_before_any_is_repeated(folder):
 
 
 @pytest.mark.parametrize("count", [1, 7, 12, 26, 500])
-@pytest.mark.parametrize("candidates", [10, 1500])
+@pytest.mark.parametrize("candidates", [10, 800])
 def test_any_count_works_and_keeps_the_order_of_the_day(folder, monkeypatch, count, candidates):
     monkeypatch.setattr(digest, "MAX_CANDIDATES", candidates)
     places = places_in_digest(folder, count)
@@ -74,7 +74,7 @@ def test_any_count_works_and_keeps_the_order_of_the_day(folder, monkeypatch, cou
     assert len(places) == min(count, len(SUBJECTS))
 
 
-@pytest.mark.parametrize("candidates", [10, 1500])
+@pytest.mark.parametrize("candidates", [10, 800])
 def test_the_unusual_and_each_kind_come_before_routine_and_views(tmp_path, monkeypatch, candidates):
     monkeypatch.setattr(digest, "MAX_CANDIDATES", candidates)
     monkeypatch.setattr(digest, "BEST_OF_EACH_KIND", 2)
