@@ -72,6 +72,7 @@ class Follower:
         # Those whose daemon has seen our marks. Until then, its numbers may not mean what ours do.
         self._agreed: set[str] = set()
         self._early: dict[tuple[str, int], Keyframe] = {}
+        self._live_series = ""
         self._has_warned = False
 
     def request(self) -> ProvenRequest | None:
@@ -96,6 +97,7 @@ class Follower:
 
     def on_keyframe(self, keyframe: Keyframe) -> list[Step]:
         header = keyframe.header
+        self._live_series = header.series
         self._hear_of(header.series, header.sequence)
         is_next = header.sequence == self._positions.get(header.series, Position()).sequence + 1
         if header.series not in self._agreed or not is_next or self._is_behind_before(header.series):
@@ -124,7 +126,9 @@ class Follower:
     def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Step]:
         self._offered = reply.offered
         self._newest = {each.id: max(each.newest, self._newest.get(each.id, 0)) for each in reply.offered}
-        self._early = {key: held for key, held in self._early.items() if key[0] in self._newest}
+        # The reply may be older than the last live keyframe, whose series it then does not offer yet.
+        kept = {*self._newest, self._live_series}
+        self._early = {key: held for key, held in self._early.items() if key[0] in kept}
         steps = self._skip_backlog(reply.status)
         series = next((each for each in reply.offered if each.id == reply.request.series), None)
         if series is None:

@@ -166,6 +166,16 @@ def test_a_keyframe_that_came_live_fills_what_would_be_a_gap(world):
     assert kinds == [Gap, Keyframe, Gap]
 
 
+def test_a_late_reply_does_not_cost_a_new_series_its_unstored_keyframe(world):
+    world.ask()
+    world.new_series()
+    world.publish()
+    world.lose_picture()
+    world.hear()
+    world.settle()
+    assert [type(step) for step in world.steps if not isinstance(step, Status)] == [Keyframe]
+
+
 def test_a_long_timeline_comes_in_several_replies(world):
     for _ in range(450):
         world.report(states=("quiet", "down"))
