@@ -62,7 +62,9 @@ class Record(Model):
         try:
             jpeg = (folder / self.path).read_bytes()
         except FileNotFoundError:
-            return None
+            # What is removed on purpose loses its copy first.
+            if not copy_path(folder, self.path).exists():
+                return None
         except OSError as error:
             if error.errno in PASSING_ERRORS:
                 raise
@@ -120,7 +122,7 @@ def read_copy(folder: Path, path: str) -> Copy | None:
 
 
 def remove_picture(folder: Path, picture: str) -> None:
-    for path in (folder / picture, copy_path(folder, picture)):
+    for path in (copy_path(folder, picture), folder / picture):
         path.unlink(missing_ok=True)
         with suppress(OSError):
             path.parent.rmdir()

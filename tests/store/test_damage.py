@@ -51,6 +51,7 @@ SPOILERS = {
     "cut": lambda path: path.write_bytes(path.read_bytes()[:-40]),
     "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
     "unreadable": lambda path: path.unlink() or path.mkdir(),
+    "gone": Path.unlink,
     "one byte": lambda path: path.write_bytes(path.read_bytes().replace(b"JFIF", b"JFIG")),
 }
 
