@@ -101,6 +101,14 @@ class Catalog:
         )
         return next(map(tuple, self._index.execute(query, (series,))), None)
 
+    def last_keyframe(self, series: str) -> tuple[int, float] | None:
+        """The id and the time of the one with the highest number."""
+        query = (
+            "SELECT id, time FROM keyframes WHERE series = ? AND time BETWEEN -2e9 AND 2e10"
+            " ORDER BY sequence DESC LIMIT 1"
+        )
+        return next(map(tuple, self._index.execute(query, (series,))), None)
+
     def stamp(self) -> list[float]:
         """Changes with each new picture or span."""
         query = (
