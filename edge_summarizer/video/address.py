@@ -77,6 +77,10 @@ class Address:
         return (unquote(user), unquote(password)) if user else None
 
     @property
+    def url_without_login(self) -> str:
+        return self.label + self._parts()[1]
+
+    @property
     def target(self) -> str:
         """The path and query as typed, but for the characters that a request cannot hold."""
         return "/" + quote(self._parts()[1], safe=string.punctuation.replace("#", "")).removeprefix("/")
