@@ -45,6 +45,9 @@ install_service() {
     # Closed to the group, whose members may see pictures but not the cameras' logins.
     install -d -m 500 -o edge-summarizer -g root /etc/edge-summarizer
     install -m 644 "$checkout/systemd/edge-summarizer@.service" "$units/"
+    echo 'u edge-summarizer-notify - "Edge summarizer notifications" -' | systemd-sysusers -
+    install -d -m 500 -o edge-summarizer-notify -g root /etc/edge-summarizer-notify
+    install -m 644 "$checkout/systemd/edge-summarizer-notify.service" "$units/"
     if [ "$kind" = gpu ]; then
         install -D -m 644 "$checkout/systemd/gpu.conf" "$drop_in"
     else
@@ -73,13 +76,13 @@ esac
 check_host
 install_package
 install_service
-systemctl try-restart 'edge-summarizer@*.service'
+systemctl try-restart 'edge-summarizer@*.service' edge-summarizer-notify.service
 remove_other_installs
 
 cat <<END
 Installed $(/usr/local/bin/edge-summarizer --version). Cameras that were running have been restarted.
 To add a camera called gate:
-  1. Write /etc/edge-summarizer/gate.yaml, and put its password in /etc/edge-summarizer/gate.password
-  2. sudo edge-summarizer-admin check gate
-  3. sudo systemctl enable --now edge-summarizer@gate
+  1. sudo edge-summarizer-admin add gate rtsp://USER@HOST/PATH
+  2. sudo systemctl enable --now edge-summarizer@gate
+For notifications and Home Assistant, see docs/notify.md.
 END

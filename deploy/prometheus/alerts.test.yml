@@ -135,3 +135,17 @@ tests:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 5m
         exp_samples: [{labels: '{alertname="EdgeSummarizerNeverIdle", instance="a"}', value: 1}]
+
+  - name: a dead notify and a dead address, but not a restart or a short outage
+    interval: 1m
+    input_series:
+      - {series: 'up{job="edge-summarizer-notify", instance="a"}', values: 1 1 0x20}
+      - {series: 'up{job="edge-summarizer-notify", instance="b"}', values: 1x17 0 1x3}
+      - {series: 'edge_summarizer_notify_failing{instance="b", address="mqtt"}', values: 1x20}
+      - {series: 'edge_summarizer_notify_failing{instance="c", address="mqtt"}', values: 0x10 1x10}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="EdgeSummarizerNotifyDown", instance="a"}', value: 1}
+          - {labels: '{alertname="EdgeSummarizerNotifyFailing", instance="b"}', value: 1}

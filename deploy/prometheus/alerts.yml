@@ -96,3 +96,19 @@ groups:
         annotations:
           summary: "Camera {{ $labels.camera }} has had no idle spell to tune in for three days"
           action: "Lower finetune.idle_seconds, or cover what always moves with select.ignore."
+
+      - alert: EdgeSummarizerNotifyDown
+        expr: avg_over_time(up{job="edge-summarizer-notify"}[4m]) < 0.5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "notify at {{ $labels.instance }} does not answer, so nobody is being told"
+          action: "Read the journal of edge-summarizer-notify. After a bad config it stays stopped."
+
+      - alert: EdgeSummarizerNotifyFailing
+        expr: edge_summarizer_notify_failing == 1
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "notify at {{ $labels.instance }} cannot reach {{ $labels.address }}"
+          action: "Run `edge-summarizer notify --test`. Alerts are kept until the address takes them."

@@ -13,6 +13,7 @@ from zmq.utils.monitor import recv_monitor_message
 from edge_summarizer.addresses import Endpoint
 from edge_summarizer.delivery import sockets
 from edge_summarizer.delivery.follower import Follower, Step
+from edge_summarizer.delivery.forwarding import Forwarder
 from edge_summarizer.delivery.keys import KeyPair, parse_key
 from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME, find_sockets, shortcut
 from edge_summarizer.errors import ConfigError, UserError
@@ -78,6 +79,7 @@ class Link:
         self._patience_s = PATIENCE_S
         self._problems: set[str] = set()
         self._shortcut = ExitStack()
+        self.forwarder = Forwarder()
         if self._folder:
             _check_folder(self._folder)
         self._open()
@@ -94,9 +96,10 @@ class Link:
         steps: list[Step] = []
         if self._live.poll(0):
             steps += self._on_live(self._live.recv_multipart())
-        if self._catch_up.poll(0):
-            steps += self._on_reply(self._catch_up.recv_multipart())
+        if self._catch_up.poll(0) and not self.forwarder.takes(frames := self._catch_up.recv_multipart()):
+            steps += self._on_reply(frames)
         self._ask()
+        self.forwarder.send(self._catch_up)
         self._look_in_folder()
         return steps
 
@@ -180,6 +183,7 @@ class Link:
     def _on_event(self, event: int) -> None:
         if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
             self._is_connected = True
+            self.forwarder.start_over()
         elif event == zmq.EVENT_DISCONNECTED:
             self._is_connected, self._asked = False, None
             self._follower.start_over()

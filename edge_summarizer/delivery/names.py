@@ -44,7 +44,7 @@ class Names:
                     "%s has a camera named %r, like another source. Here it is %r. Set its camera.name.",
                     *(source, camera, name),
                 )
-            if self._holders.get(name) not in self._sources:
+            if not self._is_followed(self._holders.get(name, "")):
                 if self._inbox:
                     self._inbox.keep_name(name, source)
                 self._holders[name] = source
@@ -52,5 +52,9 @@ class Names:
         return self._of_series[series]
 
     def _is_free(self, name: str, source: str) -> bool:
-        holder = self._holders.get(name)
-        return holder == source or holder not in self._sources
+        holder = self._holders.get(name, "")
+        return holder == source or not self._is_followed(holder)
+
+    def _is_followed(self, holder: str) -> bool:
+        # A broker's cameras are BROKER#SITE/CAMERA.
+        return holder in self._sources or holder.partition("#")[0] in self._sources

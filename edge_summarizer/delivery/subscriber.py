@@ -10,11 +10,14 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import zmq
 
+from edge_summarizer.delivery.broker import Broker, is_broker
+from edge_summarizer.delivery.broker_link import BrokerLink
 from edge_summarizer.delivery.follower import Follower, Position, Step
 from edge_summarizer.delivery.inbox import Inbox
 from edge_summarizer.delivery.keys import KeyPair
@@ -22,7 +25,7 @@ from edge_summarizer.delivery.link import Link, Source
 from edge_summarizer.delivery.names import Names
 from edge_summarizer.messages.message import Gap, Header, Keyframe, Status, SubjectMessage
 
-__all__ = ["Event", "Gap", "Header", "Keyframe", "Source", "Status", "SubjectMessage", "Subscriber"]
+__all__ = ["Broker", "Event", "Gap", "Header", "Keyframe", "Source", "Status", "SubjectMessage", "Subscriber"]
 
 Event = Keyframe | Gap | Status | SubjectMessage
 
@@ -34,7 +37,7 @@ class Subscriber:
 
     def __init__(
         self,
-        sources: Sequence[str | Path | Source],
+        sources: Sequence[str | Path | Source | Broker],
         *,
         folder: Path | str | None = None,
         after: Mapping[str, int | Header] | None = None,
@@ -45,7 +48,7 @@ class Subscriber:
         keep_bytes: float = math.inf,
     ) -> None:
         """
-        sources: each is a daemon's state folder on this host, or its endpoint.
+        sources: each is a daemon's state folder on this host, its endpoint, or an MQTT broker.
         folder: stores each keyframe before it is returned, and is where a later run resumes from.
         after: for callers who keep their own record, the header last handled in each series, or its number.
         from_now: leave out what a camera has already stored, unless `folder` has heard from it before.
@@ -66,11 +69,16 @@ class Subscriber:
         resume_only = (self._inbox.cameras if self._inbox else frozenset()) if from_now else None
         self._steps: deque[Step] = deque()
         self._context = zmq.Context()
-        self._links: list[Link] = []
+        self._links: list[Link | BrokerLink] = []
         try:
             for each in [sources] if isinstance(sources, str | Path) else sources:
-                source = each if isinstance(each, Source) else Source(each)
-                self._links.append(Link(self._context, source, keys, Follower(positions, resume_only)))
+                new_follower = partial(Follower, positions, resume_only)
+                source = Broker.parse(each) if isinstance(each, str) and is_broker(each) else each
+                if isinstance(source, Broker):
+                    self._links.append(BrokerLink(source, new_follower))
+                else:
+                    source = source if isinstance(source, Source) else Source(source)
+                    self._links.append(Link(self._context, source, keys, new_follower()))
             self._names = Names([link.name for link in self._links], self._inbox)
         except BaseException:
             self.close()
@@ -119,6 +127,9 @@ class Subscriber:
             link.register(poller)
         poller.poll(math.ceil(timeout_s * 1000))
         for link in self._links:
-            self._steps += (self._names.apply(link.name, step) for step in link.work())
+            found = (
+                link.work() if isinstance(link, BrokerLink) else [(link.name, step) for step in link.work()]
+            )
+            self._steps += (self._names.apply(*each) for each in found)
         if self._inbox:
             self._inbox.prune()

@@ -10,6 +10,7 @@ from datetime import date, datetime
 from pathlib import Path
 
 from edge_summarizer.errors import UserError
+from edge_summarizer.messages.topics import STATUS_EVERY_S
 from edge_summarizer.review.timeline import STATE_NAMES
 from edge_summarizer.store.catalog import Catalog, read_catalog
 
@@ -38,6 +39,7 @@ class Camera:
     last_state_s: float
     last_word: float | None
     last_keyframe: float | None
+    fresh_s: float = FRESH_S
 
     @contextmanager
     def catalog(self) -> Iterator[Catalog]:
@@ -50,7 +52,7 @@ class Camera:
     @property
     def present_state(self) -> str | None:
         """None if we have no recent word."""
-        is_fresh = self.last_word is not None and abs(time.time() - self.last_word) < FRESH_S
+        is_fresh = self.last_word is not None and abs(time.time() - self.last_word) < self.fresh_s
         return self.last_state if is_fresh and not self.is_from_file else None
 
     @property
@@ -139,4 +141,5 @@ def _read_camera(catalog: Catalog, name: str) -> Camera:
     )
     is_from_file = set(origins.values()) == {"summarize"}
     last_keyframe = max(keyframes)[1] if keyframes else None
-    return Camera(catalog.folder, name, is_from_file, state, state_s, last_word, last_keyframe)
+    fresh_s = FRESH_S + STATUS_EVERY_S * catalog.comes_through_broker(name)
+    return Camera(catalog.folder, name, is_from_file, state, state_s, last_word, last_keyframe, fresh_s)

@@ -174,6 +174,14 @@ class Catalog:
     def stays(self, period: Period, subjects: set[tuple[str, int]]) -> dict[tuple[str, int], Stay]:
         return read_stays(self._index, period, subjects)
 
+    def ids_after(self, series: str, sequence: int) -> list[int]:
+        query = "SELECT id FROM keyframes WHERE series = ? AND sequence > ? ORDER BY sequence"
+        return [row_id for (row_id,) in self._index.execute(query, (series, sequence))]
+
+    def comes_through_broker(self, camera: str) -> bool:
+        query = "SELECT 1 FROM names WHERE name = ? AND source LIKE 'mqtt%'"
+        return bool(self._index.execute(query, (camera,)).fetchone())
+
     def ids_of_series(self, series: str | None) -> list[int]:
         """In the order of arrival. None stands for every series."""
         query = "SELECT id FROM keyframes WHERE series = coalesce(?, series) ORDER BY id"

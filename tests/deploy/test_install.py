@@ -83,7 +83,7 @@ def install(tmp_path, environment):
     script = re.sub(
         r"(?<=[ =(])/(?=opt/|etc/|usr/|var/)", f"{tmp_path}/", (DEPLOY / "install.sh").read_text()
     )
-    script = script.replace("\ncheck_host\n", "\n").replace("-o edge-summarizer -g root", "")
+    script = re.sub(r"-o \S+ -g root", "", script.replace("\ncheck_host\n", "\n"))
 
     def install(*options, **variables):
         command = ["sh", "-c", script, DEPLOY / "install.sh", *options]

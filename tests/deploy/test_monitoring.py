@@ -3,8 +3,10 @@ import re
 import yaml
 
 from edge_summarizer.monitoring.server import DEFAULT_ADDRESSES
+from edge_summarizer.notify.config import DEFAULT_METRICS
 from tests.support.daemons import Daemon, fetch, write_config
 from tests.support.deployment import DEPLOY, alert_rules, dashboard_queries, run_tool
+from tests.support.site import Notify
 
 PROMETHEUS = DEPLOY / "prometheus"
 
@@ -18,15 +20,18 @@ def test_every_metric_in_the_alerts_and_the_dashboard_is_served(tmp_path, block_
         served = {sample.name for sample in daemon.samples()}
         # A gauge with labels has no sample until its first value.
         served |= set(re.findall(r"# TYPE (\w+) gauge", fetch(daemon.listen, "/metrics")[1]))
+    with Notify(tmp_path, cameras=["state"], rules=[{"to": f"json://{daemon.listen}"}]) as notify:
+        served |= set(re.findall(r"(?m)^\w+", notify.wait_for(lambda: notify.metrics)))
     assert len(named) > 15
     assert named - served == set()
 
 
 def test_the_scrape_config_is_valid_and_finds_a_default_daemon():
-    (job,) = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())["scrape_configs"]
+    job, notify_job = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())["scrape_configs"]
     assert job["static_configs"][0]["targets"] == DEFAULT_ADDRESSES[:1]
     queries = " ".join([rule["expr"] for rule in alert_rules()] + dashboard_queries())
-    assert set(re.findall(r'job="(.*?)"', queries)) == {job["job_name"]}
+    assert set(re.findall(r'job="(.*?)"', queries)) == {job["job_name"], notify_job["job_name"]}
+    assert notify_job["static_configs"][0]["targets"] == [DEFAULT_METRICS]
     result = run_tool("promtool", "check", "config", PROMETHEUS / "prometheus.yml")
     assert result.returncode == 0, result.stdout
 

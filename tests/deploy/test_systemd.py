@@ -11,11 +11,15 @@ from tests.support.deployment import CHECKOUT, DEPLOY, run_tool
 UNIT = CHECKOUT / "systemd/edge-summarizer@.service"
 
 
-@pytest.fixture(params=["cpu", "gpu"])
+NOTIFY_UNIT = CHECKOUT / "systemd/edge-summarizer-notify.service"
+
+
+@pytest.fixture(params=["cpu", "gpu", "notify"])
 def unit(request, tmp_path):
     """A copy whose program exists, since systemd checks that too."""
-    path = tmp_path / UNIT.name
-    path.write_text(UNIT.read_text().replace("/usr/local/bin/edge-summarizer", sys.executable))
+    shipped = NOTIFY_UNIT if request.param == "notify" else UNIT
+    path = tmp_path / shipped.name
+    path.write_text(shipped.read_text().replace("/usr/local/bin/edge-summarizer", sys.executable))
     if request.param == "gpu":
         (tmp_path / f"{UNIT.name}.d").mkdir()
         shutil.copy(CHECKOUT / "systemd/gpu.conf", tmp_path / f"{UNIT.name}.d")
@@ -34,8 +38,8 @@ def test_the_exposure_is_at_most_2_5(unit):
     assert sees_devices == unit.with_name(f"{UNIT.name}.d").exists()
 
 
-def test_a_bad_config_is_the_exit_code_that_is_not_restarted():
-    assert re.findall(r"^RestartPreventExitStatus=(\d+)", UNIT.read_text(), re.M) == [
+def test_a_bad_config_is_the_exit_code_that_is_not_restarted(unit):
+    assert re.findall(r"^RestartPreventExitStatus=(\d+)", unit.read_text(), re.M) == [
         str(ConfigError.exit_code)
     ]
 

@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
     metavar="KEY",
     help="A camera's public key. Give one for all endpoints, or one for each, in order.",
 )
+@click.option("--password-file", type=Path, metavar="FILE", help="Holds the password of mqtt://USER@HOST.")
+@click.option("--ca-file", type=Path, metavar="FILE", help="For mqtts://, if the system does not trust it.")
 def subscribe(
     names: tuple[str, ...],
     out: Path,
@@ -43,13 +45,17 @@ def subscribe(
     keep_size: str | None,
     key: Path | None,
     server_keys: tuple[str, ...],
+    password_file: Path | None,
+    ca_file: Path | None,
 ) -> None:
     """Receive every keyframe of one or more cameras into a folder.
 
     A SOURCE is the state folder of a camera on this host, or a camera's publish.endpoint, like
     tcp://192.0.2.20:5555. If its catch-up socket is not on the next port, add that after a comma.
+    mqtt://HOST is every camera whose `notify` uses that broker, and mqtt://HOST/SITE those of one site.
     """
     from edge_summarizer.config.schema import RetentionConfig
+    from edge_summarizer.delivery.broker import Broker, is_broker
     from edge_summarizer.delivery.subscriber import Gap, Keyframe, Source, Subscriber
     from edge_summarizer.messages.message import caption
     from edge_summarizer.store.store import picture_path
@@ -60,6 +66,9 @@ def subscribe(
         raise UserError("--keep-size should be a size such as 500MB or 1.5GB, with no comma.") from None
     if math.isnan(keep_days):
         raise UserError("--keep-days should be a number of days.")
+    password = password_file.read_text("utf-8-sig", "replace").strip("\r\n") if password_file else None
+    brokers = [Broker.parse(name, None, password, ca_file) for name in names if is_broker(name)]
+    names = tuple(name for name in names if not is_broker(name))
     endpoints = [name for name in names if not Source(name).folder]
     if len(server_keys) not in (0, 1, len(endpoints)):
         raise UserError(f"Give one --server-key for all, or one for each of the {len(endpoints)} endpoints.")
@@ -73,7 +82,7 @@ def subscribe(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     with Subscriber(
-        sources,
+        [*sources, *brokers],
         folder=out,
         from_now=from_now,
         secret_key_file=key,

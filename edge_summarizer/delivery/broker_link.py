@@ -1,0 +1,145 @@
+"""An office's link to every camera on an MQTT broker.
+
+It is the ZeroMQ protocol, carried by each site's `notify`. So the cameras' stores are the only queue, and
+a broker that forgets everything loses nothing.
+"""
+
+import json
+import logging
+import secrets
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+import zmq
+
+from edge_summarizer.delivery.broker import Broker, Connected, Connection, Received
+from edge_summarizer.delivery.follower import Follower, Step
+from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
+from edge_summarizer.messages.protocol import Reply, Request
+from edge_summarizer.messages.topics import ONLINE, ROOT, split_frames, topic_of
+
+log = logging.getLogger(__name__)
+
+# A site that reconnects says so, and is asked again at once. This is only for what a broker drops.
+PATIENCE_S = 30.0
+MAX_PATIENCE_S = 480.0
+LIVE_TOPICS = ("available", "status", "picture", "keyframe", "subject")
+
+
+@dataclass
+class _Camera:
+    follower: Follower
+    is_available: bool = False
+    asked: Request | None = None
+    due_s: float = 0.0
+    patience_s: float = PATIENCE_S
+    picture: bytes = field(default=b"", repr=False)
+
+    def start_over(self) -> None:
+        self.follower.start_over()
+        self.asked, self.due_s = None, 0.0
+
+
+class BrokerLink:
+    """Does for all the cameras on a broker what a `Link` does for one daemon."""
+
+    def __init__(self, broker: Broker, new_follower: Callable[[], Follower]) -> None:
+        self.name = f"{broker.label}/{broker.site}".rstrip("/")
+        self._label, self._new_follower = broker.label, new_follower
+        self._office = secrets.token_hex(4)
+        self._cameras: dict[tuple[str, str], _Camera] = {}
+        self._online: dict[str, bool] = {}
+        self._has_warned: set[str] = set()
+        site = topic_of(broker.site) if broker.site else f"{ROOT}/+"
+        topics = [f"{site}/+/{name}" for name in (f"reply/{self._office}", *LIVE_TOPICS)]
+        self._connection = Connection(broker, [*topics, f"{site}/available"])
+
+    def register(self, poller: zmq.Poller) -> None:
+        self._connection.register(poller)
+
+    def work(self) -> list[tuple[str, Step]]:
+        """Each step comes with its source: our name, a #, the site and the camera."""
+        steps: list[tuple[str, Step]] = []
+        for item in self._connection.news():
+            if isinstance(item, Connected):
+                for camera in self._cameras.values():
+                    camera.start_over()
+                continue
+            try:
+                steps += self._on_message(item)
+            except ValueError:
+                if (site := item.topic.split("/")[1]) not in self._has_warned:
+                    self._has_warned.add(site)
+                    log.warning("%s: ignored a message from site %r that is not valid", self._label, site)
+        self._ask()
+        return steps
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _on_message(self, message: Received) -> list[tuple[str, Step]]:
+        match list(map(unquote, message.topic.split("/")[1:])):
+            case [site, "available"] if message.payload:
+                self._on_site(site, message.payload == ONLINE)
+            case [site, name, what, *_] if message.payload:
+                if (site, name) not in self._cameras:
+                    self._cameras[site, name] = _Camera(self._new_follower())
+                steps = _on_camera_message(self._cameras[site, name], what, message)
+                return [(f"{self.name}#{site}/{name}", step) for step in steps]
+        return []
+
+    def _on_site(self, site: str, is_online: bool) -> None:
+        if is_online != self._online.get(site):
+            level, state = (logging.INFO, "online") if is_online else (logging.WARNING, "offline")
+            log.log(level, "%s: site %r is %s", self._label, site, state)
+        self._online[site] = is_online
+        for (its_site, _), camera in self._cameras.items():
+            if its_site == site:
+                camera.start_over()
+
+    def _ask(self) -> None:
+        now_s = time.monotonic()
+        for (site, name), camera in self._cameras.items():
+            is_there = self._connection.is_up and self._online.get(site) and camera.is_available
+            if is_there and now_s >= camera.due_s and (request := camera.follower.request()):
+                if camera.asked:
+                    camera.patience_s = min(2 * camera.patience_s, MAX_PATIENCE_S)
+                    log.warning(
+                        "%s: no answer from %r at %r. Check the broker's ACL", self._label, name, site
+                    )
+                camera.asked, camera.due_s = request.plain(), now_s + camera.patience_s
+                self._connection.publish(topic_of(site, name, "request", self._office), request.to_json())
+
+
+def _on_camera_message(camera: _Camera, what: str, message: Received) -> list[Step]:
+    match what:
+        case "available":
+            camera.is_available = message.payload == ONLINE
+            camera.start_over()
+        case "reply":
+            return _on_reply(camera, split_frames(message.payload))
+        case _ if message.is_retained:
+            pass
+        case "status":
+            return camera.follower.on_status(Status.model_validate_json(message.payload))
+        case "subject":
+            return camera.follower.on_subject(SubjectMessage.model_validate_json(message.payload))
+        case "picture":
+            camera.picture = message.payload
+        case "keyframe":
+            fields, jpeg, camera.picture = json.loads(message.payload), camera.picture, b""
+            # If its picture was lost, the next status shows that a keyframe is missing.
+            if isinstance(fields, dict) and fields.pop("crc32", None) == zlib.crc32(jpeg):
+                return camera.follower.on_keyframe(Keyframe(Header.model_validate(fields), jpeg))
+    return []
+
+
+def _on_reply(camera: _Camera, frames: list[bytes]) -> list[Step]:
+    reply = Reply.model_validate_json(frames[0])
+    keyframe = Keyframe(Header.model_validate_json(frames[1]), frames[2]) if len(frames) == 3 else None
+    if reply.request == camera.asked:
+        camera.asked, camera.due_s = None, 0.0
+    return camera.follower.on_reply(reply, keyframe)

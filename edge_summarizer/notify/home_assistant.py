@@ -1,0 +1,72 @@
+"""What a camera shows of itself on the broker, and the messages by which Home Assistant finds it."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import NamedTuple, get_args
+
+from edge_summarizer.messages.message import Status, Visit
+from edge_summarizer.messages.topics import topic_of
+from edge_summarizer.samples import Kind
+
+PREFIX = "homeassistant"
+BIRTH_TOPIC = f"{PREFIX}/status"
+ANY = "any"
+
+
+class Sensor(NamedTuple):
+    """`path` is its topic below the camera's."""
+
+    path: tuple[str, ...]
+    name: str
+    device_class: str
+    is_on: bool
+
+
+def sensors(zones: Iterable[str], status: Status | None, present: Iterable[Visit]) -> list[Sensor]:
+    """With no status, the daemon is silent, and everything is off."""
+    is_up = bool(status and status.camera_up and not status.frozen)
+    found = [
+        Sensor(("up",), "Up", "connectivity", is_up),
+        Sensor(("blind",), "Blind", "problem", bool(status and status.blind)),
+    ]
+    here = {
+        (zone, kind)
+        for visit in (present if status else ())
+        for zone in (None, *visit.zones)
+        for kind in (ANY, visit.kind)
+    }
+    for zone in (None, *zones):
+        for kind in (ANY, *get_args(Kind)):
+            path = ("occupancy", kind) if zone is None else ("zones", zone, kind)
+            name = " ".join(filter(None, [zone, kind * (kind != ANY), "occupancy"]))
+            found.append(Sensor(path, name if zone else name.capitalize(), "occupancy", (zone, kind) in here))
+    return found
+
+
+def discovery(site: str, camera: str, zones: Iterable[str]) -> dict[str, bytes]:
+    """By topic. No name gets into a template, and ids are hashes, since they may hold only ASCII."""
+    device_id = f"edge_summarizer_{_hash(site, camera)}"
+    site_topic, camera_topic = topic_of(site, "available"), topic_of(site, camera, "available")
+
+    def entity(platform: str, path: tuple[str, ...], **fields: str) -> tuple[str, bytes]:
+        # `up` has to say "off" when the daemon is silent, and not "unavailable".
+        needed = [site_topic] if path == ("up",) else [site_topic, camera_topic]
+        config = fields | {
+            "unique_id": f"{device_id}_{_hash(*path)}",
+            "availability": [{"topic": topic} for topic in needed],
+            "availability_mode": "all",
+            "device": {"identifiers": [device_id], "name": camera, "model": "edge-summarizer"},
+        }
+        return f"{PREFIX}/{platform}/{device_id}/{_hash(*path)}/config", json.dumps(config).encode()
+
+    picture = entity("camera", ("picture",), name="Latest picture", topic=topic_of(site, camera, "picture"))
+    others = [
+        entity("binary_sensor", path, name=name, device_class=kind, state_topic=topic_of(site, camera, *path))
+        for path, name, kind, _ in sensors(zones, None, ())
+    ]
+    return dict([picture, *others])
+
+
+def _hash(*names: str) -> str:
+    return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:12]

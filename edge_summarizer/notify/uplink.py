@@ -1,0 +1,235 @@
+"""A site's side of MQTT: the present state for whoever listens, and catch-up for an office that asks."""
+
+import json
+import logging
+import secrets
+import socket
+import time
+import zlib
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import zmq
+
+from edge_summarizer.delivery.broker import Broker, Connected, Connection, Received
+from edge_summarizer.errors import ConfigError
+from edge_summarizer.messages.message import Keyframe, Status, SubjectMessage
+from edge_summarizer.messages.protocol import MAX_REQUEST_SIZE, Request
+from edge_summarizer.messages.topics import OFFLINE, ONLINE, STATUS_EVERY_S, join_frames, topic_of
+from edge_summarizer.notify.cameras import Camera
+from edge_summarizer.notify.config import MqttConfig, read_secret
+from edge_summarizer.notify.home_assistant import BIRTH_TOPIC, discovery, sensors
+from edge_summarizer.notify.state import State
+
+log = logging.getLogger(__name__)
+
+# Occupancy overtakes all that waits in our queue, so only this much, or one picture, can be in its way.
+MAX_UNCONFIRMED_BYTES = 100_000
+# Past this, live pictures are left to catch-up.
+MAX_QUEUED_BYTES = 8_000_000
+
+
+def broker_and_site(config: MqttConfig) -> tuple[Broker, str]:
+    password = read_secret(config.password_file, "mqtt.password_file") if config.password_file else None
+    try:
+        broker = Broker.parse(config.url, config.username, password, config.ca_file)
+    except ConfigError as error:
+        raise ConfigError(f"mqtt: {error}") from None
+    return broker, config.site or broker.site or broker.username or socket.gethostname()
+
+
+class _Queued(NamedTuple):
+    topic: str
+    payload: bytes
+    retain: bool = False
+
+
+@dataclass
+class _Sent:
+    """The last that went out of one camera."""
+
+    picture: tuple[str, int] | None = None
+    gist: object = None
+    status_due_s: float = 0.0
+
+
+class Uplink:
+    """It sends only what has changed, and keeps no backlog: after an outage, the present is sent again."""
+
+    def __init__(self, config: MqttConfig, state: State) -> None:
+        broker, self._site = broker_and_site(config)
+        self._state, self._announces = state, config.home_assistant
+        self._id: str = state.recall("id") or secrets.token_hex(6)
+        state.note("id", self._id)
+        self._zones_of: dict[str, list[str]] = state.recall(f"zones/{self._site}", {})
+        self._sent: dict[str, _Sent] = {}
+        self._switches: dict[str, bytes] = {}
+        self._announced: set[str] = set()
+        self._queue: deque[_Queued] = deque()
+        self._is_greeting_due = True
+        self._refresh_due_s = 0.0
+        self._available, self._id_topic = topic_of(self._site, "available"), topic_of(self._site, "id")
+        topics = [f"{topic_of(self._site)}/+/request/+", self._id_topic, BIRTH_TOPIC]
+        self._connection = Connection(broker, topics, f"edge-summ-{self._id}", (self._available, OFFLINE))
+
+    @property
+    def is_up(self) -> bool:
+        return self._connection.is_up
+
+    def register(self, poller: zmq.Poller) -> None:
+        self._connection.register(poller)
+
+    def on_subject(self, message: SubjectMessage) -> None:
+        if self.is_up:
+            self._connection.publish(self._topic(message.camera, "subject"), message.to_json())
+            self._refresh_due_s = 0
+
+    def on_keyframe(self, keyframe: Keyframe) -> None:
+        header = keyframe.header
+        if self._has_room:
+            self._sent.setdefault(header.camera, _Sent()).picture = (header.series, header.sequence)
+            # The picture goes once, bare for Home Assistant. The checksum pairs it with its header.
+            fields = json.loads(header.to_json()) | {"crc32": zlib.crc32(keyframe.jpeg)}
+            self._queue.append(_Queued(self._topic(header.camera, "picture"), keyframe.jpeg, retain=True))
+            self._queue.append(_Queued(self._topic(header.camera, "keyframe"), json.dumps(fields).encode()))
+
+    def listen(self, cameras: Mapping[str, Camera]) -> None:
+        """`cameras` are those that have answered, by name."""
+        for item in self._connection.news():
+            if isinstance(item, Connected):
+                self._on_connected(item)
+            else:
+                self._on_message(item, cameras)
+
+    def speak(self, cameras: Mapping[str, Camera]) -> None:
+        if self.is_up and time.monotonic() >= self._refresh_due_s:
+            self._refresh_due_s = time.monotonic() + 0.5
+            self._refresh(cameras)
+        while self.is_up and self._queue and self._connection.unconfirmed_bytes < MAX_UNCONFIRMED_BYTES:
+            self._connection.publish(*self._queue.popleft(), qos=1)
+
+    def close(self) -> None:
+        """A clean end brings no last will, so we say it ourselves."""
+        if self.is_up:
+            self._refresh({})
+            self._connection.publish(self._available, OFFLINE, retain=True)
+        self._connection.close()
+
+    @property
+    def _has_room(self) -> bool:
+        return self.is_up and sum(len(each.payload) for each in self._queue) < MAX_QUEUED_BYTES
+
+    def _topic(self, camera: str, *path: str) -> str:
+        return topic_of(self._site, camera, *path)
+
+    def _on_connected(self, connected: Connected) -> None:
+        self._switches.clear()
+        self._is_greeting_due, self._refresh_due_s = True, 0
+        # Pictures and discovery are large, and a mobile link drops often.
+        if not connected.is_remembered:
+            self._send_all_again()
+
+    def _send_all_again(self) -> None:
+        self._switches.clear()
+        self._announced.clear()
+        self._sent.clear()
+
+    def _on_message(self, message: Received, cameras: Mapping[str, Camera]) -> None:
+        if message.is_retained:
+            return
+        if message.topic == BIRTH_TOPIC:
+            if message.payload == ONLINE and self._announces:
+                self._send_all_again()
+        elif message.topic == self._id_topic:
+            if message.payload != self._id.encode():
+                log.error("Another notify also calls its site %r. Give each its own mqtt.site", self._site)
+        elif (
+            message.topic.startswith(f"{topic_of(self._site)}/") and len(message.payload) <= MAX_REQUEST_SIZE
+        ):
+            *_, name, _, office = map(unquote, message.topic.split("/"))
+            reply_to = self._topic(name, "reply", office)
+            # On a slow link, an office may ask again while its answer still waits here.
+            if name in cameras and all(each.topic != reply_to for each in self._queue):
+                cameras[name].link.forwarder.ask(reply_to, message.payload, partial(self._on_reply, reply_to))
+
+    def _on_reply(self, topic: str, frames: list[bytes]) -> None:
+        if self.is_up:
+            self._queue.append(_Queued(topic, join_frames(frames)))
+
+    def _refresh(self, cameras: Mapping[str, Camera]) -> None:
+        """Also for cameras known only from an earlier run, whose occupancy the broker still holds."""
+        for name in {*self._zones_of, *cameras}:
+            camera = cameras.get(name)
+            status = camera.live_status if camera else None
+            if status:
+                self._note_zones(name, list(status.zones))
+            if name in self._zones_of:
+                self._announce(name)
+                for sensor in sensors(
+                    self._zones_of[name], status, camera.present.values() if camera else ()
+                ):
+                    self._switch(self._topic(name, *sensor.path), b"ON" if sensor.is_on else b"OFF")
+                self._switch(self._topic(name, "available"), ONLINE if status else OFFLINE)
+            if camera and status:
+                self._send_news(camera, status)
+        # Last, so that nobody acts on what an earlier run left behind.
+        if self._is_greeting_due:
+            self._is_greeting_due = False
+            self._connection.publish(self._id_topic, self._id.encode())
+            self._connection.publish(self._available, ONLINE, retain=True)
+
+    def _note_zones(self, camera: str, zones: list[str]) -> None:
+        before = self._zones_of.get(camera)
+        if zones != before:
+            for topic in discovery(self._site, camera, before or ()).keys() - discovery(
+                self._site, camera, zones
+            ):
+                self._connection.publish(topic, b"", retain=True, qos=1)
+            for sensor in {*sensors(before or (), None, ())} - {*sensors(zones, None, ())}:
+                self._switch(self._topic(camera, *sensor.path), b"")
+            self._zones_of[camera] = zones
+            self._state.note(f"zones/{self._site}", self._zones_of)
+            self._announced.discard(camera)
+
+    def _announce(self, camera: str) -> None:
+        if self._announces and camera not in self._announced:
+            self._announced.add(camera)
+            for topic, config in discovery(self._site, camera, self._zones_of[camera]).items():
+                self._connection.publish(topic, config, retain=True, qos=1)
+
+    def _switch(self, topic: str, value: bytes) -> None:
+        if self._switches.get(topic) != value:
+            self._switches[topic] = value
+            self._connection.publish(topic, value, retain=True)
+
+    def _send_news(self, camera: Camera, status: Status) -> None:
+        if camera.is_behind:
+            return
+        sent, topic = self._sent.setdefault(camera.name, _Sent()), self._topic(camera.name, "status")
+        series, newest = status.series, status.sequence
+        is_shown = sent.picture and sent.picture[0] == series and sent.picture[1] >= newest
+        if newest and not is_shown and self._has_room:
+            sent.picture = (series, newest)
+            request = Request(series=series, after=newest - 1).to_json()
+            camera.link.forwarder.ask("latest", request, partial(self._on_latest, camera.name))
+        gist = (
+            series,
+            newest,
+            status.camera_up,
+            status.frozen,
+            status.blind,
+            status.span and status.span.number,
+        )
+        is_due = gist != sent.gist or time.monotonic() >= sent.status_due_s
+        # It queues behind the pictures that it counts, or an office would ask for them as well.
+        if is_due and all(each.topic != topic for each in self._queue):
+            sent.gist, sent.status_due_s = gist, time.monotonic() + STATUS_EVERY_S
+            self._queue.append(_Queued(topic, status.to_json(), retain=True))
+
+    def _on_latest(self, camera: str, frames: list[bytes]) -> None:
+        if len(frames) == 3:
+            self._queue.append(_Queued(self._topic(camera, "picture"), frames[2], retain=True))

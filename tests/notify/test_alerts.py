@@ -1,0 +1,135 @@
+"""The real `notify`, from a camera's socket to a webhook and a mail server."""
+
+import io
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from PIL import Image
+
+from edge_summarizer.notify import cameras as cameras_module
+from edge_summarizer.notify.config import NotifyConfig
+from edge_summarizer.notify.service import Service
+from edge_summarizer.notify.state import State
+from tests.support.daemons import run_command
+from tests.support.keyframes import make_jpeg, make_keyframe, wait_for
+from tests.support.site import MailServer, Notify, Webhook, running_camera
+
+
+@pytest.fixture
+def hook():
+    with Webhook() as hook:
+        yield hook
+
+
+def person(seed, **changes):
+    return make_keyframe(seed, kinds=["person"], first_id=seed + 1, **changes)
+
+
+def test_a_picture_arrives_at_once_past_a_dead_address_with_no_backlog_and_no_secret(tmp_path, hook):
+    name = "<b>Tor & Hof #1 ü"
+    with running_camera(tmp_path / "gate", name) as camera, Webhook() as dead, MailServer() as mail:
+        dead.is_answering.clear()
+        dead.status = 403
+        camera.send(person(0))
+        rule = {"to": [f"{dead.url}/SECRET", hook.url, mail.url], "kinds": ["person"]}
+        with Notify(tmp_path, cameras=["gate"], rules=[rule]) as notify:
+            notify.wait_for_cameras()
+            camera.send(make_keyframe(1, kinds=["vehicle"]))
+            camera.send(person(2))
+            notify.wait_for(lambda: hook.posts and mail.mails and dead.tries)
+            assert "HTTP status" not in notify.log
+            dead.is_answering.set()
+            notify.wait_for(lambda: 'failing{address="rules[0].to[0] (JSON)"} 1' in notify.metrics)
+            assert 'waiting{address="rules[0].to[0] (JSON)"} 1' in notify.metrics
+            assert "HTTP status 403" in notify.log and "SECRET" not in notify.log + notify.metrics
+            dead.status = 200
+            notify.wait_for(lambda: dead.posts)
+            notify.process.terminate()
+            assert notify.process.wait(60) == 0
+    assert hook.titles == dead.titles == [mail.mails[0]["Subject"]] == [f"{name}: person in gate"]
+    assert hook.jpeg(0) == next(mail.mails[0].iter_attachments()).get_content() == make_jpeg(2)
+    assert "<b>" not in mail.mails[0].get_body("html").get_content()
+
+
+def test_what_came_during_an_outage_is_one_summary(tmp_path, hook):
+    notify = Notify(tmp_path, cameras=["gate", "yard"], rules=[{"to": hook.url, "cooldown_seconds": 0}])
+    with running_camera(tmp_path / "gate") as gate, running_camera(tmp_path / "yard", "yard") as yard:
+        hook.status = 500
+        with notify:
+            notify.wait_for_cameras(2)
+            gate.send(person(0))
+            notify.wait_for(lambda: hook.tries)
+        for seed in range(1, 30):
+            (gate if seed % 10 else yard).send(person(seed))
+        hook.status = 200
+        with notify:
+            notify.wait_for(lambda: hook.posts)
+            yard.send(person(30))
+            notify.wait_for(lambda: len(hook.posts) == 2)
+    assert hook.titles[0].startswith("30 alerts, from ")
+    assert hook.posts[0]["message"].splitlines() == ["gate: 28 x person in gate", "yard: 2 x person in gate"]
+    assert Image.open(io.BytesIO(hook.jpeg(0))).width > 1000
+    assert hook.jpeg(1) == make_jpeg(30)
+
+
+def turn_until(service, condition):
+    wait_for(lambda: service.turn() or condition())
+
+
+def test_a_camera_that_appears_on_the_host_is_followed_and_its_silence_told(tmp_path, hook, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.setattr(cameras_module, "SERVICE_FOLDERS", tmp_path / "none")
+    rule = {"to": hook.url, "report": "down", "after_seconds": 0}
+    with ExitStack() as stack:
+        service = Service(NotifyConfig(rules=[rule], state_dir=tmp_path / "notify"), stack)
+        with running_camera(tmp_path / "edge-summarizer/gate"):
+            turn_until(service, lambda: service.cameras.answered)
+        with monkeypatch.context() as patch:
+            patch.setattr(cameras_module, "SILENT_S", 0)
+            turn_until(service, lambda: hook.posts)
+        with running_camera(tmp_path / "edge-summarizer/gate"):
+            turn_until(service, lambda: len(hook.posts) == 2)
+    assert hook.titles == ["gate: down: its daemon does not answer", "gate: back up"]
+
+
+def test_a_digest_that_fell_due_covers_every_camera_and_the_last_24_hours(tmp_path, hook):
+    at = datetime.now().astimezone() - timedelta(minutes=5)
+    sources = [str(tmp_path / name) for name in ("gate", "yard")]
+    digest = {"to": hook.url, "at": f"{at:%H:%M}"}
+    config = NotifyConfig(cameras=sources, digest=digest, state_dir=tmp_path / "notify")
+    with running_camera(tmp_path / "gate") as gate, running_camera(tmp_path / "yard", "yard"):
+        with ExitStack() as stack:
+            service = Service(config, stack)
+            turn_until(service, lambda: len(service.cameras.answered) == 2)
+        for seed, hours in enumerate((30, 20, 1)):
+            gate.send(person(seed, time=datetime.now(UTC) - timedelta(hours=hours)))
+        with closing(State(config.state_dir)) as state:
+            assert state.counts() == {}
+            state.note("digest", state.recall("digest") - 3 * 86400)
+        with ExitStack() as stack:
+            turn_until(Service(config, stack), lambda: hook.posts)
+    assert hook.titles == [f"The day up to {at:%Y-%m-%d %H:%M}"]
+    assert hook.posts[0]["message"].splitlines() == [
+        "gate: 2 pictures, 2 x person, no record for 24 h 0 min",
+        "yard: no pictures, no record for 24 h 0 min",
+    ]
+    assert Image.open(io.BytesIO(hook.jpeg(0))).format == "JPEG"
+
+
+def test_a_test_reports_each_address_and_an_unknown_zone_stops_a_start(tmp_path, hook):
+    with running_camera(tmp_path / "gate"), Webhook() as refusing:
+        refusing.status = 404
+        rules = [{"to": hook.url}, {"to": f"{refusing.url}/SECRET", "zones": ["dor"]}]
+        path = Notify(tmp_path, cameras=["gate"], rules=rules).path
+        tried, started = run_command("notify", "--test", path), run_command("notify", path)
+    unknown = "rules[1].zones: unknown zone 'dor'. There is none"
+    assert (tried.returncode, tried.stderr) == (1, "")
+    assert tried.stdout.splitlines() == [
+        "camera gate: up",
+        f"FAILED {unknown}",
+        "rules[0].to (JSON): sent",
+        "FAILED rules[1].to (JSON): the server answered with HTTP status 404",
+    ]
+    assert Image.open(io.BytesIO(hook.jpeg(0))).size == (640, 360)
+    assert (started.returncode, started.stderr.splitlines()[-1]) == (78, f"Error: {unknown}")

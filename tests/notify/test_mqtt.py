@@ -1,0 +1,120 @@
+"""The real `notify` and a real Mosquitto, as Home Assistant and an office see them."""
+
+import json
+
+import pytest
+
+from edge_summarizer.delivery.broker import Broker
+from edge_summarizer.delivery.subscriber import Keyframe, Status, Subscriber
+from edge_summarizer.notify import trial
+from edge_summarizer.review.cameras import read_cameras
+from edge_summarizer.store.index import read_index
+from tests.support.daemons import COMMAND, run_command
+from tests.support.keyframes import make_jpeg, make_keyframe, make_subject
+from tests.support.site import Listener, Mosquitto, Notify, Process, running_camera, shipped_mosquitto
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        yield broker
+
+
+def contents(folder):
+    """All that `view` shows, but for the end of the span that is still growing."""
+    with read_index(folder) as index:
+        rows = index.execute("SELECT header, path FROM keyframes ORDER BY id").fetchall()
+        others = ("SELECT number, state, start FROM spans", "SELECT id, kind, arrived, left FROM visits")
+        tables = [list(map(tuple, index.execute(query))) for query in others]
+    return [(json.loads(header), path, (folder / path).read_bytes()) for header, path in rows], tables
+
+
+def test_an_office_gets_the_cameras_own_folder_whatever_is_killed(tmp_path, broker):
+    notify, office = Notify(tmp_path, cameras=["gate"], mqtt={"url": broker.url}), tmp_path / "office"
+    numbers, seeds = [], iter(range(100))
+
+    def send():
+        for _ in range(3):
+            seed = next(seeds)
+            camera.announce(make_subject("left", seed + 1))
+            camera.send(make_keyframe(seed, jpeg=make_jpeg(seed) + b"\n" * 200_000))
+
+    def is_level():
+        if isinstance(event := subscriber.receive(0.1), Keyframe):
+            numbers.append(event.header.sequence)
+        return numbers and contents(office) == contents(tmp_path / "gate")
+
+    with running_camera(tmp_path / "gate") as camera, Subscriber([broker.url], folder=office) as subscriber:
+        send()
+        with notify:
+            notify.wait_for(is_level)
+            with Listener(broker) as listener:
+                send()
+                notify.wait_for(is_level)
+                # The retained one and three more: no picture crossed the uplink twice.
+                assert sum(len(payload) > 200_000 for _, payload in listener.heard) == 4
+            for each in (broker, notify):
+                each.kill()
+                send()
+                each.start()
+                notify.wait_for(is_level)
+    assert numbers == list(range(1, 13))
+
+
+def test_cameras_of_one_name_at_two_sites_stay_apart(tmp_path, broker):
+    a, b = (
+        Notify(tmp_path / site, cameras=["gate"], mqtt={"url": broker.url, "site": site}) for site in "ab"
+    )
+    with running_camera(tmp_path / "a/gate") as first, running_camera(tmp_path / "b/gate") as second, a, b:
+        first.send(make_keyframe(0))
+        second.send(make_keyframe(1))
+        for url, count in ((broker.url, 2), (f"{broker.url}/b", 1)):
+            with Subscriber([url], folder=tmp_path / str(count)) as subscriber:
+                got = set()
+                while len(got) < count:
+                    event = subscriber.receive(90)
+                    got |= set() if isinstance(event, Status) else {(event.header.camera, event.jpeg)}
+        assert got == {("gate", make_jpeg(1))}
+    assert [camera.name for camera in read_cameras(tmp_path / "2")] == ["gate", "gate (2)"]
+
+
+@pytest.fixture
+def shipped_broker(tmp_path):
+    with shipped_mosquitto(tmp_path) as broker:
+        yield broker
+
+
+def test_the_shipped_broker_takes_a_site_and_an_office_over_tls(tmp_path, shipped_broker):
+    at, ca = f"127.0.0.1:{shipped_broker.port}", tmp_path / "certs/broker.crt"
+    mqtt = {"url": f"mqtts://farm@{at}", "password_file": "farm.password", "ca_file": str(ca)}
+    login = ["--password-file", tmp_path / "office.password", "--ca-file", ca]
+    command = [*COMMAND, "subscribe", f"mqtts://office@{at}", *login, "--out", tmp_path / "office"]
+    with (
+        running_camera(tmp_path / "gate") as camera,
+        Notify(tmp_path, cameras=["gate"], mqtt=mqtt) as notify,
+        Process(command, tmp_path / "office.log") as office,
+    ):
+        camera.send(make_keyframe(0))
+        office.wait_for(lambda: "000001.jpg" in office.log)
+        assert "SECRET" not in notify.log + office.log
+        assert "site 'farm'" in run_command("notify", "--test", notify.path, check=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("url", "password", "has_ca", "words"),
+    [
+        ("mqtts://farm@", "wrong", True, "the broker refused us"),
+        ("mqtts://farm@", "SECRET of farm", False, "certificate is not trusted"),
+        ("mqtt://farm@", "SECRET of farm", False, "write mqtts://"),
+        ("mqtts://office@", "SECRET of office", True, "its ACL does not let us use edge-summarizer/farm/#"),
+    ],
+)
+def test_a_broker_that_will_not_have_us_is_explained(
+    tmp_path, shipped_broker, monkeypatch, url, password, has_ca, words
+):
+    monkeypatch.setattr(trial, "BROKER_S", 3 if "ACL" in words else 60)
+    ca = tmp_path / "certs/broker.crt" if has_ca else None
+    finding = trial.try_broker(
+        Broker.parse(f"{url}127.0.0.1:{shipped_broker.port}", None, password, ca), "farm"
+    )
+    assert not finding.is_good and words in finding.text
