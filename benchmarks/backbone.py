@@ -22,7 +22,8 @@ from edge_summarizer.backbone.encoder import seconds_per_call
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.gate.rect import Rect
-from edge_summarizer.summary.appearance import crop_around
+from edge_summarizer.samples import CROP_SIDE
+from edge_summarizer.summary.cues import square_around
 from edge_summarizer.video.files import read_samples
 
 PAIRS_PER_CLIP = 6
@@ -42,8 +43,10 @@ def real_crops(footage):
             blobs = cv2.connectedComponentsWithStats(changed.astype(np.uint8))[2][1:]
             if len(blobs) and blobs[:, 4].max() > 60:
                 left, top, width, height, _ = blobs[blobs[:, 4].argmax()]
-                rect = Rect(left, top, left + width, top + height)
-                pairs.append([crop_around(picture, rect), crop_around(empty, rect)])
+                square = square_around(
+                    Rect(left, top, left + width, top + height), picture.shape[1::-1]
+                ).slices
+                pairs.append([cv2.resize(each[square], (CROP_SIDE, CROP_SIDE)) for each in (picture, empty)])
         crops += itertools.chain(*pairs[:: max(1, len(pairs) // PAIRS_PER_CLIP)][:PAIRS_PER_CLIP])
     return np.stack(crops)
 

@@ -1,152 +1,192 @@
-"""Whether fine-tuning helps: tune on the first part of a scene, and judge on the rest."""
+"""What tuning does on drawn days and on labelled footage, beside the factory policy."""
 
 import argparse
+import pickle
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from statistics import mean
 
-from benchmarks import drawn
+import numpy as np
+from PIL import Image, ImageDraw
+
+from benchmarks import budget
+from benchmarks.drawn import judge, touches
 from benchmarks.footage import Footage
+from benchmarks.rules import by_nearest_neighbours
+from benchmarks.watched import Watched, headers, kept, teach, tuned_on, watch
+from edge_summarizer.backbone.build.trial import square_of
 from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.config.schema import ModelConfig
-from edge_summarizer.samples import Encode, Pick
-from edge_summarizer.scene import Scene
-from edge_summarizer.scene.scripts import random_mix
+from edge_summarizer.config.schema import BudgetConfig, ModelConfig
+from edge_summarizer.scene import Scene, SceneSample
+from edge_summarizer.scene.scripts import recurring_day, routine_day
 from edge_summarizer.shipped.checkpoints import factory_policy
-from edge_summarizer.summary.chooser import Experience
-from edge_summarizer.summary.moments import Moment
-from edge_summarizer.summary.policy import Policy
-from edge_summarizer.summary.watcher import Watcher
-from edge_summarizer.training.finetune import Tuning, judge
-from edge_summarizer.training.rollout import mean_greedy_reward, mean_reward, roll_out, watch
-from edge_summarizer.tuning.experience import ExperienceStore, read_split
-from edge_summarizer.video.files import read_samples
+from edge_summarizer.summary.steps import Step
+from edge_summarizer.tuning.folder import LearningFolder
 
-# The labelled clips with enough activity to split, and that the factory policy never saw.
-REAL_SCENES = ("cdnet_traffic", "pets2001_d3c1")
-DRAWN_SECONDS = 1200
-TUNING_SHARE = 0.65
+SIZE = (640, 360)
+TAUGHT_SECONDS, JUDGED_SECONDS = 720, 480
+ROUTINE_SECONDS = 1800
+SUBJECTS_PER_HOUR = 300
+TILE = 128
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    first: list[Moment]
-    rest: list[Moment]
-    event_f: Callable[[list[Pick]], float]
-
-    @cached_property
-    def windows(self) -> list[Experience]:
-        return roll_out(factory_policy(), self.rest).experiences
+def watched_scene(arguments, name, scene):
+    encoder = load_encoder(ModelConfig(backbone="resnet50"))
+    return kept(arguments.scratch / name, lambda: watch(scene.samples(*SIZE), encoder))
 
 
-def split(encode: Encode, samples: Iterator, share: float) -> tuple[list[Moment], list[Moment]]:
-    moments = [seen for seen in watch(Watcher(encode), samples) if isinstance(seen, Moment)]
-    cut = round(share * len(moments))
-    return moments[:cut], moments[cut:]
+def part(watched, since, until):
+    seen = [each for each in watched.seen if since <= each.sample.time < until]
+    trails = [
+        each for each in watched.step.trails if since <= each.time and each.time + len(each.rows) / 5 < until
+    ]
+    return Watched(seen, Step(trails=trails), watched.view)
 
 
-def real_case(encode: Encode, footage: Footage, name: str) -> Case:
-    first, rest = split(encode, read_samples(footage.video(name)), TUNING_SHARE)
-    labels = footage.labels[name]
-    labels = labels | {"events": [event for event in labels["events"] if event["end"] > rest[0].time]}
-    return Case(
-        name, first, rest, lambda picks: footage.score([p.sample.media_time for p in picks], labels).f
-    )
+def nuisances(arguments):
+    """A nuisance that keeps coming back: taught on the first part of a day, judged on the rest."""
+    print("| Nuisance | Seed | Adopted | False pictures | Subjects | Missed |\n" + "|---" * 6 + "|")
+    for kind in arguments.kinds:
+        for seed in arguments.seeds:
+            scene = Scene(recurring_day(TAUGHT_SECONDS + JUDGED_SECONDS, kind, seed), seed)
+            watched = watched_scene(arguments, f"{kind}-{seed}", scene)
+            policy = tuned_on([part(watched, 0, TAUGHT_SECONDS)], seed)
+            before, after = (
+                judge(scene, watched.picks(each), TAUGHT_SECONDS) for each in (factory_policy(), policy)
+            )
+            false, missed = (
+                f"{len(getattr(before, name))} to {len(getattr(after, name))}"
+                for name in ("false_times", "missed")
+            )
+            print(
+                f"| {kind} | {seed} | {bool(policy.version)} | {false} | {after.events} | {missed} |",
+                flush=True,
+            )
 
 
-def drawn_case(
-    encode: Encode, seed: int, seconds: float = DRAWN_SECONDS, share: float = TUNING_SHARE
-) -> Case:
-    scene = Scene(random_mix(seconds, seed), seed)
-    first, rest = split(encode, scene.samples(), share)
-    return Case(f"drawn scene {seed}", first, rest, lambda picks: drawn.judge(scene, picks, rest[0].time).f)
-
-
-def tune_in_rounds(parts: Sequence[list[Moment]], seed: int) -> Iterator[tuple[Policy, bool]]:
-    """As the daemon does, but on any amount of material: store, tune, adopt what wins on held-out events."""
-    policy = factory_policy()
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "experience.sqlite"
-        store = ExperienceStore(file, "benchmark")
-        for number, part in enumerate(parts):
-            for experience in roll_out(policy, part).experiences:
-                store.add(experience)
-            store.mark_used()
-            training, held_out = read_split(file)
-            tuning = Tuning(policy, training, seed + number)
-            while not tuning.is_done:
-                tuning.step()
-            is_accepted = bool(held_out) and judge(policy, tuning.candidate(), held_out).is_better
-            policy = tuning.candidate() if is_accepted else policy
-            yield policy, is_accepted
-
-
-def measure(case: Case, policy: Policy) -> tuple[float, float, float, int]:
-    """On the rest: reward and the greedy optimum's, always on the same windows; event F and pictures."""
-    picks = roll_out(policy, case.rest).picks
+def routine_days(arguments):
+    """Half an hour to learn from, and another in the same yard that is rich in the unusual."""
+    yard = arguments.seeds[0]
+    taught = Scene(routine_day(ROUTINE_SECONDS, yard), yard)
+    judged = Scene(routine_day(ROUTINE_SECONDS, yard + 1, unusual_share=0.25), yard)
     return (
-        mean_reward(policy, case.windows),
-        mean_greedy_reward(case.windows),
-        case.event_f(picks),
-        len(picks),
+        watched_scene(arguments, f"taught-{yard}", taught),
+        judged,
+        watched_scene(arguments, f"judged-{yard}", judged),
     )
 
 
-def report_gain(cases: Sequence[Case]) -> None:
-    print(
-        "| Scene | Accepted | Gap before | Gap after | Gap closed | F before | F after |\n" + "|---" * 7 + "|"
-    )
-    gaps = []
-    for case in cases:
-        reward, optimum, f, _ = measure(case, factory_policy())
-        runs = [next(tune_in_rounds([case.first], seed)) for seed in range(3)]
-        after = [measure(case, policy) for policy, _ in runs]
-        gap, gap_after = optimum - reward, mean(each[1] - each[0] for each in after)
-        gaps.append((gap, gap_after))
-        closed = f"{1 - gap_after / gap:.0%}" if gap > 0 else "no gap"
-        print(
-            f"| {case.name} | {sum(accepted for _, accepted in runs)} of 3 | {gap:.4f} | {gap_after:.4f} "
-            f"| {closed} | {f:.3f} | {mean(each[2] for each in after):.3f} |",
-            flush=True,
+def scores_by_event(scene, picks):
+    """Each event, with the times from its start and the scores of the pictures that show it."""
+    return [
+        (
+            event,
+            [
+                (pick.sample.time - event.start, pick.score)
+                for pick in picks
+                if pick.subjects and touches(event.box(pick.sample.time), pick.box)
+            ],
         )
-    print(f"Mean share of the gap closed: {mean(1 - after / gap for gap, after in gaps if gap > 0):.0%}")
+        for event in scene.events
+    ]
 
 
-def report_drift(case: Case, rounds: int) -> None:
-    """Each round brings three more minutes, going round the first part as often as needed."""
-    parts = [case.first[start : start + 900] for start in range(0, len(case.first) - 899, 900)]
-    print("| Round | Accepted so far | Gap | Event F | Pictures |\n" + "|---" * 5 + "|")
+def unusual(arguments):
+    """The scores are real. The day that the budget meets is those visits, drawn again with 2% unusual."""
+    taught, scene, watched = routine_days(arguments)
+    factory = watched.picks(factory_policy())
+    rows = {
+        "Factory policy": factory,
+        "15 nearest in place and velocity": by_nearest_neighbours([taught], watched, factory),
+    }
+    rows |= {f"Tuned, seed {seed}": watched.picks(tuned_on([taught], seed)) for seed in arguments.seeds}
+    print("| Score | AUC | Unusual subjects sent | Budget spent | Longest silence |\n" + "|---" * 5 + "|")
+    for name, picks in rows.items():
+        events = scores_by_event(scene, picks)
+        odd, usual = (
+            [its for event, its in events if event.visit.is_unusual == which] for which in (True, False)
+        )
+        best_odd, best_usual = (
+            [max((score for _, score in its), default=0) for its in group] for group in (odd, usual)
+        )
+        auc = (np.sign(np.subtract.outer(best_odd, best_usual)).mean() + 1) / 2
+        rng, day = np.random.default_rng(0), []
+        for time in np.cumsum(rng.exponential(3600 / SUBJECTS_PER_HOUR, 24 * SUBJECTS_PER_HOUR)):
+            is_odd = rng.random() < 0.02
+            group = odd if is_odd else usual
+            its = sorted(group[rng.integers(len(group))], key=lambda picture: -picture[1])
+            # An unusual subject counts as sent by its best picture, and as lost if it has none.
+            day += [
+                (time + after, score, 50_000, is_odd and not rank)
+                for rank, (after, score) in enumerate(its or [(0, 0)])
+            ]
+        figures = budget.measure(day, BudgetConfig(keyframes_per_hour=SUBJECTS_PER_HOUR // 10))
+        spending = f"{figures.spent:.0%} | {figures.longest_silence_s / 60:.0f} min"
+        print(f"| {name} | {auc:.2f} | {figures.unusual_sent:.0%} | {spending} |")
+    if arguments.picture:
+        draw_extremes(scene, picks, arguments.picture)
 
-    def show(number: int, accepted: int, policy: Policy) -> None:
-        reward, optimum, f, pictures = measure(case, policy)
-        print(f"| {number} | {accepted} | {optimum - reward:.4f} | {f:.3f} | {pictures} |", flush=True)
 
-    show(0, accepted := 0, factory_policy())
-    for number, (policy, is_accepted) in enumerate(
-        tune_in_rounds([parts[n % len(parts)] for n in range(rounds)], 0), 1
-    ):
-        accepted += is_accepted
-        if number % 10 == 0:
-            show(number, accepted, policy)
+def draw_extremes(scene, picks, file, count=8):
+    ranked = sorted((pick for pick in picks if pick.subjects), key=lambda pick: -pick.score)
+    sheet = Image.new("RGB", (count * TILE, 2 * TILE))
+    for index, pick in enumerate(ranked[:count] + ranked[-count:]):
+        around = square_of(pick.box._replace(left=pick.box.left - 0.04, right=pick.box.right + 0.04))
+        tile = Image.fromarray(SceneSample(scene, pick.sample.time, 1280, 720).crop(around, TILE))
+        ImageDraw.Draw(tile).text(
+            (4, 2), f"{pick.score:.2f}", font_size=18, stroke_width=2, stroke_fill="black"
+        )
+        sheet.paste(tile, (index % count * TILE, index // count * TILE))
+    sheet.save(file, quality=80)
+
+
+def drift(arguments):
+    """Run after run in one folder, each after another few minutes of the taught day."""
+    taught, scene, watched = routine_days(arguments)
+    print("| Run | Policy | Pictures | Event F |\n" + "|---" * 4 + "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        for run in range(arguments.runs + 1):
+            if run:
+                since = run % 5 * ROUTINE_SECONDS / 5
+                teach(Path(scratch), [part(taught, since, since + ROUTINE_SECONDS / 5)], seed=run)
+            policy = LearningFolder(Path(scratch)).policy("any")
+            result = judge(scene, watched.picks(policy))
+            print(f"| {run} | {policy.version} | {result.pictures} | {result.f:.3f} |", flush=True)
+
+
+def footage(arguments):
+    """Each labelled scene is tuned on itself. It needs the scratch folder of `benchmarks.selection`."""
+    scenes = {
+        scene: ways["ResNet-50"]
+        for scene, ways in pickle.loads((arguments.scratch / "watched").read_bytes()).items()
+    }
+    print("| Policy | Cameras tuned | Pooled F | Caught |\n" + "|---" * 4 + "|")
+    for seed in (None, *arguments.seeds):
+        policies = {
+            scene: tuned_on([its], seed) if seed and its.view else factory_policy()
+            for scene, its in scenes.items()
+        }
+        score = Footage(arguments.footage).pooled(
+            {scene: headers(scenes[scene].picks(its)) for scene, its in policies.items()}
+        )
+        name, tuned = (
+            f"Tuned, seed {seed}" if seed else "Factory",
+            sum(its.version for its in policies.values()),
+        )
+        print(f"| {name} | {tuned} | {score.f:.3f} | {score.caught} |", flush=True)
 
 
 def main() -> None:
+    parts = {each.__name__: each for each in (nuisances, unusual, drift, footage)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("footage", type=Path, nargs="?", help="without it, only drawn scenes are used")
-    parser.add_argument("--rounds", type=int, help="measure drift over this many rounds instead")
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("scratch", type=Path, help="keeps what was watched; empty it after a change")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[41, 42, 43])
+    parser.add_argument("--kinds", nargs="+", default=["flag", "sign", "web"])
+    parser.add_argument("--runs", type=int, default=50)
+    parser.add_argument("--footage", type=Path)
+    parser.add_argument("--picture", type=Path, help="where `unusual` draws the highest and lowest scored")
     arguments = parser.parse_args()
-    encoder = load_encoder(ModelConfig(backbone="resnet50"))
-    if arguments.rounds:
-        report_drift(drawn_case(encoder, 30, seconds=3600, share=0.75), arguments.rounds)
-        return
-    cases = [
-        real_case(encoder, Footage(arguments.footage), name) for name in REAL_SCENES if arguments.footage
-    ]
-    report_gain(cases + [drawn_case(encoder, seed) for seed in (21, 22)])
+    parts[arguments.part](arguments)
 
 
 if __name__ == "__main__":

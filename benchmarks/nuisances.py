@@ -3,25 +3,26 @@
 import argparse
 
 from benchmarks.drawn import judge
+from benchmarks.watched import watch
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
-from edge_summarizer.scene import Scene, SceneSample
-from edge_summarizer.scene.scripts import nuisance_hour
+from edge_summarizer.scene import Scene
+from edge_summarizer.scene.scripts import hard_nuisances, nuisance_hour
 from edge_summarizer.shipped.checkpoints import factory_policy
-from edge_summarizer.summary.watcher import Watcher
-from edge_summarizer.training.rollout import roll_out, watch
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seeds", nargs="+", type=int)
     parser.add_argument("--backbone", default="resnet50")
+    parser.add_argument(
+        "--hard", action="store_true", help="20 minutes of drops, insects, headlights and the like"
+    )
     arguments = parser.parse_args()
     encoder = load_encoder(ModelConfig(backbone=arguments.backbone))
     for seed in arguments.seeds:
-        scene = Scene(nuisance_hour(seed), seed)
-        watched = watch(Watcher[SceneSample](encoder), scene.samples())
-        result = judge(scene, roll_out(factory_policy(), watched).picks)
+        scene = Scene((hard_nuisances if arguments.hard else nuisance_hour)(seed), seed)
+        result = judge(scene, watch(scene.samples(640, 360), encoder).picks(factory_policy()))
         print(
             f"seed {seed}: caught {result.events - len(result.missed)} of {result.events}, "
             f"{result.pictures} keyframes, {len(result.false_times)} false, {result.repeats} repeats",

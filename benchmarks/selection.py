@@ -1,153 +1,119 @@
-"""Event F on labelled footage: `summarize` itself, beside simpler selectors and other programs."""
+"""Pooled event F and kinds on labelled footage, with each camera held out of the head's fitting."""
 
 import argparse
 import json
-import subprocess
-import sys
-import tempfile
-from dataclasses import dataclass, replace
-from itertools import groupby
+from contextlib import nullcontext
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
-from statistics import mean
+from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.footage import TRAINED_ON, Footage, Picks
-from benchmarks.rules import GreedyOptimum, PeakRule
+from benchmarks.footage import Footage
+from benchmarks.rules import Mog2Background, PeakRule
+from benchmarks.watched import Watched, headers, kept
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.shipped.checkpoints import factory_policy
-from edge_summarizer.summary.moments import Moment
 from edge_summarizer.summary.watcher import Watcher
-from edge_summarizer.training.rollout import mean_greedy_reward, mean_reward, roll_out, watch
+from edge_summarizer.training.examples import camera_of, gather
 from edge_summarizer.video.files import read_samples
 
-PEERS = {"Motion": "motion", "DVR-Scan": "dvr-scan", "ffmpeg scene filter": "ffmpeg-scene"}
+FOLDS = 4
+# Its terms forbid commercial use, so no head is fitted on it.
+NEVER_FITTED = "mot"
+OURS, MOG2 = "ResNet-50", "OpenCV's MOG2 as the gate"
+PEERS = {"Motion": "motion", "DVR-Scan": "dvr-scan", "FFmpeg's scene filter": "ffmpeg-scene"}
 
 
-@dataclass(frozen=True)
-class Row:
-    name: str
-    f: float
-    unseen_f: float
-    caught: float
-    pictures: float
-    empty: float
-    reward_share: float | None = None
+def held_out_heads(footage, pictures, scratch):
+    """For each scene, a head that was fitted without its camera."""
+    from edge_summarizer.training.head import fit_head
 
-    def __str__(self) -> str:
-        reward = "" if self.reward_share is None else f"{self.reward_share:.2f}"
-        counts = " | ".join(f"{count:.0f}" for count in (self.caught, self.pictures, self.empty))
-        return f"| {self.name} | {self.f:.3f} | {self.unseen_f:.3f} | {counts} | {reward} |"
-
-
-def scored(name: str, footage: Footage, *runs: Picks) -> Row:
-    """The mean over `runs`."""
-    scores = [item for picks in runs for item in footage.scores(picks).items()]
-    totals = (
-        sum(getattr(s, field) for _, s in scores) / len(runs) for field in ("caught", "pictures", "empty")
-    )
-    unseen = mean(score.f for scene, score in scores if scene not in TRAINED_ON)
-    return Row(name, mean(score.f for _, score in scores), unseen, *totals)
-
-
-def summarize(footage: Footage, backbone: str) -> Picks:
-    picks = {}
-    for scene in footage.labels:
-        with tempfile.TemporaryDirectory() as out:
-            command = [sys.executable, "-m", "edge_summarizer", "summarize", footage.video(scene), "--json"]
-            done = subprocess.run(
-                [*command, "--backbone", backbone, "--out", out], capture_output=True, check=True
-            )
-        picks[scene] = [json.loads(line)["media_time"] for line in done.stdout.splitlines()]
-    return picks
-
-
-def other_selectors(footage: Footage, backbone: str) -> list[Row]:
-    encoder = load_encoder(ModelConfig(backbone=backbone))
-    watched = {scene: watch(Watcher(encoder), read_samples(footage.video(scene))) for scene in footage.labels}
-    policies = {"GRU, in this process": factory_policy(), "Greedy optimum of the reward": GreedyOptimum()}
-    policies |= {f"Peak rule, within {radius / 5} s": PeakRule(radius) for radius in (3, 5, 7, 10)}
-    rows = []
-    for name, policy in policies.items():
-        steps = {scene: roll_out(policy, seen) for scene, seen in watched.items()}
-        picks = {scene: [pick.sample.media_time for pick in step.picks] for scene, step in steps.items()}
-        windows = [each for step in steps.values() for each in step.experiences]
-        share = mean_reward(policy, windows) / mean_greedy_reward(windows)
-        rows.append(replace(scored(name, footage, picks), reward_share=share))
-    gate_picks = {scene: largest_of_each_spell(seen) for scene, seen in watched.items()}
-    rows.append(scored("Gate alone, one picture per spell of activity", footage, gate_picks))
-    rows += [uniform(footage, interval) for interval in (2, 5, 10, 20)]
-    for name, file in PEERS.items():
-        rows.append(
-            scored(name, footage, json.loads((footage.folder / "peers" / f"{file}.json").read_text()))
+    scenes = [footage.folder / scene for scene in footage.labels if not scene.startswith(NEVER_FITTED)]
+    encode = load_encoder(ModelConfig(backbone="resnet50"))
+    examples = kept(scratch / "examples", lambda: gather(encode, scenes, pictures))
+    cameras = sorted({camera_of(scene.name) for scene in scenes})
+    heads = {}
+    for fold in range(FOLDS):
+        fitted = [each for each in examples if each.camera not in cameras[fold::FOLDS]]
+        heads |= dict.fromkeys(
+            cameras[fold::FOLDS], kept(scratch / f"head-{fold}", partial(fit_head, fitted))
         )
-    return rows
+    return {scene: heads.get(camera_of(scene), heads[cameras[0]]) for scene in footage.labels}
 
 
-def largest_of_each_spell(watched: list) -> list[float]:
-    moments = [seen for seen in watched if isinstance(seen, Moment)]
-    spells = (spell for is_active, spell in groupby(moments, lambda m: bool(m.sightings)) if is_active)
-    return [
-        max(spell, key=lambda m: sum(each.share for each in m.sightings)).sample.media_time
-        for spell in spells
-    ]
+def watch_every_way(video, head):
+    rng = np.random.default_rng(0)
+    resnet50, resnet18 = (load_encoder(ModelConfig(backbone=name)) for name in ("resnet50", "resnet18"))
+
+    def noise(crops):
+        return rng.standard_normal((len(crops), 1000), np.float32)
+
+    watchers = {
+        OURS: Watcher(resnet50, head),
+        "The same head on ResNet-18": Watcher(resnet18, head),
+        "Random numbers for ResNet's output": Watcher(noise, head),
+        "No network: the head on cues alone": Watcher(lambda crops: noise(crops) * 0, head.without_names()),
+        MOG2: Watcher(resnet50, head),
+    }
+    watched = {name: Watched() for name in watchers}
+    for sample in read_samples(video):
+        for name, watcher in watchers.items():
+            with (
+                patch("edge_summarizer.gate.gate.Background", Mog2Background)
+                if name == MOG2
+                else nullcontext()
+            ):
+                watched[name].push(watcher, sample)
+    return {name: watched[name].finish(watcher) for name, watcher in watchers.items()}
 
 
-def uniform(footage: Footage, interval: int) -> Row:
-    runs = [
-        {scene: np.arange(phase, labels["seconds"], interval) for scene, labels in footage.labels.items()}
-        for phase in np.linspace(0, interval, 10, endpoint=False)
-    ]
-    return scored(f"Every {interval} s", footage, *runs)
+def row(name, footage, picks):
+    score, (found, wrong) = footage.pooled(picks), footage.kinds(picks)
+    counts = [score.caught, score.pictures, score.repeats, score.empty, *found.values()]
+    return f"| {name} | {score.f:.3f} | {' | '.join(map(str, counts))} | {wrong:.1%} |"
 
 
-def plot(rows: list[Row], file: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
-    axes = figure.subplots()
-    for prefix, label in (("Every", "Uniform, every 20 to 2 s"), ("Peak", "Peak rule, within 2 to 0.6 s")):
-        line = [row for row in rows if row.name.startswith(prefix)]
-        axes.plot([row.pictures for row in line], [row.caught for row in line], ".-", label=label)
-    single = [row for row in rows if row.name.startswith(("`summarize`", "Greedy", "Gate", *PEERS))]
-    for row, marker in zip(single, "*xs^vD", strict=True):
-        axes.plot(
-            row.pictures,
-            row.caught,
-            marker,
-            markersize=13 if marker == "*" else 7,
-            label=row.name.replace("`", ""),
-        )
-    axes.set(xscale="log", xlabel="Pictures sent", ylabel="Events caught", ylim=(0, None))
-    axes.xaxis.set_major_formatter("{x:.0f}")
-    axes.grid(alpha=0.3)
-    axes.legend(loc="lower right", fontsize=8)
-    figure.savefig(file, dpi=100)
+def at_times(times):
+    return {scene: [{"media_time": time} for time in its] for scene, its in times.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("footage", type=Path)
-    parser.add_argument("--backbone", default="resnet50")
-    parser.add_argument("--quick", action="store_true", help="only summarize")
-    parser.add_argument("--plot", type=Path, help="where to draw events caught against pictures sent")
+    parser.add_argument("pictures", type=Path, help="the public pictures that train-head takes")
+    parser.add_argument("scratch", type=Path, help="keeps heads and more; empty it after a change")
     arguments = parser.parse_args()
     footage = Footage(arguments.footage)
-    picks = summarize(footage, arguments.backbone)
-    for scene, score in footage.scores(picks).items():
-        print(f"{scene:26} F {score.f:.2f}  {score}")
-    rows = [scored(f"`summarize` (GRU, {arguments.backbone})", footage, picks)]
-    if not arguments.quick:
-        rows += other_selectors(footage, arguments.backbone)
-        if arguments.plot:
-            plot(rows, arguments.plot)
-    print(
-        "\n| Selector | Event F | Untrained scenes | Caught | Pictures | Empty | Reward |\n"
-        + "|---" * 7
-        + "|"
+    heads = held_out_heads(footage, arguments.pictures, arguments.scratch)
+
+    def watch_all():
+        with get_context("spawn").Pool() as pool:
+            jobs = [(footage.video(scene), head) for scene, head in heads.items()]
+            return dict(zip(heads, pool.starmap(watch_every_way, jobs, chunksize=1), strict=True))
+
+    watched = kept(arguments.scratch / "watched", watch_all)
+
+    def picks(way, policy):
+        return {scene: headers(ways[way].picks(policy)) for scene, ways in watched.items()}
+
+    rows = {way: picks(way, factory_policy()) for way in next(iter(watched.values()))}
+    rows["A peak rule in the GRU's place"] = picks(OURS, PeakRule())
+    rows["A frame every 10 s"] = at_times(
+        {scene: np.arange(0, its["seconds"], 10) for scene, its in footage.labels.items()}
     )
-    print(*rows, sep="\n")
+    for name, file in PEERS.items():
+        rows[name] = at_times(json.loads((footage.folder / "peers" / f"{file}.json").read_text()))
+    rows[f"{OURS}, on the scenes of the other programs"] = {
+        scene: rows[OURS][scene] for scene in rows["Motion"]
+    }
+    (arguments.scratch / "picks.json").write_text(json.dumps(rows[OURS]))
+    print(
+        "| Selector | Pooled F | Caught | Pictures | Repeats | Empty | People | Vehicles | Animals | Wrong |"
+    )
+    print("|---" * 10 + "|", *(row(name, footage, its) for name, its in rows.items()), sep="\n")
 
 
 if __name__ == "__main__":

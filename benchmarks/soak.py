@@ -24,8 +24,8 @@ from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.scene import Scene, write_video
 from edge_summarizer.scene.scripts import active_share
-from edge_summarizer.tuning.experience import read_split
 from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.history import read_memories
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.video.address import Address
@@ -60,7 +60,7 @@ def replay(clip: Path, config: Config, outbox: Outbox, report_seconds: float) ->
         freeze.look(frame)
         backlog.put(frame)
         step = pipeline.push(backlog.get(0))
-        tuning.note(step, frame.time)
+        tuning.note(step, frame.time, frame.time)
         if index % SAMPLES_PER_SECOND == 0:
             tuning.tick(pipeline.summarizer, frame.time)
             outbox.report(camera_up=True, frozen=freeze.frozen, activity=step.activity > 0)
@@ -91,8 +91,8 @@ def main(hours: float, clip_seconds: int, backbone: Backbone) -> None:
                 sizes.append(process.memory_info().rss / 1e6)
                 counts = f"{process.num_fds()} | {outbox.status.sequence} | {outbox.counts.pruned}"
                 print(f"| {seconds / 3600:.2f} | {sizes[-1]:.1f} | {counts} |", flush=True)
-        windows = sum(map(len, read_split(LearningFolder(config.state_dir).experience_file)))
-    print(f"Windows stored for fine-tuning: {windows}.")
+        memories, _ = read_memories(LearningFolder(config.state_dir).visits_file, view=1)
+    print(f"Entries in the history: {len(memories)}.")
     growth = max(sizes) / sizes[0] - 1
     print(f"Growth after the first row: {growth:.1%}. It took {time.monotonic() - started:.0f} s.")
     if growth > GROWTH_ALLOWED:

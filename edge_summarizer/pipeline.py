@@ -1,5 +1,6 @@
 """Samples in, encoded keyframes out. `run` and `summarize` share it."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,30 +8,50 @@ from dataclasses import replace
 from typing import Any, cast
 
 from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Header, Keyframe
 from edge_summarizer.samples import Encode, Pick
-from edge_summarizer.shipped.checkpoints import factory_policy
-from edge_summarizer.summary.summarizer import Step, Summarizer
+from edge_summarizer.shipped.checkpoints import factory_head, factory_policy
+from edge_summarizer.summary.head import Head
+from edge_summarizer.summary.steps import Step
+from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.summary.watcher import Watcher
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.shelf import Shelf
+from edge_summarizer.video.shelf import shelve
+
+log = logging.getLogger(__name__)
 
 STAGES = ("select", "embed", "jpeg", "deliver")
+
+
+def head_for(encoder: Encoder) -> Head:
+    """A head that misreads its backbone would refuse real subjects, so it is then not asked."""
+    if encoder.facts["suits_head"]:
+        return factory_head()
+    log.warning(
+        "Subjects cannot be named with %s, so all are sent as `other`. See `edge-summarizer prepare`",
+        encoder.identity,
+    )
+    return factory_head().without_names()
+
+
+def watcher_for(config: Config, encode: Encode, head: Head) -> Watcher[Frame]:
+    select = config.select
+    return Watcher(encode, head, select.sensitivity, select.ignore + config.picture.hide, select.zones)
 
 
 class Pipeline:
     """Runs the summarizer over frames, hands each pick to `deliver` as a keyframe, and times the stages."""
 
-    def __init__(self, config: Config, encode: Encode, deliver: Callable[[Keyframe, Frame], object]) -> None:
+    def __init__(
+        self, config: Config, encoder: Encoder, deliver: Callable[[Keyframe, Frame], object]
+    ) -> None:
         self._camera, self._picture = config.camera.name, config.picture
-        self._shelf = Shelf(config.picture)
-        self._encode = encode
+        self._encode = encoder
         self._deliver = deliver
         self.summarizer: Summarizer[Frame] = Summarizer(
-            self._timed_encode,
-            factory_policy(),
-            sensitivity=config.select.sensitivity,
-            ignore=config.select.ignore,
+            watcher_for(config, self._timed_encode, head_for(encoder)), factory_policy()
         )
         self.stage_seconds = dict.fromkeys(STAGES, 0.0)
         self.embedded = 0
@@ -38,7 +59,8 @@ class Pipeline:
 
     def push(self, frame: Frame) -> Step[Frame]:
         with self._timing("jpeg"):
-            self._shelf.add(frame)
+            shelve(self.summarizer.waiting, self._picture)
+        frame.hidden = self._picture.hide
         return self._finish(lambda: self.summarizer.push(frame))
 
     def repeat_view(self, frame: Frame, is_blind: bool) -> None:
@@ -47,16 +69,18 @@ class Pipeline:
             pick = replace(self._view, sample=frame, is_dark=is_blind)
             self._finish(lambda: Step(picks=[pick]))
 
-    def flush(self) -> Step[Frame]:
+    def flush(self, is_end: bool = False) -> Step[Frame]:
         """Decide now on the samples that were waiting for later ones."""
-        return self._finish(self.summarizer.flush)
+        return self._finish(lambda: self.summarizer.flush(is_end))
 
     def _finish(self, summarize: Callable[[], Step[Frame]]) -> Step[Frame]:
         started, embed_before = time.monotonic(), self.stage_seconds["embed"]
         step = summarize()
         embedding = self.stage_seconds["embed"] - embed_before
         self.stage_seconds["select"] += time.monotonic() - started - embedding
-        self.embedded += step.embedded
+        self.embedded += step.embedded > 0
+        for note in step.notes:
+            log.debug("%.1f s: %s", *note)
         for pick in step.picks:
             if pick.reason == "scene":
                 self._view = replace(cast(Pick[Any], pick), sample=None)

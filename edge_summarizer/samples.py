@@ -1,6 +1,6 @@
 """What goes into the summarizer and what comes out of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
@@ -9,14 +9,14 @@ from edge_summarizer.arrays import Floats, Pixels
 # A car can cross a close view in half a second.
 SAMPLES_PER_SECOND = 5
 
-# The network sees two square crops at a time: a subject, and the same spot when it was empty.
 CROP_SIDE = 128
-CROPS_PER_CALL = 2
+CROPS_PER_CALL = 1
 
 Encode = Callable[[Pixels], Floats]
-"""RGB crops (count, side, side, 3) to features (count, width)."""
+"""RGB crops (count, side, side, 3) to ImageNet logits (count, 1000)."""
 
 Reason = Literal["activity", "scene"]
+Polygon = Sequence[tuple[float, float]]
 Kind = Literal["person", "vehicle", "animal", "other"]
 
 
@@ -27,6 +27,28 @@ class Box(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    def shared_area(self, other: "Box") -> float:
+        width = min(self.right, other.right) - max(self.left, other.left)
+        height = min(self.bottom, other.bottom) - max(self.top, other.top)
+        return max(width, 0) * max(height, 0)
+
+    def overlap(self, other: "Box") -> float:
+        """Intersection over union."""
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared) if shared else 0.0
 
 
 @dataclass(frozen=True)
@@ -56,6 +78,9 @@ class Sample(Protocol):
     def rgb(self, width: int, height: int) -> Pixels:
         """The whole frame, averaged down to this size."""
 
+    def crop(self, box: Box, side: int) -> Pixels:
+        """That part of the full-size frame, scaled to a square."""
+
 
 S = TypeVar("S", bound=Sample)
 
@@ -74,8 +99,3 @@ class Pick(Generic[S]):
     """The leading one first."""
     is_dark: bool = False
     """A `scene` pick that shows a blind view: covered or dark."""
-
-
-class Score(NamedTuple):
-    time: float
-    probability: float

@@ -5,6 +5,8 @@ import edge_summarizer  # noqa: F401  (turns telemetry off before a test can imp
 
 pytest_plugins = ["tests.support.models", "tests.support.cameras"]
 
+MAY_SKIP = {"gpu", "footage"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -16,7 +18,11 @@ def pytest_addoption(parser):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.skipped and item.config.getoption("--no-skips") and not item.get_closest_marker("gpu"):
+    if (
+        report.skipped
+        and item.config.getoption("--no-skips")
+        and not MAY_SKIP & {mark.name for mark in item.iter_markers()}
+    ):
         report.outcome = "failed"
         report.longrepr = f"skipped under --no-skips: {call.excinfo.value}"
     return report

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import click
 
+from benchmarks.backbone import seeded_resnet152
 from benchmarks.cost import i_frames, live, offline
 from benchmarks.cost.streams import CYCLE_SECONDS, Streams
-from benchmarks.cost.weights import discerning_weights
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
 
@@ -39,17 +39,27 @@ CASES = {
 @click.argument("footage", type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @click.argument("scratch", type=click.Path(resolve_path=True, path_type=Path))
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
-@click.option("--weights", type=click.Path(resolve_path=True, path_type=Path), help="Else seeded ones.")
+@click.option(
+    "--weights", type=click.Path(resolve_path=True, path_type=Path), help="Else seeded ones for ResNet-152."
+)
+@click.option("--backbone", default="resnet152")
 @click.option("--seconds", default=CYCLE_SECONDS, help="How long each stream is watched.")
 @click.option("--dvr-scan", default="dvr-scan", help="Install it in an environment of its own.")
 def main(
-    footage: Path, scratch: Path, cases: tuple, weights: Path | None, seconds: int, dvr_scan: str
+    footage: Path,
+    scratch: Path,
+    cases: tuple,
+    weights: Path | None,
+    backbone: str,
+    seconds: int,
+    dvr_scan: str,
 ) -> None:
     sys.stdout.reconfigure(line_buffering=True)
     scratch.mkdir(parents=True, exist_ok=True)
     streams = Streams(footage, scratch)
-    model = ModelConfig(weights=weights or discerning_weights(streams), device="cpu")
-    print(f"ResNet-152 with {weights or 'seeded weights'}, in {load_encoder(model).precision}")
+    weights = weights or (seeded_resnet152() if backbone == "resnet152" else None)
+    model = ModelConfig(backbone=backbone, weights=weights, device="cpu")
+    print(f"{backbone} with {weights or 'the weights from the hub'}, in {load_encoder(model).precision}")
     setup = live.Setup(streams, model, seconds, dvr_scan)
     for name in cases or CASES:
         print(f"\n## {name}, from a load average of {os.getloadavg()[0]:.1f}\n")

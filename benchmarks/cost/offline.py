@@ -6,25 +6,27 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import av
+import numpy as np
 import psutil
 import yaml
 
 from benchmarks.cost.contenders import peak_mb
 from benchmarks.cost.live import Setup
+from benchmarks.watched import watch
 from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.shipped.checkpoints import factory_policy
-from edge_summarizer.summary.summarizer import Summarizer
-from edge_summarizer.tuning.experience import MOST_WINDOWS, ExperienceStore
+from edge_summarizer.summary.steps import Trail
+from edge_summarizer.training.variations import varied
 from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.history import POOL_SIZES
+from edge_summarizer.tuning.idle import open_history
 from edge_summarizer.video.files import read_samples
 
-SAMPLES_FOR_EXPERIENCE = 120
+WATCHED_SAMPLES = 300
 DECODE = """import av, sys
 with av.open(sys.argv[1]) as container:
     container.streams.video[0].thread_type = "FRAME"
@@ -90,23 +92,23 @@ def growth(setup: Setup) -> None:
 
 
 def trainer(setup: Setup) -> None:
-    """The store is filled by repeating the windows of the busy stream's start."""
+    """The history is filled to its bounds by repeating what the busy stream's start shows."""
     encoder = load_encoder(setup.model)
-    summarizer = Summarizer(encoder, factory_policy())
-    samples = itertools.islice(read_samples(setup.streams.file("busy")), SAMPLES_FOR_EXPERIENCE)
-    experiences = [experience for sample in samples for experience in summarizer.push(sample).experiences]
+    watched = watch(itertools.islice(read_samples(setup.streams.file("busy")), WATCHED_SAMPLES), encoder)
+    visits = [trail.rows for trail in watched.step.trails if trail.subject]
+    rng = np.random.default_rng(0)
     with TemporaryDirectory() as name:
         folder = LearningFolder(Path(name))
-        folder.path.mkdir()
-        with closing(ExperienceStore(folder.experience_file, encoder.identity)) as store:
-            for second, experience in enumerate(itertools.cycle(experiences)):
-                if not store.add(replace(experience, time=second)):
-                    break
-        store_mb = folder.experience_file.stat().st_size / 1e6
-        command = [sys.executable, "-m", "edge_summarizer.training.trainer", name, encoder.identity]
+        with closing(open_history(folder)) as history:
+            history.recognise(watched.view, 0)
+            for number in range(1, 3 * sum(POOL_SIZES.values())):
+                rows = varied(visits[number % len(visits)], visits, rng)
+                history.add(Trail(20.0 * number, rows, number if number % 5 else None), None)
+        store_mb = folder.visits_file.stat().st_size / 1e6
+        command = [sys.executable, "-m", "edge_summarizer.training.trainer", name, encoder.identity, "1"]
         taken = run(["env", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=", *command], Path(name))
-    print("| Windows | Store MB | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|---|")
-    print(f"| {MOST_WINDOWS} | {store_mb:.0f} | {taken} |\n\n{taken.output.strip()}")
+    print("| Visits | History MB | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|---|")
+    print(f"| {history.visits} | {store_mb:.0f} | {taken} |")
 
 
 def length_seconds(video: Path) -> float:

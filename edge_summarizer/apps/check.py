@@ -10,12 +10,12 @@ from PIL.Image import Image
 from edge_summarizer.addresses import HostPort
 from edge_summarizer.apps.load import measure_load
 from edge_summarizer.apps.probe import Stream, draw_snapshot, probe_stream
+from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.sockets import Access
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import FILE_MODE
-from edge_summarizer.samples import Encode
 from edge_summarizer.video.address import Address
 
 LONG_I_FRAME_SECONDS = 4
@@ -31,6 +31,7 @@ def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tup
     yield "Camera", f"{address.label}, watching for {seconds:g} s from its first picture"
     stream = probe_stream(address, config.camera, seconds)
     yield from _describe_stream(stream)
+    stream.last_frame.hidden = config.picture.hide
     _save_snapshot(draw_snapshot(stream.last_frame, config.select.ignore), snapshot)
     yield "Snapshot", str(snapshot)
     encoder = load_encoder(config.model)
@@ -82,8 +83,8 @@ def _describe_stream(stream: Stream) -> Iterator[tuple[str, str]]:
         yield "Warning", f"{stream.damaged_frames} frames were damaged. Use camera.transport tcp, or a cable"
 
 
-def _judge_load(config: Config, stream: Stream, encode: Encode) -> Iterator[tuple[str, str]]:
-    quiet, busy = measure_load(config, encode, stream.last_frame, stream.frames_per_second)
+def _judge_load(config: Config, stream: Stream, encoder: Encoder) -> Iterator[tuple[str, str]]:
+    quiet, busy = measure_load(config, encoder, stream.last_frame, stream.frames_per_second)
     decoding = stream.decode_cores
     yield "Load", f"{decoding + quiet.cpu:.2f} of a core when quiet, {decoding + busy.cpu:.2f} when busy"
     # Decoding has a thread of its own, which competes with the pipeline only for a single core.

@@ -10,7 +10,7 @@ import torchvision
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.backbone.build.fidelity import JUDGING_SEEDS, Fidelity, compare, drawn_crops
-from edge_summarizer.backbone.build.weights import Features
+from edge_summarizer.backbone.build.weights import Classifier
 from edge_summarizer.backbone.encoder import Encoder, seconds_per_call
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
@@ -59,11 +59,11 @@ def compare_with_references(
     calls: int,
     clock: Callable[[], float] = time.perf_counter,
 ) -> Comparison:
-    """Features against fp32 on the CPU, and speed against torch. Both speeds include the copies."""
+    """Classifier against fp32 on the CPU, and speed against torch. Both speeds include the copies."""
     crops = drawn_crops(JUDGING_SEEDS)
     reference = load_encoder(model.model_copy(update={"device": "cpu", "precision": "float"}))
     # Only its speed counts, which does not depend on the weights.
-    network = Features(torchvision.models.get_model(model.backbone)).eval().to(torch_device)
+    network = Classifier(torchvision.models.get_model(model.backbone)).eval().to(torch_device)
 
     @torch.inference_mode()
     def encode_with_torch(pictures: Pixels) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_summarizer.files import free_name, write_whole
 from edge_summarizer.messages.message import Header
-from edge_summarizer.summary.summarizer import Step
+from edge_summarizer.summary.steps import Step
 from edge_summarizer.video.frame import Frame
 
 if TYPE_CHECKING:

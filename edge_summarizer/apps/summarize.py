@@ -8,14 +8,16 @@ from pathlib import Path
 from tqdm import tqdm
 
 from edge_summarizer.apps.plot import Trace
+from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
+from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Header, Keyframe
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.review.sheet import write_contact_sheet
-from edge_summarizer.samples import Encode
 from edge_summarizer.store.recorder import Recorder
-from edge_summarizer.summary.summarizer import Step
+from edge_summarizer.summary.steps import Step
+from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.files import read_ahead
@@ -28,14 +30,22 @@ MISSING_END_SECONDS = 3
 PROGRESS_FORMAT = "{l_bar}{bar}| {n:.0f}/{total:.0f} s of video [{elapsed}<{remaining}{postfix}]"
 
 
-def summarize_file(config: Config, out: Path, on_keyframe: Callable[[Header], object], plot: bool) -> None:
-    """Summarizes the file that camera.url names."""
+def summarize_file(
+    config: Config,
+    out: Path,
+    on_keyframe: Callable[[Header], object],
+    plot: bool,
+    state_dir: Path | None = None,
+) -> None:
+    """Summarizes the file that camera.url names, with the tuned policy of `state_dir` if that is given."""
+    if state_dir and not state_dir.is_dir():
+        raise UserError(f"No state folder at {state_dir}")
     trace = Trace() if plot else None
     with (
         Source(Address.of_file(Path(config.camera.url)), config.camera) as source,
         Recorder(out, config.camera.name, config.budget) as recorder,
     ):
-        FileRun(config, load_encoder(config.model), recorder, on_keyframe, trace).read(source)
+        FileRun(config, load_encoder(config.model), recorder, on_keyframe, trace, state_dir).read(source)
     if source.tally.damaged:
         log.warning("Left out %d damaged frames", source.tally.damaged)
     withheld = f", and {recorder.withheld} more that the budget withheld" if recorder.withheld else ""
@@ -52,14 +62,24 @@ class FileRun:
     def __init__(
         self,
         config: Config,
-        encode: Encode,
+        encoder: Encoder,
         recorder: Recorder,
         on_keyframe: Callable[[Header], object],
         trace: Trace | None,
+        state_dir: Path | None = None,
     ) -> None:
         self._recorder, self._on_keyframe, self._trace = recorder, on_keyframe, trace
-        self._pipeline = Pipeline(config, encode, self._record)
+        self._pipeline = Pipeline(config, encoder, self._record)
         self._now_seconds = 0.0
+        if state_dir:
+            policy = LearningFolder(state_dir).policy(encoder.identity)
+            log.info(
+                "Using %s",
+                f"policy {policy.version}"
+                if policy.version
+                else f"the factory policy, as {state_dir} has no other",
+            )
+            self._pipeline.summarizer.adopt(policy)
 
     def read(self, source: Source) -> None:
         length = source.duration_seconds
@@ -79,7 +99,7 @@ class FileRun:
                 if not source.tally.sampled:
                     raise
                 log.warning("%s", error)
-            self._note(None, self._pipeline.flush())
+            self._note(None, self._pipeline.flush(is_end=True))
             bar.set_postfix_str(f"{self._recorder.newest} keyframes", refresh=False)
             bar.update((length or bar.n) - bar.n)
         if length and self._now_seconds < length - MISSING_END_SECONDS:

@@ -15,7 +15,7 @@ import platformdirs
 log = logging.getLogger(__name__)
 
 # Raise it too when graphs are built differently, so that old ones are replaced.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
 TENSORS = "model.tensors"

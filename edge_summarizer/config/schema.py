@@ -20,6 +20,7 @@ Backbone = Literal["resnet152", "resnet50", "resnet18"]
 Device = Literal["auto", "cuda", "cpu"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3)]
+ZoneName = Annotated[str, Field(min_length=1, max_length=64, coerce_numbers_to_str=True)]
 
 
 class Section(BaseModel):
@@ -55,6 +56,7 @@ class ModelConfig(Section):
 class SelectConfig(Section):
     sensitivity: Fraction = 0.5
     ignore: list[Polygon] = []
+    zones: dict[ZoneName, Polygon] = Field({}, max_length=32)
 
 
 class BudgetConfig(Section):
@@ -65,6 +67,7 @@ class BudgetConfig(Section):
 class PictureConfig(Section):
     max_side: int | None = Field(None, ge=16)
     jpeg_quality: int = Field(85, ge=1, le=100)
+    hide: list[Polygon] = []
 
 
 class PublishConfig(Section):
@@ -101,4 +104,5 @@ class Config(Section):
     metrics: MetricsConfig = MetricsConfig()
     finetune: FinetuneConfig = FinetuneConfig()
     retention: RetentionConfig = RetentionConfig()
+    log_level: Annotated[Literal["info", "debug"], AnyCase] = "info"
     state_dir: LocalPath

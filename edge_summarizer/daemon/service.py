@@ -17,7 +17,7 @@ from edge_summarizer.messages.message import Keyframe
 from edge_summarizer.monitoring.health import Health, notify
 from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
-from edge_summarizer.summary.summarizer import Step
+from edge_summarizer.summary.steps import Step
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.video.frame import Frame
 
@@ -67,7 +67,7 @@ class Service:
         self._unflushed = False
         self._active_since_report = False
         self._was_up = self._is_blind = False
-        self._report_due = self._behind_log_due = 0.0
+        self._report_due = self._behind_log_due = self._stream_time = 0.0
         self._dropped_when_logged = 0
         labels = {
             "provider": encoder.provider,
@@ -104,7 +104,7 @@ class Service:
 
     def _turn(self) -> None:
         if frame := self._reader.backlog.get(POLL_SECONDS):
-            self._unflushed = True
+            self._unflushed, self._stream_time = True, frame.time
             step = self._pipeline.push(frame)
             self._note(step)
             self._note_view(step.is_blind)
@@ -125,7 +125,7 @@ class Service:
 
     def _note(self, step: Step[Frame]) -> None:
         self._active_since_report |= step.activity > 0
-        self._tuning.note(step, time.monotonic())
+        self._tuning.note(step, time.monotonic(), self._stream_time)
 
     def _note_view(self, is_blind: bool) -> None:
         if is_blind and not self._is_blind:

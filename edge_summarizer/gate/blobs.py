@@ -1,11 +1,12 @@
 """Patches of changed pixels, and what each looks like."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.arrays import Flags, Floats, Pixels
 from edge_summarizer.gate.images import NEIGHBOURS, brightest_channel, edges, grey
 from edge_summarizer.gate.lighting import logarithm, unexplained
 from edge_summarizer.gate.rect import Rect
@@ -13,6 +14,8 @@ from edge_summarizer.gate.rect import Rect
 LEAST_AREA_PIXELS = 10
 MARGIN_PIXELS = 4
 MOST_BLOBS = 24
+VACATED_OUTLINE = 0.7
+GHOST_RIM_SHARE = 0.4
 JOIN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 7))
 SWAY = np.ones((5, 5), np.uint8)
 
@@ -24,21 +27,27 @@ class Comparison:
     frame: Floats
     expected: Floats
     change: Floats
-    allowance: Floats
-    """The change that each pixel may show without a subject."""
+    threshold: Floats
+    """The change that each pixel may show by itself."""
     flicker: Floats
     """The change since the previous sample."""
     changed: Pixels
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Blob:
+    """A patch of changed pixels in one sample."""
+
     rect: Rect
+    core: Rect
+    """That of its largest piece, if it was joined from several."""
+    mask: Flags
+    """Which pixels of `rect` are its own."""
     area: int
     colour: tuple[float, ...]
-    allowance: float
+    threshold: float
     strength: float
-    """Mean change, in multiples of the allowance."""
+    """Mean change, in multiples of the threshold."""
     motion: float
     """The share of it that changed since the previous sample."""
     outline: float
@@ -61,7 +70,11 @@ class Blob:
         larger = max(self, other, key=lambda blob: blob.area)
         area = self.area + other.area
         motion = (self.motion * self.area + other.motion * other.area) / area
-        return replace(larger, rect=self.rect.union(other.rect), area=area, motion=motion)
+        rect = self.rect.union(other.rect)
+        mask = np.zeros((rect.height, rect.width), bool)
+        for part in (self, other):
+            mask[part.rect.within(rect)] |= part.mask
+        return replace(larger, rect=rect, mask=mask, area=area, motion=motion)
 
 
 def changed_pixels(over: Pixels) -> Pixels:
@@ -79,35 +92,66 @@ def find_blobs(now: Comparison) -> list[Blob]:
         left, top, width, height, area = stats[label].tolist()
         if area >= LEAST_AREA_PIXELS:
             rect = Rect(left, top, left + width, top + height)
-            around = rect.grown(MARGIN_PIXELS, labels.shape).slices
-            inside = (labels[around] == label).astype(np.uint8)
-            blobs.append(describe(rect, area, inside, now))
+            blobs.append(describe(rect, labels[rect.slices] == label, now))
     return blobs
 
 
-def describe(rect: Rect, area: int, inside: Pixels, now: Comparison) -> Blob:
+def ghosts(still: Flags, now: Comparison) -> Iterator[tuple[Rect, Flags]]:
+    """The patches of still change whose outline is in the background, and not in the picture."""
+    if np.count_nonzero(still) < LEAST_AREA_PIXELS:
+        return
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(still.view(np.uint8), ltype=cv2.CV_16U)
+    for label in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= LEAST_AREA_PIXELS)[:MOST_BLOBS]:
+        left, top, width, height, _ = stats[label].tolist()
+        rect = Rect(left, top, left + width, top + height).grown(2, labels.shape)
+        inside = (labels[rect.slices] == label).view(np.uint8)
+        grown = cv2.dilate(inside, NEIGHBOURS) > 0
+        rim = grown & (inside == 0)
+        # The plain inside of something that moves is still too, but it borders on change alone.
+        free_rim = rim & (now.change[rect.slices] <= now.threshold[rect.slices])
+        if free_rim.sum() > GHOST_RIM_SHARE * rim.sum():
+            border = cv2.dilate(free_rim.view(np.uint8), NEIGHBOURS)
+            outline, before = (
+                cv2.mean(edges(grey(each[rect.slices])), border)[0] + 1 for each in (now.frame, now.expected)
+            )
+            if outline < VACATED_OUTLINE * before:
+                yield rect, (inside > 0) | free_rim
+
+
+def describe(outer: Rect, mask: Flags, now: Comparison) -> Blob:
+    """The blob of the pixels that `mask` marks in `outer`."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    rect = Rect(left, top, left + width, top + height).moved(complex(outer.left, outer.top))
+    mask = mask[rect.within(outer)]
+    area = int(np.count_nonzero(mask))
+    margin = rect.grown(MARGIN_PIXELS, now.changed.shape)
+    inside = np.zeros((margin.height, margin.width), np.uint8)
+    inside[rect.within(margin)] = mask
+
     def mean(image: np.ndarray, where: np.ndarray = inside) -> float:
         return cv2.mean(image, where)[0]
 
-    around = rect.grown(MARGIN_PIXELS, now.changed.shape).slices
+    around = margin.slices
     frame, expected = now.frame[around], now.expected[around]
-    change, allowance = now.change[around], now.allowance[around]
+    change, threshold = now.change[around], now.threshold[around]
     grey_now, grey_before = grey(frame), grey(expected)
     edges_now = edges(grey_now)
     border = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, NEIGHBOURS)
     beyond_sway = cv2.max(frame - cv2.dilate(expected, SWAY), cv2.erode(expected, SWAY) - frame)
-    moved = now.flicker[around] > allowance
+    moved = now.flicker[around] > threshold
     return Blob(
         rect,
+        rect,
+        mask,
         area,
         colour=tuple(cv2.mean(frame, inside)[:3]),
-        allowance=mean(allowance),
-        strength=mean(change / allowance),
+        threshold=mean(threshold),
+        strength=mean(change / threshold),
         motion=mean(moved.view(np.uint8)),
         outline=(mean(edges_now, border) + 1) / (mean(edges(grey_before), border) + 1),
         likeness=detail_correlation(grey_now, grey_before, inside),
         detail=np.count_nonzero(
-            unexplained(grey_now, grey_before, allowance) & (cv2.bitwise_or(inside, border) > 0)
+            unexplained(grey_now, grey_before, threshold) & (cv2.bitwise_or(inside, border) > 0)
         )
         / area**0.5,
         foreign=mean(np.maximum(brightest_channel(beyond_sway), 0)) / mean(change),

@@ -1,24 +1,26 @@
-"""The cheap test that finds subjects in a small picture, so that the network sees little else."""
+"""The cheap test that proposes tracks in a small picture, so that the network sees little else."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
 
 import cv2
 import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.gate.background import Background
-from edge_summarizer.gate.blobs import LEAST_AREA_PIXELS, Blob, find_blobs
-from edge_summarizer.gate.images import brightest_channel
+from edge_summarizer.gate.blobs import LEAST_AREA_PIXELS, Comparison, find_blobs
+from edge_summarizer.gate.images import brightest_channel, filled
+from edge_summarizer.gate.rect import Rect
+from edge_summarizer.gate.rules import is_kept_out_of_background, is_new_light, is_scenery
 from edge_summarizer.gate.stabilisation import find_shift, shifted_back
-from edge_summarizer.gate.track import Track
-from edge_summarizer.gate.tracking import Tracker
-from edge_summarizer.gate.verdicts import is_new_light, is_protected, is_scenery
-
-Polygon = Sequence[tuple[float, float]]
+from edge_summarizer.gate.tracking import Track, Tracker
+from edge_summarizer.samples import SAMPLES_PER_SECOND, Box, Polygon
 
 GATE_PIXELS = 320 * 180
 LONGEST_DOZE_SECONDS = 2.0
+SLOWEST_SAMPLE_SECONDS = 4.0
 MARGIN = np.ones((5, 5), np.uint8)
 IGNORED_TOLERANCE = 1000
 
@@ -30,76 +32,114 @@ def gate_size(width: int, height: int) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Observation:
+    """What the gate found in one sample."""
+
     time: float
     picture: Pixels
     """Moved back by `shift`, the camera's shake."""
-    shift: tuple[float, float]
     empty: Pixels
     """The same picture with everything that changed painted out."""
-    blobs: dict[Track, Blob]
+    shift: tuple[float, float] = (0, 0)
+    sample_seconds: float = 1 / SAMPLES_PER_SECOND
+    """The camera's usual time between samples."""
+    tracks: list[Track] = field(default_factory=list)
+    ended: list[Track] = field(default_factory=list)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.picture.shape[1], self.picture.shape[0]
+
+    def box(self, rect: Rect) -> Box:
+        """Where `rect` lies in the sample as it was taken."""
+        return Box(*np.clip(np.add(rect, self.shift * 2) / (self.size * 2), 0, 1).tolist())
 
 
 class Gate:
-    def __init__(
-        self,
-        picture: Pixels,
-        time: float,
-        sensitivity: float,
-        ignore: Sequence[Polygon],
-        numbers: Iterator[int],
-    ) -> None:
+    """Background subtraction and tracking. For each sample: `observe`, judge its tracks, then `learn`."""
+
+    def __init__(self, picture: Pixels, time: float, sensitivity: float, ignore: Sequence[Polygon]) -> None:
         self.size = picture.shape[1], picture.shape[0]
-        self._last = Observation(time, picture, (0, 0), picture, {})
+        self._last = Observation(time, picture, picture)
         self._background = Background(
             smoothed(picture).astype(np.float32), tolerance(self.size, sensitivity, ignore)
         )
-        self._tracker = Tracker(picture.shape, numbers)
+        self._tracker = Tracker(picture.shape)
         self._sample_time = time
+        self._intervals: deque[float] = deque(maxlen=5)
         self._occupied = np.zeros(picture.shape[:2], np.uint8)
         self._last_smoothed = smoothed(picture)
         self._alarm_levels = np.zeros(picture.shape[:2], np.uint8)
+        self._unlearned: tuple[Comparison, Pixels, float] | None = None
+
+    @property
+    def tracks(self) -> list[Track]:
+        """Those that have not ended, seen or not."""
+        return self._tracker.tracks
+
+    def doze(self, picture: Pixels, time: float) -> Observation | None:
+        """Most of the day nothing stirs, and this is all that a sample costs. None means: `observe`."""
+        if self._tracker.tracks or time - self._last.time >= LONGEST_DOZE_SECONDS:
+            return None
+        if not is_calm(self._stirred(smoothed(picture))):
+            return None
+        self._count(time)
+        return replace(self._last, time=time, ended=[])
 
     def observe(self, picture: Pixels, time: float) -> Observation:
-        sample_seconds, self._sample_time = time - self._sample_time, time
+        self._count(time)
         smooth = smoothed(picture)
-        # Most of the day nothing stirs, and this comparison is all that a sample costs.
-        stirred = cv2.compare(
-            brightest_channel(cv2.absdiff(smooth, self._last_smoothed)), self._alarm_levels, cv2.CMP_GT
-        )
-        is_calm = cv2.countNonZero(stirred) < LEAST_AREA_PIXELS / 2
-        if is_calm and not self._last.blobs and time - self._last.time < LONGEST_DOZE_SECONDS:
-            return replace(self._last, time=time)
-        self._last_smoothed = smooth
+        stirred, self._last_smoothed = self._stirred(smooth), smooth
         shift = self._last.shift
-        if any(shift) or is_calm or is_widespread(stirred):
+        if any(shift) or is_calm(stirred) or is_widespread(stirred):
             shift = find_shift(picture, self._background.mean)
         if any(shift):
             picture = shifted_back(picture, shift, self._last.empty)
             smooth = smoothed(picture)
-        self._last = self._examine(picture, smooth.astype(np.float32), shift, time, sample_seconds)
+        now = self._background.compare(smooth.astype(np.float32), self._occupied)
+        sample_seconds = min(median(self._intervals), SLOWEST_SAMPLE_SECONDS)
+        ended = self._tracker.expire(time, sample_seconds)
+        tracks = self._tracker.update(find_blobs(now), now, time)
+        near_change = np.asarray(cv2.dilate(now.changed, MARGIN), np.uint8)
+        ended += self._absorb_scenery(tracks, now, near_change)
+        empty = picture.copy()
+        cv2.copyTo(cv2.convertScaleAbs(now.expected), near_change, empty)
+        self._unlearned = now, near_change, min(time - self._last.time, 1.0)
+        self._last = Observation(time, picture, empty, shift, sample_seconds, tracks, ended)
         return self._last
 
-    def _examine(
-        self, picture: Pixels, frame: Floats, shift: tuple[float, float], time: float, sample_seconds: float
-    ) -> Observation:
-        now = self._background.compare(frame, self._occupied)
-        tracks = self._tracker.update(find_blobs(now), time, sample_seconds)
-        near_change = np.asarray(cv2.dilate(now.changed, MARGIN), np.uint8)
+    def learn(self) -> None:
+        """Take the last sample into the background, except for the tracks that are now subjects."""
+        if self._unlearned:
+            (now, near_change, seconds), self._unlearned = self._unlearned, None
+            kept_out = [track for track in self._last.tracks if is_kept_out_of_background(track)]
+            self._occupied = covered_by(kept_out, near_change)
+            self._background.learn(now, self._occupied, seconds)
+            self._alarm_levels = np.asarray(cv2.convertScaleAbs(now.threshold), np.uint8)
+
+    def _absorb_scenery(self, tracks: list[Track], now: Comparison, near_change: Pixels) -> list[Track]:
+        """Ends the tracks that have become scenery, takes them out of `tracks`, and returns them."""
         scenery = [track for track in tracks if is_scenery(track)]
         for track in scenery:
-            self._tracker.end(track)
+            self._tracker.tracks.remove(track)
             tracks.remove(track)
         if any(map(is_new_light, scenery)):
             # Light has no border. Absorbing only the patch would leave a seam that looks like a thing.
             self._background.absorb(now.frame, ~covered_by(tracks, near_change))
         elif scenery:
             self._background.absorb(now.frame, covered_by(scenery, near_change))
-        self._occupied = covered_by([track for track in tracks if is_protected(track)], near_change)
-        self._background.learn(now, self._occupied, min(time - self._last.time, 1.0))
-        self._alarm_levels = np.asarray(cv2.convertScaleAbs(now.allowance), np.uint8)
-        empty = picture.copy()
-        cv2.copyTo(cv2.convertScaleAbs(now.expected), near_change, empty)
-        return Observation(time, picture, shift, empty, {track: track.blob for track in tracks})
+        return scenery
+
+    def _count(self, time: float) -> None:
+        self._intervals.append(time - self._sample_time)
+        self._sample_time = time
+
+    def _stirred(self, smooth: Pixels) -> np.ndarray:
+        change = brightest_channel(cv2.absdiff(smooth, self._last_smoothed))
+        return cv2.compare(change, self._alarm_levels, cv2.CMP_GT)
+
+
+def is_calm(stirred: np.ndarray) -> bool:
+    return cv2.countNonZero(stirred) < LEAST_AREA_PIXELS / 2
 
 
 def covered_by(tracks: Sequence[Track], near_change: Pixels) -> Pixels:
@@ -117,10 +157,7 @@ def is_widespread(stirred: np.ndarray) -> bool:
 
 def tolerance(size: tuple[int, int], sensitivity: float, ignore: Sequence[Polygon]) -> Floats:
     """Sensitivity 0 doubles the change that a subject must make, and 1 halves it."""
-    factors = np.full(size[::-1], 4 ** (0.5 - sensitivity), np.float32)
-    for polygon in ignore:
-        cv2.fillPoly(factors, [np.rint(np.array(polygon) * size).astype(np.int32)], IGNORED_TOLERANCE)
-    return factors
+    return np.where(filled(ignore, size), IGNORED_TOLERANCE, 4 ** (0.5 - sensitivity)).astype(np.float32)
 
 
 def smoothed(picture: Pixels) -> Pixels:

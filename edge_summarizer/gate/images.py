@@ -1,9 +1,12 @@
 """The few picture operations that the gate's parts share."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
-from edge_summarizer.arrays import Floats
+from edge_summarizer.arrays import Flags, Floats
+from edge_summarizer.samples import Polygon
 
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -17,6 +20,13 @@ def grey(image: np.ndarray) -> Floats:
 
 def edges(grey_image: Floats) -> Floats:
     return np.asarray(cv2.morphologyEx(grey_image, cv2.MORPH_GRADIENT, NEIGHBOURS), np.float32)
+
+
+def filled(polygons: Sequence[Polygon], size: tuple[int, int]) -> Flags:
+    mask = np.zeros(size[::-1], np.uint8)
+    for polygon in polygons:
+        cv2.fillPoly(mask, [np.rint(np.array(polygon) * size).astype(np.int32)], 1)
+    return mask > 0
 
 
 def brightest_channel(image: np.ndarray) -> np.ndarray:

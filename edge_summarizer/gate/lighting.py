@@ -15,6 +15,8 @@ LARGEST_GAIN = 1.6
 
 
 class Lighting:
+    """Follows exposure, colour balance and creeping shade, so that none of them counts as change."""
+
     def __init__(self, frame: Floats) -> None:
         self._gain = np.ones(coarse(frame).shape[:2], np.float32)
 
@@ -64,8 +66,8 @@ def logarithm(grey_image: Floats) -> Floats:
     return np.asarray(cv2.log(np.maximum(grey_image, 0) + BLACK_OFFSET), np.float32)
 
 
-def unexplained(now: Floats, before: Floats, allowance: Floats) -> Flags:
+def unexplained(now: Floats, before: Floats, threshold: Floats) -> Flags:
     """Where two grey pictures differ in a way that no smooth light or shadow accounts for."""
     light = logarithm(now) - logarithm(before)
     levels = np.abs(light - cv2.blur(light, (7, 7))) * (np.minimum(now, before) + BLACK_OFFSET)
-    return np.asarray(levels > 0.6 * allowance)
+    return np.asarray(levels > 0.6 * threshold)

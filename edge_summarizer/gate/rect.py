@@ -23,6 +23,10 @@ class Rect(NamedTuple):
         return self.bottom - self.top
 
     @property
+    def length(self) -> int:
+        return max(self.width, self.height)
+
+    @property
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
@@ -33,6 +37,19 @@ class Rect(NamedTuple):
             min(self.right + pixels, shape[1]),
             min(self.bottom + pixels, shape[0]),
         )
+
+    def moved(self, move: complex) -> "Rect":
+        x, y = round(move.real), round(move.imag)
+        return Rect(self.left + x, self.top + y, self.right + x, self.bottom + y)
+
+    def within(self, outer: "Rect") -> tuple[slice, slice]:
+        """Its place in an array that covers `outer`."""
+        return self.moved(-complex(outer.left, outer.top)).slices
+
+    def share_in(self, other: "Rect") -> float:
+        width = min(self.right, other.right) - max(self.left, other.left)
+        height = min(self.bottom, other.bottom) - max(self.top, other.top)
+        return max(width, 0) * max(height, 0) / (self.width * self.height)
 
     def holds(self, point: complex) -> bool:
         return self.left <= point.real <= self.right and self.top <= point.imag <= self.bottom

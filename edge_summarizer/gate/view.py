@@ -1,75 +1,101 @@
-"""Noticing that the camera was moved or covered, whatever the light does."""
+"""Recognising a camera's view by its outlines, whatever the light does."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.gate.gate import Observation
-from edge_summarizer.gate.images import grey
+from edge_summarizer.gate.images import filled, grey
+from edge_summarizer.samples import Polygon
 
 COLUMNS, ROWS, TILE_SIDE = 8, 6, 10
+SIZE = COLUMNS * TILE_SIDE, ROWS * TILE_SIDE
 LASTING_SECONDS = 2.0
 LEARNING_RATE = 0.02
 MOVED_SHARE = 0.06
+SHAKE_PIXELS = 1.5
 LEAST_TEXTURE = 0.025
 LEAST_TEXTURED_SHARE = 0.25
+# Of the known outlines: with fewer left the view is lost, and with more it is recognised again.
+LOST_MATCH, FOUND_MATCH = 0.25, 0.5
+BLACK_LEVELS = 8
+DARK_LEVELS = 50
+FLAT_LEVELS = 12
 
 
 class View:
-    def __init__(self, picture: Pixels) -> None:
-        self._known = outline_tiles(picture)
-        self._last_picture = picture
-        self._candidate = self._known
+    """The outlines of what the camera is aimed at, in tiles. Ignored parts do not count."""
+
+    def __init__(self, picture: Pixels, ignore: Sequence[Polygon] = ()) -> None:
+        # Grown, since an outline reaches into its neighbouring pixels.
+        self._watched = cv2.dilate(filled(ignore, SIZE).view(np.uint8), np.ones((3, 3), np.uint8)) == 0
+        self._watched_tiles = max(1, int((tiled(self._watched).mean(axis=-1) > 0.2).sum()))
+        self.known = self._candidate = self.outlines(picture)
         self._candidate_time = 0.0
         self._candidate_shift = (0.0, 0.0)
-        self._doubted_since: float | None = None
+        self.doubted_since: float | None = None
 
-    @property
-    def is_blank(self) -> bool:
-        return bool((self._known.std(axis=-1) > LEAST_TEXTURE).mean(axis=-1).max() < LEAST_TEXTURED_SHARE)
+    def outlines(self, picture: Pixels) -> Floats:
+        """Edge strength relative to brightness: (direction, tile, pixel), centred in each tile.
 
-    def is_shown_in(self, picture: Pixels) -> bool:
-        return not differs(self._known, outline_tiles(picture), least_match=0.5)
+        The two directions stay apart, because a sideways turn leaves level lines where they were.
+        """
+        small = small_grey(picture)
+        # In the black, the steps between a few grey levels would pass for outlines.
+        is_black = np.count_nonzero((small > BLACK_LEVELS) & self._watched) < 0.05 * self._watched.sum()
+        tiles = tiled(2 * np.abs(np.gradient(np.log(small + 20))) * self._watched * (not is_black))
+        return np.asarray(tiles - tiles.mean(axis=-1, keepdims=True), np.float32)
 
-    def changed_since(self, picture: Pixels, seen: Observation) -> float | None:
-        """Once another view has settled in, the time at which the known one was lost."""
-        if seen.picture is self._last_picture and self._doubted_since is None:
-            return None
-        steadied, self._last_picture = outline_tiles(seen.picture), seen.picture
-        is_known, shift, time = not differs(self._known, steadied), seen.shift, seen.time
-        if is_known and np.hypot(*shift) < MOVED_SHARE * max(picture.shape):
-            self._known += (steadied - self._known) * LEARNING_RATE
-            self._doubted_since = None
-            return None
+    def is_blank(self, outlines: Floats) -> bool:
+        return not self._telling(outlines.std(axis=-1) > LEAST_TEXTURE).any()
+
+    def is_dark_or_flat(self, picture: Pixels) -> bool:
+        """Blank asphalt is neither. The ends are left out for the sake of a burnt-in clock."""
+        if not self._watched.any():
+            return False
+        darkest, brightest = np.percentile(small_grey(picture)[self._watched], (5, 95))
+        return bool(brightest < DARK_LEVELS or brightest - darkest < FLAT_LEVELS)
+
+    def differs(self, known: Floats, now: Floats, least_match: float = LOST_MATCH) -> bool:
+        """Whether most known outlines of one direction are gone or, in a blank view, new ones abound."""
+        known_texture, texture = known.std(axis=-1), now.std(axis=-1)
+        matched = (known * now).mean(axis=-1) > 0.5 * known_texture * texture + 1e-9
+        textured = known_texture > LEAST_TEXTURE
+        if (telling := self._telling(textured)).any():
+            is_lost = (matched & textured).sum(axis=-1) < least_match * textured.sum(axis=-1)
+            return bool(is_lost[telling].any())
+        return bool(((texture > LEAST_TEXTURE) & ~matched).any(axis=0).sum() > self._watched_tiles / 2)
+
+    def has_moved(self, outlines: Floats, seen: Observation) -> bool:
+        """Whether another view has settled in. `outlines` are those of the picture as it was taken."""
+        shift, time = seen.shift, seen.time
+        steadied = self.outlines(seen.picture) if any(shift) else outlines
+        is_known = not self.differs(self.known, steadied)
+        if is_known and np.hypot(*shift) < MOVED_SHARE * max(seen.size):
+            self.known = self.known + (steadied - self.known) * LEARNING_RATE
+            self.doubted_since = None
+            return False
         # Against another view, the shift means nothing.
-        is_shaking = is_known and np.hypot(*np.subtract(shift, self._candidate_shift)) > 1.5
-        tiles = outline_tiles(picture)
-        if self._doubted_since is None or is_shaking or differs(self._candidate, tiles):
-            self._candidate, self._candidate_time, self._candidate_shift = tiles, time, shift
-        if self._doubted_since is None:
-            self._doubted_since = time
-        return self._doubted_since if time - self._candidate_time >= LASTING_SECONDS else None
+        is_shaking = is_known and np.hypot(*np.subtract(shift, self._candidate_shift)) > SHAKE_PIXELS
+        if self.doubted_since is None or is_shaking or self.differs(self._candidate, outlines):
+            self._candidate, self._candidate_time, self._candidate_shift = outlines, time, shift
+        if self.doubted_since is None:
+            self.doubted_since = time
+        return time - self._candidate_time >= LASTING_SECONDS
+
+    def _telling(self, textured: np.ndarray) -> np.ndarray:
+        """For each direction, whether enough tiles have outlines to know a view by."""
+        return np.asarray(textured.sum(axis=-1) >= LEAST_TEXTURED_SHARE * self._watched_tiles)
 
 
-def outline_tiles(picture: Pixels) -> Floats:
-    """Edge strength relative to brightness: (direction, tile, pixel), centred in each tile.
-
-    The two directions stay apart, because a sideways turn leaves level lines where they were.
-    """
-    small = cv2.resize(grey(picture), (COLUMNS * TILE_SIDE, ROWS * TILE_SIDE), interpolation=cv2.INTER_AREA)
-    strength = 2 * np.abs(np.gradient(np.log(small + 20)))
-    tiles = (
-        strength.reshape(2, ROWS, TILE_SIDE, COLUMNS, TILE_SIDE).swapaxes(2, 3).reshape(2, ROWS * COLUMNS, -1)
-    )
-    return np.asarray(tiles - tiles.mean(axis=-1, keepdims=True), np.float32)
+def small_grey(picture: Pixels) -> Floats:
+    return np.asarray(cv2.resize(grey(picture), SIZE, interpolation=cv2.INTER_AREA), np.float32)
 
 
-def differs(known: Floats, now: Floats, least_match: float = 0.25) -> bool:
-    """Whether most known outlines of one direction are gone or, in a blank view, new ones abound."""
-    known_texture, texture = known.std(axis=-1), now.std(axis=-1)
-    matched = (known * now).mean(axis=-1) > 0.5 * known_texture * texture + 1e-9
-    textured = known_texture > LEAST_TEXTURE
-    telling = textured.mean(axis=-1) >= LEAST_TEXTURED_SHARE
-    if telling.any():
-        return bool(((matched & textured).sum(axis=-1) < least_match * textured.sum(axis=-1))[telling].any())
-    return bool(((texture > LEAST_TEXTURE) & ~matched).any(axis=0).mean() > 0.5)
+def tiled(image: np.ndarray) -> np.ndarray:
+    """(..., height, width) to (..., tile, pixel)."""
+    planes = image.shape[:-2]
+    tiles = image.reshape(*planes, ROWS, TILE_SIDE, COLUMNS, TILE_SIDE).swapaxes(-3, -2)
+    return tiles.reshape(*planes, ROWS * COLUMNS, -1)

@@ -12,9 +12,9 @@ from torch import Tensor
 from edge_summarizer.arrays import Floats, unit_length
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import PUBLIC_MODE, write_whole
+from edge_summarizer.paper.network import Scorer
 from edge_summarizer.paper.rewards import centre
 from edge_summarizer.paper.settings import Settings
-from edge_summarizer.training.network import Scorer
 
 FORMAT = "edge-summarizer paper model 1"
 DISTANCE_OFFSETS = (-8, -4, -2, -1, 1, 2, 4, 8)

@@ -105,9 +105,6 @@ class SceneSample:
         bottom = max(ceil(box.bottom * self.height), top + 1)
         return resize(_full_size(self)[top:bottom, left:right], (side, side))
 
-    def release(self) -> None:
-        """A drawn sample holds no frame to give up."""
-
 
 @lru_cache(maxsize=2)
 def _full_size(sample: SceneSample) -> Pixels:

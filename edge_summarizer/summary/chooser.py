@@ -1,127 +1,183 @@
-"""Sliding the policy's window over the moments, and turning its probabilities into picks."""
+"""From moments to picks: each subject gets its own decisions, and one picture may serve several."""
 
-from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Generic
+from dataclasses import replace
+from typing import Generic, NamedTuple
 
 import numpy as np
 
-from edge_summarizer.arrays import Flags, Floats
-from edge_summarizer.samples import SAMPLES_PER_SECOND, Box, Pick, S, Score
-from edge_summarizer.summary.moments import Moment, NewView, Sighting
-from edge_summarizer.summary.policy import Scores, initial_state
-from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Window, build_window
+from edge_summarizer.samples import SAMPLES_PER_SECOND, Pick, S
+from edge_summarizer.summary.planning import Decision, Plan, choose, decide
+from edge_summarizer.summary.policy import Scorer, initial_state
+from edge_summarizer.summary.sightings import COLUMNS, Moment, Sighting
+from edge_summarizer.summary.steps import Note, Score, Step
+from edge_summarizer.summary.watcher import WHOLE, NewView
+from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Sent
 
-LEAST_CONFIDENCE = 0.4
-PROMINENT_SHARE = 0.03
-PEAK_RADIUS_STEPS = 2
-JUST_SENT_SECONDS = 4.0
 REMEMBERED_SUBJECTS = 256
+REMEMBERED_PICTURES = 8
 # The hand that moves or covers the camera arrives a little before the view is lost.
 UPSET_SECONDS = 0.5
+# A picture also serves another subject that it shows at least this well, compared with that one's best.
+SHARED_GAIN = 0.85
+
+Episode = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Experience:
-    """A scored window, with what is needed to score it again."""
+class Candidate(NamedTuple):
+    """One subject's episode in the window that is being decided."""
 
-    window: Window
-    state: Floats
-    time: float
-
-
-@dataclass
-class Step(Generic[S]):
-    """What one call to the summarizer brought."""
-
-    picks: list[Pick[S]] = field(default_factory=list)
-    scores: list[Score] = field(default_factory=list)
-    experiences: list[Experience] = field(default_factory=list)
-    activity: float = 0.0
-    """The share of the picture that subjects cover."""
-    embedded: int = 0
-    is_blind: bool = False
-    """Whether the view is covered or dark. Only the step of a push says so."""
-
-
-def choose(probabilities: Floats) -> tuple[Flags, Floats]:
-    """The picks, and each step's confidence: the chance that the policy picks it or a close neighbour.
-
-    Where neighbours are equally good the policy splits its vote, and no single one would pass.
-    """
-    padded = np.pad(probabilities, PEAK_RADIUS_STEPS)
-    around = np.lib.stride_tricks.sliding_window_view(padded, 2 * PEAK_RADIUS_STEPS + 1)
-    confidences = np.asarray(1 - (1 - around).prod(axis=1), np.float32)
-    return (around.argmax(axis=1) == PEAK_RADIUS_STEPS) & (confidences >= LEAST_CONFIDENCE), confidences
+    plan: Plan
+    sightings: dict[int, Sighting]
+    """By step of the window."""
+    decision: Decision
 
 
 class Chooser(Generic[S]):
-    def __init__(self, policy: Scores) -> None:
+    """Holds the moments of one window, and decides its first stride whenever the window is full."""
+
+    def __init__(self, policy: Scorer) -> None:
         self.policy = policy
-        self._state = initial_state()
-        self._moments: list[Moment[S]] = []
-        self._sent_merits: dict[int, float] = {}
-        self._just_sent: deque[tuple[float, Floats]] = deque(maxlen=WINDOW_STEPS)
+        self._moments: dict[int, Moment[S]] = {}
+        self._first_step = self._last_step = -1
+        self._plans: dict[Episode, Plan] = {}
+
+    @property
+    def waiting(self) -> list[S]:
+        return [moment.sample for moment in self._moments.values() if moment.sample]
 
     def push(self, seen: Moment[S] | NewView[S], step: Step[S]) -> None:
         if isinstance(seen, NewView):
-            self._moments = [moment for moment in self._moments if moment.time < seen.since - UPSET_SECONDS]
-            self.flush(step)
-            step.picks.append(
-                Pick(seen.sample, 1.0, "scene", Box(0, 0, 1, 1), seen.feature, self.policy.version)
-            )
-            return
-        if self._moments:
-            # Blank steps stand in for missing samples, so that a slow camera adds no delay.
-            missing = round((seen.time - self._moments[-1].time) * SAMPLES_PER_SECOND) - 1
-            self._moments += [Moment(self._moments[-1].time)] * min(missing, WINDOW_STEPS)
-        self._moments.append(seen)
-        while len(self._moments) >= WINDOW_STEPS:
+            self._show_view(seen, step)
+        elif seen.sightings:
+            self.wait_until(seen.time - 1 / SAMPLES_PER_SECOND, step)
+            self._last_step = max(self._last_step + 1, round(seen.time * SAMPLES_PER_SECOND))
+            if not self._moments:
+                self._first_step = self._last_step
+            self._moments[self._last_step] = seen
+
+    def wait_until(self, time: float, step: Step[S]) -> None:
+        """No moment from before `time` will come any more."""
+        while self._moments and round(time * SAMPLES_PER_SECOND) >= self._first_step + WINDOW_STEPS - 1:
             self._advance(step)
 
     def flush(self, step: Step[S]) -> None:
         while self._moments:
             self._advance(step)
-        self._state = initial_state()
+
+    def _show_view(self, view: NewView[S], step: Step[S]) -> None:
+        what, since = view.change
+        if what in ("moved", "blinded"):
+            # Whoever has a name is no upset, and may be the one who covered the lens.
+            self._moments = {
+                at: moment
+                for at, moment in self._moments.items()
+                if moment.time < since - UPSET_SECONDS or (moment.time < since and shows_a_person(moment))
+            }
+            self.flush(step)
+        step.picks.append(
+            Pick(view.sample, 1.0, "scene", WHOLE, view.embedding, self.policy.version, is_dark=view.is_dark)
+        )
+        step.notes.append(Note(view.sample.time, f"The whole view is sent, since it was {what}"))
 
     def _advance(self, step: Step[S]) -> None:
         """Decide the oldest stride, with the rest of the window as look-ahead."""
-        moments, self._moments = self._moments[:WINDOW_STEPS], self._moments[STRIDE_STEPS:]
-        if not any(moment.sightings for moment in moments):
-            self._state = initial_state()
-            return
-        start = moments[0].time
-        just_sent = [feature for time, feature in self._just_sent if start - time < JUST_SENT_SECONDS]
-        window = build_window([moment.sightings for moment in moments], self._sent_merits, just_sent)
-        step.experiences.append(Experience(window, self._state, start))
-        probabilities, self._state = self.policy.score(window, self._state)
-        picked, confidences = choose(probabilities)
-        for index, moment in enumerate(moments[:STRIDE_STEPS]):
-            if moment.sample is None:
-                continue
-            step.scores.append(Score(moment.time, float(probabilities[index])))
-            if picked[index]:
-                step.picks.append(
-                    self._pick(moment.sample, moment.sightings, confidences[index], window.features[index])
+        candidates = self._candidates()
+        for index in range(STRIDE_STEPS):
+            shown = [each.decision.probabilities[index] for each in candidates if index in each.sightings]
+            if shown:
+                step.scores.append(Score(self._moments[self._first_step + index].time, float(max(shown))))
+        picks = []
+        wanting = [each for each in candidates if each.decision.pick is not None]
+        for leader in sorted(wanting, key=lambda each: -each.decision.bids[each.decision.pick]):
+            if any(leader is each for each in candidates):
+                index = leader.decision.pick or 0
+                served = [
+                    leader,
+                    *(each for each in candidates if each is not leader and is_served(each, index)),
+                ]
+                candidates = [each for each in candidates if not any(each is other for other in served)]
+                picks.append((index, served))
+        for index in sorted({index for index, _ in picks}):
+            self._pick(index, [each for at, served in picks if at == index for each in served], step)
+        self._note_unsent(candidates, step)
+        self._first_step += STRIDE_STEPS
+        self._moments = {at: moment for at, moment in self._moments.items() if at >= self._first_step}
+
+    def _candidates(self) -> list[Candidate]:
+        sightings: dict[Episode, dict[int, Sighting]] = {}
+        for at, moment in self._moments.items():
+            for sighting in moment.sightings if at < self._first_step + WINDOW_STEPS else ():
+                sightings.setdefault((sighting.subject.id, sighting.episode), {})[at - self._first_step] = (
+                    sighting
                 )
-            self._remember(moment.sightings, is_sent=bool(picked[index]))
+        for episode in self._plans.keys() - sightings.keys():
+            self._plans[episode].state = initial_state()
+        if not sightings:
+            return []
+        rows = np.zeros((len(sightings), WINDOW_STEPS, COLUMNS), np.float32)
+        for its_rows, (episode, by_step) in zip(rows, sightings.items(), strict=True):
+            its_rows[list(by_step)] = [sighting.row for sighting in by_step.values()]
+            # Put back at the end, so that the one that was seen longest ago is forgotten first.
+            self._plans[episode] = self._plans.pop(episode, Plan())
+        plans = [self._plans[episode] for episode in sightings]
+        while len(self._plans) > REMEMBERED_SUBJECTS:
+            del self._plans[next(iter(self._plans))]
+        decisions = decide(self.policy, plans, list(rows), self._first_step)
+        return [Candidate(*each) for each in zip(plans, sightings.values(), decisions, strict=True)]
 
-    def _remember(self, sightings: tuple[Sighting, ...], is_sent: bool) -> None:
-        for sighting in sightings:
-            # Put back at the end, so that the subject that was seen longest ago is forgotten first.
-            merit = self._sent_merits.pop(sighting.subject, 0.0)
-            self._sent_merits[sighting.subject] = max(merit, sighting.merit) if is_sent else merit
-        while len(self._sent_merits) > REMEMBERED_SUBJECTS:
-            del self._sent_merits[next(iter(self._sent_merits))]
+    def _pick(self, index: int, served: Sequence[Candidate], step: Step[S]) -> None:
+        moment = self._moments[self._first_step + index]
+        assert moment.sample is not None
+        served = sorted(served, key=lambda each: -each.decision.bids[index])
+        subjects = []
+        for plan, sightings, decision in served:
+            here, latest = sightings[index], sightings[max(sightings)]
+            subjects.append(replace(latest.subject, box=here.subject.box))
+            step.notes.append(
+                Note(
+                    moment.time,
+                    f"Subject {here.subject.id} is sent, worth {decision.bids[index]:.2f}: {decision.why}",
+                )
+            )
+            plan.sent = [
+                *plan.sent[1 - REMEMBERED_PICTURES :],
+                Sent(self._first_step + index, here.row, float(decision.bids[index])),
+            ]
+        leader = served[0]
+        score, embedding = float(leader.decision.bids[index]), leader.sightings[index].embedding
+        step.picks.append(
+            Pick(
+                moment.sample,
+                score,
+                "activity",
+                subjects[0].box,
+                embedding,
+                self.policy.version,
+                tuple(subjects),
+            )
+        )
 
-    def _pick(self, sample: S, sightings: Sequence[Sighting], confidence: float, feature: Floats) -> Pick[S]:
-        news = [
-            sighting for sighting in sightings if not self._sent_merits.get(sighting.subject)
-        ] or sightings
-        lefts, tops, rights, bottoms = zip(*(sighting.box for sighting in news), strict=True)
-        box = Box(min(lefts), min(tops), max(rights), max(bottoms))
-        # A trained policy is sure of nearly every pick, so size tells a tight budget what to give up first.
-        prominence = min(1.0, sum(sighting.share for sighting in news) / PROMINENT_SHARE) ** 0.25
-        self._just_sent.append((sample.time, feature))
-        return Pick(sample, float(confidence * prominence), "activity", box, feature, self.policy.version)
+    def _note_unsent(self, candidates: Sequence[Candidate], step: Step[S]) -> None:
+        for plan, sightings, _ in candidates:
+            if (last := max(sightings)) < STRIDE_STEPS:
+                why = (
+                    "not sent again: it showed nothing new"
+                    if plan.sent
+                    else "not sent: the policy takes it for junk"
+                )
+                time = self._moments[self._first_step + last].time
+                step.notes.append(Note(time, f"Subject {sightings[last].subject.id} is {why}"))
+
+
+def is_served(candidate: Candidate, index: int) -> bool:
+    """Whether a picture at that step will do for a subject that the policy wants one of anyway."""
+    gains, probabilities = candidate.decision.window.gains, candidate.decision.probabilities
+    is_wanted = candidate.decision.pick is not None or (
+        not candidate.plan.sent and choose(probabilities).any()
+    )
+    return bool(is_wanted and index in candidate.sightings and gains[index] >= SHARED_GAIN * gains.max())
+
+
+def shows_a_person(moment: Moment[S]) -> bool:
+    return any(sighting.subject.kind == "person" for sighting in moment.sightings)

@@ -1,46 +1,63 @@
 """The paper's reward, adapted to a fixed camera.
 
-Representativeness counts each subject once, by its best picture, and the empty scene not at all.
-Diversity charges for every pair of pictures that look alike, those just sent included. Each
-picture has a price, so that the best summary of nothing is no picture.
+Representativeness wants each subject shown once, by its best picture. Diversity charges a picture for its
+likeness to those already sent of that subject, and to the camera's history. Each picture has a price, so
+that the best summary of nothing is no picture.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_summarizer.arrays import Flags, Floats
-from edge_summarizer.summary.window import Window
+from edge_summarizer.summary.sightings import KINDS, SIZE
 
 PRICE = 0.4
-DIVERSITY_WEIGHT = 0.1
+# Of a picture's worth, the share that its being unusual decides. The rest is kind and size.
+NOVELTY_SHARE = 0.85
+NOVELTY_WITHOUT_HISTORY = 0.3
+KIND_WORTH = np.array([1.0, 0.7, 0.7, 0.4], np.float32)
+PROMINENT_SHARE = 0.05
 
 
-def window_reward(window: Window, picked: Flags) -> Floats:
-    """Picks (episodes, steps) to rewards (episodes)."""
-    represented = (window.gains * picked[:, None]).max(axis=2).sum(axis=1)
-    alike = (picked @ likeness(window) * picked).sum(axis=1) / 2 + picked @ window.staleness
-    return np.asarray(represented - DIVERSITY_WEIGHT * alike - PRICE * picked.sum(axis=1), np.float32)
+class Hindsight(NamedTuple):
+    """What a camera's history says of one visit. The policy never sees it."""
+
+    novelty: Floats
+    """For each step, from 0 for this camera's routine to 1 for what it has never shown."""
+    junk: float = 0.0
+    """From 0 to 1: how like it is to a nuisance that keeps coming back."""
 
 
-def flip_gains(window: Window, picked: Flags) -> Floats:
-    """For each episode and step, the reward with that step picked less the reward without it."""
-    shown = window.gains * picked[:, None]
-    ranked = np.sort(shown, axis=2)
+def without_history(rows: Floats) -> Hindsight:
+    return Hindsight(np.full(len(rows), NOVELTY_WITHOUT_HISTORY, np.float32))
+
+
+def worth_of(rows: Floats, hindsight: Hindsight) -> Floats:
+    """What a picture at each step is worth to the owner, from 0 to 1."""
+    prominence = np.minimum(1, np.exp(rows[:, SIZE].sum(axis=1)) / PROMINENT_SHARE) ** 0.25
+    plain = prominence * (rows[:, KINDS] @ KIND_WORTH)
+    worth = NOVELTY_SHARE * hindsight.novelty + (1 - NOVELTY_SHARE) * plain
+    return np.asarray(worth * (1 - hindsight.junk), np.float32)
+
+
+def pick_reward(gains: Floats, picked: Flags) -> Floats:
+    """Over the last axis, which is a window's steps."""
+    return np.asarray((gains * picked).max(axis=-1) - PRICE * picked.sum(axis=-1), np.float32)
+
+
+def flip_gains(gains: Floats, picked: Flags) -> Floats:
+    """For each step, the reward with that step picked less the reward without it."""
+    shown = gains * picked
+    ranked = np.sort(shown, axis=-1)
     best, second = ranked[..., -1:], ranked[..., -2:-1]
     best_of_others = np.where(shown == best, second, best)
-    represented = np.maximum(window.gains - best_of_others, 0).sum(axis=1)
-    alike = picked @ likeness(window) + window.staleness
-    return np.asarray(represented - DIVERSITY_WEIGHT * alike - PRICE, np.float32)
+    return np.asarray(np.maximum(gains - best_of_others, 0) - PRICE, np.float32)
 
 
-def greedy_picks(window: Window) -> Flags:
-    """Add the most rewarding step for as long as one pays."""
-    picked = np.zeros(len(window.signals), bool)
-    while (gains := np.where(picked, 0, flip_gains(window, picked[None])[0])).max() > 0:
-        picked[gains.argmax()] = True
-    return picked
+def bid_reward(bids: Floats, worths: Floats) -> Floats:
+    """A budget buys a picture whose bid beats its price, and gains the worth less that price.
 
-
-def likeness(window: Window) -> Floats:
-    cosines = np.maximum(window.features @ window.features.T, 0)
-    np.fill_diagonal(cosines, 0)
-    return np.asarray(cosines, np.float32)
+    This is the mean over prices from 0 to 1. It is highest when the bid is the worth.
+    """
+    return np.asarray(bids * worths - bids**2 / 2, np.float32)

@@ -1,47 +1,45 @@
 """Samples in, keyframes out. The daemon and `summarize` both run this."""
 
-from collections.abc import Sequence
 from typing import Generic
 
-from edge_summarizer.gate.gate import Polygon
-from edge_summarizer.samples import Encode, S
-from edge_summarizer.summary.chooser import Chooser, Step
-from edge_summarizer.summary.moments import Moment, NewView
-from edge_summarizer.summary.policy import Scores
-from edge_summarizer.summary.watcher import Watcher
-
-__all__ = ["Step", "Summarizer"]
+from edge_summarizer.samples import S
+from edge_summarizer.summary.chooser import Chooser
+from edge_summarizer.summary.policy import Scorer
+from edge_summarizer.summary.steps import Step
+from edge_summarizer.summary.watcher import HINDSIGHT_SECONDS, Watcher
 
 
 class Summarizer(Generic[S]):
-    def __init__(
-        self, encode: Encode, policy: Scores, sensitivity: float = 0.5, ignore: Sequence[Polygon] = ()
-    ) -> None:
-        self._watcher = Watcher[S](encode, sensitivity, ignore)
+    """The pure core: a watcher that finds subjects, and a chooser that picks their pictures."""
+
+    def __init__(self, watcher: Watcher[S], policy: Scorer) -> None:
+        self.watcher = watcher
         self._chooser = Chooser[S](policy)
 
     @property
-    def policy(self) -> Scores:
+    def policy(self) -> Scorer:
         return self._chooser.policy
 
-    def adopt(self, policy: Scores) -> None:
-        """Score the next window with `policy`. Waiting samples and the carried state stay."""
+    @property
+    def waiting(self) -> list[S]:
+        """The samples that may yet be picked. All others are done with, and none is cropped again."""
+        return self._chooser.waiting + self.watcher.waiting
+
+    def adopt(self, policy: Scorer) -> None:
+        """Score the next window with `policy`. Waiting samples and the carried states stay."""
         self._chooser.policy = policy
 
     def push(self, sample: S) -> Step[S]:
-        embedded_before = self._watcher.embedded
-        step = self._choose(self._watcher.push(sample))
-        step.activity, step.embedded = self._watcher.activity, self._watcher.embedded - embedded_before
-        return step
-
-    def flush(self) -> Step[S]:
-        """Decide every waiting sample without more look-ahead. Pushing may go on afterwards."""
-        step = self._choose(self._watcher.flush())
-        self._chooser.flush(step)
-        return step
-
-    def _choose(self, seen: Sequence[Moment[S] | NewView[S]]) -> Step[S]:
         step = Step[S]()
-        for item in seen:
-            self._chooser.push(item, step)
+        for seen in self.watcher.push(sample, step):
+            self._chooser.push(seen, step)
+        self._chooser.wait_until(sample.time - HINDSIGHT_SECONDS, step)
+        return step
+
+    def flush(self, is_end: bool = False) -> Step[S]:
+        """Decide every waiting sample now. Unless it `is_end`, those who rest stay known."""
+        step = Step[S]()
+        for seen in self.watcher.flush(step, keep_resting=not is_end):
+            self._chooser.push(seen, step)
+        self._chooser.flush(step)
         return step

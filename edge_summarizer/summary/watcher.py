@@ -1,104 +1,244 @@
-"""From samples to sightings of subjects: the gate, then the network where the gate found something."""
+"""From samples to sightings of subjects: the gate proposes, the judge decides, and visits give identity."""
 
 from collections import deque
-from collections.abc import Sequence
-from itertools import count
-from typing import Generic
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Generic, Literal, NamedTuple
 
 import numpy as np
 
-from edge_summarizer.arrays import Pixels
+from edge_summarizer.arrays import Floats
 from edge_summarizer.gate.blobs import Blob
-from edge_summarizer.gate.gate import Gate, Observation, Polygon, gate_size
-from edge_summarizer.gate.track import Track
-from edge_summarizer.gate.view import View
-from edge_summarizer.samples import Box, Encode, S
-from edge_summarizer.summary.appearance import Appearances
-from edge_summarizer.summary.moments import Moment, NewView, Sighting
+from edge_summarizer.gate.gate import Observation, gate_size
+from edge_summarizer.gate.lookout import Lookout, ViewChange
+from edge_summarizer.gate.tracking import Track
+from edge_summarizer.samples import CROP_SIDE, SAMPLES_PER_SECOND, Box, Encode, Kind, Polygon, S
+from edge_summarizer.summary import sightings as column
+from edge_summarizer.summary.head import CLASSES, Head
+from edge_summarizer.summary.identity import Identities
+from edge_summarizer.summary.judge import Case, Judge
+from edge_summarizer.summary.motion import velocity
+from edge_summarizer.summary.sightings import Moment, Sighting
+from edge_summarizer.summary.steps import Note, Passage, Step, Trail
+from edge_summarizer.summary.visit import Visit
 
 # A track needs a few samples to prove itself, and its first ones may be its best.
-HINDSIGHT_SECONDS = 0.7
+HINDSIGHT_SECONDS = 0.9
 CUT_OFF_MERIT = 0.6
-RECOGNISABLE_PIXELS = 50
+PERSON_ASPECT = 2.0
+TRAIL_STEPS = 150
+REMEMBERED_STAY_SECONDS = 90
+# In body heights a second.
+WALKING = 0.12
+WHOLE = Box(0, 0, 1, 1)
+
+
+@dataclass(frozen=True)
+class NewView(Generic[S]):
+    """A picture of the whole view, for news about the view itself."""
+
+    sample: S
+    embedding: Floats
+    change: ViewChange
+    is_dark: bool
+
+
+class Spotted(NamedTuple):
+    """A track in one sample, kept until it is known whether it is a subject."""
+
+    track: Track
+    blob: Blob
+    visit: Visit | None
 
 
 class Watcher(Generic[S]):
-    def __init__(self, encode: Encode, sensitivity: float = 0.5, ignore: Sequence[Polygon] = ()) -> None:
-        self._sensitivity, self._ignore = sensitivity, ignore
-        self._appearances = Appearances(encode)
-        self._subject_numbers = count(1)
-        self._pending: deque[tuple[S | None, Observation]] = deque()
-        self._watching: tuple[Gate, View] | None = None
-        self._hidden_view: View | None = None
-        self.embedded = 0
-        self.activity = 0.0
+    """The slow half of summarizing, which no policy affects."""
 
-    def push(self, sample: S) -> Sequence[Moment[S] | NewView[S]]:
-        if self._watching is None:
-            return [self._open(sample, since=sample.time)]
-        gate, view = self._watching
-        picture = sample.rgb(*gate.size)
-        if self._hidden_view and self._hidden_view.is_shown_in(picture):
-            # The light is back on, or the lens is clear again. That is no news, but who comes next is.
-            self._watch(picture, sample.time)
-            self._hidden_view = None
-            return self.flush()
-        seen = gate.observe(picture, sample.time)
-        if (since := view.changed_since(picture, seen)) is not None:
-            opening = self._open(sample, since)
-            self._hidden_view = view if self._watching[1].is_blank and not view.is_blank else None
-            return [*self.flush(), opening]
-        self.embedded += self._appearances.update(seen)
-        area = sum(blob.area for track, blob in seen.blobs.items() if track.is_subject)
-        self.activity = min(1.0, area / (gate.size[0] * gate.size[1]))
-        self._pending.append((sample if seen.blobs else None, seen))
-        return self._release(until=sample.time - HINDSIGHT_SECONDS)
+    def __init__(
+        self,
+        encode: Encode,
+        head: Head,
+        sensitivity: float = 0.5,
+        ignore: Sequence[Polygon] = (),
+        zones: Mapping[str, Polygon] = {},
+    ) -> None:
+        self.lookout = Lookout(sensitivity, ignore)
+        self._head = head
+        self._judge = Judge(encode, head)
+        self._identities = Identities(zones)
+        self._pending: deque[tuple[S | None, Observation, list[Spotted]]] = deque()
+        self._released: Observation | None = None
+        self._visit_of: dict[Track, Visit] = {}
+        self._announced: dict[Visit, tuple[Kind, tuple[str, ...]]] = {}
+        self._trails: dict[Visit, list[tuple[float, Floats]]] = {}
+        self._no_embedding = np.zeros(0, np.float32)
 
-    def flush(self) -> Sequence[Moment[S]]:
-        self.activity = 0.0
-        return self._release(until=float("inf"))
+    @property
+    def waiting(self) -> list[S]:
+        return [sample for sample, _, _ in self._pending if sample]
 
-    def _open(self, sample: S, since: float) -> NewView[S]:
-        picture = sample.rgb(*gate_size(sample.width, sample.height))
-        self._watch(picture, sample.time)
-        self.embedded += 1
-        return NewView(sample, self._appearances.whole_view(picture), since)
+    def push(self, sample: S, step: Step[S]) -> list[Moment[S] | NewView[S]]:
+        crops_before = self._judge.crops
+        size = self.lookout.size or gate_size(sample.width, sample.height)
+        seen, change = self.lookout.push(sample.rgb(*size), sample.time)
+        for track in seen.ended:
+            self._close(track, seen, step)
+        self._judge.update(seen, sample)
+        self._spot(sample, seen, step)
+        self.lookout.learn()
+        found: list[Moment[S] | NewView[S]] = [*self._release(sample.time - HINDSIGHT_SECONDS, step)]
+        if change and change.what in ("moved", "blinded"):
+            found += self.flush(step, keep_resting=change.what == "blinded")
+        if change:
+            embedding = self._judge.embed(sample.crop(WHOLE, CROP_SIDE))
+            self._no_embedding = np.zeros_like(embedding)
+            found.append(NewView(sample, embedding, change, self.lookout.is_blind))
+        # Their last sightings must have been released first.
+        self._depart(self._identities.take_departed(sample.time - HINDSIGHT_SECONDS), step)
+        step.is_blind, step.embedded = self.lookout.is_blind, self._judge.crops - crops_before
+        return found
 
-    def _watch(self, picture: Pixels, time: float) -> None:
-        self._watching = (
-            Gate(picture, time, self._sensitivity, self._ignore, self._subject_numbers),
-            View(picture),
-        )
-
-    def _release(self, until: float) -> list[Moment[S]]:
-        moments = []
-        while self._pending and self._pending[0][1].time <= until:
-            sample, seen = self._pending.popleft()
-            sightings = tuple(
-                self._sighting(track, blob, seen) for track, blob in seen.blobs.items() if track.is_subject
-            )
-            moments.append(Moment(seen.time, sample if sightings else None, sightings))
+    def flush(self, step: Step[S], keep_resting: bool = True) -> list[Moment[S]]:
+        """No more samples are coming for now, so everyone in view has left."""
+        moments = self._release(inf, step)
+        for case in self._judge.cases.values():
+            if not case.track.is_subject:
+                self._refuse(case, step)
+        self._judge.cases.clear()
+        self._visit_of.clear()
+        self._depart(self._identities.take_all(keep_resting), step)
+        step.is_blind = self.lookout.is_blind
         return moments
 
-    def _sighting(self, track: Track, blob: Blob, seen: Observation) -> Sighting:
-        height, width = seen.picture.shape[:2]
-        edges = np.clip(np.add(blob.rect, seen.shift * 2) / (width, height, width, height), 0, 1)
-        look = self._appearances.look_of(track)
-        return Sighting(
-            subject=track.subject_in(blob),
-            box=Box(*edges.tolist()),
-            share=blob.area / (width * height),
-            motion=blob.motion,
-            merit=merit(blob, seen),
-            credibility=look.credibility * min(1.0, blob.area / RECOGNISABLE_PIXELS),
-            feature=look.feature,
+    def _spot(self, sample: S, seen: Observation, step: Step[S]) -> None:
+        cases = [
+            self._judge.cases[each] for each in seen.tracks if each.is_subject and each in self._judge.cases
+        ]
+        visits = self._identities.update(cases, seen)
+        for case in cases:
+            self._explain(case, step)
+        for visit in visits:
+            self._announce(visit, step)
+            step.activity += visit.blob.area / (seen.size[0] * seen.size[1])
+            step.is_busy |= visit.is_protected
+        spotted = [Spotted(each, each.blob, None) for each in seen.tracks if not each.is_subject]
+        spotted += [Spotted(visit.case.track, visit.blob, visit) for visit in visits]
+        self._pending.append((sample if spotted else None, seen, spotted))
+
+    def _explain(self, case: Case, step: Step[S]) -> None:
+        visit = self._identities.owners.get(case.track)
+        if visit and self._visit_of.get(case.track) is not visit:
+            self._visit_of[case.track] = visit
+            who = f"subject {visit.id} again" if visit in self._announced else f"subject {visit.id}"
+            what = f"{visit.kind} {visit.subject(visit.box).confidence:.2f}"
+            step.notes.append(Note(visit.seen_time, f"{named(case)} is {who} ({what}): {case.reason}"))
+
+    def _announce(self, visit: Visit, step: Step[S]) -> None:
+        time, subject = visit.seen_time, visit.subject(visit.box)
+        before, self._announced[visit] = self._announced.get(visit), (subject.kind, subject.zones)
+        if before != self._announced[visit]:
+            event: Literal["arrived", "changed"] = "changed" if before else "arrived"
+            step.passages.append(Passage(event, time, subject, time - visit.arrived_time))
+
+    def _close(self, track: Track, seen: Observation, step: Step[S]) -> None:
+        case = self._judge.cases.pop(track, None)
+        if case and not track.is_subject:
+            self._refuse(case, step)
+        self._identities.lose(track, seen)
+
+    def _refuse(self, case: Case, step: Step[S]) -> None:
+        track, box = case.track, case.box
+        guess = f", looks like {CLASSES[case.glances[-1].classes.argmax()]}" if case.glances else ""
+        step.notes.append(Note(track.seen_time, f"{named(case)} is refused{guess}: {case.reason}"))
+        if case.glances:
+            row = row_of(box, track.blob.area**0.5, 0j, track.seen_time - track.start_time)
+            row[column.KINDS][-1] = 1
+            row[column.LOOK] = self._head.look(case.glances[-1].embedding)
+            step.trails.append(Trail(track.start_time, row[None], None))
+
+    def _depart(self, visits: Sequence[Visit], step: Step[S]) -> None:
+        for visit in visits:
+            del self._announced[visit]
+            stayed = visit.seen_time - visit.arrived_time
+            step.passages.append(Passage("left", visit.seen_time, visit.subject(visit.box), stayed))
+            if rows := self._trails.pop(visit, None):
+                step.trails.append(trail_of(visit, rows))
+
+    def _release(self, until: float, step: Step[S]) -> list[Moment[S]]:
+        moments = []
+        while self._pending and self._pending[0][1].time <= until:
+            sample, seen, spotted = self._pending.popleft()
+            visits = {
+                visit: each
+                for each in spotted
+                if (visit := each.visit or self._visit_of.get(each.track)) in self._announced
+            }
+            sightings = tuple(self._sighting(visit, each, seen, step) for visit, each in visits.items())
+            moments.append(Moment(seen.time, sample if sightings else None, sightings))
+            self._released = seen
+            for track in seen.ended:
+                self._visit_of.pop(track, None)
+        return moments
+
+    def _sighting(self, visit: Visit, spotted: Spotted, seen: Observation, step: Step[S]) -> Sighting:
+        speed = visit.steadied(velocity(spotted.track, spotted.blob, seen, self._released))
+        box = seen.box(spotted.blob.rect)
+        row = row_of(
+            box, merit(spotted.blob, seen, visit.kind), speed, max(seen.time - visit.arrived_time, 0)
         )
+        # People face the way they walk, and on the ground, down the picture is towards the camera.
+        if abs(speed) > WALKING * box.height:
+            visit.facing = speed.imag / abs(speed)
+        row[column.FACING] = visit.facing
+        row[column.PROTECTED], row[column.KINDS] = visit.is_protected, visit.kinds
+        embedding = visit.glances[-1][0].embedding if visit.glances else self._no_embedding
+        if visit.glances:
+            row[column.LOOK] = self._head.look(embedding)
+        trail = self._trails.setdefault(visit, [])
+        # A long stay goes into the history in pieces. Junk may never leave.
+        if trail and (seen.time - trail[0][0]) * SAMPLES_PER_SECOND >= TRAIL_STEPS:
+            step.trails.append(trail_of(visit, trail))
+            trail.clear()
+        if not visit.is_protected or row[column.AGE] < REMEMBERED_STAY_SECONDS:
+            trail.append((seen.time, row))
+        return Sighting(visit.subject(box), visit.episode, row, embedding)
 
 
-def merit(blob: Blob, seen: Observation) -> float:
+def named(case: Case) -> str:
+    box = case.box
+    x, y = (box.left + box.right) / 2, (box.top + box.bottom) / 2
+    return f"Track {case.track.number} at ({x:.2f}, {y:.2f}), belief {case.belief:.2f},"
+
+
+def row_of(box: Box, merit: float, velocity: complex, age: float) -> Floats:
+    row = np.zeros(column.COLUMNS, np.float32)
+    row[column.MERIT], row[column.AGE] = merit, age
+    row[column.PLACE] = (box.left + box.right) / 2, (box.top + box.bottom) / 2
+    row[column.SIZE] = np.log(np.maximum((box.width, box.height), 0.005))
+    row[column.VELOCITY] = velocity.real, velocity.imag
+    return row
+
+
+def trail_of(visit: Visit, sightings: Sequence[tuple[float, Floats]]) -> Trail:
+    """Its sightings in their places in time, with what was known of it at the end."""
+    times, rows = (np.array(part) for part in zip(*sightings, strict=True))
+    steps = np.rint((times - times[0]) * SAMPLES_PER_SECOND).astype(int)
+    rows[:, column.PROTECTED], rows[:, column.KINDS] = visit.is_protected, visit.kinds
+    spread = np.zeros((steps[-1] + 1, column.COLUMNS), np.float32)
+    spread[steps] = rows
+    return Trail(float(times[0]), spread, visit.id)
+
+
+def merit(blob: Blob, seen: Observation, kind: Kind) -> float:
     """Large, sharp, whole, and not squeezed against the border."""
-    height, width = seen.picture.shape[:2]
+    width, height = seen.size
     cuts = blob.rect.borders_touched(seen.picture.shape, margin=1 + round(max(map(abs, seen.shift))))
     x, y = blob.rect.centre.real / width, blob.rect.centre.imag / height
-    framing = np.interp(min(x, 1 - x, y, 1 - y), (0, 0.3), (0.75, 1))
+    framing = min(1.0, 0.75 + min(x, 1 - x, y, 1 - y) / 1.2)
+    # A person's blob is widest when it has run into someone else's, or into a shadow.
+    if kind == "person":
+        framing *= min(1.0, blob.rect.height / blob.rect.width / PERSON_ASPECT) ** 0.75
+    # With its outline in the background, it is mostly the spot that the subject left.
+    framing *= min(1.0, blob.outline) ** 2
     return float(blob.area**0.5 * (1 + blob.sharpness) ** 0.25 * CUT_OFF_MERIT ** min(cuts, 2) * framing)

@@ -1,88 +1,114 @@
-"""A few seconds of moments, as the policy's inputs and as the reward's terms."""
+"""Four seconds of one subject, as the policy's inputs and as the reward's terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from edge_summarizer.arrays import Flags, Floats, unit_length
-from edge_summarizer.summary.moments import Sighting
+from edge_summarizer.arrays import Flags, Floats
+from edge_summarizer.samples import SAMPLES_PER_SECOND
+from edge_summarizer.summary.sightings import (
+    AGE,
+    COLUMNS,
+    FACING,
+    KINDS,
+    LOOK,
+    MERIT,
+    PLACE,
+    PROTECTED,
+    SIZE,
+    VELOCITY,
+)
 
 WINDOW_STEPS = 20
 STRIDE_STEPS = 5
-SIGNALS = 12
-# A fresh GRU of 256 units hardly reacts to a dozen inputs between 0 and 1.
-SIGNAL_SCALE = 6
+INPUTS = COLUMNS + 13
 # Of two equally good pictures, the earlier one reaches the user sooner.
 IMPATIENCE_PER_STEP = 0.006
+# One less the cosine between two looks: the same view, and a wholly new one.
+SAME_VIEW, NEW_VIEW = 0.15, 0.5
+# How far a person must turn towards the camera, where 1 is from back to side. A small one shows no face.
+HARDLY_TURNED, TURNED = 0.4, 0.9
+LEAST_HEIGHT_FOR_A_FACE = 0.2
+SECOND_PICTURE_SECONDS = 2.0
+LONG_VISIT_SECONDS = 20.0
+# A second picture has to be clearly better, since each is worth less than the first.
+BETTER_BY = 0.15
+SLOW = 0.03
+
+
+class Sent(NamedTuple):
+    """A picture of this subject that has gone out."""
+
+    step: int
+    row: Floats
+    bid: float = 0.0
 
 
 @dataclass(frozen=True)
 class Window:
-    signals: Floats
-    """(steps, SIGNALS): scalars that mean the same under every backbone."""
-    features: Floats
-    """(steps, width): what the subjects look like; zero where there are none."""
+    inputs: Floats
+    """(steps, INPUTS). They mean the same under every backbone."""
     gains: Floats
-    """(subjects, steps): how much better a step shows a subject than the keyframes already sent."""
-    staleness: Floats
-    """(steps): the cosine to the most alike of the keyframes just sent."""
+    """How much a picture at each step would add to those already sent, up to 1."""
 
     @property
     def present(self) -> Flags:
-        return np.asarray(self.signals[:, 0] > 0)
+        return np.asarray(self.inputs[:, 0] > 0)
 
 
-def build_window(
-    steps: Sequence[Sequence[Sighting]], sent_merits: Mapping[int, float], sent_features: Sequence[Floats]
-) -> Window:
-    """`steps` must hold at least one sighting."""
-    subjects = list(dict.fromkeys(sighting.subject for step in steps for sighting in step))
-    merits, credibilities, shares, motions = np.zeros((4, len(subjects), WINDOW_STEPS), np.float32)
-    width = next(len(sighting.feature) for step in steps for sighting in step)
-    features = np.zeros((WINDOW_STEPS, width), np.float32)
-    for index, step in enumerate(steps):
-        for sighting in step:
-            at = subjects.index(sighting.subject), index
-            merits[at] = max(merits[at], sighting.merit)
-            credibilities[at], shares[at], motions[at] = sighting.credibility, sighting.share, sighting.motion
-            features[index] += sighting.merit * sighting.feature
-    features = unit_length(features)
-
-    sent = np.array([[sent_merits.get(subject, 0)] for subject in subjects], np.float32)
-    worth = credibilities.max(axis=1, keepdims=True) / np.maximum(merits.max(axis=1, keepdims=True), sent)
-    gains = worth * np.maximum(merits - sent, 0) * (1 - IMPATIENCE_PER_STEP * np.arange(WINDOW_STEPS))
-    staleness = np.maximum(features @ np.array([np.zeros(width), *sent_features]).T, 0).max(axis=1)
-    signals = [
-        merits.any(axis=0),
-        *gain_signals(gains),
-        staleness,
-        (worth * merits).max(axis=0),
-        np.sqrt(shares.sum(axis=0)),
-        motions.max(axis=0),
-        np.append(0, (features[1:] * features[:-1]).sum(axis=1)),
-    ]
-    return Window(
-        (SIGNAL_SCALE * np.stack(signals, axis=1)).astype(np.float32),
-        features,
-        gains.astype(np.float32),
-        staleness.astype(np.float32),
+def build_window(rows: Floats, first_step: int, sent: Sequence[Sent]) -> Window:
+    """`rows` (WINDOW_STEPS, COLUMNS) must hold at least one sighting."""
+    present = rows[:, MERIT] > 0
+    gains = gains_of(rows, first_step, sent) * (1 - IMPATIENCE_PER_STEP * np.arange(WINDOW_STEPS))
+    best_before = np.maximum.accumulate(np.append(0, gains[:-1]))
+    best_after = np.maximum.accumulate(np.append(0, gains[:0:-1]))[::-1]
+    place, velocity = rows[:, PLACE], rows[:, VELOCITY]
+    # What the subject is, is known best at its latest sighting.
+    latest = np.tile(rows[present][-1], (WINDOW_STEPS, 1))
+    inputs = np.column_stack(
+        [
+            present,
+            3 * gains,
+            # Roots spread out the small differences near a peak, where the choice is made.
+            3 * np.sqrt(np.maximum(gains - best_before, 0)),
+            3 * np.sqrt(np.maximum(gains - best_after, 0)),
+            3 * (gains > 0) * (1 - np.sqrt(1 - gains / max(gains.max(), 1e-6))),
+            np.full(WINDOW_STEPS, min(len(sent), 2)),
+            4 * place - 2,
+            *(wave(turns * np.pi * place) for wave in (np.sin, np.cos) for turns in (2, 5)),
+            rows[:, SIZE] + 2,
+            np.arcsinh(velocity / SLOW),
+            np.arcsinh(np.hypot(*velocity.T) / SLOW),
+            np.log1p(rows[:, AGE] / 5),
+            latest[:, PROTECTED],
+            2 * latest[:, KINDS],
+            2 * rows[:, LOOK],
+        ]
     )
+    return Window((inputs * present[:, None]).astype(np.float32), gains.astype(np.float32))
 
 
-def gain_signals(gains: np.ndarray) -> list[np.ndarray]:
-    """What a step would add, and how much of that it shares with the steps around it."""
-    nothing = np.zeros((len(gains), 1))
-    previous = np.hstack([nothing, gains[:, :-1]])
-    best_before = np.maximum.accumulate(previous, axis=1)
-    best_after = np.maximum.accumulate(np.hstack([nothing, gains[:, :0:-1]]), axis=1)[:, ::-1]
-    total = gains.sum(axis=0)
-    # Roots spread out the small differences near a peak, where the choice is made.
-    return [
-        np.log1p(total),
-        gains.max(axis=0),
-        np.log1p(np.minimum(gains, previous).sum(axis=0)),
-        np.sqrt(np.maximum(gains - best_before, 0).sum(axis=0)),
-        np.sqrt(np.maximum(gains - best_after, 0).sum(axis=0)),
-        (total > 0) * (1 - np.sqrt(1 - total / max(total.max(), 1e-6))),
-    ]
+def gains_of(rows: Floats, first_step: int, sent: Sequence[Sent]) -> np.ndarray:
+    """A first picture, a far better one, another side of a person, or something new in a long visit."""
+    merits = rows[:, MERIT]
+    sent_merit = max((each.row[MERIT] for each in sent), default=0.0)
+    quality = merits / max(merits.max(), sent_merit)
+    if not sent:
+        return np.asarray(quality)
+    better = np.maximum(merits - sent_merit, 0) / merits.max() - BETTER_BY
+    looks = np.stack([each.row[LOOK] for each in sent])
+    is_seen = rows[:, LOOK].any(axis=1) & looks.any()
+    newness = is_seen * np.interp(1 - (rows[:, LOOK] @ looks.T).max(axis=1), (SAME_VIEW, NEW_VIEW), (0, 1))
+    waited = (first_step + np.arange(len(rows)) - sent[-1].step) / SAMPLES_PER_SECOND
+    more = newness * (waited >= LONG_VISIT_SECONDS)
+    if rows[merits > 0][-1, KINDS].argmax() == 0:
+        turned = np.interp(
+            rows[:, FACING] - max(each.row[FACING] for each in sent), (HARDLY_TURNED, TURNED), (0, 1)
+        )
+        shows_face = (np.exp(rows[:, SIZE][:, 1]) > LEAST_HEIGHT_FOR_A_FACE) & (
+            waited >= SECOND_PICTURE_SECONDS
+        )
+        more = np.maximum(more, turned * shows_face * (len(sent) < 3))
+    return np.asarray(np.maximum(np.maximum(better, 0), quality * more))

@@ -1,94 +1,174 @@
-"""Tuning a policy on one camera's windows, and judging the result on events that it never saw."""
+"""Tuning the policy on one camera's history, and judging the result on events that it never saw."""
 
-import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+import io
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from edge_summarizer.arrays import Floats
-from edge_summarizer.summary.chooser import Experience
-from edge_summarizer.summary.policy import FEATURE_PATH, Policy
-from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS
-from edge_summarizer.training.policy_network import PolicyNetwork
-from edge_summarizer.training.policy_training import reinforce_step
-from edge_summarizer.training.rollout import plans, rewards
+from edge_summarizer.files import write_whole
+from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
+from edge_summarizer.summary.policy import Policy
+from edge_summarizer.summary.routine import Memory, Routine, is_protected, spot_of
+from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
+from edge_summarizer.training.rollout import Lesson, roll_out
+from edge_summarizer.training.variations import excerpt, varied
+from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
+from edge_summarizer.tuning.history import read_memories
+from edge_summarizer.tuning.report import Change, Report, habits_of, place_of
 
-STEPS = 100
-BATCH = 24
-LEARNING_RATE = 3e-5
-FEATURE_LEARNING_RATE = 3e-4
-ENTROPY_WEIGHT = 0.01
-STANDARD_ERRORS = 1.2
-LEAST_ACTED_SHARE = 0.7
+ROUNDS = 10
+VISITS_PER_ROUND = 400
+STEPS_PER_ROUND = 90
+BATCH = 48
+LEARNING_RATE = 3e-3
+ENTROPY_WEIGHT = 0.02
+VARIED_SHARE = 0.55
+JUNK_SHARE = 0.3
+
+HELD_OUT_EVERY = 4
+LEAST_HELD_OUT_EVENTS = 4
+MOST_HELD_OUT_VISITS = 400
+VARIATIONS_PER_VISIT = 2
+STANDARD_ERRORS = 2.0
+UNUSUAL, ROUTINE = 0.6, 0.3
+
+
+def tune(
+    folder: LearningFolder,
+    backbone: str,
+    view: int,
+    on_round: Callable[[], object] = lambda: None,
+    seed: int = 0,
+) -> Entry:
+    """One run. If it is accepted, the folder holds its candidate."""
+    memories, seconds = read_memories(folder.visits_file, view)
+    visits = [each for each in memories if not each.is_clutter]
+    held_out = [each for each in visits if each.event % HELD_OUT_EVERY == 0]
+    if len({each.event for each in held_out}) < LEAST_HELD_OUT_EVENTS or len(held_out) == len(visits):
+        return Entry(outcome="rejected")
+    training = [each for each in memories if each.is_clutter or each.event % HELD_OUT_EVERY]
+    runs = len(folder.run_log().entries)
+    tuning = Tuning(training, seed=1000 * seed + runs)
+    origin = f"{FORMAT} {backbone} {view} {runs}"
+    tuning.resume(folder.progress_file, origin)
+    while tuning.rounds_done < ROUNDS:
+        tuning.train_round()
+        tuning.save(folder.progress_file, origin)
+        on_round()
+
+    # As it will be loaded, in half precision.
+    data = pack(tuning.network.policy().weights)
+    candidate, current = Policy(unpack(data)), folder.policy(backbone, view)
+    if not all(np.isfinite(values).all() for values in candidate.weights.values()):
+        return Entry(outcome="rejected")
+    trial = Trial(held_out[-MOST_HELD_OUT_VISITS:], tuning)
+    before, after = trial.rewards(current), trial.rewards(candidate)
+    entry = Entry(outcome="rejected", reward_before=float(before.mean()), reward_after=float(after.mean()))
+    if is_clear_win(after - before):
+        write_whole(folder.candidate_file, data)
+        entry.outcome, entry.report = "accepted", trial.report(candidate, visits, seconds)
+    return entry
+
+
+def is_clear_win(gains: np.ndarray) -> bool:
+    """`gains` has one number for each event. Events are independent, and windows are not."""
+    return bool(gains.mean() > STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 class Tuning:
-    def __init__(self, policy: Policy, training: Sequence[Experience], seed: int) -> None:
-        torch.manual_seed(seed)
-        self._rng = random.Random(seed)
-        self._training = training
-        self._network = PolicyNetwork(feature_width=training[0].window.features.shape[1])
-        self._network.load(policy)
-        named = dict(self._network.named_parameters())
-        groups: list[dict[str, object]] = [
-            {"params": [named.pop(FEATURE_PATH)], "lr": FEATURE_LEARNING_RATE},
-            {"params": list(named.values())},
-        ]
-        self._optimizer = torch.optim.Adam(groups, LEARNING_RATE)
-        self.steps_done = 0
+    """REINFORCE from the factory weights. Each run starts there, so no error builds up over the runs."""
 
-    @property
-    def is_done(self) -> bool:
-        return self.steps_done >= STEPS
+    def __init__(self, memories: Sequence[Memory], seed: int) -> None:
+        self.routine = Routine(memories)
+        visits = [each for each in memories if not each.is_clutter]
+        self._junk = [each for each in visits if self.routine.is_junk(each.rows)]
+        self._subjects = self.routine.visits or self._junk
+        self.all_rows = [each.rows for each in self._subjects + self._junk[: len(self._subjects)]]
+        self.network = PolicyNetwork(factory_policy())
+        self._optimizer = torch.optim.Adam(self.network.parameters())
+        self._seed = seed
+        self.rounds_done = 0
 
-    def step(self) -> None:
-        reinforce_step(
-            self._network, self._optimizer, self._rng.choices(self._training, k=BATCH), ENTROPY_WEIGHT
-        )
-        self.steps_done += 1
-
-    def candidate(self) -> Policy:
-        return self._network.policy()
+    def train_round(self) -> None:
+        rng = np.random.default_rng([self._seed, self.rounds_done])
+        torch.manual_seed(rng.integers(2**31))
+        self._optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - self.rounds_done / ROUNDS)
+        outcomes = roll_out(self.network.policy(), [self._lesson(rng) for _ in range(VISITS_PER_ROUND)])
+        experiences = [each for outcome in outcomes for each in outcome.experiences]
+        for _ in range(STEPS_PER_ROUND):
+            batch = [experiences[index] for index in rng.integers(len(experiences), size=BATCH)]
+            reinforce_step(
+                self.network, self._optimizer, batch, ENTROPY_WEIGHT * (1 - self.rounds_done / ROUNDS)
+            )
+        self.rounds_done += 1
 
     def save(self, file: Path, origin: str) -> None:
-        state = self._network.state_dict(), self._optimizer.state_dict()
-        torch.save((origin, self.steps_done, *state), file.with_suffix(".new"))
-        file.with_suffix(".new").replace(file)
+        data = io.BytesIO()
+        torch.save((origin, self.rounds_done, self.network.state_dict(), self._optimizer.state_dict()), data)
+        write_whole(file, data.getvalue())
 
     def resume(self, file: Path, origin: str) -> None:
-        """Go on from `file`, if that run began at the same policy and backbone."""
-        saved_origin, steps_done, network, optimizer = torch.load(file, weights_only=True)
-        if saved_origin == origin:
-            self._network.load_state_dict(network)
-            self._optimizer.load_state_dict(optimizer)
-            self.steps_done = steps_done
+        """Go on from `file`, if it was left by this very run."""
+        if file.exists():
+            saved_origin, rounds_done, network, optimizer = torch.load(file, weights_only=True)
+            if saved_origin == origin:
+                self.network.load_state_dict(network)
+                self._optimizer.load_state_dict(optimizer)
+                self.rounds_done = rounds_done
+
+    def _lesson(self, rng: np.random.Generator) -> Lesson:
+        pool = self._junk if self._junk and rng.random() < JUNK_SHARE else self._subjects
+        memory = pool[rng.integers(len(pool))]
+        is_varied = rng.random() < VARIED_SHARE
+        rows = varied(memory.rows, self.all_rows, rng) if is_varied else excerpt(memory.rows, rng)
+        return Lesson(rows, self.routine.hindsight(rows, memory))
 
 
-@dataclass(frozen=True)
-class Verdict:
-    reward_before: float
-    reward_after: float | None
-    """None for a candidate that is not finite."""
-    is_better: bool
+class Trial:
+    """The held-out visits, each with variations that stand for the unusual."""
+
+    def __init__(self, held_out: Sequence[Memory], tuning: Tuning) -> None:
+        rng, self._routine = np.random.default_rng(0), tuning.routine
+        self._real = len(held_out)
+        self._events = [each.event for each in held_out] * (1 + VARIATIONS_PER_VISIT)
+        rows = [each.rows for each in held_out]
+        rows += [varied(each, tuning.all_rows, rng) for each in rows * VARIATIONS_PER_VISIT]
+        self._lessons = [Lesson(each, tuning.routine.hindsight(each)) for each in rows]
+
+    def rewards(self, policy: Policy) -> np.ndarray:
+        """The mean of each event."""
+        by_event = defaultdict(list)
+        for event, outcome in zip(self._events, roll_out(policy, self._lessons), strict=True):
+            by_event[event].append(outcome.reward)
+        return np.array([np.mean(rewards) for rewards in by_event.values()])
+
+    def report(self, candidate: Policy, visits: Sequence[Memory], seconds: float) -> Report:
+        outcomes = roll_out(factory_policy(), self._lessons), roll_out(candidate, self._lessons)
+        novelty = np.array([each.hindsight.novelty.mean() for each in self._lessons])
+        is_junk = np.array([each.hindsight.junk > 0.5 for each in self._lessons])
+        is_real = np.arange(len(novelty)) < self._real
+
+        def change(which: np.ndarray, measure: Callable[[list[float]], float]) -> Change | None:
+            before, after = (
+                [score for at in np.flatnonzero(which) for score in its[at].scores] for its in outcomes
+            )
+            return Change(before=measure(before), after=measure(after)) if before else None
+
+        junk = [each.rows for each in visits if self._routine.is_junk(each.rows)]
+        return Report(
+            visits=len(visits),
+            events=len({each.event for each in visits}),
+            hours=seconds / 3600,
+            habits=habits_of([each.rows for each in visits if is_protected(each.rows)]),
+            junk_places=sorted({place_of(spot_of(rows)) for rows in junk}),
+            routine_score=change(is_real & ~is_junk & (novelty < ROUTINE), mean),
+            unusual_score=change(~is_junk & (novelty > UNUSUAL), mean),
+            junk_pictures=change(is_real & is_junk, len),
+        )
 
 
-def judge(current: Policy, candidate: Policy, held_out: Sequence[Experience]) -> Verdict:
-    before, acted_before = appraise(current, held_out)
-    if not all(np.isfinite(values).all() for values in candidate.weights.values()):
-        return Verdict(float(before.mean()), None, is_better=False)
-    after, acted_after = appraise(candidate, held_out)
-    # A win by one lucky window is about one standard error.
-    wins = (after - before).mean() > STANDARD_ERRORS * (after - before).std() / np.sqrt(len(held_out))
-    # Good plans that are always put off would send nothing.
-    acts = acted_after >= LEAST_ACTED_SHARE * acted_before
-    return Verdict(float(before.mean()), float(after.mean()), bool(wins and acts))
-
-
-def appraise(policy: Policy, held_out: Sequence[Experience]) -> tuple[Floats, float]:
-    """Each window's reward, and the mean reward of the first stride, which alone is acted on."""
-    planned = plans(policy, held_out)
-    acted = planned & (np.arange(WINDOW_STEPS) < STRIDE_STEPS)
-    return rewards(planned, held_out), float(rewards(acted, held_out).mean())
+def mean(scores: list[float]) -> float:
+    return sum(scores) / max(len(scores), 1)

@@ -1,44 +1,71 @@
-"""Running a policy over moments that were watched earlier, and judging it by the reward."""
+"""Running a policy over visits that were watched earlier, and judging it by the reward."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from edge_summarizer.arrays import Flags, Floats
-from edge_summarizer.samples import S
-from edge_summarizer.summary.chooser import Chooser, Experience, Step, choose
-from edge_summarizer.summary.moments import Moment, NewView
-from edge_summarizer.summary.policy import Scores
-from edge_summarizer.summary.reward import greedy_picks, window_reward
-from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.arrays import Floats
+from edge_summarizer.summary.planning import Decision, Plan, decide
+from edge_summarizer.summary.policy import Scorer
+from edge_summarizer.summary.reward import PRICE, Hindsight, bid_reward, worth_of
+from edge_summarizer.summary.sightings import MERIT
+from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Sent
 
 
-def watch(watcher: Watcher[S], samples: Iterable[S]) -> list[Moment[S] | NewView[S]]:
-    """The slow half of summarizing, which no policy affects."""
-    return [seen for sample in samples for seen in watcher.push(sample)] + list(watcher.flush())
+class Lesson(NamedTuple):
+    """One visit, with what hindsight says of it."""
+
+    rows: Floats
+    hindsight: Hindsight
 
 
-def roll_out(policy: Scores, watched: Iterable[Moment[S] | NewView[S]]) -> Step[S]:
-    chooser, step = Chooser[S](policy), Step[S]()
-    for seen in watched:
-        chooser.push(seen, step)
-    chooser.flush(step)
-    return step
+class Experience(NamedTuple):
+    """One window as the policy met it, with the reward's terms for each step."""
+
+    inputs: Floats
+    state: Floats
+    gains: Floats
+    worths: Floats
 
 
-def plans(policy: Scores, experiences: Sequence[Experience]) -> Flags:
-    """The policy's picks (windows, steps), chosen and not sampled."""
-    return np.stack([choose(policy.score(each.window, each.state)[0])[0] for each in experiences])
+class Outcome:
+    """What a policy makes of one visit, and the reward for that."""
+
+    def __init__(self, lesson: Lesson) -> None:
+        self.rows = np.pad(lesson.rows, ((0, WINDOW_STEPS), (0, 0)))
+        self.plan = Plan()
+        self.experiences: list[Experience] = []
+        self.reward = 0.0
+        self._worths = np.pad(worth_of(*lesson), (0, WINDOW_STEPS))
+        self._junk = lesson.hindsight.junk
+        self._sightings = np.count_nonzero(lesson.rows[:, MERIT])
+
+    @property
+    def scores(self) -> list[float]:
+        """One for each picture."""
+        return [sent.bid for sent in self.plan.sent]
+
+    def note(self, decision: Decision, first: int) -> None:
+        window, pick, worths = decision.window, decision.pick, self._worths[first : first + WINDOW_STEPS]
+        gains = window.gains * np.float32(1 - self._junk)
+        self.experiences.append(Experience(window.inputs, decision.state, gains, worths))
+        # Any step may be the one that is sent, so all bids count alike.
+        bids = (bid_reward(decision.bids, worths) * window.present)[:STRIDE_STEPS]
+        self.reward += float(bids.sum() / self._sightings)
+        if pick is not None:
+            sent_worth = max((self._worths[sent.step] for sent in self.plan.sent), default=worths[pick])
+            self.reward += float(max(gains[pick], worths[pick] - sent_worth) - PRICE)
+            self.plan.sent.append(Sent(first + pick, self.rows[first + pick], float(decision.bids[pick])))
 
 
-def rewards(planned: Iterable[Flags], experiences: Sequence[Experience]) -> Floats:
-    pairs = zip(planned, experiences, strict=True)
-    return np.concatenate([window_reward(each.window, picked[None]) for picked, each in pairs])
-
-
-def mean_reward(policy: Scores, experiences: Sequence[Experience]) -> float:
-    return float(rewards(plans(policy, experiences), experiences).mean())
-
-
-def mean_greedy_reward(experiences: Sequence[Experience]) -> float:
-    return float(rewards((greedy_picks(each.window) for each in experiences), experiences).mean())
+def roll_out(policy: Scorer, lessons: Sequence[Lesson]) -> list[Outcome]:
+    """All visits at once, window by window, each with its own picks and carried state."""
+    outcomes = [Outcome(each) for each in lessons]
+    for first in range(0, max(len(each.rows) for each in lessons), STRIDE_STEPS):
+        steps = slice(first, first + WINDOW_STEPS)
+        if active := [each for each in outcomes if each.rows[steps, MERIT].any()]:
+            plans, rows = [each.plan for each in active], [each.rows[steps] for each in active]
+            for outcome, decision in zip(active, decide(policy, plans, rows, first), strict=True):
+                outcome.note(decision, first)
+    return outcomes

@@ -1,6 +1,5 @@
-"""A camera's learning folder: its tuned policy, and the history of how it came about."""
+"""A camera's learning folder: its tuned policy, and the log of the runs that led to it."""
 
-import fcntl
 import hashlib
 import logging
 import os
@@ -11,24 +10,36 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
-from safetensors.numpy import load
 
-from edge_summarizer.shipped.checkpoints import factory_policy
+from edge_summarizer.errors import UserError
+from edge_summarizer.files import PUBLIC_MODE, locked, write_whole
+from edge_summarizer.shipped.checkpoints import factory_policy, unpack
 from edge_summarizer.summary.policy import Policy
+from edge_summarizer.tuning.report import Report
 
 log = logging.getLogger(__name__)
 
+# Of every file here. Raise it with the columns of a sighting, the policy's inputs, or the head's looks.
+FORMAT = 2
 Outcome = Literal["accepted", "rejected", "interrupted", "failed"]
 MOST_ENTRIES = 200
 
 
+class NewerFormat(UserError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is from a newer release. Upgrade edge-summarizer, or delete its folder")
+
+
 class Entry(BaseModel):
+    """One fine-tuning run, or a reset."""
+
     outcome: Outcome | Literal["reset"]
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     version: int = 0
     """Of the policy in use afterwards."""
     reward_before: float | None = None
     reward_after: float | None = None
+    report: Report | None = None
 
     def describe(self) -> str:
         has_rewards = self.reward_before is not None and self.reward_after is not None
@@ -37,79 +48,99 @@ class Entry(BaseModel):
 
 
 class Tuned(BaseModel):
+    """The policy in use, and what it is good for."""
+
+    format: int = 1
     version: int
     backbone: str
+    view: int = 0
     sha256: str
+    report: Report | None = None
 
 
-class History(BaseModel):
-    format: Literal[1] = 1
+class Versioned(BaseModel):
+    format: int = FORMAT
+
+
+class RunLog(Versioned):
     tuned: Tuned | None = None
     newest_version: int = 0
     entries: list[Entry] = []
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 class LearningFolder:
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / "learning"
-        self.experience_file = self.path / "experience.sqlite"
+        self.visits_file = self.path / "visits.sqlite"
         self.progress_file = self.path / "progress.pt"
-        self.history_file = self.path / "history.json"
+        self.log_file = self.path / "history.json"
         self.candidate_file = self.path / "candidate.safetensors"
 
-    def history(self) -> History:
+    def run_log(self) -> RunLog:
         try:
-            return History.model_validate_json(self.history_file.read_bytes())
+            data = self.log_file.read_bytes()
+            if Versioned.model_validate_json(data).format > FORMAT:
+                raise NewerFormat(self.log_file)
+            return RunLog.model_validate_json(data)
         except FileNotFoundError:
-            return History()
+            return RunLog()
         except ValidationError:
-            log.warning("%s is damaged; learning starts again from the factory policy", self.history_file)
-            return History()
+            log.warning("%s is damaged; learning starts again from the factory policy", self.log_file)
+            return RunLog()
 
-    def policy(self, backbone: str) -> Policy:
-        """The tuned policy if there is a sound one for this backbone, else the factory's."""
-        tuned = self.history().tuned
-        if tuned and tuned.backbone != backbone:
+    def policy(self, backbone: str, view: int | None = None) -> Policy:
+        """The tuned policy if there is a sound one for this backbone and view, else the factory's."""
+        tuned = self.run_log().tuned
+        if tuned is None:
+            return factory_policy()
+        file = self._policy_file(tuned.version)
+        data = file.read_bytes() if file.exists() else b""
+        if tuned.format != FORMAT:
+            log.warning("Policy %d is from an earlier release; using the factory policy", tuned.version)
+        elif tuned.backbone != backbone:
             log.warning("Policy %d was tuned for %s; using the factory policy", tuned.version, tuned.backbone)
-        elif tuned:
-            file = self._policy_file(tuned.version)
-            data = file.read_bytes() if file.exists() else b""
-            if hashlib.sha256(data).hexdigest() == tuned.sha256:
-                return Policy(load(data), tuned.version)
+        elif view not in (None, tuned.view):
+            log.info("Policy %d was tuned for another view; using the factory policy", tuned.version)
+        elif hashlib.sha256(data).hexdigest() != tuned.sha256:
             log.warning("%s is damaged; using the factory policy", file)
+        else:
+            return Policy(unpack(data), tuned.version)
         return factory_policy()
 
-    def record(self, entry: Entry, backbone: str = "") -> None:
-        """Add to the history. An accepted run's candidate becomes the policy, and a reset removes that."""
-        with locked(self.path):
-            history = self.history()
+    def record(self, entry: Entry, backbone: str = "", view: int = 0) -> None:
+        """Add to the log. An accepted run's candidate becomes the policy, and a reset removes that."""
+        with self._locked():
+            runs = self.run_log()
             if entry.outcome == "accepted":
-                history.newest_version += 1
-                file = self.candidate_file.replace(self._policy_file(history.newest_version))
-                digest = hashlib.sha256(file.read_bytes()).hexdigest()
-                history.tuned = Tuned(version=history.newest_version, backbone=backbone, sha256=digest)
+                runs.newest_version += 1
+                file = self.candidate_file.replace(self._policy_file(runs.newest_version))
+                runs.tuned = Tuned(
+                    format=FORMAT,
+                    version=runs.newest_version,
+                    backbone=backbone,
+                    view=view,
+                    sha256=hashlib.sha256(file.read_bytes()).hexdigest(),
+                    report=entry.report,
+                )
             elif entry.outcome == "reset":
-                history.tuned = None
-            entry.version = history.tuned.version if history.tuned else 0
-            history.entries = [*history.entries, entry][-MOST_ENTRIES:]
-            unfinished = self.history_file.with_suffix(".new")
-            unfinished.write_text(history.model_dump_json(indent=1))
+                runs.tuned = None
+            entry.version = runs.tuned.version if runs.tuned else 0
+            runs.format = FORMAT
+            runs.entries = [*runs.entries, entry.model_copy(update={"report": None})][-MOST_ENTRIES:]
             # After a reset by root, the daemon must still be able to read it.
-            unfinished.chmod(0o644)
-            unfinished.replace(self.history_file)
+            write_whole(self.log_file, runs.model_dump_json(indent=1).encode(), PUBLIC_MODE)
             for file in set(self.path.glob("policy-*")) - {self._policy_file(entry.version)}:
                 file.unlink()
             self.progress_file.unlink(missing_ok=True)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        with locked(self.path, wait=True):
+            # Made by root, the lock's file would shut the daemon out.
+            if os.geteuid() == 0:
+                owner = self.path.stat()
+                os.chown(self.path / "lock", owner.st_uid, owner.st_gid, follow_symlinks=False)
+            yield
 
     def _policy_file(self, version: int) -> Path:
         return self.path / f"policy-{version}.safetensors"

@@ -4,110 +4,162 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from math import inf
 
 from edge_summarizer.config.schema import Config
+from edge_summarizer.files import FOLDER_MODE
+from edge_summarizer.gate.view import View
 from edge_summarizer.samples import S
-from edge_summarizer.summary.summarizer import Step, Summarizer
-from edge_summarizer.tuning.experience import ExperienceStore
-from edge_summarizer.tuning.folder import Entry, LearningFolder
+from edge_summarizer.summary.steps import Step
+from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.tuning.folder import Entry, LearningFolder, NewerFormat
+from edge_summarizer.tuning.history import History
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.tuning.process import HOST_LOCK, Trainer, start_trainer
 
 log = logging.getLogger(__name__)
 
-# About a minute and a half of activity, and more than enough events to hold one out.
-LEAST_NEW_WINDOWS = 80
+# A run is due when this much of the history is new, or after a day with a little.
+LEAST_NEW_VISITS, LEAST_NEW_SHARE = 30, 0.25
+LEAST_NEW_VISITS_A_DAY = 5
+# A camera that is never idle gets a run that does not yield, so that it has one within each day.
+LONGEST_WAIT_SECONDS, LEAST_WAIT_SECONDS = 20 * 3600, 3 * 3600
+# A view changes with the light, so what is stored of it must be recent.
+VIEW_SAVE_SECONDS = 600.0
 RETRY_SECONDS = 60.0
 
 
 class IdleTuning:
+    """Keeps the camera's history, starts and stops its trainer, and swaps accepted policies in."""
+
     def __init__(
         self, config: Config, backbone: str, metrics: TuningMetrics, lock_name: str = HOST_LOCK
     ) -> None:
         self._config, self._backbone, self._metrics, self._lock_name = config, backbone, metrics, lock_name
         self._folder = LearningFolder(config.state_dir)
-        self._store: ExperienceStore | None = None
-        self._history_stamp: int | None = None
-        self._active_time = self._due_time = self._retry_time = -float("inf")
+        self._history: History | None = None
+        self._view: View | None = None
+        self._view_id: int | None = None
+        self._followed: tuple[int, int | None] | None = None
+        self._busy_time = self._due_time = self._run_time = self._view_time = self._retry_time = -inf
+        self._stream_time = 0.0
+        self._is_overdue = False
         self.trainer: Trainer | None = None
 
-    def note(self, step: Step[S], now: float) -> None:
-        if step.activity:
-            self._active_time = now
-            if self.trainer:
+    def note(self, step: Step[S], now: float, stream_time: float) -> None:
+        self._stream_time = stream_time
+        if step.is_busy:
+            self._busy_time = now
+            if self.trainer and not self._is_overdue:
                 self.trainer.interrupt()
-        for experience in step.experiences if self._config.finetune.enabled else ():
+        for trail in step.trails if self._config.finetune.enabled else ():
             is_stored = False
             with self._surviving(now):
-                is_stored = self._store is not None and self._store.add(experience)
-            self._metrics.dropped_windows.inc(not is_stored)
+                if self._history:
+                    self._history.add(trail, datetime.now(UTC) - timedelta(seconds=stream_time - trail.time))
+                    is_stored = True
+            self._metrics.dropped_visits.inc(not is_stored)
 
     def tick(self, summarizer: Summarizer[S], now: float) -> None:
         """Call before the first sample, and then about once a second. `now` is monotonic."""
-        if self._history_stamp is None:
-            self._active_time = self._due_time = now
+        if self._run_time == -inf:
+            self._busy_time = self._due_time = self._run_time = now
         if now < self._retry_time:
             return
         with self._surviving(now):
-            self._follow_history(summarizer)
-            if self.trainer and (entry := self.trainer.result()):
-                self.trainer = None
-                self._conclude(entry)
-                self._follow_history(summarizer)
+            self._follow_log(summarizer)
             if self._config.finetune.enabled:
+                self._follow_view(summarizer, now)
+                if self.trainer and (entry := self.trainer.result()):
+                    self._conclude(entry, now)
+                self._follow_log(summarizer)
                 self._start_if_due(now)
 
     def close(self) -> None:
         if self.trainer:
             self.trainer.stop()
-        if self._store:
-            self._store.close()
+        if self._history:
+            self._history.close()
+
+    def _follow_view(self, summarizer: Summarizer[S], now: float) -> None:
+        if self._history is None:
+            self._history, self._view = open_history(self._folder), None
+        view = summarizer.watcher.lookout.view
+        if view and (view is not self._view or now - self._view_time >= VIEW_SAVE_SECONDS):
+            if self._history.recognise(view, self._stream_time) and self._view_id is not None:
+                log.info("The camera shows a new view, so learning starts again")
+            self._view, self._view_id, self._view_time = view, self._history.view, now
+
+    def _follow_log(self, summarizer: Summarizer[S]) -> None:
+        """The policy changes with a finished run, with `policy --reset`, and with the view."""
+        file = self._folder.log_file
+        stamp = file.stat().st_mtime_ns if file.exists() else 0
+        # With the factory policy in use, merely getting to know the view changes nothing.
+        is_same = self._followed == (stamp, None) and not summarizer.policy.version
+        if (stamp, self._view_id) != self._followed and not is_same:
+            summarizer.adopt(self._folder.policy(self._backbone, self._view_id))
+            # A run that began before a reset or a move would bring back what no longer holds.
+            if self.trainer:
+                self.trainer.abandon()
+        self._followed = stamp, self._view_id
 
     def _start_if_due(self, now: float) -> None:
-        if self._store is None:
-            self._folder.path.mkdir(mode=0o750, parents=True, exist_ok=True)
-            self._store = ExperienceStore(self._folder.experience_file, self._backbone)
-        if self._store.new_windows < LEAST_NEW_WINDOWS:
+        if not (self._history and self._view_id and is_due(self._history, now - self._run_time)):
             self._due_time = now
-        elif not self.trainer and now - self._active_time >= self._config.finetune.idle_seconds:
-            self.trainer = start_trainer(self._config.state_dir, self._backbone, self._lock_name)
+        elif not self.trainer:
+            self._is_overdue = (
+                now - self._run_time >= LONGEST_WAIT_SECONDS and now - self._due_time >= LEAST_WAIT_SECONDS
+            )
+            if self._is_overdue or now - self._busy_time >= self._config.finetune.idle_seconds:
+                self.trainer = start_trainer(
+                    self._config.state_dir, self._backbone, self._view_id, self._lock_name
+                )
         self._metrics.waiting_seconds.set(now - self._due_time)
 
-    def _conclude(self, entry: Entry) -> None:
+    def _conclude(self, entry: Entry, now: float) -> None:
+        self.trainer = None
         self._metrics.count(entry)
         if entry.outcome == "interrupted":
             return
-        if self._store:
-            self._store.mark_used()
-        self._folder.record(entry, self._backbone)
-        log.log(
-            logging.WARNING if entry.outcome == "failed" else logging.INFO,
-            "Fine-tuning: %s",
-            entry.describe(),
-        )
-
-    def _follow_history(self, summarizer: Summarizer[S]) -> None:
-        """The history changes with a finished run, and with `policy --reset`."""
-        file = self._folder.history_file
-        stamp = file.stat().st_mtime_ns if file.exists() else 0
-        if stamp != self._history_stamp:
-            self._history_stamp = stamp
-            summarizer.adopt(self._folder.policy(self._backbone))
-            # A run that began at the policy before a reset would bring that policy back.
-            if self.trainer:
-                self.trainer.abandon()
+        self._run_time = now
+        if self._history:
+            self._history.mark_used()
+        self._folder.record(entry, self._backbone, self._view_id or 0)
+        level = logging.WARNING if entry.outcome == "failed" else logging.INFO
+        log.log(level, "Fine-tuning: %s", entry.describe())
 
     @contextmanager
     def _surviving(self, now: float) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error) as error:
+        except NewerFormat as error:
+            log.warning("Fine-tuning is off: %s", error)
+            self._retry_time = inf
+        except (OSError, ValueError, sqlite3.Error) as error:
             log.warning("Fine-tuning pauses for a minute: %s", error)
             self._retry_time = now + RETRY_SECONDS
             with suppress(OSError, sqlite3.Error):
-                store, self._store = self._store, None
-                if store:
-                    store.close()
-                if getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
-                    for file in self._folder.path.glob(self._folder.experience_file.name + "*"):
+                history, self._history = self._history, None
+                if history:
+                    history.close()
+                is_rotten = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+                if is_rotten or isinstance(error, ValueError):
+                    for file in self._folder.path.glob(self._folder.visits_file.name + "*"):
                         file.unlink()
+
+
+def open_history(folder: LearningFolder, seed: int | None = None) -> History:
+    folder.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
+    # The windows of format 1 fit no policy any more, and `forget` could not reach them.
+    for file in folder.path.glob("experience.sqlite*"):
+        file.unlink()
+    return History(folder.visits_file, seed)
+
+
+def is_due(history: History, seconds_since_run: float) -> bool:
+    if history.visits < LEAST_NEW_VISITS:
+        return False
+    if seconds_since_run >= LONGEST_WAIT_SECONDS:
+        return history.new_visits >= LEAST_NEW_VISITS_A_DAY
+    return history.new_visits >= max(LEAST_NEW_VISITS, LEAST_NEW_SHARE * history.visits)

@@ -29,9 +29,9 @@ class TuningMetrics:
             ["camera"],
             registry=registry,
         ).labels(camera)
-        self.dropped_windows = Counter(
+        self.dropped_visits = Counter(
             PREFIX + "windows_dropped_total",
-            "Active windows that were not stored",
+            "Visits that the history could not store",
             ["camera"],
             registry=registry,
         ).labels(camera)

@@ -17,7 +17,7 @@ HOST_LOCK = "\0edge-summarizer-trainer"
 FAREWELL_SECONDS = 0.5
 
 
-def start_trainer(state_dir: Path, backbone: str, lock_name: str) -> "Trainer | None":
+def start_trainer(state_dir: Path, backbone: str, view: int, lock_name: str) -> "Trainer | None":
     """None while another camera's trainer runs."""
     with socket.socket(socket.AF_UNIX) as lock:
         try:
@@ -26,7 +26,15 @@ def start_trainer(state_dir: Path, backbone: str, lock_name: str) -> "Trainer | 
             return None
         return Trainer(
             subprocess.Popen(
-                [sys.executable, "-P", "-m", "edge_summarizer.training.trainer", str(state_dir), backbone],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "edge_summarizer.training.trainer",
+                    str(state_dir),
+                    backbone,
+                    str(view),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 pass_fds=[lock.fileno()],

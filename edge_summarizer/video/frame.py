@@ -1,6 +1,7 @@
 """A decoded picture that is converted only when someone asks for its pixels."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -14,6 +15,7 @@ from av.video.reformatter import Interpolation, VideoReformatter
 
 from edge_summarizer.arrays import Pixels
 from edge_summarizer.config.schema import PictureConfig
+from edge_summarizer.samples import Box, Polygon
 
 # With this much left for the scaler to do, halving first hardly changes its result.
 LEAST_RATIO_TO_HALVE = 4
@@ -37,6 +39,8 @@ class Frame:
     captured_monotonic: float
     clockwise_degrees: int = 0
     pixel_aspect: float = 1.0
+    hidden: Sequence[Polygon] = ()
+    """Black in all pixels that it gives out."""
     _only_jpeg: Jpeg | None = field(default=None, init=False, repr=False)
 
     @property
@@ -51,8 +55,23 @@ class Frame:
     def size_bytes(self) -> int:
         return sum(plane.buffer_size for plane in self.picture.planes)
 
+    @property
+    def is_whole(self) -> bool:
+        return self._only_jpeg is None
+
     def rgb(self, width: int, height: int) -> Pixels:
         return self._upright(width, height, "rgb24")
+
+    def crop(self, box: Box, side: int) -> Pixels:
+        # No more of the frame's detail is converted than the crop can hold.
+        spare = min(box.width * self.width, box.height * self.height) / side
+        shrink = 1 << max(0, int(spare).bit_length() - 1)
+        width, height = self.width // shrink, self.height // shrink
+        left, top, right, bottom = np.rint(np.multiply(box, (width, height) * 2)).astype(int)
+        left, top = min(left, width - 1), min(top, height - 1)
+        part = self.rgb(width, height)[top : max(bottom, top + 1), left : max(right, left + 1)]
+        method = cv2.INTER_AREA if min(part.shape[:2]) > side else cv2.INTER_CUBIC
+        return np.asarray(cv2.resize(part, (side, side), interpolation=method), np.uint8)
 
     def jpeg(self, settings: PictureConfig) -> Jpeg:
         if self._only_jpeg:
@@ -73,7 +92,15 @@ class Frame:
         if self.clockwise_degrees % 180:
             width, height = height, width
         pixels = scaled(self.picture, width, height, pixel_format)
-        return np.ascontiguousarray(np.rot90(pixels, -self.clockwise_degrees // 90))
+        upright = np.ascontiguousarray(np.rot90(pixels, -self.clockwise_degrees // 90))
+        if self.hidden:
+            # With nothing to convert, these are the decoder's own pixels.
+            upright = upright.copy()
+        for polygon in self.hidden:
+            corners = [np.rint(np.multiply(polygon, upright.shape[1::-1])).astype(np.int32)]
+            # The outline covers the pixels that scaling has mixed with hidden ones.
+            cv2.polylines(cv2.fillPoly(upright, corners, (0, 0, 0)), corners, True, (0, 0, 0), thickness=2)
+        return upright
 
     def _upright_size(self) -> tuple[int, int]:
         # Stretch one side and never shrink the other, so that no detail is lost.

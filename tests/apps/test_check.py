@@ -57,6 +57,8 @@ def test_the_load_counts_the_backbone_calls_that_the_pipeline_really_makes(block
         calls.append(len(crops))
         return encoder(crops)
 
+    encode.facts = encoder.facts
+
     # On this clock a call takes a second, and nothing else takes any time.
     quiet, busy = measure_load(load_settings(None), encode, next(read_samples(block_clip)), 15, calls.__len__)
     assert quiet.elapsed == 0

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -85,3 +86,11 @@ def test_subjects_and_a_blind_view_reach_the_output(tmp_path, model_config, monk
     assert json.loads(result.stdout)["subjects"] == [listed]
     with read_index(tmp_path / "out") as index:
         assert [blind for (blind,) in index.execute("SELECT blind FROM spans")] == [0, 1]
+
+
+def test_explain_says_what_each_track_was_taken_for_and_why_it_was_sent(tmp_path, passing_car, model_config):
+    result = run_command(
+        "summarize", passing_car[0], "--out", tmp_path, "--backbone", "resnet18", "--explain"
+    )
+    assert re.search(r"Track \d+ at .* is subject 1 \(\w+ [\d.]+\): \w+", result.stderr)
+    assert re.search(r"Subject 1 is sent, worth [\d.]+: its first picture", result.stderr)

@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 import torchvision
 
+from benchmarks.watched import watch
 from edge_summarizer.backbone.build.prepare import prepare
 from edge_summarizer.backbone.build.seeded import write_seeded_weights
 from edge_summarizer.backbone.build.weights import HUB_REVISIONS, download_weights, load_network
@@ -17,6 +18,10 @@ from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.backbone.recipe import CAMERA_SHAPE, recipe_for
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import ConfigError
+from edge_summarizer.pipeline import head_for
+from edge_summarizer.scene import Scene, Script, Visit
+from edge_summarizer.shipped.checkpoints import factory_head, factory_policy
+from tests.support.daemons import run_command
 
 
 @pytest.fixture(scope="module")
@@ -32,13 +37,12 @@ def test_resnet152_from_a_local_file_equals_torchvision(tmp_path, crops):
 
     resnet = torchvision.models.resnet152().eval()
     resnet.load_state_dict(torch.load(weights))
-    resnet.fc = torch.nn.Identity()
     usual = torchvision.models.ResNet152_Weights.DEFAULT.transforms()
     pictures = torch.from_numpy(crops[:3]).permute(0, 3, 1, 2) / 255
     with torch.no_grad():
         expected = resnet(torchvision.transforms.Normalize(usual.mean, usual.std)(pictures)).numpy()
 
-    assert (encoder.width, encoder.identity[:10]) == (2048, "resnet152-")
+    assert (encoder.width, encoder.identity[:10]) == (1000, "resnet152-")
     assert 0.01 < np.abs(expected[0] - expected[1]).mean() < 10
     np.testing.assert_allclose(encoder(crops[:3]), expected, atol=1e-3)
 
@@ -46,7 +50,6 @@ def test_resnet152_from_a_local_file_equals_torchvision(tmp_path, crops):
 def test_a_training_checkpoint_gives_the_same_network_as_a_plain_file(small_weights, tmp_path):
     tensors = safetensors.torch.load_file(small_weights)
     wrapped = {f"module.{name}": value for name, value in tensors.items() if "num_batches" not in name}
-    wrapped["module.fc.weight"] = torch.zeros(7, 512)
     torch.save({"epoch": 3, "state_dict": wrapped}, tmp_path / "checkpoint.pth.tar")
     picture = torch.randint(256, (1, 32, 32, 3), dtype=torch.uint8)
     plain, other = (
@@ -58,6 +61,40 @@ def test_a_training_checkpoint_gives_the_same_network_as_a_plain_file(small_weig
 def test_weights_of_another_backbone_are_refused(small_weights):
     with pytest.raises(ConfigError, match=r"does not hold resnet50 weights.*model\.backbone"):
         load_network("resnet50", small_weights)
+
+
+def test_weights_for_other_classes_are_refused(small_weights, tmp_path):
+    tensors = safetensors.torch.load_file(small_weights) | {"fc.weight": torch.zeros(7, 512)}
+    torch.save(tensors, tmp_path / "seven.pth")
+    with pytest.raises(ConfigError, match="lacks the layer for ImageNet's 1000 classes"):
+        load_network("resnet18", tmp_path / "seven.pth")
+
+
+def test_prepare_refuses_weights_that_the_head_cannot_read_and_a_camera_does_without_names(
+    small_weights, model_config, tmp_path, caplog
+):
+    options = [
+        "--backbone",
+        "resnet18",
+        "--weights",
+        small_weights,
+        "--precision",
+        "float",
+        "--device",
+        "cpu",
+    ]
+    result = run_command("prepare", *options, "--cache-dir", tmp_path)
+    assert result.returncode == 1 and "test subjects were named right" in result.stderr.splitlines()[-1]
+
+    untrained = load_encoder(
+        ModelConfig(
+            backbone="resnet18", weights=small_weights, precision="float", device="cpu", cache_dir=tmp_path
+        )
+    )
+    samples = Scene(Script(12, [Visit("person", 2, seconds=7)])).samples(640, 360)
+    _, pick = watch(samples, untrained, head_for(untrained)).picks(factory_policy())
+    assert [subject.kind for subject in pick.subjects] == ["other"] and "cannot be named" in caplog.text
+    assert head_for(load_encoder(model_config)) is factory_head()
 
 
 def test_weights_that_are_not_finite_are_refused(small_weights, tmp_path):

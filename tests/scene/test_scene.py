@@ -126,7 +126,6 @@ def test_the_video_has_the_asked_shape_and_shows_the_scene(tmp_path):
 
 def test_a_crop_is_cut_from_the_full_size_picture():
     sample = SceneSample(Scene(Script(9, [Visit("van", 0)])), 2, 640, 360)
-    sample.release()
     assert np.array_equal(sample.crop(Box(0.25, 0.5, 0.53125, 1), 180), sample.rgb(640, 360)[180:, 160:340])
     for box in (Box(0, 0, 1, 1), Box(1, 1, 1, 1), Box(0.5, 0.1, 0.5, 0.9)):
         assert sample.crop(box, 64).shape == (64, 64, 3)

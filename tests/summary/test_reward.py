@@ -3,46 +3,62 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_summarizer.samples import Box
-from edge_summarizer.summary.moments import Sighting
-from edge_summarizer.summary.reward import flip_gains, greedy_picks, window_reward
-from edge_summarizer.summary.window import WINDOW_STEPS, build_window
-from tests.support.moments import passers_by
+from edge_summarizer.summary.reward import PRICE, bid_reward, flip_gains, pick_reward
+from edge_summarizer.summary.routine import Memory, Routine
+from edge_summarizer.summary.window import WINDOW_STEPS, Sent, build_window
+from tests.support.moments import flag, visit
 
-ACROSS, DOWN = np.eye(2, dtype=np.float32)
-
-
-def seen(subject, merit, feature=ACROSS):
-    return Sighting(subject, Box(0, 0, 1, 1), 0.1, 1, merit, 1, feature)
+STEPS = np.arange(WINDOW_STEPS)
 
 
-def reward(window, *steps):
-    return window_reward(window, np.isin(np.arange(WINDOW_STEPS), steps)[None])[0]
+def gains(merits, sent_merit=None):
+    rows = visit(steps=WINDOW_STEPS)
+    sent = [Sent(-5, np.append(sent_merit, rows[0, 1:]))] if sent_merit else []
+    rows[:, 0] = np.pad(merits, (0, WINDOW_STEPS - len(merits)))
+    return build_window(rows, 0, sent).gains
 
 
 def test_a_subject_is_paid_once_by_its_best_picture():
-    window = build_window([[seen(1, 10)], [seen(1, 5)]], {}, [])
-    assert reward(window) == 0
-    assert reward(window, 0) == pytest.approx(1 - 0.4)
-    assert reward(window, 1) == pytest.approx(0.5 * 0.994 - 0.4)
-    assert reward(window, 0, 1) == pytest.approx(1 - 2 * 0.4 - 0.1)
+    rewards = [pick_reward(gains([10, 5]), np.isin(STEPS, steps)) for steps in ([], [0], [1], [0, 1])]
+    assert rewards == pytest.approx([0, 1 - 0.4, 0.5 * 0.994 - 0.4, 1 - 2 * 0.4])
 
 
-def test_unlike_pictures_earn_more_than_alike_ones():
-    alike, unlike = (build_window([[seen(1, 10)], [seen(2, 10, other)]], {}, []) for other in (ACROSS, DOWN))
-    assert reward(unlike, 0, 1) - reward(alike, 0, 1) == pytest.approx(0.1, abs=1e-6)
-    assert reward(build_window([[seen(1, 10)]], {}, [ACROSS]), 0) == pytest.approx(1 - 0.4 - 0.1)
+def test_a_sent_subject_pays_again_only_for_a_far_better_picture():
+    assert gains([10], sent_merit=7).max() < PRICE < gains([10], sent_merit=3).max()
 
 
-@pytest.mark.parametrize(("sent_merit", "picks"), [(9, 0), (3, 1)])
-def test_a_sent_subject_is_sent_again_only_for_a_far_better_picture(sent_merit, picks):
-    assert greedy_picks(build_window([[seen(1, 10)]], {1: sent_merit}, [])).sum() == picks
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=WINDOW_STEPS, max_size=WINDOW_STEPS))
+def test_flip_gains_equal_the_difference_of_two_rewards(steps):
+    values, picked = np.array([value / 5 for value, _ in steps]), np.array([pick for _, pick in steps])
+    each_step = np.eye(WINDOW_STEPS, dtype=bool)
+    expected = pick_reward(values, picked | each_step) - pick_reward(values, picked & ~each_step)
+    assert flip_gains(values, picked) == pytest.approx(expected, abs=1e-5)
 
 
-@given(st.integers(0, 99), st.lists(st.booleans(), min_size=WINDOW_STEPS, max_size=WINDOW_STEPS))
-def test_flip_gains_equal_the_difference_of_two_rewards(seed, picks):
-    steps = [moment.sightings for moment in passers_by(4, seed, every_seconds=1, width=4)]
-    window = build_window(steps, {1: 20}, [np.eye(4, dtype=np.float32)[0]])
-    picked, each_step = np.array([picks]), np.eye(WINDOW_STEPS, dtype=bool)
-    expected = window_reward(window, picked | each_step) - window_reward(window, picked & ~each_step)
-    assert flip_gains(window, picked)[0] == pytest.approx(expected, abs=1e-4)
+@pytest.mark.parametrize("worth", [0, 0.3, 0.9])
+def test_the_best_bid_is_the_worth(worth):
+    bids = np.linspace(0, 1, 101)
+    assert bids[bid_reward(bids, worth).argmax()] == pytest.approx(worth)
+
+
+@pytest.fixture(scope="module")
+def routine():
+    return Routine(
+        [Memory(visit(seed)) for seed in range(40)] + [Memory(flag(seed), minutes=9) for seed in range(9)]
+    )
+
+
+@pytest.mark.parametrize(
+    "oddity",
+    [{"speed": 0.35}, {"speed": -0.1}, {"speed": 0}, {"at": (0.5, 0.2)}, {"kind": "vehicle"}],
+    ids=str,
+)
+def test_hindsight_finds_what_is_unusual_in_motion_place_or_look(routine, oddity):
+    assert routine.hindsight(visit(99)).novelty.mean() < 0.3
+    assert routine.hindsight(visit(99, **oddity)).novelty.mean() > 0.7
+
+
+def test_only_the_like_of_a_recurring_nuisance_is_junk(routine):
+    elsewhere, walker_there = visit(99, "other", speed=0, at=(0.8, 0.3)), visit(99, speed=0, at=(0.3, 0.3))
+    unnamed_there = visit(99, speed=0, at=(0.3, 0.3), is_protected=False)
+    assert [routine.junk(rows) for rows in (flag(99), elsewhere, walker_there, unnamed_there)] == [1, 0, 0, 0]

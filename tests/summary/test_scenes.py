@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks.drawn import judge
+from benchmarks.watched import watch
 from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.scene import Nuisance, Scene, Script, ViewChange, Visit
-from edge_summarizer.shipped.checkpoints import factory_policy
+from edge_summarizer.scene import Nuisance, Scene, SceneSample, Script, ViewChange, Visit
+from edge_summarizer.shipped.checkpoints import factory_head, factory_policy
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.summary.watcher import Watcher
-from edge_summarizer.training.rollout import roll_out, watch
 
 
 class Spoiled:
@@ -18,6 +18,15 @@ class Spoiled:
     def __init__(self, sample, spoil):
         self.time, self.width, self.height = sample.time, sample.width, sample.height
         self.rgb = lambda width, height: spoil(sample.rgb(width, height), sample.time)
+        self.crop = lambda box, side: SceneSample.crop(self, box, side)
+
+
+def new_summarizer(encoder, **settings):
+    return Summarizer(Watcher(encoder, factory_head(), **settings), factory_policy())
+
+
+def kinds(picks):
+    return [subject.kind for pick in picks for subject in pick.subjects]
 
 
 @pytest.fixture(scope="module")
@@ -32,12 +41,12 @@ def summarize(encoder):
     def run(script, per_second=5, spoil=lambda picture, time: picture, **settings):
         scene, summarizer, picks = (
             Scene(script, seed=7),
-            Summarizer(encoder, factory_policy(), **settings),
+            new_summarizer(encoder, **settings),
             [],
         )
-        for sample in scene.samples(per_second=per_second):
+        for sample in scene.samples(640, 360, per_second):
             new = summarizer.push(Spoiled(sample, spoil)).picks
-            assert all(sample.time - pick.sample.time <= 6 for pick in new)
+            assert all(sample.time - pick.sample.time <= 7.5 for pick in new)
             picks += new
         opening, *picks = picks + summarizer.flush().picks
         assert (opening.reason, opening.sample.time) == ("scene", 0)
@@ -52,15 +61,32 @@ def assert_all_caught_and_nothing_else(scene, picks):
 
 
 def test_a_quiet_scene_gives_only_the_opening_view_and_never_runs_the_network_again(encoder):
-    summarizer = Summarizer(encoder, factory_policy())
+    summarizer = new_summarizer(encoder)
     steps = [summarizer.push(sample) for sample in Scene(Script(70)).samples()] + [summarizer.flush()]
     assert [pick.reason for step in steps for pick in step.picks] == ["scene"]
     assert sum(step.embedded for step in steps) == 1
-    assert not any(step.activity or step.experiences for step in steps)
+    assert not any(step.activity or step.trails for step in steps)
 
 
 @pytest.mark.parametrize(
-    "kind", ["foliage", "water", "rain", "noise", "shake", "exposure", "clouds", "dusk", "lights", "infrared"]
+    "kind",
+    [
+        "foliage",
+        "water",
+        "rain",
+        "noise",
+        "shake",
+        "exposure",
+        "clouds",
+        "dusk",
+        "lights",
+        "infrared",
+        "drops",
+        "insects",
+        "headlights",
+        "snow",
+        "beacon",
+    ],
 )
 def test_a_nuisance_gives_no_keyframe_and_hides_no_subject(summarize, kind):
     scene, picks = summarize(Script(30, [Visit("person", 13, seconds=8)], [Nuisance(kind, 5, 25)]))
@@ -137,9 +163,10 @@ def test_sensitivity_decides_about_a_very_faint_subject(summarize):
     assert [len(summarize(script, sensitivity=level)[1]) for level in (0, 1)] == [0, 1]
 
 
-def test_a_camera_with_one_frame_a_second_still_catches_subjects_in_time(summarize):
-    visits = [Visit("person", 6), Visit("car", 22), Visit("cyclist", 30)]
-    assert_all_caught_and_nothing_else(*summarize(Script(45, visits), per_second=1))
+@pytest.mark.parametrize("per_second", [1, 0.4])
+def test_a_slow_camera_still_catches_subjects_in_time(summarize, per_second):
+    visits = [Visit("person", 11, seconds=16), Visit("car", 38.5), Visit("cyclist", 52)]
+    assert_all_caught_and_nothing_else(*summarize(Script(65, visits), per_second=per_second))
 
 
 def test_the_next_visitor_at_a_door_is_news_although_the_last_one_waited_there(summarize):
@@ -149,7 +176,8 @@ def test_the_next_visitor_at_a_door_is_news_although_the_last_one_waited_there(s
     ]
 
     def show_only_the_doorstep(picture, time):
-        picture[:, :148], picture[:, 176:] = picture[:1, :148], picture[:1, 176:]
+        left, right = (picture.shape[1] * edge // 320 for edge in (148, 176))
+        picture[:, :left], picture[:, right:] = picture[:1, :left], picture[:1, right:]
         return picture
 
     _, picks = summarize(Script(66, visits), spoil=show_only_the_doorstep)
@@ -159,7 +187,8 @@ def test_the_next_visitor_at_a_door_is_news_although_the_last_one_waited_there(s
 @pytest.mark.parametrize("pixels", [30, 80])
 def test_a_sideways_turn_is_a_change_of_view(summarize, pixels):
     _, [pick] = summarize(
-        Script(14), spoil=lambda picture, time: np.roll(picture, pixels * (time > 6), axis=1)
+        Script(14),
+        spoil=lambda picture, time: np.roll(picture, pixels * picture.shape[1] // 320 * (time > 6), axis=1),
     )
     assert pick.reason == "scene"
 
@@ -170,9 +199,118 @@ def test_light_in_a_pitch_dark_room_is_no_news_but_the_one_who_comes_with_it_is(
     assert [(pick.reason, pick.sample.time > 16) for pick in picks] == [("scene", False), ("activity", True)]
 
 
-def test_scores_are_the_same_whether_samples_come_one_by_one_or_as_one_batch(encoder):
-    samples = list(Scene(Script(16, [Visit("person", 1), Visit("car", 5)])).samples())
-    summarizer = Summarizer(encoder, factory_policy())
+def test_picks_are_the_same_whether_samples_come_one_by_one_or_as_one_batch(encoder):
+    samples = list(Scene(Script(16, [Visit("person", 1), Visit("car", 5)])).samples(640, 360))
+    summarizer = new_summarizer(encoder)
     steps = [summarizer.push(sample) for sample in samples] + [summarizer.flush()]
-    batched = roll_out(factory_policy(), watch(Watcher(encoder), samples))
-    assert [score for step in steps for score in step.scores] == batched.scores != []
+    live, batched = (
+        [pick for step in steps for pick in step.picks],
+        watch(samples, encoder).picks(factory_policy()),
+    )
+    assert [(pick.sample.time, pick.subjects) for pick in live] == [
+        (pick.sample.time, pick.subjects) for pick in batched
+    ]
+    assert len(live) == 3 and not summarizer.waiting
+
+
+def test_each_subject_has_its_name_its_own_box_and_a_new_id(summarize):
+    visits = [
+        Visit("person", 2, seconds=7),
+        Visit("van", 4, leftward=True),
+        Visit("cyclist", 11),
+        Visit("deer", 17, seconds=6),
+    ]
+    scene, picks = summarize(Script(26, visits))
+    subjects = {subject.id: (subject, pick.sample.time) for pick in picks for subject in pick.subjects}
+    assert [subjects[number][0].kind for number in (1, 2, 3, 4)] == ["person", "vehicle", "person", "animal"]
+    for event, (_, (subject, time)) in zip(scene.events, sorted(subjects.items()), strict=True):
+        assert subject.box.overlap(event.box(time)) > 0.5
+
+
+def test_something_solid_that_has_no_name_is_sent_all_the_same(summarize):
+    scene, picks = summarize(Script(16, [Visit("cart", 3)]))
+    assert_all_caught_and_nothing_else(scene, picks)
+
+
+def test_a_traveller_is_sent_as_other_when_the_network_has_no_time(summarize, monkeypatch):
+    monkeypatch.setattr("edge_summarizer.summary.judge.MOST_SAVED_CROPS", 0)
+    assert kinds(summarize(Script(14, [Visit("person", 2, seconds=8)]))[1]) == ["other"]
+
+
+def test_people_who_walk_side_by_side_are_two_subjects(summarize):
+    _, picks = summarize(
+        Script(16, [Visit("person", 2, size=1.3, look=1), Visit("person", 2.65, size=1.3, look=2)])
+    )
+    assert len({subject.id for pick in picks for subject in pick.subjects}) == 2
+
+
+def test_someone_who_came_in_the_dark_and_stands_still_is_sent_when_the_light_returns(summarize):
+    script = Script(
+        26, [Visit("person", 7, seconds=4, size=1.5, stop_seconds=30)], [Nuisance("blackout", 5, 16)]
+    )
+    _, picks = summarize(script)
+    assert [pick.is_dark for pick in picks] == [True, False] and kinds(picks) == ["person"]
+
+
+def test_a_light_that_goes_off_after_each_visitor_gives_two_dark_pictures_and_all_visitors(summarize):
+    starts = range(3, 50, 10)
+    visits = [Visit("person", start, seconds=4, look=start) for start in starts]
+    _, picks = summarize(
+        Script(53, visits, [Nuisance("blackout", start + 5, start + 10) for start in starts])
+    )
+    assert sum(pick.is_dark for pick in picks) == 2 and kinds(picks) == ["person"] * 5
+
+
+@pytest.mark.parametrize("is_taken", [True, False])
+def test_the_view_after_a_cover_is_sent_if_something_was_taken(summarize, is_taken):
+    def with_box(picture, time):
+        if time < 8 or (time >= 12 and not is_taken):
+            height, width = picture.shape[:2]
+            picture[height // 2 : 2 * height // 3, width // 5 : width // 3] = 200, 40, 160
+        return picture if not 5 <= time < 12 else picture * 0
+
+    _, picks = summarize(Script(18), spoil=with_box)
+    assert [(pick.reason, pick.is_dark) for pick in picks] == [
+        ("scene", True),
+        *[("scene", False)] * is_taken,
+    ]
+
+
+def test_a_covered_lens_is_a_lasting_state_although_the_clock_ticks(encoder):
+    summarizer, scene = (
+        new_summarizer(encoder),
+        Scene(Script(30, view_changes=[ViewChange("covered", 4, 24)])),
+    )
+    blind = [sample.time for sample in scene.samples(640, 360) if summarizer.push(sample).is_blind]
+    assert blind == pytest.approx(np.arange(6, 23.9, 0.2))
+
+
+def test_a_change_in_an_ignored_part_is_no_change_of_view(summarize):
+    def with_screen(picture, time):
+        width = picture.shape[1] * 4 // 5
+        picture[:, :width] = picture[::-1, :width] if time > 4 else picture[:, :width]
+        return picture
+
+    screen = [(0, 0), (0.8, 0), (0.8, 1), (0, 1)]
+    assert [len(summarize(Script(10), spoil=with_screen, ignore=ignore)[1]) for ignore in ([], [screen])] == [
+        1,
+        0,
+    ]
+
+
+def test_a_subject_is_sent_again_in_each_new_zone_and_its_passages_are_told(encoder):
+    zones = {"gate": [(0.75, 0), (1, 0), (1, 1), (0.75, 1)], "roof": [(0, 0), (1, 0), (1, 0.1)]}
+    summarizer = new_summarizer(encoder, zones=zones)
+    steps = [
+        summarizer.push(sample)
+        for sample in Scene(Script(22, [Visit("person", 2, seconds=14)])).samples(640, 360)
+    ]
+    assert [(each.id, each.zones) for step in steps for pick in step.picks for each in pick.subjects] == [
+        (1, ()),
+        (1, ("gate",)),
+    ]
+    first, *_, last = passages = [each for step in steps for each in step.passages]
+    assert (first.event, last.event, last.subject.kind) == ("arrived", "left", "person") and first.time < 4.5
+    assert last.stayed_seconds == pytest.approx(13.5, abs=1.5) and {each.subject.id for each in passages} == {
+        1
+    }

@@ -1,24 +1,55 @@
-"""Made-up moments, for testing what comes after the gate."""
-
-from types import SimpleNamespace
+"""Made-up visits, for testing what comes after the watcher."""
 
 import numpy as np
 
+from benchmarks.watched import Stamp, Watched
 from edge_summarizer.arrays import unit_length
-from edge_summarizer.samples import Box
-from edge_summarizer.summary.moments import Moment, Sighting
+from edge_summarizer.gate.view import View
+from edge_summarizer.samples import Box, Subject
+from edge_summarizer.scene import Scene, Script
+from edge_summarizer.summary import sightings as column
+from edge_summarizer.summary.sightings import Moment, Sighting
+from edge_summarizer.summary.steps import Trail
+from edge_summarizer.summary.visit import KIND_NAMES
 
 
-def passers_by(seconds, seed=0, every_seconds=3, width=32):
-    """Subjects that grow and shrink as they pass, often several at once."""
+def visit(seed=0, kind="person", steps=25, speed=0.1, at=(0.5, 0.6), is_protected=None):
+    """The rows of one that grows and shrinks as it passes `at`. Those of a kind look alike."""
     rng = np.random.default_rng(seed)
-    steps = [[] for _ in range(seconds * 5)]
-    for subject, start in enumerate(range(0, len(steps), every_seconds * 5), 1):
-        feature = unit_length(rng.standard_normal(width).astype(np.float32))
-        merits = 50 * np.hanning(rng.integers(6, 30))[1:-1]
-        for step, merit in zip(steps[start + rng.integers(5) :], merits, strict=False):
-            step.append(Sighting(subject, Box(0.2, 0.2, 0.4, 0.6), 0.05, 0.8, float(merit), 1.0, feature))
-    return [
-        Moment(index / 5, SimpleNamespace(time=index / 5) if step else None, tuple(step))
-        for index, step in enumerate(steps)
-    ]
+    usual_look = np.random.default_rng(KIND_NAMES.index(kind)).standard_normal(24)
+    rows = np.zeros((steps, column.COLUMNS), np.float32)
+    seconds, speed = np.arange(steps) / 5, speed * rng.uniform(0.85, 1.15)
+    rows[:, column.MERIT] = 50 * np.hanning(steps + 2)[1:-1]
+    rows[:, column.PLACE] = np.outer(seconds - seconds.mean(), (speed, 0)) + rng.normal(at, 0.01)
+    rows[:, column.SIZE] = np.log(rng.normal((0.06, 0.25), 0.005))
+    rows[:, column.VELOCITY] = speed, 0
+    rows[:, column.AGE] = seconds
+    rows[:, column.PROTECTED] = kind != "other" if is_protected is None else is_protected
+    rows[:, column.KINDS] = np.equal(KIND_NAMES, kind)
+    rows[:, column.LOOK] = unit_length(usual_look + 0.3 * rng.standard_normal(24))
+    return rows
+
+
+def flag(seed=0):
+    return visit(seed, "other", speed=0, at=(0.3, 0.3))
+
+
+def trails(visits, every_seconds=20):
+    return [Trail(float(every_seconds * number), rows, number) for number, rows in enumerate(visits, 1)]
+
+
+def picks_of(policy, visits, starts=None):
+    """Each visit is a subject, numbered from 1. By default they come ten seconds apart."""
+    steps = {}
+    for number, (rows, start) in enumerate(zip(visits, starts or range(0, 10_000, 50), strict=False), 1):
+        subject = Subject(
+            number, KIND_NAMES[rows[0, column.KINDS].argmax()], 1.0, Box(0, 0, number / 1000, 1)
+        )
+        for step, row in enumerate(rows, start):
+            steps.setdefault(step, []).append(Sighting(subject, 0, row, row[column.LOOK]))
+    moments = [Moment(step / 5, Stamp(step / 5, step / 5), tuple(steps[step])) for step in sorted(steps)]
+    return Watched(moments).picks(policy)
+
+
+def yard_view(shift=0, seed=0):
+    return View(np.roll(Scene(Script(1), seed).render(0, 320, 176), shift, axis=1))

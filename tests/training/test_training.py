@@ -2,54 +2,92 @@ import numpy as np
 import pytest
 import torch
 
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
-from edge_summarizer.summary.policy import FEATURE_PATH, Policy
-from edge_summarizer.summary.window import STRIDE_STEPS
-from edge_summarizer.training import factory
-from edge_summarizer.training.finetune import Tuning, judge
-from edge_summarizer.training.policy_network import PolicyNetwork
-from edge_summarizer.training.rollout import mean_reward, roll_out
+from edge_summarizer.summary.head import CLASSES, Head
+from edge_summarizer.summary.policy import Policy
+from edge_summarizer.summary.reward import without_history
+from edge_summarizer.summary.routine import Memory
+from edge_summarizer.training import examples, factory, finetune, head
+from edge_summarizer.training.policy import PolicyNetwork
+from edge_summarizer.training.rollout import Lesson, roll_out
 from tests.support.daemons import run_command
-from tests.support.moments import passers_by
+from tests.support.moments import visit
 
 
-@pytest.fixture(scope="module")
-def experiences():
-    return roll_out(factory_policy(), passers_by(30, seed=9)).experiences
-
-
-def test_reinforce_raises_the_reward_on_unseen_moments(monkeypatch, experiences):
-    monkeypatch.setattr(factory, "CLIPS_PER_ROLLOUT", 6)
-    monkeypatch.setattr(factory, "BATCH", 8)
-    torch.manual_seed(0)
-    before = mean_reward(PolicyNetwork().policy(), experiences)
-    trained = factory.train([passers_by(120)], steps=80, seed=0)
-    assert mean_reward(trained, experiences) > before + 0.2
-    assert mean_reward(unpack(pack(trained)), experiences) == pytest.approx(
-        mean_reward(trained, experiences), abs=0.03
+def mean_reward(policy):
+    visits = [visit(seed, "other", steps=seed) for seed in range(5, 30)]
+    return np.mean(
+        [each.reward for each in roll_out(policy, [Lesson(rows, without_history(rows)) for rows in visits])]
     )
 
 
-def test_tuning_grows_the_feature_path_from_zero_and_resumes_where_it_stopped(tmp_path, experiences):
-    tuning = Tuning(factory_policy(), experiences, seed=0)
-    assert not tuning.candidate().weights[FEATURE_PATH].any()
-    tuning.step()
+def test_reinforce_raises_the_reward_on_unseen_visits(monkeypatch):
+    monkeypatch.setattr(factory, "VISITS_PER_ROLLOUT", 40)
+    monkeypatch.setattr(factory, "BATCH", 16)
+    torch.manual_seed(0)
+    trained = factory.train([visit(100 + seed, steps=seed) for seed in range(6, 40, 3)], steps=120, seed=0)
+    assert mean_reward(trained) > mean_reward(PolicyNetwork().policy()) + 0.3
+    assert mean_reward(Policy(unpack(pack(trained.weights)))) == pytest.approx(mean_reward(trained), abs=0.03)
+
+
+def test_training_keeps_rows_and_no_frame(model_config):
+    samples = Scene(Script(10, [Visit("car", 2)])).samples(640, 360)
+    [rows] = factory.visits_in(samples, load_encoder(model_config))
+    assert isinstance(rows, np.ndarray) and 8 < len(rows) < 20
+
+
+def test_tuning_resumes_only_its_own_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(finetune, "VISITS_PER_ROUND", 10)
+    monkeypatch.setattr(finetune, "STEPS_PER_ROUND", 1)
+    tuning, resumed, other = (
+        finetune.Tuning([Memory(visit(seed)) for seed in range(12)], 0) for _ in range(3)
+    )
+    tuning.train_round()
     tuning.save(tmp_path / "progress.pt", "origin")
-    resumed, other = (Tuning(factory_policy(), experiences, seed=0) for _ in range(2))
     resumed.resume(tmp_path / "progress.pt", "origin")
     other.resume(tmp_path / "progress.pt", "another origin")
-    assert (resumed.steps_done, other.steps_done) == (1, 0)
-    assert resumed.candidate().weights[FEATURE_PATH].any()
+    assert (resumed.rounds_done, other.rounds_done) == (1, 0)
+    biases = [each.network.policy().weights["head.bias"].tolist() for each in (tuning, resumed, other)]
+    assert biases[0] == biases[1] != biases[2] == factory_policy().weights["head.bias"].tolist()
 
 
-def test_only_a_finite_and_better_candidate_wins(experiences):
-    good = factory_policy()
-    silent, broken = (
-        Policy(dict(good.weights) | {"head.bias": np.float32([bias])}) for bias in (-100, np.nan)
-    )
-    assert judge(silent, good, experiences).is_better
-    assert not any(judge(good, other, experiences).is_better for other in (good, silent, broken))
-    assert not judge(silent, broken, experiences).is_better
+def test_one_lucky_event_is_no_win_however_many_visits_it_holds():
+    tuning = finetune.Tuning([Memory(visit(seed)) for seed in range(12)], 0)
+    held_out = [Memory(visit(seed), event=min(seed, 4)) for seed in range(30)]
+    assert len(finetune.Trial(held_out, tuning).rewards(factory_policy())) == 5
+    assert not finetune.is_clear_win(np.array([0, 0, 0, 0, 0.5]))
+    assert finetune.is_clear_win(np.array([0.01, 0.02, 0.01, 0.03, 0.02]))
+
+
+def test_a_head_fitted_on_drawn_scenes_tells_the_tracks_of_another_apart(model_config, monkeypatch):
+    monkeypatch.setattr(examples, "SCENE_SECONDS", 60)
+    monkeypatch.setattr(examples, "SCENE_SIZES", [(320, 180)])
+    monkeypatch.setattr(examples, "MOST_EMBEDDED_TRACKS", 12)
+    monkeypatch.setattr(head, "INNER_FOLDS", 2)
+    encode = load_encoder(model_config)
+    fitted = Head(unpack(pack(head.fit_head(examples.gather(encode, [], None, drawn=3)).weights)))
+    beliefs = {True: [], False: []}
+    for each in examples.from_drawing(encode, 3):
+        if each.crops:
+            glances = head.glances_of(each, fitted)
+            beliefs[each.classes != {CLASSES[-1]}].append(
+                max(fitted.belief(cues, glances) for cues in each.cues)
+            )
+    assert np.median(beliefs[True]) > 0.5 > np.median(beliefs[False])
+
+
+def test_footage_is_labelled_by_its_events_and_empty_spans():
+    labels = {"events": [{"start": 10, "end": 20, "kind": "animal"}], "empty": [[0, 8]]}
+    tracks = [examples.Example("yard", boxes=dict.fromkeys(times)) for times in ([1, 7], [7, 9], [11, 12])]
+    for track in tracks:
+        examples.label_by_time(track, labels)
+    assert [(each.classes, each.is_certain) for each in tracks] == [
+        ({"nuisance"}, True),
+        (set(), False),
+        ({"animal"}, False),
+    ]
 
 
 def test_train_names_a_missing_video(model_config, tmp_path):
@@ -58,19 +96,3 @@ def test_train_names_a_missing_video(model_config, tmp_path):
     )
     assert result.returncode != 0 and "absent.mp4" in result.stderr.splitlines()[-1]
     assert "Traceback" not in result.stderr
-
-
-def test_a_candidate_that_plans_well_but_never_acts_is_refused(experiences):
-    class Dawdler(Policy):
-        def score(self, window, state):
-            probabilities, state = super().score(window, state)
-            return probabilities * (np.arange(len(probabilities)) >= STRIDE_STEPS), state
-
-    class Hasty(Policy):
-        def score(self, window, state):
-            probabilities, state = super().score(window, state)
-            return probabilities * (np.arange(len(probabilities)) < STRIDE_STEPS), state
-
-    weights = factory_policy().weights
-    verdict = judge(Hasty(weights), Dawdler(weights), experiences)
-    assert verdict.reward_after > verdict.reward_before and not verdict.is_better

@@ -1,35 +1,37 @@
 """The daemon's side of fine-tuning, with the real trainer process."""
 
+import json
 import os
+import shutil
 import signal
 import uuid
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
-import torch
 from prometheus_client import CollectorRegistry
-from safetensors.numpy import save
 
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.scene import Scene, Script, Visit
-from edge_summarizer.shipped.checkpoints import factory_policy
-from edge_summarizer.summary.summarizer import Step, Summarizer
-from edge_summarizer.training.finetune import STEPS
-from edge_summarizer.training.rollout import roll_out
-from edge_summarizer.tuning.experience import read_split
-from edge_summarizer.tuning.folder import Entry, LearningFolder
+from edge_summarizer.shipped.checkpoints import factory_head, factory_policy, pack
+from edge_summarizer.summary.steps import Step
+from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
+from edge_summarizer.tuning.history import DAY_SECONDS, read_memories
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from tests.support.daemons import Daemon, run_command, write_config
 from tests.support.keyframes import wait_for
-from tests.support.moments import passers_by
+from tests.support.moments import flag, picks_of, trails, visit, yard_view
 
 # The trainer gets only the CPU time that all other tests leave.
 PATIENCE_SECONDS = 900
+WALKERS_AND_A_FLAG = trails(flag(seed) if seed % 3 == 0 else visit(seed) for seed in range(90))
 
 
 class Camera:
@@ -37,7 +39,8 @@ class Camera:
 
     def __init__(self, state_dir, lock_name=None, backbone="resnet"):
         self.registry, self.folder = CollectorRegistry(), LearningFolder(state_dir)
-        self.summarizer = Summarizer(encode=None, policy=factory_policy())
+        self.lookout = SimpleNamespace(view=yard_view())
+        self.summarizer = Summarizer(SimpleNamespace(lookout=self.lookout), factory_policy())
         config = Config(camera={"url": "unused"}, state_dir=state_dir)
         metrics = TuningMetrics(self.registry, "gate")
         self.tuning = IdleTuning(config, backbone, metrics, lock_name or f"\0{uuid.uuid4()}")
@@ -46,8 +49,8 @@ class Camera:
     def tick(self, now):
         self.tuning.tick(self.summarizer, now)
 
-    def see(self, experiences, now):
-        self.tuning.note(Step(experiences=experiences, activity=0.1), now)
+    def see(self, its_trails, now, is_busy=True):
+        self.tuning.note(Step(trails=its_trails, activity=0.1, is_busy=is_busy), now, now)
 
     def metric(self, name, **labels):
         return self.registry.get_sample_value(f"edge_summarizer_finetune_{name}", {"camera": "gate"} | labels)
@@ -62,76 +65,99 @@ class Camera:
         self.tuning.close()
 
 
-@pytest.fixture(scope="module")
-def two_minutes():
-    return roll_out(factory_policy(), passers_by(120)).experiences
-
-
 @pytest.fixture
 def camera(tmp_path):
     with closing(Camera(tmp_path)) as camera:
         yield camera
 
 
-def install_timid_policy(state_dir, backbone="resnet"):
-    """Version 1, which tuning can surely improve on."""
+def install_policy(state_dir, backbone="resnet"):
+    """Version 1, for the first view. It bids far more than the factory's."""
     folder, weights = LearningFolder(state_dir), dict(factory_policy().weights)
     folder.path.mkdir(parents=True, exist_ok=True)
-    folder.candidate_file.write_bytes(save(weights | {"head.bias": weights["head.bias"] - np.float32(40)}))
-    folder.record(Entry(outcome="accepted"), backbone)
+    folder.candidate_file.write_bytes(
+        pack(weights | {"head.bias": weights["head.bias"] + np.float32([0, 9])})
+    )
+    folder.record(Entry(outcome="accepted"), backbone, view=1)
     return folder
 
 
-def test_a_run_yields_resumes_is_adopted_survives_a_restart_and_can_be_undone(tmp_path, camera, two_minutes):
-    install_timid_policy(tmp_path)
-    camera.see(two_minutes, now=120)
+def test_a_run_yields_resumes_learns_the_routine_survives_a_restart_and_can_be_undone(tmp_path, camera):
+    camera.see(WALKERS_AND_A_FLAG, now=120)
     camera.tick(179)
     assert camera.tuning.trainer is None
     camera.tick(180)
     trainer = psutil.Process(camera.tuning.trainer.process.pid)
-    # It catches SIGTERM only while it takes steps.
-    wait_for(lambda: int(read_status(trainer.pid)["SigCgt"], 16) & 1 << 14, PATIENCE_SECONDS)
-    assert (trainer.nice(), os.sched_getscheduler(trainer.pid)) == (19, os.SCHED_IDLE)
+    wait_for(lambda: os.sched_getscheduler(trainer.pid) == os.SCHED_IDLE, PATIENCE_SECONDS)
+    assert trainer.nice() == 19
+    hurry(trainer)
+    wait_for(camera.folder.progress_file.exists, PATIENCE_SECONDS)
     camera.see([], now=181)
     camera.wait_for("interrupted", now=182)
-    # Moved on to the last step, with the boldness that tuning would find. Only a resumed run can show it.
-    origin, _, weights, optimizer = torch.load(camera.folder.progress_file)
-    weights["head.bias"] = torch.tensor(factory_policy().weights["head.bias"])
-    torch.save((origin, STEPS - 1, weights, optimizer), camera.folder.progress_file)
 
     camera.tick(300)
+    hurry(psutil.Process(camera.tuning.trainer.process.pid))
     camera.wait_for("accepted", now=300)
-    assert camera.summarizer.policy.weights["head.bias"] == pytest.approx(weights["head.bias"], abs=0.01)
-    assert camera.summarizer.policy.version == 2
     assert camera.metric("reward", policy="after") > camera.metric("reward", policy="before")
     camera.tick(9000)
     assert camera.tuning.trainer is None
-    with closing(Camera(tmp_path)) as restarted:
-        restarted.tick(9000)
-        assert (restarted.summarizer.policy.version, restarted.tuning.trainer) == (2, None)
 
-    listing = run_command("policy", tmp_path, "--reset").stdout.splitlines()
-    assert "accepted, reward" in listing[-3] and listing[-1] == "In use: factory policy"
+    in_the_flags_place = visit(103, speed=0, at=(0.3, 0.3))
+    strangers = [visit(100), visit(101, speed=0.35), flag(102), in_the_flags_place]
+    assert len(picks_of(factory_policy(), strangers)) == 4
+    with closing(Camera(tmp_path)) as restarted:
+        scores = {
+            pick.subjects[0].id: pick.score for pick in picks_of(restarted.summarizer.policy, strangers)
+        }
+    assert scores.keys() == {1, 2, 4} and scores[1] < 0.35 and min(scores[2], scores[4]) > 0.6
+
+    listing = run_command("policy", tmp_path).stdout
+    for words in (
+        "accepted, reward",
+        "from 90 visits",
+        "people (60)",
+        "going right",
+        "nuisance keeps coming back at the top left",
+    ):
+        assert words in listing
+    assert run_command("policy", tmp_path, "--reset").stdout.splitlines()[-1] == "In use: factory policy"
     camera.tick(9001)
     assert camera.summarizer.policy.version == 0
 
 
-def read_status(pid):
-    return dict(line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+def hurry(trainer):
+    """Other tests would leave it no CPU at all. Only root may take the priority back."""
+    wait_for(lambda: os.sched_getscheduler(trainer.pid) == os.SCHED_IDLE, PATIENCE_SECONDS)
+    if os.geteuid() == 0:
+        os.sched_setscheduler(trainer.pid, os.SCHED_OTHER, os.sched_param(0))
+        trainer.nice(0)
 
 
-def test_a_camera_that_is_never_idle_shows_how_long_a_run_has_waited(camera, two_minutes):
-    camera.see(two_minutes, now=120)
-    camera.see([], now=5000)
+def test_junk_alone_neither_delays_a_run_nor_interrupts_it(camera):
+    camera.see(WALKERS_AND_A_FLAG, now=100, is_busy=False)
+    camera.tick(100)
+    trainer = camera.tuning.trainer
+    trainer.interrupt = pytest.fail
+    camera.see([], now=101, is_busy=False)
+    del trainer.interrupt
+
+
+def test_a_camera_that_is_never_idle_gets_a_run_within_the_day_that_does_not_yield(camera):
+    camera.see(WALKERS_AND_A_FLAG, now=5000)
     camera.tick(5000)
     assert (camera.tuning.trainer, camera.metric("waiting_seconds")) == (None, 5000)
+    camera.see([], now=0.9 * DAY_SECONDS)
+    camera.tick(0.9 * DAY_SECONDS)
+    camera.tuning.trainer.interrupt = pytest.fail
+    camera.see([], now=0.9 * DAY_SECONDS + 1)
+    del camera.tuning.trainer.interrupt
 
 
-def test_a_host_has_one_trainer_and_a_killed_one_frees_its_place(tmp_path, two_minutes):
+def test_a_host_has_one_trainer_and_a_killed_one_frees_its_place(tmp_path):
     lock = f"\0{uuid.uuid4()}"
     with closing(Camera(tmp_path / "a", lock)) as first, closing(Camera(tmp_path / "b", lock)) as second:
         for camera in (first, second):
-            camera.see(two_minutes, now=120)
+            camera.see(WALKERS_AND_A_FLAG, now=120)
             camera.tick(200)
         assert first.tuning.trainer and not second.tuning.trainer
         first.tuning.trainer.process.kill()
@@ -140,8 +166,8 @@ def test_a_host_has_one_trainer_and_a_killed_one_frees_its_place(tmp_path, two_m
         assert second.tuning.trainer and not first.tuning.trainer
 
 
-def test_a_reset_ends_the_run_that_began_before_it(camera, two_minutes):
-    camera.see(two_minutes, now=120)
+def test_a_reset_ends_the_run_that_began_before_it(camera):
+    camera.see(WALKERS_AND_A_FLAG, now=120)
     camera.tick(200)
     process = camera.tuning.trainer.process
     camera.folder.record(Entry(outcome="reset"))
@@ -149,9 +175,20 @@ def test_a_reset_ends_the_run_that_began_before_it(camera, two_minutes):
     assert process.returncode == -signal.SIGKILL
 
 
+def test_a_tuned_policy_serves_only_the_view_that_it_learned(tmp_path):
+    install_policy(tmp_path)
+    with closing(Camera(tmp_path)) as camera:
+        versions = []
+        for now, shift in enumerate((0, 60, 0), 1):
+            camera.lookout.view = yard_view(shift)
+            camera.tick(now)
+            versions.append(camera.summarizer.policy.version)
+    assert versions == [1, 0, 1]
+
+
 @pytest.mark.parametrize("damaged", ["policy-1.safetensors", "history.json"])
 def test_a_damaged_file_gives_the_factory_policy(tmp_path, damaged, caplog):
-    file = install_timid_policy(tmp_path).path / damaged
+    file = install_policy(tmp_path).path / damaged
     file.write_bytes(file.read_bytes()[:-8] + b"\xff" * 8)
     with closing(Camera(tmp_path)) as camera:
         assert camera.summarizer.policy.version == 0
@@ -159,27 +196,58 @@ def test_a_damaged_file_gives_the_factory_policy(tmp_path, damaged, caplog):
 
 
 def test_a_changed_backbone_gives_the_factory_policy(tmp_path):
-    install_timid_policy(tmp_path)
+    install_policy(tmp_path)
     with closing(Camera(tmp_path, backbone="another")) as camera:
         assert camera.summarizer.policy.version == 0
 
 
-def test_a_damaged_store_is_counted_and_replaced(tmp_path, two_minutes):
-    install_timid_policy(tmp_path).experience_file.write_bytes(b"not a database" * 100)
+def test_a_released_policy_gives_way_to_the_factorys_in_one_line_and_its_runs_stay_listed(tmp_path, caplog):
+    folder = LearningFolder(tmp_path)
+    shutil.copytree(Path(__file__).parents[1] / "released/state/learning", folder.path)
+    runs = json.loads(folder.log_file.read_text())
+    folder.log_file.write_text(
+        json.dumps(runs | {"tuned": {"version": 1, "backbone": "resnet", "sha256": "0"}})
+    )
     with closing(Camera(tmp_path)) as camera:
-        camera.see(two_minutes[:3], now=1)
+        camera.tick(1)
+        assert camera.summarizer.policy.version == 0
+    assert caplog.messages == ["Policy 1 is from an earlier release; using the factory policy"]
+    folder.record(Entry(outcome="rejected"))
+    assert [entry.outcome for entry in folder.run_log().entries] == [
+        "rejected",
+        "accepted",
+        "reset",
+        "rejected",
+    ]
+
+
+def test_the_folder_of_a_newer_release_is_left_alone(tmp_path, caplog):
+    folder, newer = install_policy(tmp_path), json.dumps({"format": FORMAT + 1, "entries": "unknown"})
+    folder.log_file.write_text(newer)
+    with closing(Camera(tmp_path)) as camera:
+        camera.see(WALKERS_AND_A_FLAG, now=1)
+        camera.tick(9000)
+        assert (camera.summarizer.policy.version, camera.tuning.trainer) == (0, None)
+    assert "from a newer release" in caplog.text and folder.log_file.read_text() == newer
+
+
+def test_a_damaged_history_is_counted_and_replaced(tmp_path):
+    install_policy(tmp_path).visits_file.write_bytes(b"not a database" * 100)
+    with closing(Camera(tmp_path)) as camera:
+        camera.see(WALKERS_AND_A_FLAG[:3], now=1)
         camera.tick(61)
-        camera.see(two_minutes[3:9], now=62)
+        camera.see(WALKERS_AND_A_FLAG[3:9], now=62)
         assert camera.metric("windows_dropped_total") == 3
+        assert len(read_memories(camera.folder.visits_file, 1)[0]) == 6
 
 
 def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
     encoder, scored_times = load_encoder(model_config), []
     for swap_time in (None, 7):
-        summarizer, steps = Summarizer(encoder, factory_policy()), []
-        for sample in Scene(Script(14, [Visit("person", 1)])).samples():
+        summarizer, steps = Summarizer(Watcher(encoder, factory_head()), factory_policy()), []
+        for sample in Scene(Script(14, [Visit("person", 1)])).samples(640, 360):
             if sample.time == swap_time:
-                summarizer.adopt(install_timid_policy(tmp_path).policy("resnet"))
+                summarizer.adopt(install_policy(tmp_path).policy("resnet"))
             steps.append(summarizer.push(sample))
         scored_times.append([score.time for step in [*steps, summarizer.flush()] for score in step.scores])
     assert summarizer.policy.version == 1
@@ -187,8 +255,18 @@ def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
 
 
 def test_the_daemon_starts_with_its_tuned_policy_and_stores_what_it_sees(tmp_path, model_config, passing_car):
-    folder = install_timid_policy(tmp_path / "state", load_encoder(model_config).identity)
-    config = write_config(tmp_path, {"url": str(passing_car[0])}, model_config, finetune={"enabled": True})
+    folder = install_policy(tmp_path / "state", load_encoder(model_config).identity)
+    config = write_config(
+        tmp_path, {"url": str(passing_car[0])}, model_config, finetune={"enabled": True}, log_level="debug"
+    )
     with Daemon(config) as daemon:
-        assert daemon.wait_for(lambda: daemon.messages("keyframe"))[0][1]["policy"] == 1
-        daemon.wait_for(lambda: read_split(folder.experience_file)[0])
+        _, header, _ = daemon.wait_for(
+            lambda: [each for each in daemon.messages("keyframe") if each[1]["subjects"]]
+        )[0]
+        assert (header["policy"], header["score"] > 0.9) == (1, True)
+        daemon.wait_for(lambda: read_memories(folder.visits_file, 1)[0])
+        assert "Subject 1 is sent" in daemon.log
+        refusal = run_command(
+            "learn", passing_car[0], "--state", tmp_path / "state", "--backbone", "resnet18"
+        )
+        assert refusal.returncode == 1 and "is in use by another" in refusal.stderr

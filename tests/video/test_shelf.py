@@ -1,13 +1,15 @@
 from collections import deque
 
 import av
+import cv2
 import numpy as np
 import pytest
 from av.video.reformatter import Interpolation
 
 from edge_summarizer.config.schema import PictureConfig
+from edge_summarizer.samples import Box
 from edge_summarizer.video.frame import Frame, scaled
-from edge_summarizer.video.shelf import LEAST_WHOLE_SAMPLES, Shelf
+from edge_summarizer.video.shelf import LEAST_WHOLE_SAMPLES, shelve
 
 SETTINGS = PictureConfig(max_side=480, jpeg_quality=70)
 
@@ -20,16 +22,16 @@ def numbered(number, size=(1920, 1080)):
 
 def wait_in_line(length, count, size=(1920, 1080)):
     """Yields the samples that a summarizer holds, after each new one."""
-    shelf, waiting = Shelf(SETTINGS), deque(maxlen=length)
+    waiting = deque(maxlen=length)
     for number in range(count):
         frame = numbered(number, size)
-        shelf.add(frame)
+        shelve(waiting, SETTINGS)
         waiting.append(frame)
         yield waiting
 
 
 def count_whole(frames):
-    return sum(hasattr(frame, "picture") for frame in frames)
+    return sum(frame.is_whole for frame in frames)
 
 
 def test_few_waiting_samples_stay_decoded_and_every_jpeg_is_the_same():
@@ -49,3 +51,22 @@ def test_halving_first_gives_the_scalers_own_result(size):
     picture = numbered(1, size).picture
     direct = picture.to_ndarray(width=320, height=176, format="rgb24", interpolation=Interpolation.AREA)
     assert np.abs(scaled(picture, 320, 176, "rgb24").astype(int) - direct).mean() < 1.5
+
+
+@pytest.mark.parametrize("box", [Box(0.5, 0.5, 0.6, 0.55), Box(0, 0.1, 1, 0.7)], ids=["small", "large"])
+def test_a_crop_is_that_part_of_the_upright_full_size_picture(box):
+    frame = numbered(3)
+    left, top, right, bottom = np.rint(np.multiply(box, (1080, 1920) * 2)).astype(int)
+    expected = cv2.resize(
+        frame.rgb(1080, 1920)[top:bottom, left:right], (64, 64), interpolation=cv2.INTER_AREA
+    )
+    assert np.abs(frame.crop(box, 64).astype(int) - expected).mean() < 2
+
+
+def test_what_is_hidden_is_black_in_samples_crops_and_jpegs():
+    frame = numbered(3)
+    frame.hidden = [[(0, 0), (0.5, 0), (0.5, 0.5), (0, 0.5)]]
+    jpeg = cv2.imdecode(np.frombuffer(frame.jpeg(SETTINGS).data, np.uint8), cv2.IMREAD_GRAYSCALE)
+    assert not frame.rgb(90, 160)[:81, :46].any() and frame.rgb(90, 160)[84:].min() > 10
+    assert not frame.crop(Box(0.1, 0.1, 0.5, 0.5), 32).any()
+    assert jpeg[:232, :128].max() < 8 < jpeg[248:].min()

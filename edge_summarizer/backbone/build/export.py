@@ -7,11 +7,12 @@ from pathlib import Path
 
 import torch
 
-from edge_summarizer.backbone.build.graphs import save_graph
+from edge_summarizer.backbone.build.graphs import load_graph, open_graph, save_graph
+from edge_summarizer.backbone.build.trial import try_head
 from edge_summarizer.backbone.build.weights import download_weights, load_network
 from edge_summarizer.backbone.cache import GRAPH, Facts, checksum
-from edge_summarizer.backbone.encoder import INPUT, OUTPUT
-from edge_summarizer.backbone.recipe import Recipe
+from edge_summarizer.backbone.encoder import INPUT, OUTPUT, Encoder
+from edge_summarizer.backbone.recipe import CAMERA_SHAPE, Recipe
 
 log = logging.getLogger(__name__)
 
@@ -31,4 +32,5 @@ def export(recipe: Recipe, draft: Path) -> Facts:
         )
     assert program is not None
     save_graph(program.model_proto, draft / GRAPH)
-    return {"identity": identity}
+    session = open_graph(load_graph(draft, CAMERA_SHAPE))
+    return {"identity": identity} | try_head(Encoder(session, {"identity": identity, "precision": "fp32"}))

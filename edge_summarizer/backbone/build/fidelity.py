@@ -1,14 +1,15 @@
-"""Whether a lower precision keeps what the daemon uses: a subject's feature less that of the empty spot."""
+"""Whether a lower precision keeps what the daemon uses: a subject's embedding less that of the empty spot."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels, unit_length
-from edge_summarizer.gate.rect import Rect
-from edge_summarizer.scene import Scene, Script
+from edge_summarizer.backbone.build.trial import square_of
+from edge_summarizer.samples import CROP_SIDE
+from edge_summarizer.scene import Scene, SceneSample, Script
 from edge_summarizer.scene.scripts import random_mix
-from edge_summarizer.summary.appearance import crop_around
+from edge_summarizer.summary.head import embedding_of
 
 PICTURE_SIZE = (320, 180)
 SCENE_SECONDS = 240
@@ -38,7 +39,7 @@ class Fidelity(NamedTuple):
 
 def compare(features: Floats, reference: Floats) -> Fidelity:
     """Rows alternate between a subject and its empty spot."""
-    ours, theirs = (unit_length(rows[::2]) - unit_length(rows[1::2]) for rows in (features, reference))
+    ours, theirs = (embedding_of(rows[::2]) - embedding_of(rows[1::2]) for rows in (features, reference))
     our_lengths, their_lengths = np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1)
     ours, theirs = unit_length(ours), unit_length(theirs)
     return Fidelity(
@@ -57,8 +58,10 @@ def drawn_crops(seeds: range) -> Pixels:
         for event in scene.events[:PAIRS_PER_SCENE]:
             time = (event.start + event.end) / 2
             if box := event.box(time):
-                rect = Rect(*np.rint(np.multiply(box, PICTURE_SIZE * 2)).astype(int))
-                crops += [crop_around(view.render(time, *PICTURE_SIZE), rect) for view in (scene, empty)]
+                crops += [
+                    SceneSample(view, time, *PICTURE_SIZE).crop(square_of(box), CROP_SIDE)
+                    for view in (scene, empty)
+                ]
     return np.stack(crops)
 
 

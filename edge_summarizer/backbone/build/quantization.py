@@ -6,6 +6,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from edge_summarizer.backbone.build.calibration import Channels, channel_units
+from edge_summarizer.backbone.build.graphs import pooling_index
 
 # Offered as an input with a default. Were it a constant, ONNX Runtime would choose kernels that are hardly
 # faster, and that repack the weights on each process's own heap.
@@ -26,13 +27,13 @@ def quantize(model: ModelProto, activations: dict[str, Channels], float_stages: 
     # Each stage after the first opens with a shortcut that halves the maps.
     boundary = [node.input[0] for node in nodes if _is_halving_shortcut(node)][float_stages - 1]
     first = 1 + [node.output[0] for node in nodes].index(boundary)
-    *body, pooling = nodes[first:]
+    body, tail = nodes[first : pooling_index(model)], nodes[pooling_index(model) :]
     writer = _Writer(model, body, activations, top)
     writer.enter(boundary)
     for node in body:
         {"Conv": writer.convolve, "Add": writer.add, "Relu": writer.rectify}[node.op_type](node)
-    writer.leave(pooling.input[0])
-    nodes = [*nodes[:first], *writer.nodes, pooling]
+    writer.leave(tail[0].input[0])
+    nodes = [*nodes[:first], *writer.nodes, *tail]
     used = {name for node in nodes for name in node.input}
     tensors = [
         numpy_helper.from_array(value, name) for name, value in writer.constants.items() if name in used

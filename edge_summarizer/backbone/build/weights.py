@@ -24,18 +24,20 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-class Features(nn.Module):
-    """RGB bytes (count, height, width, 3) to the pooled output of a ResNet's last stage."""
+class Classifier(nn.Module):
+    """RGB bytes (count, height, width, 3) to a ResNet's logits for the ImageNet classes."""
 
     def __init__(self, resnet: nn.Module) -> None:
         super().__init__()
         self.stages = nn.Sequential(*list(resnet.children())[:-2])
+        self.classes = list(resnet.children())[-1]
         self.mean = nn.Buffer(255 * torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1))
         self.std = nn.Buffer(255 * torch.tensor(IMAGENET_STD).view(1, 3, 1, 1))
 
     def forward(self, pictures: Tensor) -> Tensor:
         maps: Tensor = self.stages((pictures.permute(0, 3, 1, 2).float() - self.mean) / self.std)
-        return maps.mean((2, 3))
+        logits: Tensor = self.classes(maps.mean((2, 3)))
+        return logits
 
 
 def download_weights(backbone: str, folder: Path) -> Path:
@@ -70,14 +72,19 @@ def _cause(error: BaseException) -> str:
     return getattr(error, "strerror", None) or type(error).__name__
 
 
-def load_network(backbone: str, path: Path) -> Features:
+def load_network(backbone: str, path: Path) -> Classifier:
     with torch.device("meta"):
         resnet = torchvision.models.get_model(backbone)
-    resnet.fc = nn.Identity()
     expected = {name: tensor.shape for name, tensor in _used(resnet.state_dict()).items()}
     tensors = _used(_read_tensors(path))
     found = {name: tensor.shape for name, tensor in tensors.items()}
-    if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
+    wrong = sorted({name for name, _ in expected.items() ^ found.items()})
+    if wrong and all(name.startswith("fc.") for name in wrong):
+        raise ConfigError(
+            f"{path} lacks the layer for ImageNet's 1000 classes (fc), by which subjects are named. "
+            "Use a file that has it, or leave model.weights out"
+        )
+    if wrong:
         raise ConfigError(
             f"{path} does not hold {backbone} weights: {len(wrong)} tensors are missing, extra or of another "
             f"shape, such as {wrong[0]}. Set model.backbone to the network that the file is for"
@@ -85,16 +92,12 @@ def load_network(backbone: str, path: Path) -> Features:
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ConfigError(f"{path} holds weights that are not finite numbers. Get the file again")
     resnet.to_empty(device="cpu").load_state_dict(tensors, strict=False)
-    return Features(resnet).eval()
+    return Classifier(resnet).eval()
 
 
 def _used(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Without the classifier and the training counters, which differ between otherwise equal files."""
-    return {
-        name: tensor
-        for name, tensor in tensors.items()
-        if not name.startswith("fc.") and not name.endswith("num_batches_tracked")
-    }
+    """Without the training counters, which differ between otherwise equal files."""
+    return {name: tensor for name, tensor in tensors.items() if not name.endswith("num_batches_tracked")}
 
 
 def _read_tensors(path: Path) -> dict[str, Tensor]:

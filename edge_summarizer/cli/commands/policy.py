@@ -9,7 +9,7 @@ import click
     "--reset", is_flag=True, help="Return to the factory weights. A running daemon follows at once."
 )
 def policy(camera: Path, reset: bool) -> None:
-    """Show how a camera's policy was tuned, or return it to the factory weights."""
+    """Say what a camera has learned, or return it to the factory weights."""
     from edge_summarizer.config.loading import load_config
     from edge_summarizer.errors import UserError
     from edge_summarizer.tuning.folder import Entry, LearningFolder
@@ -22,11 +22,13 @@ def policy(camera: Path, reset: bool) -> None:
     folder = LearningFolder(state_dir)
     if reset and folder.path.is_dir():
         folder.record(Entry(outcome="reset"))
-    history = folder.history()
-    for entry in history.entries:
+    runs = folder.run_log()
+    for entry in runs.entries:
         click.echo(f"{entry.time.astimezone():%Y-%m-%d %H:%M}  {entry.describe()}")
-    tuned = history.tuned
+    tuned = runs.tuned
     if tuned and folder.policy(tuned.backbone).version:
         click.echo(f"In use: policy {tuned.version}, as long as the backbone is {tuned.backbone}")
+        for sentence in tuned.report.sentences() if tuned.report else ():
+            click.echo(sentence)
     else:
         click.echo("In use: factory policy")

@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ def run(config: Path) -> None:
     from edge_summarizer.config.loading import load_config
 
     settings = load_config(config)
+    logging.getLogger("edge_summarizer").setLevel(settings.log_level.upper())
 
     from edge_summarizer.daemon.service import run_camera
 

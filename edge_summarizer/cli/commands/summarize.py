@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import click
@@ -21,6 +22,12 @@ import click
 @click.option("--track", type=click.IntRange(1), metavar="N", help="Which of several video tracks to read.")
 @click.option("--json", "as_json", is_flag=True, help="Print each keyframe's header as a line of JSON.")
 @click.option("--plot", is_flag=True, help="Also plot activity, scores and picks over time.")
+@click.option(
+    "--explain", is_flag=True, help="Say of each track what it was taken for, and why it was or was not sent."
+)
+@click.option(
+    "--state", metavar="DIR", type=Path, help="Use this camera's tuned policy, and change nothing there."
+)
 def summarize(
     video: str,
     out: Path,
@@ -28,6 +35,8 @@ def summarize(
     backbone: str | None,
     as_json: bool,
     plot: bool,
+    explain: bool,
+    state: Path | None,
     **camera: float | None,
 ) -> None:
     """Pick a video file's keyframes, and write them with a contact sheet."""
@@ -43,10 +52,12 @@ def summarize(
     if "://" in video:
         raise UserError("summarize takes a file. For a camera, use `edge-summarizer run` or `demo`")
     settings = load_settings(config, Path(video))
+    if explain:
+        logging.getLogger("edge_summarizer.pipeline").setLevel(logging.DEBUG)
     given = {key: value for key, value in camera.items() if value is not None}
     settings = settings.model_copy(update={"camera": settings.camera.model_copy(update=given)})
     if backbone:
         settings = settings.model_copy(
             update={"model": settings.model.model_copy(update={"backbone": backbone})}
         )
-    summarize_file(settings, out, show, plot)
+    summarize_file(settings, out, show, plot, state)

@@ -13,7 +13,7 @@ from edge_summarizer.config.schema import Backbone, ModelConfig
 )
 @click.option("--backbone", type=click.Choice(get_args(Backbone)), default="resnet50", show_default=True)
 @click.option(
-    "--scenes", type=click.IntRange(1), default=8, show_default=True, help="Generated scenes of five minutes."
+    "--scenes", type=click.IntRange(1), default=8, show_default=True, help="Generated scenes of four minutes."
 )
 @click.option("--steps", type=click.IntRange(20), default=3000, show_default=True, help="Adam steps.")
 @click.option("--seed", type=int, default=0, show_default=True)
@@ -30,6 +30,6 @@ def train(
         raise UserError(f"No such file: {missing[0]}")
     if not out.parent.is_dir():
         raise UserError(f"No such folder: {out.parent}")
-    recordings = factory.record(load_encoder(ModelConfig(backbone=backbone)), videos, scenes)
-    out.write_bytes(checkpoints.pack(factory.train(recordings, steps, seed)))
+    visits = factory.record(load_encoder(ModelConfig(backbone=backbone)), videos, scenes)
+    out.write_bytes(checkpoints.pack(factory.train(visits, steps, seed).weights))
     click.echo(f"Wrote {out}", err=True)

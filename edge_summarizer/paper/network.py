@@ -1,4 +1,4 @@
-"""The recurrent scorer that both the paper's experiments and the camera policy train."""
+"""The recurrent scorer that the paper's experiments train."""
 
 from typing import Literal
 

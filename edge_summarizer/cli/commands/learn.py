@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge_summarizer.cli.options import model_options
+
+
+@click.command()
+@click.argument(
+    "videos", nargs=-1, required=True, metavar="VIDEO...", type=click.Path(exists=True, path_type=Path)
+)
+@click.option("--state", required=True, metavar="DIR", type=Path, help="The camera's state folder.")
+@click.option("--config", metavar="FILE", type=Path, help="The camera's config file. It needs no camera.url.")
+@model_options("backbone")
+def learn(videos: tuple[Path, ...], state: Path, config: Path | None, backbone: Any) -> None:
+    """Teach a camera its routine from recordings, or folders of them. Stop its daemon first."""
+    from edge_summarizer.apps.learn import learn
+    from edge_summarizer.config.loading import load_settings
+
+    files = [each for path in videos for each in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    settings = load_settings(config)
+    if backbone:
+        settings = settings.model_copy(
+            update={"model": settings.model.model_copy(update={"backbone": backbone})}
+        )
+    entry = learn(settings, [file for file in files if not file.is_dir()], state)
+    if entry.report:
+        click.echo("\n".join([f"In use: policy {entry.version}", *entry.report.sentences()]))
+    else:
+        click.echo(
+            f"The policy stays as it was, since the new one is not clearly better ({entry.describe()})"
+        )

@@ -1,0 +1,196 @@
+"""The lasting, bounded record of what a camera has shown: subjects and clutter, and no pictures."""
+
+import random
+import sqlite3
+from collections import deque
+from contextlib import closing
+from datetime import datetime
+from math import log
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_summarizer.gate.view import View
+from edge_summarizer.samples import SAMPLES_PER_SECOND
+from edge_summarizer.summary.routine import SAME_JUNK, Memory, is_protected, spot_of, unlikeness
+from edge_summarizer.summary.sightings import COLUMNS
+from edge_summarizer.summary.steps import Trail
+from edge_summarizer.tuning.folder import FORMAT, LearningFolder, NewerFormat
+
+# Each pool is a sample of its own, so that junk cannot push subjects out.
+POOL_SIZES = {"protected": 2000, "unnamed": 600, "clutter": 600}
+DAY_SECONDS = 86_400
+# A visit's chance of being in the sample falls to a third in this much watching.
+FADING_SECONDS = 14 * DAY_SECONDS
+OLDEST_SECONDS = 90 * DAY_SECONDS
+MOST_VIEWS = 3
+# Activity that never ends is cut into events too, or nothing could be held out.
+LONGEST_EVENT_SECONDS = 10
+RECENT_SECONDS, MOST_RECENT = 3600, 1000
+
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE views (id INTEGER PRIMARY KEY AUTOINCREMENT, clock REAL NOT NULL, outlines BLOB NOT NULL);
+CREATE TABLE memories (
+    id INTEGER PRIMARY KEY, view INTEGER NOT NULL, pool TEXT NOT NULL, priority REAL NOT NULL,
+    clock REAL NOT NULL, first REAL, last REAL, event INTEGER NOT NULL, minutes INTEGER NOT NULL,
+    is_new INTEGER NOT NULL, rows BLOB NOT NULL
+);
+CREATE INDEX memories_by_priority ON memories (view, pool, priority, is_new, clock);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class History:
+    """A sample of each view's visits, in which recent ones are likelier.
+
+    Its clock counts the seconds that were watched, so a wrong wall clock can neither age nor preserve it.
+    """
+
+    def __init__(self, path: Path, seed: int | None = None) -> None:
+        self._db = connect(path)
+        self._random = random.Random(seed)
+        self.view: int | None = None
+        self.visits = self.new_visits = 0
+        self._recent: deque[tuple[int, np.ndarray]] = deque(maxlen=MOST_RECENT)
+        self._event: int = self._one("SELECT coalesce(max(event), 0) FROM memories")
+        self.begin_stream()
+
+    def begin_stream(self) -> None:
+        """Stream time starts again, as with the next recording."""
+        latest = "SELECT clock FROM memories UNION ALL SELECT clock FROM views"
+        self._offset: float = self._one(f"SELECT coalesce(max(clock), 0) FROM ({latest})")
+        self._event_span = (-np.inf, -np.inf)
+
+    def recognise(self, view: View, time: float) -> bool:
+        """Files what follows under this view. Returns whether it is a new one, which starts with no history.
+
+        The last few views are kept, so a lorry in front of the lens, or the infrared, costs nothing.
+        """
+        known = self._db.execute("SELECT id, outlines FROM views ORDER BY clock DESC").fetchall()
+        shape = view.known.shape
+        alike = (at for at, data in known if not view.differs(unpack(data, shape), view.known))
+        found = next(alike, None)
+        row = found, self._offset + time, pack(view.known)
+        self.view = self._db.execute("REPLACE INTO views VALUES (?, ?, ?)", row).lastrowid
+        kept = f"SELECT id FROM views ORDER BY clock DESC, id DESC LIMIT {MOST_VIEWS}"
+        self._db.execute(f"DELETE FROM views WHERE id NOT IN ({kept})")
+        stale = "DELETE FROM memories WHERE clock < ? OR view NOT IN (SELECT id FROM views)"
+        self._db.execute(stale, [self._offset + time - OLDEST_SECONDS])
+        self._count()
+        return found is None
+
+    def add(self, trail: Trail, captured: datetime | None) -> None:
+        """`captured` is the time of its first row, for `forget`."""
+        if self.view is None:
+            return
+        clock, seconds = self._offset + trail.time, len(trail.rows) / SAMPLES_PER_SECOND
+        pool = "clutter" if trail.subject is None else "protected" if is_protected(trail.rows) else "unnamed"
+        minutes = 0 if pool == "protected" else self._minutes_like(trail, clock)
+        event = self._event_at(clock, seconds) if trail.subject else 0
+        # With Gumbel noise, the highest priorities are a sample weighted by exp(clock / FADING_SECONDS).
+        priority = clock / FADING_SECONDS - log(self._random.expovariate(1))
+        in_pool = "FROM memories WHERE view = ? AND pool = ?"
+        count, lowest = self._db.execute(
+            f"SELECT count(*), min(priority) {in_pool}", [self.view, pool]
+        ).fetchone()
+        if count >= POOL_SIZES[pool]:
+            if priority <= lowest:
+                return
+            self._db.execute(f"DELETE {in_pool} AND priority = ?", [self.view, pool, lowest])
+        first = captured.timestamp() if captured else None
+        times = clock, first, first and first + seconds
+        self._db.execute(
+            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?)",
+            [self.view, pool, priority, *times, event, minutes, pack(trail.rows)],
+        )
+        self._count()
+
+    def mark_used(self) -> None:
+        self._db.execute("UPDATE memories SET is_new = 0 WHERE is_new AND view = ?", [self.view])
+        self._count()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _minutes_like(self, trail: Trail, clock: float) -> int:
+        """In how many minutes of the last hour the like of it was seen."""
+        spot, now = spot_of(trail.rows), int(clock // 60)
+        recent = [(minute, other) for minute, other in self._recent if (now - minute) * 60 < RECENT_SECONDS]
+        minutes = set()
+        if recent:
+            is_alike = unlikeness(spot, np.stack([other for _, other in recent])) < SAME_JUNK
+            minutes = {minute for (minute, _), alike in zip(recent, is_alike, strict=True) if alike}
+        if now not in minutes:
+            self._recent.append((now, spot))
+        return len(minutes | {now})
+
+    def _event_at(self, clock: float, seconds: float) -> int:
+        """Visits end in another order than they begin, so this joins those that overlap the last event."""
+        start, end = self._event_span
+        if clock >= end or abs(clock - start) > LONGEST_EVENT_SECONDS:
+            self._event += 1
+            start = end = clock
+        self._event_span = start, max(end, clock + seconds)
+        return self._event
+
+    def _count(self) -> None:
+        self.visits, self.new_visits = self._db.execute(
+            "SELECT count(*), coalesce(sum(is_new), 0) FROM memories WHERE view = ? AND pool != 'clutter'",
+            [self.view],
+        ).fetchone()
+
+    def _one(self, query: str) -> Any:
+        return self._db.execute(query).fetchone()[0]
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None, timeout=1)
+    try:
+        # The daemon must not wait for the disk or the trainer. At worst a power cut costs the history.
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            raise NewerFormat(path)
+        if version == 0:
+            db.executescript(SCHEMA)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def read_memories(path: Path, view: int) -> tuple[list[Memory], float]:
+    """Oldest first, and the seconds of watching that they span. A row that has rotted is left out."""
+    with closing(connect(path)) as db:
+        query = "SELECT rows, pool, minutes, event, clock FROM memories WHERE view = ? ORDER BY clock"
+        found = [row for row in db.execute(query, [view]) if row[0] and len(row[0]) % (2 * COLUMNS) == 0]
+    memories = [
+        Memory(unpack(data, (-1, COLUMNS)), pool == "clutter", *rest) for data, pool, *rest, _ in found
+    ]
+    sound = [each for each in memories if np.isfinite(each.rows).all() and each.rows[0, 0] > 0]
+    return sound, found[-1][-1] - found[0][-1] if found else 0.0
+
+
+def forget(state_dir: Path, since: datetime, until: datetime) -> int:
+    """Erases what was kept of the visits that overlap that time, also beside a daemon. Returns how many."""
+    path = LearningFolder(state_dir).visits_file
+    if not path.exists():
+        return 0
+    with closing(connect(path)) as db:
+        db.execute("PRAGMA busy_timeout = 10000")
+        erased = db.execute(
+            "DELETE FROM memories WHERE last >= ? AND first <= ?", [since.timestamp(), until.timestamp()]
+        )
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return erased.rowcount
+
+
+def pack(values: np.ndarray) -> bytes:
+    return values.clip(-60_000, 60_000).astype("<f2").tobytes()
+
+
+def unpack(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    return np.frombuffer(data, "<f2").reshape(shape).astype(np.float32)

@@ -1,0 +1,101 @@
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from edge_summarizer.summary.routine import Routine
+from edge_summarizer.summary.steps import Trail
+from edge_summarizer.tuning import history as history_module
+from edge_summarizer.tuning.folder import FORMAT, LearningFolder, NewerFormat
+from edge_summarizer.tuning.history import DAY_SECONDS, forget, read_memories
+from edge_summarizer.tuning.idle import open_history
+from tests.support.moments import flag, trails, visit, yard_view
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return LearningFolder(tmp_path)
+
+
+@pytest.fixture
+def history(folder):
+    with closing(open_history(folder, seed=0)) as history:
+        history.recognise(yard_view(), 0)
+        yield history
+
+
+def add(history, its_trails):
+    for trail in its_trails:
+        history.add(trail, None)
+
+
+def memories(folder, view=1):
+    return read_memories(folder.visits_file, view)[0]
+
+
+def test_a_busy_camera_keeps_a_bounded_sample_that_spans_weeks_and_favours_the_recent(
+    history, folder, monkeypatch
+):
+    monkeypatch.setitem(history_module.POOL_SIZES, "protected", 100)
+    rows = visit(steps=2)
+    add(
+        history,
+        [
+            Trail(hour * 1800.0, rows + np.eye(2, rows.shape[1], 7) * (hour // 48), 1)
+            for hour in range(48 * 56)
+        ],
+    )
+    days = np.array([each.rows[0, 7] for each in memories(folder)])
+    assert len(days) == 100 and len(set(days)) > 25
+    assert (days >= 42).sum() > 3 * (days < 28).sum() > 0
+
+
+def test_junk_cannot_push_subjects_out(history, folder, monkeypatch):
+    monkeypatch.setitem(history_module.POOL_SIZES, "unnamed", 5)
+    add(history, trails([visit(), *map(flag, range(50))]))
+    assert history.visits == 6 and memories(folder)[0].rows[0, 8] == 1
+
+
+def test_a_quiet_camera_forgets_last_season(history, folder):
+    add(history, trails([visit()]))
+    history.recognise(yard_view(), 100 * DAY_SECONDS)
+    assert memories(folder) == []
+
+
+def test_a_moved_camera_starts_again_and_one_moved_back_remembers(history, folder):
+    add(history, trails(map(visit, range(3))))
+    assert (history.recognise(yard_view(shift=60), 100), history.visits) == (True, 0)
+    with closing(open_history(folder)) as restarted:
+        assert (restarted.recognise(yard_view(), 0), restarted.visits) == (False, 3)
+
+
+@pytest.mark.parametrize(
+    ("every_seconds", "junk"), [(30, 1), (DAY_SECONDS, 0)], ids=["flag", "daily intruder"]
+)
+def test_repetition_makes_junk_only_of_what_comes_all_the_time(history, folder, every_seconds, junk):
+    add(history, trails(map(flag, range(40)), every_seconds))
+    assert Routine(memories(folder)).junk(flag(99)) == junk
+
+
+def test_visits_in_view_together_are_one_event_but_endless_traffic_is_many(history, folder):
+    add(history, [Trail(float(time), visit(), 1) for time in (0, 2, 30, *range(60, 120, 2))])
+    events = [each.event for each in memories(folder)]
+    assert events[:4] == [1, 1, 2, 3] and events[-1] == 7
+
+
+def test_forget_erases_the_visits_of_that_time_from_the_file(history, folder, tmp_path):
+    noon = datetime(2026, 6, 1, 12, tzinfo=UTC)
+    for number, trail in enumerate(trails(map(visit, range(3)))):
+        history.add(trail, noon + timedelta(minutes=number))
+    assert forget(tmp_path, noon + timedelta(seconds=62), noon + timedelta(seconds=63)) == 1
+    stored = b"".join(file.read_bytes() for file in folder.path.iterdir())
+    assert [history_module.pack(visit(seed))[:300] in stored for seed in range(3)] == [True, False, True]
+
+
+def test_a_history_from_a_newer_release_is_refused(history, folder):
+    with closing(sqlite3.connect(folder.visits_file)) as db:
+        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    with pytest.raises(NewerFormat, match="newer release"):
+        open_history(folder)
