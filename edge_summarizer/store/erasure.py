@@ -50,7 +50,7 @@ class Erasure:
     def __init__(self, folder: Path, unwanted: Unwanted) -> None:
         self.folder, self._unwanted = folder, unwanted
         try:
-            if not {INDEX_NAME, "pictures"} & {path.name for path in folder.iterdir()}:
+            if not {INDEX_NAME, "pictures", "learning"} & {path.name for path in folder.iterdir()}:
                 raise UserError(f"{folder} is neither a state folder nor one written with --out.")
         except OSError as error:
             raise UserError(f"Cannot read {folder}: {error.strerror}.") from None
@@ -72,6 +72,19 @@ class Erasure:
     def series(self) -> set[str]:
         """Those that lose something."""
         return {header.series for header in self.pictures.values()} | {series for series, _ in self.visits}
+
+    @property
+    def learned_times(self) -> tuple[datetime, datetime] | None:
+        """The stretch of time that learning has to forget, if this is the folder of a camera that learns."""
+        unwanted, learning = self._unwanted, self.folder / "learning"
+        is_covered = not self.cameras or any(unwanted.covers(name, key) for key, name in self.cameras.items())
+        if not (learning.is_dir() and is_covered):
+            return None
+        if unwanted.subject is None and unwanted.series is None:
+            return unwanted.since, unwanted.until
+        times = [header.time for header in self.pictures.values()]
+        times = times or [each for _, visit in self.visits for each in (visit.arrived, visit.left) if each]
+        return (min(times), max(times)) if times else None
 
     def carry_out(self) -> None:
         """The rows go last, so that a run which fails can be repeated."""

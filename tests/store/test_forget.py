@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -15,8 +16,12 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import ListedSubject, SubjectMessage
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
+from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.history import read_memories
+from edge_summarizer.tuning.idle import open_history
 from tests.support.keyframes import SimulatedClocks, fill_folder, make_config, make_jpeg, make_keyframe
 from tests.support.links import announce, send, take
+from tests.support.moments import trails, visit, yard_view
 
 
 @pytest.fixture(autouse=True)
@@ -138,6 +143,30 @@ def test_a_subscriber_does_not_fetch_again_what_its_folder_forgot(tmp_path):
                 assert take(subscriber, len(seeds)) == seeds
                 forget(inbox, "--camera", "gate")
     assert left(inbox) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [(["--subject", 7], 2), (["--since", "2026-05-04 14:03"], 3), (["--camera", "gate"], 0)],
+)
+def test_learning_forgets_the_visits_of_that_time(tmp_path, options, kept):
+    keyframes, learning = day_of_keyframes(), LearningFolder(tmp_path)
+    fill_folder(tmp_path, keyframes)
+    with closing(open_history(learning)) as history:
+        history.recognise(yard_view(), 0)
+        for keyframe, trail in zip(keyframes, trails(map(visit, range(4))), strict=True):
+            history.add(trail, keyframe.header.time - timedelta(seconds=1))
+        assert "what learning kept" in forget(tmp_path, *options).output
+    assert len(read_memories(learning.visits_file, 1)[0]) == len(left(tmp_path)) == kept
+
+
+def test_damaged_learning_is_named_and_keeps_no_picture(tmp_path):
+    fill_folder(tmp_path, day_of_keyframes())
+    (tmp_path / "learning").mkdir()
+    LearningFolder(tmp_path).visits_file.write_bytes(b"rot" * 1000)
+    with pytest.raises(UserError, match=r"delete .*learning"):
+        forget(tmp_path, "--camera", "gate")
+    assert left(tmp_path) == []
 
 
 def test_an_index_that_was_set_aside_goes_too(tmp_path):

@@ -1,4 +1,5 @@
 import re
+import sqlite3
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
@@ -40,7 +41,7 @@ def forget(
     series: str | None,
     yes: bool,
 ) -> None:
-    """Erase pictures, and what was noted about them. It shows what will go, and asks first.
+    """Erase pictures, and what was noted and learned about them. It shows what will go, and asks first.
 
     A DIR is a state folder, or one written with --out. Its daemon or subscriber may keep running.
     """
@@ -66,7 +67,8 @@ def forget(
         choices = _name_series([pair for pair in known if pair[0] in hit])
         raise UserError(f"Several series have a subject {subject}: {choices}. Add --camera or --series.")
 
-    erasures = [each for each in erasures if each.series or each.damaged_indexes]
+    learned = {each.folder: times for each in erasures if (times := each.learned_times)}
+    erasures = [each for each in erasures if each.series or each.damaged_indexes or each.folder in learned]
     if not erasures:
         click.echo(f"Nothing here matches. {ELSEWHERE}")
         return
@@ -75,8 +77,24 @@ def forget(
     if not yes:
         click.confirm("Erase this for good?", abort=True)
     for erasure in erasures:
-        erasure.carry_out()
+        try:
+            if erasure.folder in learned:
+                _unlearn(erasure.folder, *learned[erasure.folder])
+        finally:
+            erasure.carry_out()
     click.echo(f"Erased {sum(len(each.pictures) for each in erasures)} pictures. {ELSEWHERE}")
+
+
+def _unlearn(folder: Path, since: datetime, until: datetime) -> None:
+    # Only a camera's host has learned anything, and only it has the libraries for this.
+    from edge_summarizer.tuning import history
+
+    try:
+        history.forget(folder, since, until)
+    except sqlite3.Error as error:
+        raise UserError(
+            f"Not all was erased from {folder}: {error}. Stop its daemon, and delete {folder / 'learning'}."
+        ) from None
 
 
 def _parse_time(text: str, is_end: bool) -> datetime:
@@ -114,5 +132,7 @@ def _describe(erasure: "Erasure") -> Iterator[str]:
             yield f"  and {len(pictures) - MOST_LISTED} more"
     if erasure.visits:
         yield f"the record of {len(erasure.visits)} visits"
+    if erasure.learned_times:
+        yield "what learning kept of every visit at that time"
     for each in erasure.damaged_indexes:
         yield f"{each.name}, all of it"
