@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.config.schema import Config
-from edge_summarizer.messages.message import Header, Keyframe
+from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.samples import Encode, Pick
 from edge_summarizer.shipped.checkpoints import factory_head, factory_policy
 from edge_summarizer.summary.head import Head
@@ -42,14 +43,22 @@ def watcher_for(config: Config, encode: Encode, head: Head) -> Watcher[Frame]:
 
 
 class Pipeline:
-    """Runs the summarizer over frames, hands each pick to `deliver` as a keyframe, and times the stages."""
+    """Runs the summarizer over frames, and times the stages.
+
+    Each pick goes to `deliver` as a keyframe, and each arrival or leaving to `announce`, ahead of them.
+    """
 
     def __init__(
-        self, config: Config, encoder: Encoder, deliver: Callable[[Keyframe, Frame], object]
+        self,
+        config: Config,
+        encoder: Encoder,
+        deliver: Callable[[Keyframe, Frame], object],
+        announce: Callable[[SubjectMessage], object] = lambda _: None,
     ) -> None:
         self._camera, self._picture = config.camera.name, config.picture
         self._encode = encoder
-        self._deliver = deliver
+        self._deliver, self._announce = deliver, announce
+        self._stream_began = datetime.fromtimestamp(0, UTC)
         self.summarizer: Summarizer[Frame] = Summarizer(
             watcher_for(config, self._timed_encode, head_for(encoder)), factory_policy()
         )
@@ -60,6 +69,8 @@ class Pipeline:
     def push(self, frame: Frame) -> Step[Frame]:
         with self._timing("jpeg"):
             shelve(self.summarizer.waiting, self._picture)
+        # Taken anew each time, since the wall clock may be set.
+        self._stream_began = frame.captured - timedelta(seconds=frame.time)
         frame.hidden = self._picture.hide
         return self._finish(lambda: self.summarizer.push(frame))
 
@@ -81,6 +92,10 @@ class Pipeline:
         self.embedded += step.embedded > 0
         for note in step.notes:
             log.debug("%.1f s: %s", *note)
+        for event, seconds, subject, stayed in step.passages:
+            when = self._stream_began + timedelta(seconds=seconds)
+            with self._timing("deliver"):
+                self._announce(SubjectMessage.of_passage(event, subject, self._camera, when, stayed))
         for pick in step.picks:
             if pick.reason == "scene":
                 self._view = replace(cast(Pick[Any], pick), sample=None)

@@ -32,7 +32,7 @@ def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tup
     stream = probe_stream(address, config.camera, seconds)
     yield from _describe_stream(stream)
     stream.last_frame.hidden = config.picture.hide
-    _save_snapshot(draw_snapshot(stream.last_frame, config.select.ignore), snapshot)
+    _save_snapshot(draw_snapshot(stream.last_frame, config.select), snapshot)
     yield "Snapshot", str(snapshot)
     encoder = load_encoder(config.model)
     yield "Provider", f"{encoder.provider}, running {config.model.backbone} in {encoder.precision}"

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from edge_summarizer.config.schema import CameraConfig, Polygon
+from edge_summarizer.config.schema import CameraConfig, SelectConfig
+from edge_summarizer.review.sheet import font
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
@@ -15,6 +16,7 @@ from edge_summarizer.video.source import Source
 LONGER_SIDE = 1280
 GRID_STEPS = 10
 IGNORED = (255, 40, 40)
+ZONE = (40, 120, 255)
 
 
 @dataclass(frozen=True)
@@ -73,29 +75,31 @@ def _seconds_between(first: Frame, last: Frame, address: Address) -> float:
     return last.captured_monotonic - first.captured_monotonic
 
 
-def draw_snapshot(frame: Frame, ignore: list[Polygon]) -> Image.Image:
-    """A picture to read `select.ignore` coordinates from, with the polygons already set drawn on it."""
+def draw_snapshot(frame: Frame, select: SelectConfig) -> Image.Image:
+    """A picture to read coordinates from, with the zones and ignored polygons drawn on it."""
     scale = LONGER_SIDE / max(frame.width, frame.height)
     width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
     image = Image.fromarray(frame.rgb(width, height))
     draw = ImageDraw.Draw(image, "RGBA")
-    for number, polygon in enumerate(ignore, 1):
+    areas = [(name, polygon, ZONE) for name, polygon in select.zones.items()]
+    areas += [(f"ignore {number}", polygon, IGNORED) for number, polygon in enumerate(select.ignore, 1)]
+    for name, polygon, colour in areas:
         points = [(x * width, y * height) for x, y in polygon]
-        draw.polygon(points, fill=(*IGNORED, 90))
-        draw.line([*points, points[0]], fill=IGNORED, width=3)
+        draw.polygon(points, fill=(*colour, 90))
+        draw.line([*points, points[0]], fill=colour, width=3)
         xs, ys = zip(*points, strict=True)
-        _label(draw, (sum(xs) / len(xs), sum(ys) / len(ys)), f"ignore {number}", "mm")
+        _label(draw, (sum(xs) / len(xs), sum(ys) / len(ys)), " ".join(name.split()), "mm")
     for step in range(1, GRID_STEPS):
         share = step / GRID_STEPS
         x, y = round(share * width), round(share * height)
         # A dark line beside each light one shows on snow as well as at night.
-        for shift, colour in ((1, (0, 0, 0, 110)), (0, (255, 255, 255, 150))):
-            draw.line([(x + shift, 0), (x + shift, height)], fill=colour)
-            draw.line([(0, y + shift), (width, y + shift)], fill=colour)
+        for shift, shade in ((1, (0, 0, 0, 110)), (0, (255, 255, 255, 150))):
+            draw.line([(x + shift, 0), (x + shift, height)], fill=shade)
+            draw.line([(0, y + shift), (width, y + shift)], fill=shade)
         _label(draw, (x, 4), f"x {share:.1f}", "mt")
         _label(draw, (4, y), f"y {share:.1f}", "lm")
     return image
 
 
 def _label(draw: ImageDraw.ImageDraw, at: tuple[float, float], text: str, anchor: str) -> None:
-    draw.text(at, text, "white", ImageFont.load_default(16), anchor, stroke_width=2, stroke_fill="black")
+    draw.text(at, text, "white", font(16), anchor, stroke_width=2, stroke_fill="black")

@@ -12,7 +12,7 @@ from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.errors import UserError
-from edge_summarizer.messages.message import Header, Keyframe
+from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.store.recorder import Recorder
@@ -69,7 +69,7 @@ class FileRun:
         state_dir: Path | None = None,
     ) -> None:
         self._recorder, self._on_keyframe, self._trace = recorder, on_keyframe, trace
-        self._pipeline = Pipeline(config, encoder, self._record)
+        self._pipeline = Pipeline(config, encoder, self._record, self._keep_visit)
         self._now_seconds = 0.0
         if state_dir:
             policy = LearningFolder(state_dir).policy(encoder.identity)
@@ -119,6 +119,9 @@ class FileRun:
             )
         if self._trace:
             self._trace.add(frame, step)
+
+    def _keep_visit(self, message: SubjectMessage) -> None:
+        self._recorder.keep_visit(self._recorder.note_subject(message))
 
     def _record(self, keyframe: Keyframe, frame: Frame) -> None:
         header = self._recorder.record(keyframe, self._now_seconds)

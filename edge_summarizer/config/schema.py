@@ -8,6 +8,7 @@ from edge_summarizer.config.values import (
     AnyCase,
     AnySpelling,
     CameraName,
+    Composed,
     Degrees,
     Fingerprint,
     Listen,
@@ -20,7 +21,7 @@ Backbone = Literal["resnet152", "resnet50", "resnet18"]
 Device = Literal["auto", "cuda", "cpu"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3)]
-ZoneName = Annotated[str, Field(min_length=1, max_length=64, coerce_numbers_to_str=True)]
+ZoneName = Annotated[str, Field(min_length=1, max_length=64, coerce_numbers_to_str=True), Composed]
 
 
 class Section(BaseModel):

@@ -70,6 +70,7 @@ def _ratio(value: Any) -> Any:
 
 AnyCase = BeforeValidator(_lower_case)
 AnySpelling = BeforeValidator(_backbone_name)
+Composed = AfterValidator(lambda name: unicodedata.normalize("NFC", name))
 Degrees = BeforeValidator(_degrees)
 Ratio = Annotated[float, BeforeValidator(_ratio)]
 CameraName = Annotated[str, AfterValidator(_checked_name)]

@@ -61,7 +61,7 @@ class Service:
         health: Health,
     ) -> None:
         self._reader, self._outbox, self._metrics, self._health = reader, outbox, metrics, health
-        self._pipeline = Pipeline(config, encoder, self._publish)
+        self._pipeline = Pipeline(config, encoder, self._publish, outbox.announce)
         self._tuning = IdleTuning(config, encoder.identity, metrics.tuning)
         self._stopping = False
         self._unflushed = False
@@ -93,7 +93,7 @@ class Service:
             while not self._stopping and not self._reader.crash:
                 self._turn()
             notify("STOPPING=1")
-            self._flush()
+            self._note(self._pipeline.flush(is_end=True))
             self._outbox.report(camera_up=False, frozen=False, activity=False)
         finally:
             self._tuning.close()

@@ -47,7 +47,7 @@ class Outbox:
     def __init__(self, config: Config, clocks: Clocks = HOST_CLOCKS) -> None:
         access = Access(config.publish)
         self._folder, self._clocks = config.state_dir, clocks
-        self._zones: tuple[str, ...] = ()
+        self._zones = tuple(config.select.zones)
         self._recorder = StateRecorder(config, clocks)
         try:
             self._sockets = Sockets(access, config.state_dir)

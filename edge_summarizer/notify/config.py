@@ -2,18 +2,17 @@
 
 import os
 import re
-import unicodedata
 from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from edge_summarizer.config.document import read_document
 from edge_summarizer.config.loading import checked
 from edge_summarizer.config.schema import Fraction, MetricsConfig, RetentionConfig, Section
-from edge_summarizer.config.values import AnyCase, CameraName, LocalPath
+from edge_summarizer.config.values import AnyCase, CameraName, Composed, LocalPath
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.review.choice import Hours
 from edge_summarizer.samples import Kind
@@ -50,7 +49,7 @@ def _split(value: Any) -> Any:
 
 OneOrMany = BeforeValidator(_listed)
 WithCommas = BeforeValidator(_split)
-Name = Annotated[str, Field(min_length=1), AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
+Name = Annotated[str, Field(min_length=1), Composed]
 Seconds = Annotated[float, Field(ge=0, le=10**7)]
 Report = Literal["subjects", "down", "blind"]
 

@@ -47,7 +47,7 @@ def draw_sheet(
     tile_height = max(1, round(TILE_WIDTH * min(tallest, 16 / 9)))
     step_x, step_y = TILE_WIDTH + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
     sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)
-    ImageDraw.Draw(sheet).text((MARGIN, 14), " ".join(title.split()), TEXT, _font(22))
+    ImageDraw.Draw(sheet).text((MARGIN, 14), " ".join(title.split()), TEXT, font(22))
     has_cameras = len({picture.header.camera for picture in pictures}) > 1
     for place, picture in enumerate(pictures):
         where = [" ".join(picture.header.camera.split())] * has_cameras
@@ -75,12 +75,12 @@ def _draw_tile(picture: Picture, height: int, where: list[str]) -> Image.Image:
         (0, height + 6),
         label,
         TEXT if picture.header.sequence else WITHHELD,
-        _font(16),
+        font(16),
     )
     return tile
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's, because Pillow's own has no letters beyond ASCII."""
     return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
 
@@ -91,7 +91,7 @@ def shrink(path: Path, width: int, height: int) -> Image.Image:
         return ImageOps.contain(image, (width, height))
     image = Image.new("RGB", (width, height), "#3a404a")
     ImageDraw.Draw(image).text(
-        (width / 2, height / 2), "Missing or damaged", TEXT, _font(1 + width // 16), "mm"
+        (width / 2, height / 2), "Missing or damaged", TEXT, font(1 + width // 16), "mm"
     )
     return image
 

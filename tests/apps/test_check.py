@@ -23,9 +23,12 @@ def check(config, *options):
     return {line[:12].strip(": "): line[12:] for line in result.stdout.splitlines()}
 
 
-def test_a_camera_is_described_and_its_ignored_area_drawn(tmp_path, serve, block_clip, model_config):
+def test_a_camera_is_described_and_its_areas_drawn(tmp_path, serve, block_clip, model_config):
     camera = {"url": serve(block_clip).url("cam?password=hunter2")}
-    select = {"ignore": [[[0, 0.7], [0.5, 0.7], [0.5, 1], [0, 1]]]}
+    select = {
+        "ignore": [[[0, 0.7], [0.5, 0.7], [0.5, 1], [0, 1]]],
+        "zones": {"Tür": [[0.5, 0.7], [1, 0.7], [1, 1], [0.5, 1]]},
+    }
     found = check(write_config(tmp_path, camera, model_config, select=select), "--seconds", 3)
     assert found["Codec"].startswith("h264")
     assert found["Size"] == "320x180"
@@ -36,6 +39,7 @@ def test_a_camera_is_described_and_its_ignored_area_drawn(tmp_path, serve, block
     bottom = np.asarray(Image.open(tmp_path / "view.png"), float)[540:]
     redness = bottom[..., 0] - bottom[..., 1]
     assert redness[:, :600].mean() > redness[:, 680:].mean() + 50
+    assert (bottom[..., 2] - bottom[..., 0])[:, 680:].mean() > 50
     assert not (tmp_path / "state").exists()
 
 

@@ -1,6 +1,7 @@
 import json
 import re
 from dataclasses import replace
+from datetime import datetime
 
 import pytest
 from click.testing import CliRunner
@@ -36,6 +37,24 @@ def test_keyframes_sheet_and_plot(tmp_path, passing_car, model_config):
     again = [json.loads(line) for line in summarize(*arguments).stdout.splitlines()]
     assert [header["media_time"] for header in again] == [header["media_time"] for header in headers]
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_visit_is_kept_with_its_times_and_the_zones_that_it_entered(tmp_path, passing_car, model_config):
+    clip, event = passing_car
+    zones = "{all: [[0,0], [1,0], [1,1], [0,1]], sky: [[0,0], [1,0], [1,0.01]]}"
+    (config := tmp_path / "settings.yaml").write_text(
+        f"model: {{backbone: resnet18}}\nselect: {{zones: {zones}}}"
+    )
+    opening, picture, *_ = map(
+        json.loads, summarize(clip, "--out", tmp_path, "--config", config, "--json").stdout.splitlines()
+    )
+    with read_index(tmp_path) as index:
+        (visit,) = index.execute("SELECT * FROM visits")
+    began = datetime.fromisoformat(opening["time"]).timestamp()
+    assert (visit["id"], visit["zones"]) == (picture["subjects"][0]["id"], '["all"]')
+    assert (visit["arrived"] - began, visit["left"] - began) == pytest.approx(
+        (event.start, event.end), abs=0.7
+    )
 
 
 def test_a_config_without_a_camera_sets_pictures_and_ignored_areas(tmp_path, passing_car, model_config):

@@ -40,6 +40,17 @@ def test_a_file_from_start_to_sigterm(tmp_path, passing_car, model_config):
         assert Image.open(io.BytesIO(jpeg)).size == (header["width"], header["height"]) == (640, 360)
         assert jpeg in [path.read_bytes() for path in (tmp_path / "state").rglob("*.jpg")]
 
+        daemon.wait_for(lambda: [each for _, each in daemon.messages("subject") if each["event"] == "left"])
+        arrived, *_, left = (each for _, each in daemon.messages("subject/Einfahrt Süd/"))
+        assert (arrived["event"], arrived["id"], left["id"]) == (
+            "arrived",
+            *[header["subjects"][0]["id"]] * 2,
+        )
+        assert left["stayed_seconds"] == pytest.approx(event.end - event.start, abs=1)
+        assert (
+            abs(datetime.fromisoformat(arrived["time"]) - datetime.fromisoformat(header["time"])).seconds < 30
+        )
+
         daemon.wait_for(lambda: "has ended" in daemon.log and daemon.metric("keyframes_total") >= 2)
         assert (daemon.metric("frames_decoded_total"), daemon.metric("frames_sampled_total")) == (80, 40)
         assert 0 < daemon.metric("frames_embedded_total") < 40

@@ -10,7 +10,7 @@ from edge_summarizer.notify import trial
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.store.index import read_index
 from tests.support.daemons import COMMAND, run_command
-from tests.support.keyframes import make_jpeg, make_keyframe, make_subject
+from tests.support.keyframes import make_jpeg, make_keyframe, make_subject, wait_for
 from tests.support.site import Listener, Mosquitto, Notify, Process, running_camera, shipped_mosquitto
 
 
@@ -18,6 +18,56 @@ from tests.support.site import Listener, Mosquitto, Notify, Process, running_cam
 def broker(tmp_path):
     with Mosquitto(tmp_path) as broker:
         yield broker
+
+
+def entities(listener):
+    """What Home Assistant would show, by name."""
+    last = listener.last
+    configs = [json.loads(body) for topic, body in last.items() if topic.endswith("/config") and body]
+    return {
+        each["name"]: last.get(each.get("state_topic") or each["topic"])
+        if all(last.get(needed["topic"]) == b"online" for needed in each["availability"])
+        else "unavailable"
+        for each in configs
+    }
+
+
+def switched_on(listener):
+    return {name for name, state in entities(listener).items() if state == b"ON"}
+
+
+def test_entities_appear_follow_the_camera_and_never_stick_on(tmp_path, broker):
+    notify = Notify(tmp_path, cameras=["gate"], mqtt={"url": broker.url, "site": "home"})
+    zone, here = "a/b #1", {"Up", "Occupancy", "Person occupancy"}
+    with Listener(broker) as listener:
+        with running_camera(tmp_path / "gate", "Tor+Hof", [zone]) as camera, notify:
+            camera.send(make_keyframe(0))
+            notify.wait_for(lambda: entities(listener).get("Latest picture") == make_jpeg(0))
+            assert (len(entities(listener)), switched_on(listener)) == (13, {"Up"})
+            camera.announce(make_subject("arrived"))
+            notify.wait_for(lambda: switched_on(listener) == here)
+            camera.announce(make_subject("changed", zones=[zone]))
+            camera.send(make_keyframe(1))
+            notify.wait_for(lambda: entities(listener)["Latest picture"] == make_jpeg(1))
+            notify.wait_for(
+                lambda: switched_on(listener) == here | {f"{zone} occupancy", f"{zone} person occupancy"}
+            )
+            assert listener.last["edge-summarizer/home/Tor%2BHof/zones/a%2Fb %231/person"] == b"ON"
+            assert json.loads(listener.last["edge-summarizer/home/Tor%2BHof/subject"])["event"] == "changed"
+        wait_for(lambda: set(entities(listener).values()) == {"unavailable"})
+
+        # Both were cut off with a person in view, and the zone has gone from the config.
+        with running_camera(tmp_path / "gate", "Tor+Hof") as camera, notify:
+            camera.health["blind"] = True
+            notify.wait_for(lambda: switched_on(listener) == {"Up", "Blind"} and len(entities(listener)) == 8)
+            assert listener.last["edge-summarizer/home/Tor%2BHof/zones/a%2Fb %231/person"] == b""
+            camera.announce(make_subject("arrived"))
+            notify.wait_for(lambda: "Occupancy" in switched_on(listener))
+            camera.health["camera_up"] = False
+            notify.wait_for(lambda: not switched_on(listener))
+            listener.last = {}
+            listener.client.publish("homeassistant/status", "online")
+            notify.wait_for(lambda: len(listener.last) > 16)
 
 
 def contents(folder):
