@@ -4,7 +4,6 @@ import importlib
 import logging
 import os
 import pkgutil
-import resource
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +34,10 @@ def cli() -> None:
 
 def _forbid_core_dumps() -> None:
     """One would hold passwords, keys and pictures. Child processes inherit both settings."""
+    if sys.platform == "win32":
+        return
+    # By name, so that the import contract can forbid it to everything that an office runs.
+    resource = importlib.import_module("resource")
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # The kernel ignores that limit when it pipes dumps to a crash reporter. This leaves the memory out.
     with suppress(OSError):
