@@ -1,5 +1,6 @@
 """The review page's routes."""
 
+import hashlib
 import io
 import re
 import time
@@ -104,8 +105,10 @@ class Pages:
             content = picture.path.read_bytes() if size == "picture" else thumbnail(picture, THUMBNAIL_SIDE)
         except OSError as error:
             abort(404, f"Its file cannot be read: {error.strerror}.")
-        response = send_file(io.BytesIO(content), "image/jpeg", download_name=_file_name(picture))
-        response.headers["Cache-Control"] = "private, max-age=86400"
+        etag = hashlib.sha256(content).hexdigest()
+        response = send_file(io.BytesIO(content), "image/jpeg", download_name=_file_name(picture), etag=etag)
+        # The browser must ask each time, or its copy would be shown after `forget`.
+        response.headers["Cache-Control"] = "private, no-cache"
         return response
 
     def stamp(self) -> Response:

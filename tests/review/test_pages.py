@@ -22,6 +22,7 @@ from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.digest import write_digest
 from edge_summarizer.review.pages import create_app
+from edge_summarizer.store.erasure import Erasure, Unwanted
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import Store
@@ -194,6 +195,19 @@ def test_withheld_keyframes_are_shown_and_marked(tmp_path):
     assert "Reason activity Score 0.88 Number withheld by the budget" in words(get(tmp_path, "/keyframe/0/2"))
     assert "0:01:02.0" in words(get(tmp_path))
     assert get(tmp_path, "/picture/0/2.jpg").data == make_jpeg(62)
+
+
+@pytest.mark.parametrize("address", ["/picture/0/1.jpg", "/thumbnail/0/1.jpg"])
+def test_a_browser_must_ask_before_it_shows_its_copy_of_a_picture(tmp_path, address):
+    with Recorder(tmp_path, "clip", BudgetConfig()) as recorder:
+        recorder.record(make_keyframe(1, time=at(9)), 0)
+    client = create_app([tmp_path]).test_client()
+    first = client.get(address)
+    assert first.headers["Cache-Control"] == "private, no-cache"
+    has_copy = {"If-None-Match": first.headers["ETag"]}
+    assert client.get(address, headers=has_copy).status_code == 304
+    Erasure(tmp_path, Unwanted(camera="clip")).carry_out()
+    assert client.get(address, headers=has_copy).status_code == 404
 
 
 @pytest.mark.parametrize(
