@@ -3,39 +3,53 @@
 import logging
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
+from edge_summarizer.apps.progress import FINISHED_NAME, Finished, play_with_bar
 from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import locked
+from edge_summarizer.gate.view import View
 from edge_summarizer.pipeline import head_for, watcher_for
-from edge_summarizer.summary.steps import Step
+from edge_summarizer.summary.steps import Step, Trail
+from edge_summarizer.summary.watcher import Watcher
 from edge_summarizer.tuning.folder import Entry, LearningFolder
 from edge_summarizer.tuning.history import History
 from edge_summarizer.tuning.idle import open_history
-from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
-from edge_summarizer.video.files import read_ahead
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.listing import list_videos, one_channel
+from edge_summarizer.video.playback import Played
+from edge_summarizer.video.recordings import Recording, date_videos
 
 log = logging.getLogger(__name__)
 
 
-def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry:
-    folder = LearningFolder(state_dir)
+def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry | None:
+    """None if the policy in use has nothing new to learn from."""
+    files = one_channel(list_videos(videos, config.camera, state_dir), config.camera.name)
+    recordings, folder = date_videos(files), LearningFolder(state_dir)
     with locked(state_dir), closing(open_history(folder)) as history:
         encoder = load_encoder(config.model)
-        for video in tqdm(videos, "Watching", unit="video"):
+        if not history.recall_last_view():
+            (folder.path / FINISHED_NAME).unlink(missing_ok=True)
+        finished = Finished(folder.path, "")
+        new = [each for each in recordings if each not in finished]
+        if len(new) < len(recordings):
+            log.info("%d of %d files were watched before", len(recordings) - len(new), len(recordings))
+        if new:
             try:
-                watch(video, config, encoder, history)
+                Lesson(config, encoder, history, finished).watch(new)
             except VideoError as error:
                 log.warning("%s", error)
+        if not history.new_visits and folder.policy(encoder.identity, history.view).version:
+            return None
         if history.view is None or not history.visits:
             raise UserError("These recordings show no subject, so there is nothing to learn from")
         from edge_summarizer.training.finetune import ROUNDS, tune  # torch takes seconds to import
@@ -51,34 +65,62 @@ def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry:
         return entry
 
 
-def watch(video: Path, config: Config, encoder: Encoder, history: History) -> None:
-    watcher, known_view = watcher_for(config, encoder, head_for(encoder)), None
-    history.begin_stream()
-    with (
-        Source(Address.of_file(video), config.camera) as source,
-        closing(read_ahead(source)) as frames,
-        tqdm(
-            desc=video.name, total=round(source.duration_seconds or 0) or None, unit="s", leave=False
-        ) as bar,
-    ):
-        frame = None
-        for frame in frames:
-            step = Step[Frame]()
-            frame.hidden = config.picture.hide
-            watcher.push(frame, step)
-            remember(step, frame, history)
-            if (view := watcher.lookout.view) and view is not known_view:
-                if history.view and history.recognise(view, frame.time):
-                    log.warning("%s shows a new view at %.0f s, so learning starts again", video, frame.time)
-                history.recognise(view, frame.time)
-                known_view = view
-            bar.update(int(frame.time) - bar.n)
-        if frame:
-            step = Step[Frame]()
-            watcher.flush(step, keep_resting=False)
-            remember(step, frame, history)
+class Lesson:
+    """Watches recordings, and adds their visits to the history."""
 
+    def __init__(self, config: Config, encoder: Encoder, history: History, finished: Finished) -> None:
+        self._config, self._history, self._finished = config, history, finished
+        self._new_watcher = partial(watcher_for, config, encoder, head_for(encoder))
+        self._watcher: Watcher[Frame] | None = None
+        self._view: View | None = None
+        self._began_seconds = 0.0
+        # Held back to the end of their file, which is watched again if the run is interrupted.
+        self._trails: list[tuple[Trail, datetime]] = []
 
-def remember(step: Step[Frame], frame: Frame, history: History) -> None:
-    for trail in step.trails:
-        history.add(trail, frame.captured - timedelta(seconds=frame.time - trail.time))
+    def watch(self, recordings: Sequence[Recording]) -> None:
+        last: Played | None = None
+        with closing(play_with_bar(recordings, self._config.camera)) as samples:
+            for played in samples:
+                if last and played.recording is not last.recording:
+                    # Files with no time of their own may as well be clips from different days.
+                    self._end_file(last, played.follows_on and played.recording.basis != "change")
+                self._push(played)
+                last = played
+        if last:
+            self._end_file(last, is_continued=False)
+
+    def _push(self, played: Played) -> None:
+        frame, history = played.frame, self._history
+        if self._watcher is None:
+            self._watcher, self._began_seconds = self._new_watcher(), frame.time
+            history.begin_stream()
+        # The history's clock counts only what was watched.
+        frame.time -= self._began_seconds
+        frame.hidden = self._config.picture.hide
+        step = Step[Frame]()
+        self._watcher.push(frame, step)
+        self._hold(step, frame)
+        if (view := self._watcher.lookout.view) and view is not self._view:
+            self._remember()
+            had_view, self._view = history.view is not None, view
+            if history.recognise(view, frame.time) and had_view:
+                where = played.recording.file.path, frame.media_time
+                log.warning("%s shows a new view at %.0f s, so learning starts again", *where)
+
+    def _end_file(self, last: Played, is_continued: bool) -> None:
+        if self._watcher and not is_continued:
+            step = Step[Frame]()
+            self._watcher.flush(step, keep_resting=False)
+            self._hold(step, last.frame)
+            self._watcher = None
+        self._remember()
+        self._finished.add(last.recording)
+
+    def _hold(self, step: Step[Frame], frame: Frame) -> None:
+        for trail in step.trails:
+            self._trails.append((trail, frame.captured - timedelta(seconds=frame.time - trail.time)))
+
+    def _remember(self) -> None:
+        for trail, captured in self._trails:
+            self._history.add(trail, captured)
+        self._trails.clear()

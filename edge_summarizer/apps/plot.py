@@ -37,9 +37,9 @@ class Trace:
         for score in step.scores:
             self._scores.extend(score)
 
-    def add_pick(self, header: Header) -> None:
+    def add_pick(self, header: Header, time: float) -> None:
         kind = header.reason if header.sequence else "withheld"
-        self._picks.append((header.media_time, header.score, kind, header.sequence))
+        self._picks.append((time, header.score, kind, header.sequence))
 
     def write_plot(self, folder: Path, title: str) -> Path:
         # Importing it takes half a second, which a run without a plot should not pay.
@@ -77,5 +77,5 @@ class Trace:
                 axes.annotate(
                     str(number or ""), (time, score), xytext=(0, 6), textcoords="offset points", ha="center"
                 )
-        axes.set(xlabel="Seconds into the video", ylabel="Score", ylim=(-0.03, 1.12))
+        axes.set(xlabel="Seconds from the start", ylabel="Score", ylim=(-0.03, 1.12))
         axes.grid(alpha=0.3)

@@ -31,12 +31,15 @@ def load_config(path: Path) -> Config:
     return _with_url(config, str(video))
 
 
-def load_settings(path: Path | None, video: Path | None = None) -> Config:
-    """For commands that need no camera: the file is optional, and `video` replaces its camera.url."""
+def load_settings(path: Path | None, video: Path | None = None, name: str | None = None) -> Config:
+    """For commands that need no camera: the file is optional, and `video` replaces its camera.url.
+
+    Unless the file names the camera, `name` does, or else the video.
+    """
     document = read_document(path) if path else {}
     if isinstance(camera := document.setdefault("camera", {}), dict):
         camera["url"] = ""
-    stem = video.stem if video else path.stem if path else ""
+    stem = name or (video.stem if video else path.stem if path else "")
     name = re.sub(r"[\\\x00-\x1f\x7f\ud800-\udfff]", "_", stem).strip(". ")[:60] or "camera"
     return _with_url(_validate(document, path or Path("defaults"), default_name=name), str(video or ""))
 

@@ -18,7 +18,7 @@ def _checked_listen(text: str) -> str:
     return text
 
 
-def _checked_name(name: str) -> str:
+def checked_name(name: str) -> str:
     # macOS spells ü as two code points, which would make it another topic and another folder.
     name = unicodedata.normalize("NFC", name)
     if not 0 < len(name) <= LONGEST_NAME or re.search(r"^\.|[/\\\x00-\x1f\x7f]", name):
@@ -73,7 +73,7 @@ AnySpelling = BeforeValidator(_backbone_name)
 Composed = AfterValidator(lambda name: unicodedata.normalize("NFC", name))
 Degrees = BeforeValidator(_degrees)
 Ratio = Annotated[float, BeforeValidator(_ratio)]
-CameraName = Annotated[str, AfterValidator(_checked_name)]
+CameraName = Annotated[str, AfterValidator(checked_name)]
 Fingerprint = Annotated[str, AfterValidator(_checked_fingerprint)]
 Listen = Annotated[str, AfterValidator(_checked_listen)]
 LocalPath = Annotated[Path, AfterValidator(_beside_config)]

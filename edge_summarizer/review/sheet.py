@@ -12,6 +12,7 @@ from edge_summarizer.files import free_name, write_whole
 from edge_summarizer.review.words import short_date
 from edge_summarizer.store.catalog import Picture, read_catalog
 
+SHEET_NAME = "contact-sheet.jpg"
 TILE_WIDTH = 480
 MAX_COLUMNS = 6
 MAX_TILES = 120
@@ -21,20 +22,23 @@ TITLE_HEIGHT = 52
 BACKGROUND, TEXT, BOX, WITHHELD = "#14171c", "#e8eaed", "#ffc53d", "#9aa3af"
 
 
-def write_contact_sheet(folder: Path, series: str | None = None) -> Path | None:
-    """Draws a folder's keyframes, or one series of them, into a new file there. None if there are none."""
+def write_contact_sheet(folder: Path, series: str | None = None, camera: str | None = None) -> Path | None:
+    """Draws a folder's keyframes, or a series' or a camera's, into a new file there. None without any."""
     if not (folder / "pictures").is_dir():
         return None
     with read_catalog(folder) as catalog:
-        ids = catalog.ids_of_series(series)
+        ids = catalog.ids_of_camera(camera) if camera and not series else catalog.ids_of_series(series)
         tiles = min(len(ids), MAX_TILES)
         pictures = catalog.pictures([ids[place * len(ids) // tiles] for place in range(tiles)])
     if not pictures:
         return None
     cameras = ", ".join(dict.fromkeys(picture.header.camera for picture in pictures))
     amount = f"{tiles} of {len(ids)}" if tiles < len(ids) else str(tiles)
-    path = free_name(folder / "contact-sheet.jpg")
-    write_whole(path, draw_sheet(pictures, f"{cameras}: {amount} keyframe{'s' * (len(ids) > 1)}"))
+    path = free_name(folder / SHEET_NAME)
+    days = {picture.local_time.date() for picture in pictures if picture.is_dated}
+    day = f", {min(days)}" if len(days) == 1 else ""
+    title = f"{cameras}{day}: {amount} keyframe{'s' * (len(ids) > 1)}"
+    write_whole(path, draw_sheet(pictures, title, has_days=len(days) > 1))
     return path
 
 

@@ -59,5 +59,5 @@ def _moment(picture: Picture, timestamp: float) -> str:
         "media_time": max(0, header.media_time + later_s),
     }
     moment = replace(picture, header=header.model_copy(update=changes)).moment
-    is_same_day = picture.is_from_file or then.date() == picture.local_time.date()
+    is_same_day = not picture.is_dated or then.date() == picture.local_time.date()
     return moment if is_same_day else f"{short_date(then)} {moment}"

@@ -61,9 +61,14 @@ class Picture:
         return [each.box for each in header.subjects] or ([header.box] if header.reason == "activity" else [])
 
     @property
+    def is_dated(self) -> bool:
+        """Whether its time can be trusted, which a file's last change cannot."""
+        return not self.is_from_file or getattr(self.header, "dated_by", "change") != "change"
+
+    @property
     def moment(self) -> str:
-        """The place in the video file, or else the local time of day."""
-        if not self.is_from_file:
+        """The local time of day, or else the place in the video file."""
+        if self.is_dated:
             return f"{self.local_time:%H:%M:%S}"
         minutes, tenths = divmod(round(self.header.media_time * 10), 600)
         return f"{minutes // 60}:{minutes % 60:02d}:{tenths / 10:04.1f}"
@@ -181,6 +186,10 @@ class Catalog:
     def comes_through_broker(self, camera: str) -> bool:
         query = "SELECT 1 FROM names WHERE name = ? AND source LIKE 'mqtt%'"
         return bool(self._index.execute(query, (camera,)).fetchone())
+
+    def ids_of_camera(self, camera: str) -> list[int]:
+        query = "SELECT id FROM keyframes WHERE camera = ? ORDER BY time, id"
+        return [row_id for (row_id,) in self._index.execute(query, (camera,))]
 
     def ids_of_series(self, series: str | None) -> list[int]:
         """In the order of arrival. None stands for every series."""

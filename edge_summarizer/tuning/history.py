@@ -82,6 +82,12 @@ class History:
         self._count()
         return found is None
 
+    def recall_last_view(self) -> bool:
+        """Takes up the view that was seen last, if there is one."""
+        self.view = self._one("SELECT (SELECT id FROM views ORDER BY clock DESC, id DESC)")
+        self._count()
+        return self.view is not None
+
     def add(self, trail: Trail, captured: datetime | None) -> None:
         """`captured` is the time of its first row, for `forget`."""
         if self.view is None:

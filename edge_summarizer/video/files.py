@@ -1,6 +1,5 @@
 """A file's samples, as fast as they can be decoded."""
 
-import logging
 import math
 import os
 from collections import deque
@@ -8,6 +7,7 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.video.address import Address
@@ -16,7 +16,7 @@ from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.source import Source
 
-log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 READ_AHEAD_SAMPLES = 6
 MOST_DECODER_THREADS = 8
@@ -27,13 +27,11 @@ def read_samples(path: Path) -> Generator[Frame, None, None]:
         yield from source.samples()
 
 
-def read_ahead(source: Source) -> Generator[Frame, None, None]:
-    """Decodes on other threads while the caller works. Close this before the source."""
-    for warning in source.warnings:
-        log.warning("%s", warning)
-    with closing(_samples_on_all_cores(source)) as samples, ThreadPoolExecutor(1, "decoder") as decoder:
+def ahead(samples: Generator[T, None, None]) -> Generator[T, None, None]:
+    """Decodes on another thread while the caller works. Close this before the source."""
+    with closing(samples), ThreadPoolExecutor(1, "decoder") as decoder:
 
-        def decode_next() -> Frame | None:
+        def decode_next() -> T | None:
             return next(samples, None)
 
         coming = deque(decoder.submit(decode_next) for _ in range(READ_AHEAD_SAMPLES))
@@ -42,7 +40,7 @@ def read_ahead(source: Source) -> Generator[Frame, None, None]:
             yield frame
 
 
-def _samples_on_all_cores(source: Source) -> Generator[Frame, None, None]:
+def samples_on_all_cores(source: Source) -> Generator[Frame, None, None]:
     """At the first sign of damage it starts again on one thread, which can tell the clean pictures apart."""
     cores = len(os.sched_getaffinity(0))
     last_time = -math.inf

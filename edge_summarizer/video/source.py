@@ -124,6 +124,20 @@ class Source:
             "give the true rate in camera.fps, or with --fps for summarize"
         )
 
+    @property
+    def tagged_start(self) -> datetime | None:
+        with suppress(KeyError, ValueError, OverflowError):
+            return datetime.fromisoformat(self._container.metadata["creation_time"]).astimezone(UTC)
+        return None
+
+    def count_seconds(self) -> float:
+        """The length of a file that states none. This reads it to its end, and decodes nothing."""
+        frames = 0
+        with suppress(VideoError):
+            for packet in self._packets():
+                frames += packet.size > 0
+        return frames / (self._forced_fps or self._stated_fps)
+
     def __enter__(self) -> Self:
         return self
 
@@ -277,7 +291,7 @@ class Source:
 
     def _recording_start(self) -> datetime:
         """What the file says, or else the time of its last change less its length."""
-        with suppress(KeyError, ValueError):
-            return datetime.fromisoformat(self._container.metadata["creation_time"]).astimezone(UTC)
+        if tagged := self.tagged_start:
+            return tagged
         changed = datetime.fromtimestamp(Path(self.address.label).stat().st_mtime, UTC)
         return changed - timedelta(seconds=self.duration_seconds or 0)

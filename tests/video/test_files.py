@@ -16,7 +16,7 @@ from edge_summarizer.errors import ConfigError
 from edge_summarizer.video import opening
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
-from edge_summarizer.video.files import read_ahead, read_samples
+from edge_summarizer.video.files import ahead, read_samples, samples_on_all_cores
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
 from edge_summarizer.video.source import Source
@@ -154,7 +154,10 @@ def test_files_that_hold_no_video(tmp_path):
 
 
 def read_quickly(path):
-    with Source(Address.of_file(path), CameraConfig(url="")) as source, closing(read_ahead(source)) as frames:
+    with (
+        Source(Address.of_file(path), CameraConfig(url="")) as source,
+        closing(ahead(samples_on_all_cores(source))) as frames,
+    ):
         yield from frames
 
 
@@ -225,7 +228,7 @@ def opened(path, **camera):
 @pytest.mark.parametrize(("name", "stated", "true"), [("lapse.mp4", 25, 1), ("raw.h264", 100, 15)])
 def test_a_given_frame_rate_replaces_the_files_own(tmp_path, name, stated, true):
     clip = write_clip(tmp_path / name, [quarters()] * 30, fps=stated, params=":bframes=2")
-    with opened(clip, fps=true) as source, closing(read_ahead(source)) as frames:
+    with opened(clip, fps=true) as source, closing(ahead(samples_on_all_cores(source))) as frames:
         times = [frame.media_time for frame in frames]
     assert times == pytest.approx(np.arange(0, 30 / true, 1 / min(true, 5)), abs=0.01)
     assert source.duration_seconds in (None, 30 / true)

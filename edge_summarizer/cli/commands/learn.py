@@ -18,14 +18,15 @@ def learn(videos: tuple[Path, ...], state: Path, config: Path | None, backbone: 
     from edge_summarizer.apps.learn import learn
     from edge_summarizer.config.loading import load_settings
 
-    files = [each for path in videos for each in (sorted(path.iterdir()) if path.is_dir() else [path])]
     settings = load_settings(config)
     if backbone:
         settings = settings.model_copy(
             update={"model": settings.model.model_copy(update={"backbone": backbone})}
         )
-    entry = learn(settings, [file for file in files if not file.is_dir()], state)
-    if entry.report:
+    entry = learn(settings, videos, state)
+    if entry is None:
+        click.echo("The policy stays as it was, since these recordings show no visit that is new to it")
+    elif entry.report:
         click.echo("\n".join([f"In use: policy {entry.version}", *entry.report.sentences()]))
     else:
         click.echo(

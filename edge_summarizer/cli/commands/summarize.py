@@ -1,12 +1,27 @@
 import logging
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
 
+def _time(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(text.strip()).astimezone(UTC) if text else None
+        if time is None or 1970 < time.year < 3000:
+            return time
+    except (ValueError, OverflowError):
+        pass
+    raise click.BadParameter('write a time after 1970 with the year first, like "2026-05-04 17:30"')
+
+
 @click.command()
-@click.argument("video")
+@click.argument("videos", nargs=-1, required=True, metavar="VIDEO...")
 @click.option("--out", required=True, metavar="DIR", type=Path, help="Folder for the keyframes.")
+@click.option("--camera", metavar="NAME", help="The camera's name. Of several channels, the one to read.")
+@click.option(
+    "--start", metavar="TIME", callback=_time, help='When the first file starts, like "2026-05-04 17:30".'
+)
 @click.option("--config", metavar="FILE", type=Path, help="A camera's config file. It needs no camera.url.")
 @click.option(
     "--backbone",
@@ -29,35 +44,51 @@ import click
     "--state", metavar="DIR", type=Path, help="Use this camera's tuned policy, and change nothing there."
 )
 def summarize(
-    video: str,
+    videos: tuple[str, ...],
     out: Path,
+    camera: str | None,
+    start: datetime | None,
     config: Path | None,
     backbone: str | None,
     as_json: bool,
     plot: bool,
     explain: bool,
     state: Path | None,
-    **camera: float | None,
+    **reading: float | None,
 ) -> None:
-    """Pick a video file's keyframes, and write them with a contact sheet."""
-    from edge_summarizer.apps.summarize import summarize_file
+    """Pick the keyframes of one camera's video files or folders, and write them with a contact sheet."""
+    from edge_summarizer.apps.summarize import Job, summarize
     from edge_summarizer.config.loading import load_settings
+    from edge_summarizer.config.values import checked_name
     from edge_summarizer.errors import UserError
     from edge_summarizer.messages.message import Header
+    from edge_summarizer.video.listing import common_name, is_one_file, list_videos, one_channel
+    from edge_summarizer.video.recordings import date_videos
 
     def show(header: Header) -> None:
         if as_json:
             click.echo(header.to_json())
 
-    if "://" in video:
+    if any("://" in video for video in videos):
         raise UserError("summarize takes a file. For a camera, use `edge-summarizer run` or `demo`")
-    settings = load_settings(config, Path(video))
+    try:
+        camera = None if camera is None else checked_name(camera.strip())
+    except ValueError as error:
+        raise UserError(f"--camera {error}") from None
     if explain:
-        logging.getLogger("edge_summarizer.pipeline").setLevel(logging.DEBUG)
-    given = {key: value for key, value in camera.items() if value is not None}
+        for module in ("pipeline", "apps.summarize"):
+            logging.getLogger(f"edge_summarizer.{module}").setLevel(logging.DEBUG)
+    given = {key: value for key, value in (reading | {"name": camera}).items() if value is not None}
+    paths = [Path(video) for video in videos]
+    is_alone = is_one_file(paths)
+    files = one_channel(
+        list_videos(paths, load_settings(config).camera.model_copy(update=given), out), camera
+    )
+    recordings = date_videos(files, start, refuses_doubt=not is_alone)
+    settings = load_settings(config, paths[0], None if is_alone else common_name(files, paths))
     settings = settings.model_copy(update={"camera": settings.camera.model_copy(update=given)})
     if backbone:
         settings = settings.model_copy(
             update={"model": settings.model.model_copy(update={"backbone": backbone})}
         )
-    summarize_file(settings, out, show, plot, state)
+    summarize(settings, recordings, Job(out, show, bool(camera) or not is_alone, plot, state))

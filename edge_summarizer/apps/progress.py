@@ -1,0 +1,80 @@
+"""How far `summarize` or `learn` has come through a camera's recordings: on the screen, and on disk."""
+
+import os
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from datetime import datetime
+from itertools import accumulate
+from pathlib import Path
+
+from pydantic import AwareDatetime, ValidationError
+from tqdm import tqdm
+
+from edge_summarizer.config.schema import CameraConfig
+from edge_summarizer.files import FILE_MODE
+from edge_summarizer.messages.message import OpenModel
+from edge_summarizer.video.playback import Played, follows, play
+from edge_summarizer.video.recordings import Recording
+
+FINISHED_NAME = "recordings.jsonl"
+BAR_FORMAT = "{l_bar}{bar}| {n:.0f}/{total:.0f} s of video [{elapsed}<{remaining}{postfix}]"
+
+
+class _Line(OpenModel):
+    camera: str
+    fingerprint: str
+    stamp: str
+    end: AwareDatetime
+
+
+class Finished:
+    """The recordings of one camera that earlier runs finished, by content. Hold the folder's lock."""
+
+    def __init__(self, folder: Path, camera: str) -> None:
+        self._path, self._camera = folder / FINISHED_NAME, camera
+        self._stamps: dict[str, set[str]] = defaultdict(set)
+        self._ends: list[datetime] = []
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            for text in file:
+                # A line that a crash cut short only has its file read again.
+                with suppress(ValidationError):
+                    if (line := _Line.model_validate_json(text)).camera == camera:
+                        self._stamps[line.fingerprint].add(line.stamp)
+                        self._ends.append(line.end)
+
+    def __contains__(self, recording: Recording) -> bool:
+        stamps, stamp = self._stamps.get(recording.file.fingerprint, set()), recording.file.stamp
+        return bool(stamps & {stamp, ""} if stamp else stamps)
+
+    def leads_into(self, recording: Recording) -> bool:
+        return recording.basis != "change" and any(follows(end, recording.start) for end in self._ends)
+
+    def add(self, recording: Recording) -> None:
+        """For later runs."""
+        video = recording.file
+        if not video.fingerprint or recording in self:
+            return
+        line = _Line(camera=self._camera, fingerprint=video.fingerprint, stamp=video.stamp, end=recording.end)
+        with open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
+            file.write(b"\n" + line.to_json())
+
+
+def play_with_bar(recordings: Sequence[Recording], camera: CameraConfig) -> Generator[Played, None, None]:
+    """One bar for them all."""
+    *offsets, total = accumulate((each.file.seconds for each in recordings), initial=0.0)
+    places = {each.file.path: place for place, each in enumerate(recordings)}
+    with (
+        closing(play(recordings, camera)) as samples,
+        tqdm(
+            total=total or None, unit=" s", bar_format=BAR_FORMAT if total else None, mininterval=0.5
+        ) as bar,
+    ):
+        for played in samples:
+            video, seconds = played.recording.file, played.frame.media_time
+            place = places[video.path]
+            if len(recordings) > 1:
+                bar.set_postfix_str(f"file {place + 1} of {len(recordings)}", refresh=False)
+            bar.update(min(offsets[place] + seconds, total or seconds) - bar.n)
+            yield played
+        bar.update((total or bar.n) - bar.n)

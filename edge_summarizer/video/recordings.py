@@ -1,0 +1,131 @@
+"""Gives each of a camera's video files its start, and puts them in the order of time."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
+
+from edge_summarizer.errors import UserError
+from edge_summarizer.video.listing import VideoFile
+from edge_summarizer.video.names import Order
+
+log = logging.getLogger(__name__)
+
+Basis = Literal["start", "name", "tags", "change"]
+
+BASES: dict[Basis, str] = {
+    "start": "--start",
+    "name": "the file name",
+    "tags": "the creation_time tag",
+    "change": "the last change, which may be when it was copied. Give --start for the time of day",
+}
+# A clock that was never set starts in 1970, or on the first day of 2000.
+EARLIEST = datetime(2001, 1, 1, tzinfo=UTC)
+MOST_AHEAD = timedelta(days=366)
+# A tag may be in local time or in UTC.
+TAG_AGREES = timedelta(hours=15)
+
+
+class AmbiguousDateError(UserError):
+    """Nothing tells the day in a name from the month."""
+
+
+class Recording(NamedTuple):
+    """A video file, placed in time."""
+
+    file: VideoFile
+    start: datetime
+    basis: Basis
+
+    @property
+    def end(self) -> datetime:
+        return self.start + timedelta(seconds=self.file.seconds)
+
+
+def date_videos(
+    videos: Sequence[VideoFile], start: datetime | None = None, refuses_doubt: bool = False
+) -> list[Recording]:
+    """`start` is that of the earliest. An ambiguous date is an error, or else a warning."""
+    try:
+        named = _times_in_names(videos, start)
+    except AmbiguousDateError as error:
+        if refuses_doubt:
+            raise
+        log.warning("%s", error)
+        named = [None] * len(videos)
+    recordings = _from_start(videos, named, start) if start else _by_themselves(videos, named)
+    recordings.sort(key=lambda each: each.start)
+    for basis, count in Counter(each.basis for each in recordings).items():
+        first = next(each for each in recordings if each.basis == basis)
+        others = f" and {count - 1} more" if count > 1 else ""
+        level = logging.WARNING if basis == "change" and len(recordings) > 1 else logging.INFO
+        when = f"{first.start.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+        log.log(level, "%s%s: from %s, going by %s", first.file.path, others, when, BASES[basis])
+    return recordings
+
+
+def _times_in_names(videos: Sequence[VideoFile], start: datetime | None) -> list[datetime | None]:
+    """One recorder writes one order, so a single 13th, a tag or `start` settles it for all its files."""
+    readings = [
+        {order: time.astimezone(UTC) for order, time in video.name.readings.items()} for video in videos
+    ]
+    open_to_doubt = [pair for pair in zip(videos, readings, strict=True) if pair[1].keys() - {"ymd"}]
+    orders: list[Order] = ["ymd", "dmy", "mdy"]
+    for video, times in open_to_doubt:
+        orders = [order for order in orders if order in times]
+        if video.tagged:
+            orders = [order for order in orders if abs(times[order] - video.tagged) < TAG_AGREES] or orders
+    if start and open_to_doubt and orders:
+        orders = [min(orders, key=lambda by: abs(min(times[by] for _, times in open_to_doubt) - start))]
+    found: list[datetime | None] = []
+    for video, times in zip(videos, readings, strict=True):
+        possible = {times[order] for order in orders if order in times} or set(times.values())
+        if len(possible) > 1:
+            days = " or ".join(f"{time.astimezone():%d %B %Y}" for time in sorted(possible))
+            raise AmbiguousDateError(
+                f"The date in {video.path} is ambiguous: {days}. "
+                "Give summarize the first file's time with --start, or put the year first in the names"
+            )
+        found.append(min(possible, default=None))
+    return found
+
+
+def _from_start(
+    videos: Sequence[VideoFile], named: list[datetime | None], start: datetime
+) -> list[Recording]:
+    """Even a clock that is wrong tells how far apart its files are. The others follow, end to end."""
+    tags = [video.tagged for video in videos]
+    # Files that were exported together may all be tagged with that moment.
+    times = named if any(named) else tags if len(set(tags)) == len(tags) else named
+    first = min(filter(None, times), default=start)
+    pairs = list(zip(videos, times, strict=True))
+    recordings = [Recording(video, start + (time - first), "start") for video, time in pairs if time]
+    end = max((each.end for each in recordings), default=start)
+    for video in (video for video, time in pairs if not time):
+        recordings.append(Recording(video, end, "start"))
+        end = recordings[-1].end
+    return recordings
+
+
+def _by_themselves(videos: Sequence[VideoFile], named: list[datetime | None]) -> list[Recording]:
+    recordings, undated_end = [], datetime.min.replace(tzinfo=UTC)
+    for video, time in zip(videos, named, strict=True):
+        if time and _is_believed(time, video, "name"):
+            recordings.append(Recording(video, time, "name"))
+        elif video.tagged and _is_believed(video.tagged, video, "tags"):
+            recordings.append(Recording(video, video.tagged, "tags"))
+        else:
+            changed = datetime.fromtimestamp(video.path.stat().st_mtime, UTC)
+            # Copies were all changed at about one time, so they go end to end.
+            start = max(changed - timedelta(seconds=video.seconds), undated_end)
+            recordings.append(Recording(video, start, "change"))
+            undated_end = recordings[-1].end
+    return recordings
+
+
+def _is_believed(time: datetime, video: VideoFile, basis: Basis) -> bool:
+    if EARLIEST <= time <= datetime.now(UTC) + MOST_AHEAD:
+        return True
+    log.warning("%s: %s says %d, which is not believed", video.path, BASES[basis], time.astimezone().year)
+    return False
