@@ -19,6 +19,9 @@ from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.files import ahead, read_samples, samples_on_all_cores
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
+from edge_summarizer.video.listing import list_videos
+from edge_summarizer.video.playback import play
+from edge_summarizer.video.recordings import Recording
 from edge_summarizer.video.source import Source
 from tests.support.clips import sliding_block, write_clip
 
@@ -154,11 +157,10 @@ def test_files_that_hold_no_video(tmp_path):
 
 
 def read_quickly(path):
-    with (
-        Source(Address.of_file(path), CameraConfig(url="")) as source,
-        closing(ahead(samples_on_all_cores(source))) as frames,
-    ):
-        yield from frames
+    camera = CameraConfig(url="")
+    recording = Recording(*list_videos([path], camera, path.parent), datetime.now(UTC), "start")
+    with closing(play([recording], camera)) as samples:
+        yield from (each.frame for each in samples)
 
 
 @pytest.mark.parametrize("read", [read_samples, read_quickly])
