@@ -1,7 +1,7 @@
 """A real Home Assistant discovers a camera through `notify` and Mosquitto, and follows it.
 
     python3.14 -m venv ha
-    ha/bin/pip install --no-compile homeassistant paho-mqtt PyTurboJPEG av numpy
+    ha/bin/pip install --no-compile homeassistant aiohasupervisor paho-mqtt PyTurboJPEG av numpy
     sudo unshare --net .venv/bin/python -m benchmarks.home_assistant ha/bin/python SCRATCH
 
 `unshare` leaves it no network but loopback.
@@ -23,6 +23,7 @@ def main(python: str, scratch: Path) -> None:
         sys.exit("Run it under `unshare --net`, where there is no address yet")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     (scratch / "ha").mkdir(parents=True)
+    (scratch / "ha/configuration.yaml").touch()
     broker = Mosquitto(scratch)
     command = [python, "-I", Path(__file__).with_name("inside.py"), scratch / "ha", broker.port, free_port()]
     notify = Notify(scratch, cameras=["gate"], mqtt={"url": broker.url})
