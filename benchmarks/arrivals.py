@@ -36,13 +36,13 @@ def arrivals(samples, encode):
 
 
 def delays(events, found):
-    """An event is (start, end, a test of an arrival). Each takes the first arrival that fits and is free."""
+    """An event is (start, end, a test of an arrival). Each takes the first free arrival that fits."""
     for start, end, fits in sorted(events, key=lambda event: event[0]):
         match = next(
             (each for each in found if start - EARLY_SECONDS <= each[0] <= end + 1 and fits(*each)), None
         )
         found = [each for each in found if each is not match]
-        yield max(0, match[0] - start) if match else math.inf
+        yield match[0] - start if match else math.inf
 
 
 def drawn(encode):
@@ -56,22 +56,31 @@ def drawn(encode):
 
 
 def real(footage, encode):
-    """The labels have no boxes, so only the time tells whose arrival it is."""
+    """The labels have no boxes, so only the time tells whose arrival it is. It also says who is alone."""
     for scene, labels in footage.labels.items():
-        if events := [(each["start"], each["end"], lambda *_: True) for each in labels["events"]]:
-            yield from delays(events, arrivals(read_samples(footage.video(scene)), encode))
+        if events := sorted((each["start"], each["end"]) for each in labels["events"]):
+            found = arrivals(read_samples(footage.video(scene)), encode)
+            seconds = delays([(*each, lambda *_: True) for each in events], found)
+            for (start, _), delay in zip(events, seconds, strict=True):
+                near = sum(first - EARLY_SECONDS <= start <= last + EARLY_SECONDS for first, last in events)
+                yield delay, near == 1
+
+
+def show(name, found):
+    seconds = np.array(list(found))
+    low, median, high = np.quantile(seconds, [0.25, 0.5, 0.75], method="nearest")
+    counts = f"{len(seconds)} | {np.isfinite(seconds).sum()}"
+    within = np.mean(seconds <= TARGET_SECONDS)
+    print(f"| {name} | {counts} | {median:.1f} s | {low:.1f} to {high:.1f} s | {within:.0%} |", flush=True)
 
 
 def main(folder):
     encode = load_encoder(ModelConfig(backbone="resnet50"))
-    print("| Scenes | Events | With an arrival of their own | Median | Within 2 s |\n|---|---|---|---|---|")
-    for name, found in (("Drawn", drawn(encode)), ("Real", real(Footage(folder), encode))):
-        seconds = np.array(list(found))
-        counts = f"{len(seconds)} | {np.isfinite(seconds).sum()}"
-        print(
-            f"| {name} | {counts} | {np.median(seconds):.1f} s | {np.mean(seconds <= TARGET_SECONDS):.0%} |",
-            flush=True,
-        )
+    print("| Scenes | Events | With an arrival of their own | Median | Middle half | Within 2 s |")
+    show("Drawn", drawn(encode))
+    found = list(real(Footage(folder), encode))
+    show("Real", (delay for delay, _ in found))
+    show("Real, with no other event within 3 s", (delay for delay, is_alone in found if is_alone))
 
 
 if __name__ == "__main__":

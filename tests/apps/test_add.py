@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shlex
 import socket
 import subprocess
 from contextlib import suppress
@@ -15,6 +16,7 @@ from edge_summarizer.config.loading import load_config
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from tests.support.daemons import COMMAND
+from tests.support.deployment import DEPLOY
 from tests.support.rtsp import free_port
 
 PASSWORD = "hunter2#x"
@@ -90,3 +92,12 @@ def test_each_camera_gets_a_port_of_its_own_and_nothing_is_overwritten(tmp_path,
         with pytest.raises(UserError, match=words):
             add(tmp_path, name, block_clip)
     assert files_of(tmp_path) == before
+
+
+def test_the_admin_wrapper_adds_a_camera_to_the_services_folders(tmp_path, block_clip):
+    script = (DEPLOY / "edge-summarizer-admin").read_text().replace("$(id -u)", "0")
+    script = script.replace("/etc/", f"{tmp_path}/").replace(
+        "/usr/local/bin/edge-summarizer", shlex.join(COMMAND)
+    )
+    subprocess.run(["sh", "-c", script, "admin", "add", "gate", block_clip], check=True)
+    assert files_of(tmp_path).keys() == {"edge-summarizer/gate.yaml", "edge-summarizer-targets/gate.json"}
