@@ -1,5 +1,6 @@
 """How far `summarize` or `learn` has come through a camera's recordings: on the screen, and on disk."""
 
+import gc
 import os
 from collections import defaultdict
 from collections.abc import Generator, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 from pydantic import AwareDatetime, ValidationError
 from tqdm import tqdm
 
+from edge_summarizer.apps.memory import cheap_collections
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.files import FILE_MODE
 from edge_summarizer.messages.message import OpenModel
@@ -64,7 +66,9 @@ def play_with_bar(recordings: Sequence[Recording], camera: CameraConfig) -> Gene
     """One bar for them all."""
     *offsets, total = accumulate((each.file.seconds for each in recordings), initial=0.0)
     places = {each.file.path: place for place, each in enumerate(recordings)}
+    place = 0
     with (
+        cheap_collections(),
         closing(play(recordings, camera)) as samples,
         tqdm(
             total=total or None, unit=" s", bar_format=BAR_FORMAT if total else None, mininterval=0.5
@@ -72,7 +76,10 @@ def play_with_bar(recordings: Sequence[Recording], camera: CameraConfig) -> Gene
     ):
         for played in samples:
             video, seconds = played.recording.file, played.frame.media_time
-            place = places[video.path]
+            if place != places[video.path]:
+                place = places[video.path]
+                # Old decoders and pipelines hold pictures in cycles, which Python is slow to notice.
+                gc.collect()
             if len(recordings) > 1:
                 bar.set_postfix_str(f"file {place + 1} of {len(recordings)}", refresh=False)
             bar.update(min(offsets[place] + seconds, total or seconds) - bar.n)

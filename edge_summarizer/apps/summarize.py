@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from edge_summarizer.apps.memory import release_memory
 from edge_summarizer.apps.plot import Trace
 from edge_summarizer.apps.progress import Finished, play_with_bar
 from edge_summarizer.backbone.loading import load_encoder
@@ -75,6 +76,7 @@ def summarize(config: Config, recordings: Sequence[Recording], job: Job) -> None
             log.warning("%s", error)
     withheld = f", and {recorder.withheld} more that the budget withheld" if recorder.withheld else ""
     log.info("%d keyframe%s in %s%s", recorder.newest, "" if recorder.newest == 1 else "s", out, withheld)
+    release_memory()
     is_sheet_due = recorder.newest or recorder.withheld or not (out / SHEET_NAME).exists()
     if is_sheet_due and (sheet := write_contact_sheet(out, None if job.resumes else recorder.series, camera)):
         log.info("Contact sheet: %s", sheet)

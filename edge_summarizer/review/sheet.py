@@ -14,6 +14,8 @@ from edge_summarizer.store.catalog import Picture, read_catalog
 
 SHEET_NAME = "contact-sheet.jpg"
 TILE_WIDTH = 480
+# A full contact sheet of the large ones would take 75 MB to draw.
+SMALL_TILE_WIDTH = 300
 MAX_COLUMNS = 6
 MAX_TILES = 120
 MARGIN = 10
@@ -36,27 +38,32 @@ def write_contact_sheet(folder: Path, series: str | None = None, camera: str | N
     amount = f"{tiles} of {len(ids)}" if tiles < len(ids) else str(tiles)
     path = free_name(folder / SHEET_NAME)
     days = {picture.local_time.date() for picture in pictures if picture.is_dated}
-    day = f", {min(days)}" if len(days) == 1 else ""
-    title = f"{cameras}{day}: {amount} keyframe{'s' * (len(ids) > 1)}"
-    write_whole(path, draw_sheet(pictures, title, has_days=len(days) > 1))
+    period = " to ".join(map(str, sorted({min(days), max(days)}))) if days else ""
+    title = f"{cameras}{period and ', '}{period}: {amount} keyframe{'s' * (len(ids) > 1)}"
+    width = TILE_WIDTH if tiles <= MAX_COLUMNS**2 else SMALL_TILE_WIDTH
+    write_whole(path, draw_sheet(pictures, title, has_days=len(days) > 1, width=width))
     return path
 
 
 def draw_sheet(
-    pictures: Sequence[Picture], title: str, image_format: str = "JPEG", has_days: bool = False
+    pictures: Sequence[Picture],
+    title: str,
+    image_format: str = "JPEG",
+    has_days: bool = False,
+    width: int = TILE_WIDTH,
 ) -> bytes:
     columns = max(2, min(MAX_COLUMNS, math.ceil(math.sqrt(len(pictures)))))
     rows = math.ceil(len(pictures) / columns)
     tallest = max((picture.header.height / picture.header.width for picture in pictures), default=1)
-    tile_height = max(1, round(TILE_WIDTH * min(tallest, 16 / 9)))
-    step_x, step_y = TILE_WIDTH + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
+    tile_height = max(1, round(width * min(tallest, 16 / 9)))
+    step_x, step_y = width + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
     sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)
     ImageDraw.Draw(sheet).text((MARGIN, 14), " ".join(title.split()), TEXT, font(22))
     has_cameras = len({picture.header.camera for picture in pictures}) > 1
     for place, picture in enumerate(pictures):
         where = [" ".join(picture.header.camera.split())] * has_cameras
         where += [short_date(picture.local_time)] * has_days
-        tile = _draw_tile(picture, tile_height, where)
+        tile = _draw_tile(picture, width, tile_height, where)
         row, column = divmod(place, columns)
         sheet.paste(tile, (MARGIN + column * step_x, TITLE_HEIGHT + row * step_y))
     encoded = io.BytesIO()
@@ -64,22 +71,22 @@ def draw_sheet(
     return encoded.getvalue()
 
 
-def _draw_tile(picture: Picture, height: int, where: list[str]) -> Image.Image:
-    tile = Image.new("RGB", (TILE_WIDTH, height + LABEL_HEIGHT), BACKGROUND)
-    image = shrink(picture.path, TILE_WIDTH, height)
+def _draw_tile(picture: Picture, width: int, height: int, where: list[str]) -> Image.Image:
+    tile = Image.new("RGB", (width, height + LABEL_HEIGHT), BACKGROUND)
+    image = shrink(picture.path, width, height)
     header = picture.header
     for box in picture.boxes:
         left, right = sorted(edge * (image.width - 1) for edge in box[0::2])
         top, bottom = sorted(edge * (image.height - 1) for edge in box[1::2])
         ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=BOX, width=2)
-    tile.paste(image, ((TILE_WIDTH - image.width) // 2, (height - image.height) // 2))
+    tile.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
     number = f"#{picture.header.sequence}" if picture.header.sequence else "withheld"
     label = "   ".join([*where, picture.moment, number, f"{picture.caption} {header.score:.2f}"])
     ImageDraw.Draw(tile).text(
         (0, height + 6),
         label,
         TEXT if picture.header.sequence else WITHHELD,
-        font(16),
+        font(6 + width // 48),
     )
     return tile
 
