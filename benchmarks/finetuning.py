@@ -23,7 +23,7 @@ from edge_summarizer.summary.steps import Step
 from edge_summarizer.tuning.folder import LearningFolder
 
 SIZE = (640, 360)
-TAUGHT_SECONDS, JUDGED_SECONDS = 720, 480
+TAUGHT_SECONDS, JUDGED_SECONDS = 1200, 720
 ROUTINE_SECONDS = 1800
 SUBJECTS_PER_HOUR = 300
 TILE = 128

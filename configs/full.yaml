@@ -29,6 +29,7 @@ select:
   # picture from its top left corner. `edge-summarizer check` draws them on a snapshot.
   # A clock in that corner: [[[0, 0], [0.3, 0], [0.3, 0.1], [0, 0.1]]]
   ignore: []
+  zones: {}                       # named polygons; a subject is sent again in each that it enters
 
 budget:                           # no limit by default
   keyframes_per_hour:
@@ -37,6 +38,7 @@ budget:                           # no limit by default
 picture:
   max_side:                       # pixels on the longer side; by default the stream's full size
   jpeg_quality: 85                # 1 to 100
+  hide: []                        # polygons that are blacked out before anything sees them
 
 publish:
   endpoint:                       # such as tcp://0.0.0.0:5555; by default only the state folder's sockets
@@ -56,5 +58,7 @@ finetune:
 retention:                        # the oldest keyframes go when either limit is passed
   days: 30
   size: 2 GB
+
+log_level: info                   # debug says what became of each track
 
 state_dir:                        # by default systemd's state folder, or the user's, one per name

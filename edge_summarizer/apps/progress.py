@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from datetime import datetime
 from itertools import accumulate
 from pathlib import Path
+from typing import Literal
 
 from pydantic import AwareDatetime, ValidationError
 from tqdm import tqdm
@@ -24,6 +25,7 @@ BAR_FORMAT = "{l_bar}{bar}| {n:.0f}/{total:.0f} s of video [{elapsed}<{remaining
 
 
 class _Line(OpenModel):
+    format: Literal[1] = 1
     camera: str
     fingerprint: str
     stamp: str

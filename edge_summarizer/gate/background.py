@@ -21,6 +21,7 @@ NOISE_FALL_SECONDS = 30.0
 # A change may yet prove to be a slow subject.
 SLOWER_WHERE_CHANGED = 3
 GHOST_SAMPLES = 3
+IGNORED_TOLERANCE = 1000
 
 
 class Background:
@@ -30,8 +31,10 @@ class Background:
         """`tolerance` scales each pixel's threshold."""
         self.mean = frame.copy()
         self._previous = frame
-        self._lighting = Lighting(frame)
+        self._lighting = Lighting(frame, tolerance < IGNORED_TOLERANCE)
         self._tolerance = tolerance
+        # A hidden part is black whatever the light does, and would outvote the rest.
+        self._watched = tolerance < IGNORED_TOLERANCE
         self._noise = np.zeros(frame.shape[:2], np.float32)
         self._still_samples = np.zeros(frame.shape[:2], np.uint8)
         self._age_seconds = 0.0
@@ -86,7 +89,9 @@ class Background:
             self.mean[rect.slices][mask] = now.frame[rect.slices][mask]
 
     def _threshold(self, change: Floats, expected: Floats) -> Floats:
-        floor = max(LEAST_CHANGE_LEVELS, PICTURE_NOISE_FACTOR * float(np.median(change[::6, ::6])))
+        watched = change[::6, ::6][self._watched[::6, ::6]]
+        typical = float(np.median(watched)) if len(watched) else 0.0
+        floor = max(LEAST_CHANGE_LEVELS, PICTURE_NOISE_FACTOR * typical)
         noise = cv2.blur(cv2.dilate(self._noise, NEIGHBOURS), (5, 5))
         levels = np.maximum(floor + EDGE_FACTOR * edges(grey(expected)), PIXEL_NOISE_FACTOR * noise)
         return np.asarray(levels * self._tolerance, np.float32)

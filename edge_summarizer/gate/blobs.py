@@ -61,6 +61,12 @@ class Blob:
     detail: float
     """Pixels that no smooth light or shadow explains, per pixel of its width."""
     sharpness: float
+    brightening: float
+    """From -1 if all of it became darker to 1 if all became brighter, as under a beam."""
+
+    @property
+    def aspect(self) -> float:
+        return self.rect.height / self.rect.width
 
     @property
     def is_stirring(self) -> bool:
@@ -157,6 +163,7 @@ def describe(outer: Rect, mask: Flags, now: Comparison) -> Blob:
         foreign=mean(np.maximum(brightest_channel(beyond_sway), 0)) / mean(change),
         crispness=mean(edges(change), border) / mean(change),
         sharpness=mean(edges_now),
+        brightening=mean(grey_now - grey_before) / (mean(np.abs(grey_now - grey_before)) + 1),
     )
 
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels
-from edge_summarizer.gate.background import Background
+from edge_summarizer.gate.background import IGNORED_TOLERANCE, Background
 from edge_summarizer.gate.blobs import LEAST_AREA_PIXELS, Comparison, find_blobs
 from edge_summarizer.gate.images import brightest_channel, filled
 from edge_summarizer.gate.rect import Rect
@@ -22,7 +22,6 @@ GATE_PIXELS = 320 * 180
 LONGEST_DOZE_SECONDS = 2.0
 SLOWEST_SAMPLE_SECONDS = 4.0
 MARGIN = np.ones((5, 5), np.uint8)
-IGNORED_TOLERANCE = 1000
 
 
 def gate_size(width: int, height: int) -> tuple[int, int]:

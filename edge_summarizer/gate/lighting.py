@@ -17,13 +17,14 @@ LARGEST_GAIN = 1.6
 class Lighting:
     """Follows exposure, colour balance and creeping shade, so that none of them counts as change."""
 
-    def __init__(self, frame: Floats) -> None:
+    def __init__(self, frame: Floats, watched: Flags) -> None:
+        self._watched = coarse(watched.view(np.uint8) * np.uint8(255)) == 255
         self._gain = np.ones(coarse(frame).shape[:2], np.float32)
 
     def match(self, background: Floats, frame: Floats, occupied: Pixels) -> tuple[Floats, Floats]:
         """`background` with the exposure and colour balance of `frame`, and that with its shadows too."""
-        free = coarse(occupied) == 0
-        if free.mean() < 0.2:
+        free = (coarse(occupied) == 0) & self._watched
+        if free.sum() <= 0.2 * self._watched.sum():
             return background, background
         before, now = coarse(background), coarse(frame)
         colours = fit_colours(before[free], now[free])

@@ -1,5 +1,9 @@
 """The hand-set rules about tracks. Everything else about what a track is, the head decides."""
 
+from collections.abc import Sequence
+from math import inf
+from statistics import median
+
 from edge_summarizer.gate.blobs import VACATED_OUTLINE
 from edge_summarizer.gate.tracking import Track
 
@@ -9,6 +13,22 @@ LEAST_LONE_PIXELS = 60
 LEAST_TRAVEL_PIXELS = 14.0
 LEAST_STRAIGHTNESS = 0.8
 LEAST_EVIDENCE = 10.0
+# Staying. The median of each cue lies between these.
+STAY_SAMPLES, STAY_STIRRINGS = 10, 3
+# A drop with its trail is upright too, but it creeps down.
+STAY_FALL_PIXELS = 4
+STAY_COMPANY = 2
+STAY_CUES = {
+    "area": (40, inf),
+    "aspect": (1.5, inf),
+    "motion": (-inf, 0.3),
+    "threshold": (0, 20),
+    "outline": (1.3, inf),
+    "foreign": (0.5, inf),
+    "crispness": (0.5, inf),
+    "likeness": (-inf, 0.45),
+    "detail": (2.5, inf),
+}
 # Scenery. Once a subject is part of it, others can be seen in front of it.
 STILL_SECONDS = 0.3
 STILL_REST_SECONDS = 10.0
@@ -35,6 +55,20 @@ def has_travelled(track: Track) -> bool:
         if samples > 1 and is_far and evidence >= LEAST_EVIDENCE and abs(net) >= LEAST_STRAIGHTNESS * length:
             return True
     return False
+
+
+def has_come_to_stay(track: Track, tracks: Sequence[Track]) -> bool:
+    """It stands upright in a calm spot, and stirs now and then: a figure in a doorway."""
+    # Drops on the glass stay too, but they come in numbers.
+    if sum(len(each.path) >= STAY_SAMPLES / 2 for each in tracks) > STAY_COMPANY:
+        return False
+    blobs = [point.blob for point in track.path]
+    is_falling = sum(point.move.imag for point in track.path) > STAY_FALL_PIXELS
+    if is_falling or len(blobs) < STAY_SAMPLES or sum(blob.is_stirring for blob in blobs) < STAY_STIRRINGS:
+        return False
+    return all(
+        low < median(getattr(blob, cue) for blob in blobs) < high for cue, (low, high) in STAY_CUES.items()
+    )
 
 
 def is_kept_out_of_background(track: Track) -> bool:

@@ -28,6 +28,7 @@ APART_SAMPLES = 3
 PART_GAP_SHARE = 0.15
 WHOLE_SAMPLES = 8
 JOINED_GROWTH = 1.25
+BEAM_GROWTH, BEAM_BRIGHTENING = 3.0, 0.6
 
 
 class PathPoint(NamedTuple):
@@ -141,7 +142,9 @@ class Tracker:
             (not track.is_subject, cost, order, index)
             for order, track in enumerate(self.tracks)
             for index, blob in enumerate(blobs)
-            if (cost := track.cost(blob, time)) < LARGEST_COST and not self._is_newcomer(blob, track)
+            if (cost := track.cost(blob, time)) < LARGEST_COST
+            and not self._is_newcomer(blob, track)
+            and not is_beam(blob, track)
         ]
         matches: dict[Track, Blob] = {}
         taken = set()
@@ -185,7 +188,10 @@ class Tracker:
 
     def _patience(self, track: Track, sample_seconds: float) -> float:
         """One that vanished at the border has left, and the next to come in there is another."""
-        if track.is_subject and not self.is_at_border(track):
+        is_inside = Rect(0, 0, *self._shape[1::-1]).holds(
+            track.blob.rect.centre + track.velocity * sample_seconds
+        )
+        if track.is_subject and is_inside and not self.is_at_border(track):
             return max(2.4 * sample_seconds, OCCLUDED_PATIENCE_SECONDS)
         return max(1.4 * sample_seconds, PATIENCE_SECONDS)
 
@@ -201,6 +207,15 @@ class Tracker:
         near = sum(abs(centre - blob.rect.centre) < CLUTTER_RADIUS_PIXELS for centre in alike)
         density = max(2 * len(alike) / picture_area, near / (pi * CLUTTER_RADIUS_PIXELS**2))
         return density / CLUTTER_SAMPLES + 0.3 * min(1, 40 / blob.area) / picture_area
+
+
+def is_beam(blob: Blob, track: Track) -> bool:
+    """Light that sweeps over a subject must not carry its track away."""
+    return (
+        track.is_subject
+        and blob.area > BEAM_GROWTH * track.blob.area
+        and blob.brightening > BEAM_BRIGHTENING > track.blob.brightening
+    )
 
 
 def is_part(blob: Blob, body: Blob, owner: Track) -> bool:

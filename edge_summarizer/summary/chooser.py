@@ -19,7 +19,7 @@ REMEMBERED_PICTURES = 8
 # The hand that moves or covers the camera arrives a little before the view is lost.
 UPSET_SECONDS = 0.5
 # A picture also serves another subject that it shows at least this well, compared with that one's best.
-SHARED_GAIN = 0.85
+SHARED_GAIN = 0.75
 
 Episode = tuple[int, int]
 

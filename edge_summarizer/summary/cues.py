@@ -27,6 +27,7 @@ def track_cues(track: Track, seen: Observation) -> Floats:
         *path_cues(path[-3:]),
         *path_cues(path[-8:]),
         *path_cues(path),
+        fall(path),
         log(len(path)),
         log(seen.sample_seconds),
         log1p(sum(other.blob.area > track.blob.area / 3 for other in seen.tracks) - 1),
@@ -49,6 +50,7 @@ def blob_cues(blob: Blob) -> list[float]:
         blob.crispness,
         log1p(blob.detail),
         log1p(blob.sharpness),
+        blob.brightening,
     ]
 
 
@@ -59,6 +61,12 @@ def path_cues(path: list[PathPoint]) -> list[float]:
     size = max(point.blob.area for point in path) ** 0.5
     evidence = sum(point.evidence for point in path[1:])
     return [log1p(net), log1p(net / size), net / (length + 2), float(np.arcsinh(evidence / 5))]
+
+
+def fall(path: list[PathPoint]) -> float:
+    """1 for straight down the picture, as a drop runs, and 0 for any other way."""
+    net = sum(point.move for point in path[1:])
+    return max(0.0, net.imag - 2 * abs(net.real)) / (abs(net) + 2)
 
 
 def aspect(rect: Rect) -> float:

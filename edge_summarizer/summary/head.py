@@ -10,6 +10,13 @@ from edge_summarizer.arrays import Floats, sigmoid, unit_length
 
 CLASSES = ("person", "vehicle", "animal", "other", "nuisance")
 PERSON, VEHICLE, NUISANCE = map(CLASSES.index, ("person", "vehicle", "nuisance"))
+# By index. Insects and spiders are nuisances, since a camera sees them only on its lens.
+IMAGENET_CLASSES = {
+    "animal": [*range(7, 25), *range(80, 101), *range(127, 147), *range(151, 300), *range(330, 389)],
+    "vehicle": [407, 436, 468, 511, 555, 569, 573, 609, 627, 654, 656, 675, 717, 734, 751, 779, 817, 864,
+                867, 874],
+    "nuisance": [*range(70, 80), *range(300, 327), 815, 971],
+}  # fmt: skip
 LOOK_WIDTH = 24
 REMEMBERED_GLANCES = 3
 EVIDENCE_WIDTH = 8
@@ -29,6 +36,15 @@ class Glance(NamedTuple):
 def embedding_of(logits: Floats) -> Floats:
     """Centred and of unit length, ImageNet's logits mean the same under every backbone."""
     return unit_length(logits - logits.mean(axis=-1, keepdims=True))
+
+
+def leads(embedding: Floats) -> Floats:
+    """By how far ImageNet's best class of each group leads all others. No linear layer could say that."""
+    found = []
+    for indices in IMAGENET_CLASSES.values():
+        lead = embedding[..., indices].max(axis=-1) - np.delete(embedding, indices, axis=-1).max(axis=-1)
+        found.append(np.clip(25 * lead, -1, 2))
+    return np.stack(found, axis=-1)
 
 
 def evidence_of(glances: Sequence[Glance]) -> Floats:
@@ -61,7 +77,8 @@ class Head:
     def classify(self, embedding: Floats, figure: Floats) -> Floats:
         """Log-probabilities of CLASSES. `figure` is from `cues.figure_of`, or zeros for a lone picture."""
         logits = embedding @ self.weights["classes"] + self.weights["classes_bias"]
-        logits = logits + figure @ self.weights["classes_figure"]
+        by_figure, by_leads = np.split(self.weights["classes_figure"], [len(figure)])
+        logits = logits + figure @ by_figure + leads(embedding) @ by_leads
         return np.asarray(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True), np.float32)
 
     def belief(self, cues: Floats, glances: Sequence[Glance] = ()) -> float:

@@ -11,7 +11,7 @@ from edge_summarizer.gate.tracking import Track
 from edge_summarizer.samples import Polygon
 from edge_summarizer.summary.head import VEHICLE
 from edge_summarizer.summary.judge import Case, is_upright
-from edge_summarizer.summary.visit import ANOTHER_SUBJECT, Visit
+from edge_summarizer.summary.visit import ANOTHER_SUBJECT, INSIDE, Visit
 
 # How long one who has vanished may still come back
 AT_BORDER_SECONDS = 3.0
@@ -20,12 +20,13 @@ FADED_SECONDS = 30.0
 RESTING_SECONDS = 600.0
 FADING_PIXELS = 400
 MOST_ABSENT = 64
+AWAY_SECONDS, RETURNING_SUBJECT = 2.0, 0.62
 # Setting off is news only after a rest this long: a car drives away.
 LONG_REST_SECONDS = 15.0
 # In the subject's own lengths
 PIECE_GAP = 0.25
 STRAY_PER_SECOND = 0.4
-FAST_PER_SECOND = 1.0
+WALKING_PER_SECOND, FAST_PER_SECOND = 0.3, 1.0
 LONGEST_STRAY_SECONDS = 5.0
 # Pieces that both move, and stay apart for this many samples, are two subjects.
 PARTING_SAMPLES = 3
@@ -34,6 +35,7 @@ MOST_GROWTH = 3.0
 # A person's pieces lie over each other.
 STACKED_WIDTH, TALLEST = 1.3, 4.0
 TAKEOVER_GAP_SECONDS = 0.9
+SETTLED_SAMPLES = 3
 
 
 class Identities:
@@ -99,12 +101,9 @@ class Identities:
             if case is leader:
                 continue
             if not track.blob.is_stirring:
-                self._disown(
-                    [track]
-                    if seen.time - track.stirred_time > LEFT_BEHIND_SECONDS
-                    and leader.track.blob.rect.gap(track.blob.rect) > 0
-                    else []
-                )
+                is_apart = leader.track.blob.rect.gap(track.blob.rect) > 0
+                if is_apart and seen.time - track.stirred_time > LEFT_BEHIND_SECONDS:
+                    self._disown([track])
                 continue
             if is_piece(track, track.blob.rect, leader.track.blob.rect, visit):
                 self._samples_apart.pop(track, None)
@@ -127,7 +126,8 @@ class Identities:
     def _is_taken_over(self, case: Case, seen: Observation) -> bool:
         """Someone else may step into a track that was not seen for a while, and a car may drive into any."""
         visit, path = self.owners.get(case.track), case.track.path
-        has_gap = len(path) > 1 and path[-1].time - path[-2].time > TAKEOVER_GAP_SECONDS
+        # At first only a part of it was in view, and that looks like anything.
+        has_gap = len(path) > SETTLED_SAMPLES and path[-1].time - path[-2].time > TAKEOVER_GAP_SECONDS
         is_fresh = case.glance_time == seen.time
         is_overrun = (
             is_fresh
@@ -148,7 +148,13 @@ class Identities:
             if could_have_made(each, case.track, seen)
         }
         visit = min(options, key=options.__getitem__, default=None)
-        if visit is None or options[visit] >= ANOTHER_SUBJECT:
+        if visit is None:
+            return None
+        # The longer it was out of sight, the likelier it is that this is someone else.
+        was_away = not visit.rest and case.track.start_time - visit.seen_time > max(
+            AWAY_SECONDS, 1.5 * seen.sample_seconds
+        )
+        if options[visit] >= (RETURNING_SUBJECT if was_away else ANOTHER_SUBJECT):
             return None
         if visit in self._absent:
             self._absent.remove(visit)
@@ -174,7 +180,8 @@ def could_have_made(visit: Visit, track: Track, seen: Observation) -> bool:
     """By time, place, size and motion. Looks are asked afterwards."""
     first, known, last = track.path[0], visit.case.track, visit.rest or visit.blob.rect
     has_outgrown = track.blob.area > MOST_GROWTH * visit.largest_area and visit.kind != "person"
-    if visit.gone_time <= first.time or has_outgrown:
+    has_gone_out = visit.seen_time < first.time and not patience(visit, seen)
+    if visit.gone_time <= first.time or has_gone_out or has_outgrown:
         return False
     if is_limb(track, visit):
         return True
@@ -186,6 +193,9 @@ def could_have_made(visit: Visit, track: Track, seen: Observation) -> bool:
     speed, own_speed = abs(known.velocity), abs(track.velocity)
     is_fast = max(speed, own_speed) > FAST_PER_SECOND * max(last.length, track.blob.rect.length)
     if is_fast and abs(known.velocity - track.velocity) > 0.6 * max(speed, own_speed) and len(track.path) > 2:
+        return False
+    is_walking = min(speed, own_speed) > WALKING_PER_SECOND * min(last.length, track.blob.rect.length)
+    if is_walking and (known.velocity * track.velocity.conjugate()).real < -speed * own_speed / 2:
         return False
     if visit.seen_time >= first.time:
         # They were in view together, so the track must have broken off the subject's body.
@@ -200,14 +210,10 @@ def could_have_made(visit: Visit, track: Track, seen: Observation) -> bool:
 
 def is_limb(track: Track, visit: Visit) -> bool:
     """Something small that stirs within a person looks like anything, and is that person."""
-    body = visit.rest or visit.blob.rect
-    is_small = MOST_GROWTH * track.blob.area < visit.largest_area
-    return (
-        visit.kind == "person"
-        and is_small
-        and track.blob.rect.share_in(body) > 0.8
-        and not has_travelled(track)
-    )
+    body = visit.rest or visit.extent
+    is_small = MOST_GROWTH * track.blob.area < visit.largest_area and track.blob.rect.share_in(body) > INSIDE
+    is_one_person = visit.kind == "person" and body.height > body.width
+    return is_one_person and is_small and not has_travelled(track)
 
 
 def is_piece(track: Track, rect: Rect, body: Rect, visit: Visit) -> bool:
@@ -218,7 +224,7 @@ def is_piece(track: Track, rect: Rect, body: Rect, visit: Visit) -> bool:
         or (is_figure(rect) and has_travelled(track) and not completes(rect, body, visit))
     )
     is_close = rect.gap(body) < PIECE_GAP * max(rect.length, body.length)
-    return is_close and not (visit.kind == "person" and is_walker)
+    return is_limb(track, visit) or (is_close and not (visit.kind == "person" and is_walker))
 
 
 def completes(rect: Rect, body: Rect, visit: Visit) -> bool:

@@ -8,11 +8,19 @@ import numpy as np
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.gate.blobs import Blob
 from edge_summarizer.gate.gate import Observation
-from edge_summarizer.gate.rules import has_travelled, is_worth_judging
+from edge_summarizer.gate.rules import has_come_to_stay, has_travelled, is_worth_judging
 from edge_summarizer.gate.tracking import Track
 from edge_summarizer.samples import Box, Encode, Sample
 from edge_summarizer.summary.cues import crop_of, emptied, figure_of, track_cues
-from edge_summarizer.summary.head import PERSON, REMEMBERED_GLANCES, VEHICLE, Glance, Head, embedding_of
+from edge_summarizer.summary.head import (
+    NUISANCE,
+    PERSON,
+    REMEMBERED_GLANCES,
+    VEHICLE,
+    Glance,
+    Head,
+    embedding_of,
+)
 
 # Beliefs
 WORTH_A_GLANCE = 0.05
@@ -21,6 +29,11 @@ SURE = 0.95
 SOLID = 0.5
 """By its cues alone. If it also travels, only a belief under REFUTED refuses it."""
 REFUTED = 0.2
+NEEDS_NO_TWIN = 0.98
+# Of a crop
+NAMED = 0.5
+SURELY_A_NUISANCE = 0.9
+UNCHANGED_COSINE = 0.85
 # A person who was there from the start looks the same with the change painted out.
 SURELY_A_PERSON = 0.85
 PERSON_GLANCES = 2
@@ -46,6 +59,7 @@ class Case:
         self.glance_time = -inf
         self.glanced_blob: Blob = track.blob
         self.belief = self.belief_by_cues = 0.0
+        self.has_come_to_stay = False
         self.reason = "too slight to show to the network"
 
     def start_again(self) -> None:
@@ -92,6 +106,7 @@ class Judge:
             cases[-1].box = box
         cues = {case: track_cues(case.track, seen) for case in cases if not case.track.is_subject}
         for case, its_cues in cues.items():
+            case.has_come_to_stay = has_come_to_stay(case.track, seen.tracks)
             case.belief_by_cues = self._head.belief(its_cues)
             case.belief = (
                 self._head.belief(its_cues, list(case.glances)) if case.glances else case.belief_by_cues
@@ -117,7 +132,7 @@ class Judge:
         if cues is not None:
             case.belief = self._head.belief(cues, list(case.glances))
         # A parked car under a flickering light, or behind a walker, is a vehicle too. But so is its twin.
-        is_doubtful = cues is not None and WORTH_A_GLANCE < case.belief < SURE
+        is_doubtful = cues is not None and WORTH_A_GLANCE < case.belief < NEEDS_NO_TWIN
         is_odd_vehicle = case.glances[-1].classes.argmax() == VEHICLE and is_upright(track.blob)
         if (is_doubtful or is_odd_vehicle) and self._saved_crops >= 1:
             empty = self.embed(emptied(crop, track, seen))
@@ -135,7 +150,16 @@ def crops_kept_from(case: Case) -> float:
     # The cues of someone who stands still are those of a patch of light.
     is_large = case.track.blob.area >= LARGE_PIXELS and len(case.track.path) > 1
     is_open = is_large and all(as_person(glance) >= SURELY_A_PERSON for glance in case.glances)
+    is_open = is_open or (not case.glances and case.has_come_to_stay)
     return KEPT_FROM_DOUBTFUL if is_open or max(case.belief, case.belief_by_cues) >= WORTH_A_GLANCE else inf
+
+
+def is_unchanged(case: Case) -> bool:
+    """Whether the network sees the same with the track painted out, as with blinds that swing."""
+    twins = [
+        each.embedding @ each.empty_embedding for each in case.glances if each.empty_embedding is not None
+    ]
+    return bool(twins and twins[-1] > UNCHANGED_COSINE)
 
 
 def is_upright(blob: Blob) -> bool:
@@ -148,12 +172,20 @@ def as_person(glance: Glance) -> float:
 
 def verdict(case: Case) -> tuple[bool, str]:
     """Whether it is a subject, and why."""
-    if case.glances and case.belief >= BELIEVED:
+    track = case.track
+    is_named = bool(case.glances) and np.exp(case.glances[-1].classes[:NUISANCE]).max() >= NAMED
+    if case.glances and case.belief >= BELIEVED and (not is_unchanged(case) or has_travelled(track)):
         return True, "its crops and its cues agree"
-    if case.belief_by_cues >= SOLID and has_travelled(case.track):
+    if (case.belief_by_cues >= SOLID or is_named) and has_travelled(track):
         if case.belief >= REFUTED:
             return True, "it is solid and travels"
         return False, "it travels, but the network is sure that it is a nuisance"
+    if (
+        case.glances
+        and case.has_come_to_stay
+        and case.glances[-1].classes[NUISANCE] < np.log(SURELY_A_NUISANCE)
+    ):
+        return True, "it has come to stay"
     if case.belief_by_cues >= SURE and not case.glances:
         return True, "its cues leave no doubt, and the network has no time for it"
     if len(case.glances) >= PERSON_GLANCES and min(map(as_person, case.glances)) >= SURELY_A_PERSON:

@@ -13,6 +13,8 @@ from edge_summarizer.arrays import Flags, Floats
 from edge_summarizer.summary.sightings import KINDS, SIZE
 
 PRICE = 0.4
+# A good bid earns a few hundredths more than a poor one. This puts a visit's bids on a par with its pick.
+BID_WEIGHT = 20.0
 # Of a picture's worth, the share that its being unusual decides. The rest is kind and size.
 NOVELTY_SHARE = 0.85
 NOVELTY_WITHOUT_HISTORY = 0.3

@@ -8,23 +8,26 @@ import numpy as np
 from edge_summarizer.arrays import Flags, Floats, sigmoid
 from edge_summarizer.summary.reward import Hindsight, without_history
 from edge_summarizer.summary.sightings import AGE, KINDS, LOOK, MERIT, PLACE, PROTECTED, SIZE, VELOCITY
-from edge_summarizer.summary.window import SLOW
 
 POINTS_PER_VISIT = 6
 MOST_POINTS = 4000
 NEIGHBOUR_SHARE, LEAST_NEIGHBOURS = 0.01, 8
 LEAST_VISITS = 8
+# In fractions of the picture a second. Above it, speeds are compared by their ratio.
+BRISK = 0.1
 SMOOTHING_STEPS = 5
 # In deviations from the camera's usual distance: where a visit is half novel, and how much less looks count.
 UNUSUAL_DEVIATIONS = 2.0
-LOOK_HANDICAP = 1.2
+LOOK_HANDICAP = 1.7
 LEAST_DEVIATION = 0.2
+# For each facet, a distance that means nothing however uniform the routine is.
+SLACKS = (1.5, 0.2)
 
 # A nuisance recurs if the like of it was seen in this many minutes of one hour. A daily intruder is not.
 RECURRING_MINUTES = 5
 JUNK_NEIGHBOURS = 3
 # `unlikeness` at which a thing is surely the same nuisance, and surely not.
-SAME_JUNK, OTHER_THING = 1.0, 1.6
+SAME_JUNK, OTHER_THING = 1.25, 1.8
 
 
 class Memory(NamedTuple):
@@ -45,13 +48,13 @@ def is_protected(rows: Floats) -> bool:
 def facets(rows: Floats) -> list[Floats]:
     """Where and how it moves, and what it looks like. A unit is about as telling in each column."""
     velocity = rows[:, VELOCITY]
-    speed = np.arcsinh(np.hypot(*velocity.T) / SLOW)
+    speed = np.arcsinh(np.hypot(*velocity.T) / BRISK)
     conduct = [
         rows[:, PLACE] * (4, 6),
-        0.7 * np.arcsinh(velocity / SLOW),
-        2.5 * speed,
-        0.4 * rows[:, SIZE],
-        0.7 * rows[:, KINDS],
+        1.5 * np.arcsinh(velocity / BRISK),
+        14 * speed,
+        0.3 * rows[:, SIZE],
+        0.3 * rows[:, KINDS],
         np.log1p(rows[:, AGE] / 10),
     ]
     look = [rows[:, LOOK], rows[:, KINDS]]
@@ -64,7 +67,7 @@ def spot_of(rows: Floats) -> Floats:
 
 
 def unlikeness(spot: Floats, others: Floats) -> Floats:
-    """Between spots. About 1 is as far as one nuisance differs from itself, in place, size and look."""
+    """Between spots. Up to about 1.2, one nuisance differs from itself, in place, size and look."""
     extent = np.exp(np.maximum(spot[SIZE], others[:, SIZE]))
     place = np.linalg.norm((others[:, PLACE] - spot[PLACE]) / extent, axis=1)
     size = np.abs(others[:, SIZE] - spot[SIZE]).mean(axis=1)
@@ -123,11 +126,11 @@ class Routine:
         count = max(LEAST_NEIGHBOURS, round(NEIGHBOUR_SHARE * len(self._owners)))
         count = min(count, len(self._owners) // 2)
         found = []
-        for asked, points in zip(facets(rows), self._points, strict=True):
+        for asked, points, slack in zip(facets(rows), self._points, SLACKS, strict=True):
             squares = (asked**2).sum(axis=1)[:, None] - 2 * asked @ points.T + (points**2).sum(axis=1)
             squares[:, self._owners == id(itself)] = np.inf
             nearest = np.partition(squares, count - 1, axis=1)[:, :count]
-            found.append(np.log(np.sqrt(np.maximum(nearest, 0)).mean(axis=1) + 0.1))
+            found.append(np.log(np.sqrt(np.maximum(nearest, 0)).mean(axis=1) + slack))
         return np.array(found, np.float32)
 
 

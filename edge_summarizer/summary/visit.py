@@ -19,9 +19,15 @@ from edge_summarizer.summary.judge import Case, is_upright
 
 KIND_NAMES: tuple[Kind, ...] = get_args(Kind)
 # To have a name, a kind needs this share of the probability that is not a nuisance's, and this much of all.
-LEAST_KIND_SHARE, LEAST_KIND_PROBABILITY = 0.5, 0.1
-PROTECTING_PROBABILITY = 0.4
-CROSSED_LENGTHS = 1.5
+# What stays in one place needs more, since most junk does, and junk is most often taken for a person.
+LEAST_KIND_SHARE = 0.5
+LEAST_KIND_PROBABILITY = 0.15
+LEAST_IN_PLACE = (0.5, 0.3, 0.25, 0.25)
+# In its own lengths, and in the gate's pixels.
+CROSSED_LENGTHS, CROSSED_PIXELS = 1.5, 48
+# A walker's id may stay behind on a flag. So older glances fade, and a crossing counts only for a while.
+FADING, SETTLED_SECONDS = 0.2, 20.0
+INSIDE, WALKING_MOTION = 0.8, 0.4
 REMEMBERED_LOOKS = 8
 # Looks: a difference in colour of this many levels counts as much as unrelated embeddings.
 COLOUR_LEVELS = 150
@@ -42,7 +48,8 @@ class Visit:
         self.episode = 0
         self.facing = 0.0
         self.largest_area = 0
-        self.has_crossed = False
+        self.extent = self.blob.rect
+        """Its box, which does not shrink while only parts of a subject that stands still can be seen."""
         self.gone_time = inf
         """When it counts as having left, unless it is seen again."""
         self.rest: Rect | None = None
@@ -50,17 +57,20 @@ class Visit:
         self._velocities: deque[complex] = deque(maxlen=3)
         self._classes = np.zeros(NUISANCE + 1, np.float32)
         self._origin, self._longest = first.blob.rect, 0
+        self._farthest = 0.0
+        self._spot, self._spot_time = self._origin, first.time
 
     @property
     def probabilities(self) -> Floats:
-        """Of the head's classes, over all glances."""
+        """Of the head's classes, over its glances."""
         return np.asarray(self._classes / max(self._classes.sum(), 1e-9), np.float32)
 
     @property
     def kinds(self) -> Floats:
         """The probabilities of the kinds, given that it is a subject. What cannot be named is `other`."""
         named = self.probabilities[:NUISANCE].copy()
-        named[-1] += max(0.0, LEAST_KIND_PROBABILITY / LEAST_KIND_SHARE - named.sum())
+        least = LEAST_KIND_PROBABILITY if self.has_crossed else LEAST_IN_PLACE[named.argmax()]
+        named[-1] += max(0.0, least / LEAST_KIND_SHARE - named.sum())
         return np.asarray(named / named.sum(), np.float32)
 
     @property
@@ -69,8 +79,13 @@ class Visit:
         return KIND_NAMES[kinds.argmax()] if kinds.max() >= LEAST_KIND_SHARE else "other"
 
     @property
+    def has_crossed(self) -> bool:
+        """A flag's tip travels too, but no farther than the flag is long."""
+        return self._farthest > max(CROSSED_LENGTHS * self._longest, CROSSED_PIXELS)
+
+    @property
     def is_protected(self) -> bool:
-        return self.has_crossed or self.probabilities[: NUISANCE - 1].sum() >= PROTECTING_PROBABILITY
+        return self.has_crossed or self.kind != "other"
 
     def subject(self, box: Box) -> Subject:
         confidence = float(self.kinds[KIND_NAMES.index(self.kind)])
@@ -83,10 +98,16 @@ class Visit:
         for glance in case.glances:
             if not any(glance is known for known, _ in self.glances):
                 self.glances.append((glance, case.glanced_blob))
-                self._classes += votes_of(glance, case.glanced_blob)
+                weight = min(1.0, COMPARABLE_AREAS * case.glanced_blob.area / max(self.largest_area, 1))
+                self._classes = self._classes * np.float32(1 - FADING * weight) + votes_of(
+                    glance, case.glanced_blob
+                )
+        if body.rect.share_in(self.extent) < INSIDE or (
+            has_travelled(case.track) and body.motion > WALKING_MOTION
+        ):
+            self.extent = body.rect
         self.largest_area = max(self.largest_area, body.area)
-        self._longest = max(self._longest, body.rect.length)
-        self.has_crossed |= abs(self._origin.move_to(body.rect)) > CROSSED_LENGTHS * self._longest
+        self._measure_way(body.rect, seen.time)
         feet = (self.box.left + self.box.right) / 2, self.box.bottom
         entered = tuple(name for name, zone in zones.items() if name not in self.zones and holds(zone, feet))
         self.zones += entered
@@ -96,6 +117,14 @@ class Visit:
         if has_set_off:
             self.rest = None
         self.episode += bool(entered) or has_set_off
+
+    def _measure_way(self, rect: Rect, time: float) -> None:
+        if abs(self._spot.move_to(rect)) > CROSSED_PIXELS:
+            self._spot, self._spot_time = rect, time
+        elif self.has_crossed and time - self._spot_time > SETTLED_SECONDS:
+            self._origin, self._farthest = rect, 0.0
+        self._longest = max(self._longest, rect.length)
+        self._farthest = max(self._farthest, abs(self._origin.move_to(rect)))
 
     def steadied(self, velocity: complex) -> complex:
         """The median of this measurement and the ones just before."""

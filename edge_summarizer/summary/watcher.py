@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Generic, Literal, NamedTuple
 
@@ -19,14 +19,13 @@ from edge_summarizer.summary.head import CLASSES, Head
 from edge_summarizer.summary.identity import Identities
 from edge_summarizer.summary.judge import Case, Judge
 from edge_summarizer.summary.motion import velocity
+from edge_summarizer.summary.rows import merit, row_of, trail_of
 from edge_summarizer.summary.sightings import Moment, Sighting
 from edge_summarizer.summary.steps import Note, Passage, Step, Trail
 from edge_summarizer.summary.visit import Visit
 
 # A track needs a few samples to prove itself, and its first ones may be its best.
 HINDSIGHT_SECONDS = 0.9
-CUT_OFF_MERIT = 0.6
-PERSON_ASPECT = 2.0
 TRAIL_STEPS = 150
 REMEMBERED_STAY_SECONDS = 90
 # In body heights a second.
@@ -49,7 +48,9 @@ class Spotted(NamedTuple):
 
     track: Track
     blob: Blob
-    visit: Visit | None
+    visit: Visit | None = None
+    episode: int | None = None
+    zones: tuple[str, ...] = ()
 
 
 class Watcher(Generic[S]):
@@ -122,8 +123,10 @@ class Watcher(Generic[S]):
             self._announce(visit, step)
             step.activity += visit.blob.area / (seen.size[0] * seen.size[1])
             step.is_busy |= visit.is_protected
-        spotted = [Spotted(each, each.blob, None) for each in seen.tracks if not each.is_subject]
-        spotted += [Spotted(visit.case.track, visit.blob, visit) for visit in visits]
+        spotted = [Spotted(each, each.blob) for each in seen.tracks if not each.is_subject]
+        spotted += [
+            Spotted(visit.case.track, visit.blob, visit, visit.episode, visit.zones) for visit in visits
+        ]
         self._pending.append((sample if spotted else None, seen, spotted))
 
     def _explain(self, case: Case, step: Step[S]) -> None:
@@ -202,43 +205,13 @@ class Watcher(Generic[S]):
             trail.clear()
         if not visit.is_protected or row[column.AGE] < REMEMBERED_STAY_SECONDS:
             trail.append((seen.time, row))
-        return Sighting(visit.subject(box), visit.episode, row, embedding)
+        if spotted.episode is None:
+            return Sighting(visit.subject(box), visit.episode, row, embedding)
+        # It may have entered a zone since.
+        return Sighting(replace(visit.subject(box), zones=spotted.zones), spotted.episode, row, embedding)
 
 
 def named(case: Case) -> str:
     box = case.box
     x, y = (box.left + box.right) / 2, (box.top + box.bottom) / 2
     return f"Track {case.track.number} at ({x:.2f}, {y:.2f}), belief {case.belief:.2f},"
-
-
-def row_of(box: Box, merit: float, velocity: complex, age: float) -> Floats:
-    row = np.zeros(column.COLUMNS, np.float32)
-    row[column.MERIT], row[column.AGE] = merit, age
-    row[column.PLACE] = (box.left + box.right) / 2, (box.top + box.bottom) / 2
-    row[column.SIZE] = np.log(np.maximum((box.width, box.height), 0.005))
-    row[column.VELOCITY] = velocity.real, velocity.imag
-    return row
-
-
-def trail_of(visit: Visit, sightings: Sequence[tuple[float, Floats]]) -> Trail:
-    """Its sightings in their places in time, with what was known of it at the end."""
-    times, rows = (np.array(part) for part in zip(*sightings, strict=True))
-    steps = np.rint((times - times[0]) * SAMPLES_PER_SECOND).astype(int)
-    rows[:, column.PROTECTED], rows[:, column.KINDS] = visit.is_protected, visit.kinds
-    spread = np.zeros((steps[-1] + 1, column.COLUMNS), np.float32)
-    spread[steps] = rows
-    return Trail(float(times[0]), spread, visit.id)
-
-
-def merit(blob: Blob, seen: Observation, kind: Kind) -> float:
-    """Large, sharp, whole, and not squeezed against the border."""
-    width, height = seen.size
-    cuts = blob.rect.borders_touched(seen.picture.shape, margin=1 + round(max(map(abs, seen.shift))))
-    x, y = blob.rect.centre.real / width, blob.rect.centre.imag / height
-    framing = min(1.0, 0.75 + min(x, 1 - x, y, 1 - y) / 1.2)
-    # A person's blob is widest when it has run into someone else's, or into a shadow.
-    if kind == "person":
-        framing *= min(1.0, blob.rect.height / blob.rect.width / PERSON_ASPECT) ** 0.75
-    # With its outline in the background, it is mostly the spot that the subject left.
-    framing *= min(1.0, blob.outline) ** 2
-    return float(blob.area**0.5 * (1 + blob.sharpness) ** 0.25 * CUT_OFF_MERIT ** min(cuts, 2) * framing)

@@ -136,13 +136,16 @@ def made_harder(visit: Visit, rng: np.random.Generator) -> Visit:
 
 
 def label_by_place(example: Example, scene: Scene) -> None:
-    """A track that is neither mostly on one subject nor clear of all stays without a label."""
+    """A track that is neither mostly one subject nor mostly something else stays without a label."""
     overlaps: dict[str, float] = defaultdict(float)
+    is_on_subject = False
     for time, box in example.boxes.items():
         for event in scene.events_at(time):
             if true_box := event.box(time):
                 overlaps[event.visit.product_kind] += box.overlap(true_box) / len(example.boxes)
-    if not any(overlaps.values()):
+                is_on_subject |= box.shared_area(true_box) > 0.25 * box.area
+    is_beside = max(overlaps.values(), default=0) < 0.04 and not is_on_subject
+    if is_beside:
         example.classes = {"nuisance"}
     elif max(overlaps.values()) > 0.35:
         example.classes = {max(overlaps, key=overlaps.__getitem__)}

@@ -14,7 +14,7 @@ from edge_summarizer.summary.policy import Policy
 from edge_summarizer.summary.routine import Memory, Routine, is_protected, spot_of
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
 from edge_summarizer.training.rollout import Lesson, roll_out
-from edge_summarizer.training.variations import excerpt, varied
+from edge_summarizer.training.variations import drawn_out, excerpt, varied
 from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
 from edge_summarizer.tuning.history import read_memories
 from edge_summarizer.tuning.report import Change, Report, habits_of, place_of
@@ -24,15 +24,18 @@ VISITS_PER_ROUND = 400
 STEPS_PER_ROUND = 90
 BATCH = 48
 LEARNING_RATE = 3e-3
-ENTROPY_WEIGHT = 0.02
-VARIED_SHARE = 0.55
-JUNK_SHARE = 0.3
+ENTROPY_WEIGHT = 0.06
+# The factory policy is so sure of its picks that it would never try leaving one out.
+SOFTENING = 0.3
+VARIED_SHARE, VARIED_JUNK_SHARE = 0.55, 0.35
+JUNK_SHARE = 0.35
 
 HELD_OUT_EVERY = 4
 LEAST_HELD_OUT_EVENTS = 4
-MOST_HELD_OUT_VISITS = 400
-VARIATIONS_PER_VISIT = 2
+MOST_HELD_OUT_VISITS = 200
+VARIATIONS_PER_VISIT = 6
 STANDARD_ERRORS = 2.0
+MOST_PICTURES_RATIO = 1.3
 UNUSUAL, ROUTINE = 0.6, 0.3
 
 
@@ -67,7 +70,7 @@ def tune(
     trial = Trial(held_out[-MOST_HELD_OUT_VISITS:], tuning)
     before, after = trial.rewards(current), trial.rewards(candidate)
     entry = Entry(outcome="rejected", reward_before=float(before.mean()), reward_after=float(after.mean()))
-    if is_clear_win(after - before):
+    if is_clear_win(after - before) and not trial.floods(candidate):
         write_whole(folder.candidate_file, data)
         entry.outcome, entry.report = "accepted", trial.report(candidate, visits, seconds)
     return entry
@@ -83,11 +86,13 @@ class Tuning:
 
     def __init__(self, memories: Sequence[Memory], seed: int) -> None:
         self.routine = Routine(memories)
-        visits = [each for each in memories if not each.is_clutter]
-        self._junk = [each for each in visits if self.routine.is_junk(each.rows)]
+        # Of a recurring nuisance, most tracks were refused, and those teach what the rest look like.
+        self._junk = [each for each in memories if self.routine.is_junk(each.rows)]
         self._subjects = self.routine.visits or self._junk
         self.all_rows = [each.rows for each in self._subjects + self._junk[: len(self._subjects)]]
         self.network = PolicyNetwork(factory_policy())
+        with torch.no_grad():
+            self.network.head.weight[0] *= SOFTENING
         self._optimizer = torch.optim.Adam(self.network.parameters())
         self._seed = seed
         self.rounds_done = 0
@@ -122,8 +127,12 @@ class Tuning:
     def _lesson(self, rng: np.random.Generator) -> Lesson:
         pool = self._junk if self._junk and rng.random() < JUNK_SHARE else self._subjects
         memory = pool[rng.integers(len(pool))]
-        is_varied = rng.random() < VARIED_SHARE
-        rows = varied(memory.rows, self.all_rows, rng) if is_varied else excerpt(memory.rows, rng)
+        rows = drawn_out(memory.rows, rng) if memory.is_clutter else memory.rows
+        rows = (
+            varied(rows, self.all_rows, rng)
+            if rng.random() < (VARIED_JUNK_SHARE if pool is self._junk else VARIED_SHARE)
+            else excerpt(rows, rng)
+        )
         return Lesson(rows, self.routine.hindsight(rows, memory))
 
 
@@ -144,6 +153,14 @@ class Trial:
         for event, outcome in zip(self._events, roll_out(policy, self._lessons), strict=True):
             by_event[event].append(outcome.reward)
         return np.array([np.mean(rewards) for rewards in by_event.values()])
+
+    def floods(self, candidate: Policy) -> bool:
+        """Better bids must not pay for many more pictures of the visits that really came."""
+        factory, tuned = (
+            sum(len(each.scores) for each in roll_out(policy, self._lessons[: self._real]))
+            for policy in (factory_policy(), candidate)
+        )
+        return tuned > MOST_PICTURES_RATIO * factory
 
     def report(self, candidate: Policy, visits: Sequence[Memory], seconds: float) -> Report:
         outcomes = roll_out(factory_policy(), self._lessons), roll_out(candidate, self._lessons)

@@ -9,21 +9,26 @@ import torch
 from torch import Tensor, nn
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.summary.head import CLASSES, LOOK_WIDTH, NUISANCE, Glance, Head, evidence_of
+from edge_summarizer.summary.head import (
+    CLASSES,
+    IMAGENET_CLASSES,
+    LOOK_WIDTH,
+    NUISANCE,
+    Glance,
+    Head,
+    evidence_of,
+    leads,
+)
 from edge_summarizer.training.examples import Example
 
 Weights = dict[str, Floats]
 
-# ImageNet's own classes, by index, say where the weights start and what they are drawn back to.
-IMAGENET_CLASSES = {
-    "animal": [*range(7, 25), *range(80, 101), *range(127, 147), *range(151, 300), *range(330, 389)],
-    "vehicle": [407, 436, 468, 511, 555, 569, 573, 609, 627, 654, 656, 675, 717, 734, 751, 779, 817, 864,
-                867, 874],
-    "nuisance": [*range(70, 80), *range(300, 327), 815, 971],
-}  # fmt: skip
+# ImageNet's own classes say where the weights start, and what they are drawn back to.
 IMAGENET_PULL = 12.0
 NAMING_DECAY = 6e-5
-FIGURE_DECAY = 1e-3
+FIGURE_DECAY = 5e-4
+CLASS_BALANCE = 0.7
+EMPTIED_COSINE = 0.7
 INNER_FOLDS = 4
 # A track in an event's time is taken for its subject if it travels, or if it is named so this surely.
 LEAST_NAMED = 0.6
@@ -32,9 +37,10 @@ MOST_REFUTED = 0.95
 FRAGMENT_SHARE = 0.3
 HIDDEN_UNITS = 16
 MEMBERS = 4
-BELIEF_STEPS = 300
-BELIEF_DECAY = 4e-4
-INPUT_NOISE = 0.25
+BELIEF_STEPS = 500
+BELIEF_DECAY = 1e-4
+INPUT_NOISE = 0.35
+PROMINENT_NUISANCE_WEIGHT = 2.0
 
 
 class Labelled(NamedTuple):
@@ -92,15 +98,25 @@ def fit_naming(known: Sequence[Labelled]) -> Weights:
         for each, share in zip(known, balanced(known), strict=True)
         for crop in each.example.crops
     ]
+    # Without the emptied twins, a room in which only people are seen would itself come to mean a person.
+    rows += [
+        (crop.pair[1], crop.figure, NUISANCE, share / len(each.example.crops))
+        for each, share in zip(known, balanced(known), strict=True)
+        for crop in each.example.crops
+        if each.label != NUISANCE and len(crop.pair) > 1 and crop.pair[0] @ crop.pair[1] < EMPTIED_COSINE
+    ]
     embeddings, figures, labels, shares = (
         torch.from_numpy(np.array(column)) for column in zip(*rows, strict=True)
     )
-    shares = shares / torch.bincount(labels, shares, len(CLASSES))[labels] ** 0.5
+    shares = shares / torch.bincount(labels, shares, len(CLASSES))[labels] ** CLASS_BALANCE
+    figures = torch.cat([figures, torch.from_numpy(leads(embeddings.numpy()))], dim=1)
     start = torch.zeros(embeddings.shape[1], len(CLASSES))
     for name, indices in IMAGENET_CLASSES.items():
         start[indices, CLASSES.index(name)] = IMAGENET_PULL / len(indices) ** 0.5
     # Scaled so that all three are about as easy to move.
-    change, by_figure, bias = (torch.zeros(size, requires_grad=True) for size in (start.shape, (2, 5), 5))
+    change, by_figure, bias = (
+        torch.zeros(size, requires_grad=True) for size in (start.shape, (figures.shape[1], 5), 5)
+    )
     optimizer = torch.optim.LBFGS([change, by_figure, bias], max_iter=60, line_search_fn="strong_wolfe")
     fixed = embeddings @ start
 
@@ -146,12 +162,10 @@ def fit_belief(known: Sequence[Labelled], namers: dict[str, Head]) -> Weights:
     owners = torch.repeat_interleave(torch.tensor([len(bag) for bag, _ in bags]))
     tracks = [index for _, index in bags]
     is_subject = torch.tensor([each.label != NUISANCE for each in known])[tracks].float()
-    # The tracks that the network was not shown are the many small ones.
-    shares = torch.from_numpy(balanced(known) * [1 if each.example.crops else 0.5 for each in known])[
-        tracks
-    ].float()
+    shares = torch.from_numpy(balanced(known) * [weight_of(each) for each in known])[tracks].float()
     cue_count = len(known[0].example.cues[0])
     spread, mean = torch.std_mean(inputs[:, :cue_count], dim=0)
+    spread = spread.clamp(min=0.01)
     inputs[:, :cue_count] = ((inputs[:, :cue_count] - mean) / spread).clip(-3, 3)
     noise = INPUT_NOISE * (inputs != 0)
 
@@ -186,6 +200,11 @@ def fit_belief(known: Sequence[Labelled], namers: dict[str, Head]) -> Weights:
         "belief_bias": bias.mean(0, keepdim=True),
     }
     return {name: values.detach().contiguous().numpy() for name, values in found.items()}
+
+
+def weight_of(known: Labelled) -> float:
+    """A camera meets far more nuisances than these, and the prominent ones are the risk."""
+    return PROMINENT_NUISANCE_WEIGHT if known.label == NUISANCE and known.example.crops else 1
 
 
 def bags_of(known: Labelled, namer: Head) -> list[Floats]:

@@ -7,15 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from edge_summarizer.summary.policy import ENCODED, LAYERS, UNITS, Policy
-from edge_summarizer.summary.reward import bid_reward, flip_gains
+from edge_summarizer.summary.reward import BID_WEIGHT, bid_reward, flip_gains
 from edge_summarizer.summary.window import INPUTS
 from edge_summarizer.training.reinforce import descend, draw_actions, flip_advantages, policy_loss
 from edge_summarizer.training.rollout import Experience
 
 EPISODES = 8
 BID_SPREAD = 0.1
-# A window has one pick and twenty bids, but a bid moves the reward far less.
-BID_WEIGHT = 2.0
 
 
 class PolicyNetwork(nn.Module):
@@ -61,8 +59,9 @@ def reinforce_step(
     noise = BID_SPREAD * torch.randn(EPISODES // 2, *bids.shape)
     offers = bids.detach() + torch.stack([noise, -noise])
     rewards = torch.from_numpy(bid_reward(offers.numpy(), worths))
+    shares = present / present.sum(dim=-1, keepdim=True)
     log_chances = -(((offers - bids) / BID_SPREAD) ** 2) / 2
-    loss -= BID_WEIGHT * ((rewards - rewards.mean(dim=0)) * log_chances * present).sum(dim=-1).mean()
+    loss -= BID_WEIGHT * ((rewards - rewards.mean(dim=0)) * log_chances * shares).sum(dim=-1).mean()
 
     # Without it a probability that reaches 0 is never tried again.
     entropy = (torch.distributions.Bernoulli(logits=logits).entropy() * present).sum(-1).mean()

@@ -8,7 +8,7 @@ import numpy as np
 from edge_summarizer.arrays import Floats
 from edge_summarizer.summary.planning import Decision, Plan, decide
 from edge_summarizer.summary.policy import Scorer
-from edge_summarizer.summary.reward import PRICE, Hindsight, bid_reward, worth_of
+from edge_summarizer.summary.reward import BID_WEIGHT, PRICE, Hindsight, bid_reward, worth_of
 from edge_summarizer.summary.sightings import MERIT
 from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Sent
 
@@ -52,7 +52,7 @@ class Outcome:
         self.experiences.append(Experience(window.inputs, decision.state, gains, worths))
         # Any step may be the one that is sent, so all bids count alike.
         bids = (bid_reward(decision.bids, worths) * window.present)[:STRIDE_STEPS]
-        self.reward += float(bids.sum() / self._sightings)
+        self.reward += BID_WEIGHT * float(bids.sum() / self._sightings)
         if pick is not None:
             sent_worth = max((self._worths[sent.step] for sent in self.plan.sent), default=worths[pick])
             self.reward += float(max(gains[pick], worths[pick] - sent_worth) - PRICE)

@@ -133,6 +133,11 @@ class LearningFolder:
                 file.unlink()
             self.progress_file.unlink(missing_ok=True)
 
+    def drop_windows(self) -> None:
+        """Those of format 1 fit no policy any more, and hold looks with no time to `forget` them by."""
+        for file in self.path.glob("experience.sqlite*"):
+            file.unlink()
+
     @contextmanager
     def _locked(self) -> Iterator[None]:
         with locked(self.path, wait=True):

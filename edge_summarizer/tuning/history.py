@@ -7,10 +7,11 @@ from contextlib import closing
 from datetime import datetime
 from math import log
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from edge_summarizer.files import FILE_MODE
 from edge_summarizer.gate.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.summary.routine import SAME_JUNK, Memory, is_protected, spot_of, unlikeness
@@ -28,9 +29,12 @@ MOST_VIEWS = 3
 # Activity that never ends is cut into events too, or nothing could be held out.
 LONGEST_EVENT_SECONDS = 10
 RECENT_SECONDS, MOST_RECENT = 3600, 1000
+STAY_MINUTES = 10
 
 SCHEMA = f"""
 BEGIN;
+DROP TABLE IF EXISTS views;
+DROP TABLE IF EXISTS memories;
 CREATE TABLE views (id INTEGER PRIMARY KEY AUTOINCREMENT, clock REAL NOT NULL, outlines BLOB NOT NULL);
 CREATE TABLE memories (
     id INTEGER PRIMARY KEY, view INTEGER NOT NULL, pool TEXT NOT NULL, priority REAL NOT NULL,
@@ -41,6 +45,12 @@ CREATE INDEX memories_by_priority ON memories (view, pool, priority, is_new, clo
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+
+class Recent(NamedTuple):
+    minute: int
+    spot: np.ndarray
+    subject: int | None
 
 
 class History:
@@ -54,20 +64,20 @@ class History:
         self._random = random.Random(seed)
         self.view: int | None = None
         self.visits = self.new_visits = 0
-        self._recent: deque[tuple[int, np.ndarray]] = deque(maxlen=MOST_RECENT)
+        self._recent: deque[Recent] = deque(maxlen=MOST_RECENT)
         self._event: int = self._one("SELECT coalesce(max(event), 0) FROM memories")
         self.begin_stream()
 
-    def begin_stream(self) -> None:
-        """Stream time starts again, as with the next recording."""
+    def begin_stream(self, time: float = 0.0) -> None:
+        """The history's clock goes on from this stream time, as with the next recording."""
         latest = "SELECT clock FROM memories UNION ALL SELECT clock FROM views"
-        self._offset: float = self._one(f"SELECT coalesce(max(clock), 0) FROM ({latest})")
+        self._offset: float = self._one(f"SELECT coalesce(max(clock), 0) FROM ({latest})") - time
         self._event_span = (-np.inf, -np.inf)
 
     def recognise(self, view: View, time: float) -> bool:
         """Files what follows under this view. Returns whether it is a new one, which starts with no history.
 
-        The last few views are kept, so a lorry in front of the lens, or the infrared, costs nothing.
+        A few views are kept, so a lorry in front of the lens, or the infrared, costs nothing.
         """
         known = self._db.execute("SELECT id, outlines FROM views ORDER BY clock DESC").fetchall()
         shape = view.known.shape
@@ -75,8 +85,10 @@ class History:
         found = next(alike, None)
         row = found, self._offset + time, pack(view.known)
         self.view = self._db.execute("REPLACE INTO views VALUES (?, ?, ?)", row).lastrowid
-        kept = f"SELECT id FROM views ORDER BY clock DESC, id DESC LIMIT {MOST_VIEWS}"
-        self._db.execute(f"DELETE FROM views WHERE id NOT IN ({kept})")
+        # By what they hold, or someone who wipes the lens would push out the view of many weeks.
+        size = "SELECT count(*) FROM memories WHERE view = views.id"
+        kept = f"SELECT id FROM views ORDER BY id = ? DESC, ({size}) DESC, clock DESC LIMIT {MOST_VIEWS}"
+        self._db.execute(f"DELETE FROM views WHERE id NOT IN ({kept})", [self.view])
         stale = "DELETE FROM memories WHERE clock < ? OR view NOT IN (SELECT id FROM views)"
         self._db.execute(stale, [self._offset + time - OLDEST_SECONDS])
         self._count()
@@ -114,8 +126,9 @@ class History:
         )
         self._count()
 
-    def mark_used(self) -> None:
-        self._db.execute("UPDATE memories SET is_new = 0 WHERE is_new AND view = ?", [self.view])
+    def mark_used(self, is_used: bool = True) -> None:
+        update = "UPDATE memories SET is_new = :new WHERE is_new != :new AND view = :view"
+        self._db.execute(update, {"new": not is_used, "view": self.view})
         self._count()
 
     def close(self) -> None:
@@ -124,14 +137,19 @@ class History:
     def _minutes_like(self, trail: Trail, clock: float) -> int:
         """In how many minutes of the last hour the like of it was seen."""
         spot, now = spot_of(trail.rows), int(clock // 60)
-        recent = [(minute, other) for minute, other in self._recent if (now - minute) * 60 < RECENT_SECONDS]
+        recent = [each for each in self._recent if (now - each.minute) * 60 < RECENT_SECONDS]
         minutes = set()
         if recent:
-            is_alike = unlikeness(spot, np.stack([other for _, other in recent])) < SAME_JUNK
-            minutes = {minute for (minute, _), alike in zip(recent, is_alike, strict=True) if alike}
-        if now not in minutes:
-            self._recent.append((now, spot))
-        return len(minutes | {now})
+            is_alike = unlikeness(spot, np.stack([each.spot for each in recent])) < SAME_JUNK
+            minutes = {each.minute for each, alike in zip(recent, is_alike, strict=True) if alike}
+        # One who stays comes in pieces, but has not come back.
+        has_stayed = trail.subject and any(
+            each.subject == trail.subject and now - each.minute < STAY_MINUTES for each in recent
+        )
+        if now not in minutes and not has_stayed:
+            self._recent.append(Recent(now, spot, trail.subject))
+            minutes.add(now)
+        return len(minutes)
 
     def _event_at(self, clock: float, seconds: float) -> int:
         """Visits end in another order than they begin, so this joins those that overlap the last event."""
@@ -153,6 +171,9 @@ class History:
 
 
 def connect(path: Path) -> sqlite3.Connection:
+    # SQLite gives its side files the same mode.
+    if not path.exists():
+        path.touch(FILE_MODE)
     db = sqlite3.connect(path, isolation_level=None, timeout=1)
     try:
         # The daemon must not wait for the disk or the trainer. At worst a power cut costs the history.
@@ -160,7 +181,7 @@ def connect(path: Path) -> sqlite3.Connection:
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             raise NewerFormat(path)
-        if version == 0:
+        if version < FORMAT:
             db.executescript(SCHEMA)
     except BaseException:
         db.close()
@@ -182,8 +203,9 @@ def read_memories(path: Path, view: int) -> tuple[list[Memory], float]:
 
 def forget(state_dir: Path, since: datetime, until: datetime) -> int:
     """Erases what was kept of the visits that overlap that time, also beside a daemon. Returns how many."""
-    path = LearningFolder(state_dir).visits_file
-    if not path.exists():
+    folder = LearningFolder(state_dir)
+    folder.drop_windows()
+    if not (path := folder.visits_file).exists():
         return 0
     with closing(connect(path)) as db:
         db.execute("PRAGMA busy_timeout = 10000")

@@ -71,6 +71,7 @@ class IdleTuning:
             self._follow_log(summarizer)
             if self._config.finetune.enabled:
                 self._follow_view(summarizer, now)
+                self._follow_log(summarizer)
                 if self.trainer and (entry := self.trainer.result()):
                     self._conclude(entry, now)
                 self._follow_log(summarizer)
@@ -85,10 +86,15 @@ class IdleTuning:
     def _follow_view(self, summarizer: Summarizer[S], now: float) -> None:
         if self._history is None:
             self._history, self._view = open_history(self._folder), None
+            self._history.begin_stream(self._stream_time)
         view = summarizer.watcher.lookout.view
         if view and (view is not self._view or now - self._view_time >= VIEW_SAVE_SECONDS):
             if self._history.recognise(view, self._stream_time) and self._view_id is not None:
                 log.info("The camera shows a new view, so learning starts again")
+            tuned = self._folder.run_log().tuned if self._view_id not in (None, self._history.view) else None
+            if tuned and tuned.view != self._history.view:
+                # There is one tuned policy, and another view has it. This one's history can make it again.
+                self._history.mark_used(False)
             self._view, self._view_id, self._view_time = view, self._history.view, now
 
     def _follow_log(self, summarizer: Summarizer[S]) -> None:
@@ -147,13 +153,13 @@ class IdleTuning:
                 if is_rotten or isinstance(error, ValueError):
                     for file in self._folder.path.glob(self._folder.visits_file.name + "*"):
                         file.unlink()
+                    # The new file numbers its views afresh, so the policy's would mean another.
+                    self._folder.record(Entry(outcome="reset"))
 
 
 def open_history(folder: LearningFolder, seed: int | None = None) -> History:
     folder.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
-    # The windows of format 1 fit no policy any more, and `forget` could not reach them.
-    for file in folder.path.glob("experience.sqlite*"):
-        file.unlink()
+    folder.drop_windows()
     return History(folder.visits_file, seed)
 
 

@@ -39,7 +39,7 @@ def test_a_short_video_ends_the_demo_with_its_event_shown(here, passing_car):
     path, event = passing_car
     result = run_command(*DEMO, path, "--seconds", 3600, **here)
     assert result.returncode == 0, result.stderr
-    times = [float(time) for time in re.findall(r"at ([\d.]+) s: activity", result.stdout)]
+    times = [float(time) for time in re.findall(r"at ([\d.]+) s: vehicle", result.stdout)]
     assert any(event.visible_start <= time <= event.visible_end for time in times)
 
 

@@ -61,7 +61,7 @@ def test_a_provider_that_fails_never_falls_back_in_silence(float_config, monkeyp
 def test_bound_buffers_give_each_batch_its_own_features(half_on_cpu, crops, reference):
     half_on_cpu.warm_up()
     assert half_on_cpu.precision == "fp16"
-    np.testing.assert_allclose(half_on_cpu(crops), reference, atol=0.03)
+    np.testing.assert_allclose(half_on_cpu(crops), reference, atol=0.1)  # logits reach 15
 
 
 def test_the_check_compares_features_and_times_both_sides(half_on_cpu, float_config, crops, monkeypatch):

@@ -10,6 +10,7 @@ from edge_summarizer.backbone.build.graphs import load_graph, make_half, open_gr
 from edge_summarizer.backbone.cache import TENSORS, checksum
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.backbone.recipe import CAMERA_SHAPE, InputShape
+from edge_summarizer.paper.features import PAPER_SHAPE
 
 
 def test_fidelity_sees_harm_to_differences_that_whole_features_hide():
@@ -58,3 +59,10 @@ def test_the_gpu_graph_is_close_to_fp32_when_every_step_is_rounded_to_fp16(float
     }
     assert steps["features"].dtype == np.float32
     assert np.linalg.norm(steps["features"] - expected) < 0.02 * np.linalg.norm(expected[0] - expected[1])
+
+
+def test_a_camera_gets_logits_and_the_paper_the_features_before_them(float_recipe):
+    graphs = (
+        open_graph(load_graph(float_recipe.export_folder, shape)) for shape in (CAMERA_SHAPE, PAPER_SHAPE)
+    )
+    assert [graph.get_outputs()[0].shape for graph in graphs] == [[1, 1000], [4, 512]]

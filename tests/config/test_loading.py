@@ -22,11 +22,15 @@ def load(tmp_path):
     return load
 
 
+def keys_of(section):
+    return section if isinstance(section, dict) else []
+
+
 def test_the_full_example_has_every_key_at_its_default(load):
     text = (ROOT / "configs/full.yaml").read_text()
     assert load(text) == load((ROOT / "configs/minimal.yaml").read_text())
     sections = yaml.safe_load(text)
-    written = [*sections, *(f"{name}.{key}" for name, keys in sections.items() for key in keys or [])]
+    written = [*sections, *(f"{name}.{key}" for name, keys in sections.items() for key in keys_of(keys))]
     assert sorted(written) == sorted(known_keys())
 
 

@@ -37,7 +37,22 @@ def test_a_speck_is_worth_judging_only_when_it_is_seen_again():
 
 @pytest.mark.parametrize(("lefts", "expected"), [(range(40, 80, 5), True), ([40, 45, 50, 45] * 3, False)])
 def test_going_somewhere_is_travel_and_swaying_is_not(lefts, expected):
-    assert rules.has_travelled(*follow(map(with_blocks, lefts))[-1].tracks) == expected
+    assert rules.has_travelled(follow([GROUND] * 20 + [*map(with_blocks, lefts)])[-1].tracks[0]) == expected
+
+
+@pytest.mark.parametrize(
+    ("lefts", "company", "expected"),
+    [
+        ([50, 50, 50, 52, 52, 52] * 2, [], True),
+        ([50, 52] * 3, [], False),
+        ([50, 50, 50, 52, 52, 52] * 2, [110, 170, 230], False),
+    ],
+    ids=["figure", "too brief", "drops"],
+)
+def test_staying_takes_two_seconds_some_stirring_and_little_company(lefts, company, expected):
+    pictures = [with_blocks(left, *(left + other for other in company)) for left in lefts]
+    tracks = follow([GROUND] * 20 + pictures, kind="other")[-1].tracks
+    assert any(rules.has_come_to_stay(track, tracks) for track in tracks) == expected
 
 
 @pytest.mark.parametrize(("kind", "seconds"), [("vehicle", 1.5), ("person", 10)])

@@ -71,7 +71,7 @@ def test_features_resume_without_embedding_a_finished_video_again(paper, encoder
     assert embedded == ["take 9", "take 10", "take 10"]
     assert {path.name for path in tmp_path.iterdir()} == {"clips", "out.h5"}
     video = read_videos(tmp_path / "out.h5", ["features"])["video_1"]
-    assert (video.name, video.n_frames, video.features.shape) == ("take 9", 310, (21, 512))
+    assert (video.name, video.n_frames, video.features.shape) == ("take 9", 310, (21, 1000))
     assert video.shots.tolist() == [[0, 149], [150, 309]]
     assert read_backbone(tmp_path / "out.h5") == encoder.identity
     with pytest.raises(UserError, match="exists already"):

@@ -7,11 +7,13 @@ import pytest
 
 from edge_summarizer.summary.head import CLASSES, Glance
 from edge_summarizer.summary.judge import Case, verdict
-from tests.gate.test_rules import follow, with_blocks
+from tests.gate.test_rules import GROUND, follow, with_blocks
 
 
 def case(travels, by_cues, belief, *names):
-    [track] = follow(map(with_blocks, range(40, 80, 5) if travels else [40, 42]))[-1].tracks
+    track = follow([GROUND] * 20 + [*map(with_blocks, range(40, 80, 5) if travels else [40, 42])])[-1].tracks[
+        0
+    ]
     found = Case(track, SimpleNamespace())
     found.belief_by_cues, found.belief = by_cues, belief
     found.glances.extend(
@@ -35,3 +37,12 @@ def case(travels, by_cues, belief, *names):
 )
 def test_verdict(arguments, is_subject):
     assert verdict(case(*arguments))[0] == is_subject
+
+
+@pytest.mark.parametrize(
+    ("travels", "cosine", "is_subject"), [(False, 0.95, False), (False, 0.5, True), (True, 0.95, True)]
+)
+def test_what_stays_in_place_must_differ_from_its_empty_spot(travels, cosine, is_subject):
+    found = case(travels, 0.9, 0.9, "other")
+    found.glances[0] = found.glances[0]._replace(embedding=np.ones(1), empty_embedding=np.full(1, cosine))
+    assert verdict(found)[0] == is_subject

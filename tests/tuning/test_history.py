@@ -99,3 +99,19 @@ def test_a_history_from_a_newer_release_is_refused(history, folder):
         db.execute(f"PRAGMA user_version = {FORMAT + 1}")
     with pytest.raises(NewerFormat, match="newer release"):
         open_history(folder)
+
+
+def test_one_long_stay_in_pieces_is_not_a_nuisance_that_comes_back(history, folder):
+    add(history, [Trail(30.0 * piece, flag(piece), subject=7) for piece in range(40)])
+    assert Routine(memories(folder)).junk(flag(99)) == 0
+
+
+def test_brief_views_do_not_push_out_the_one_with_the_history(history):
+    add(history, trails(map(visit, range(3))))
+    assert all(history.recognise(yard_view(shift), 100 + shift) for shift in (60, 120, 180))
+    assert (history.recognise(yard_view(), 400), history.visits) == (False, 3)
+
+
+def test_the_history_is_closed_to_other_users(history, folder):
+    add(history, trails([visit()]))
+    assert [file.stat().st_mode & 0o007 for file in folder.path.glob("visits*")] == [0, 0, 0]

@@ -18,11 +18,11 @@ from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.shipped.checkpoints import factory_head, factory_policy, pack
-from edge_summarizer.summary.steps import Step
+from edge_summarizer.summary.steps import Step, Trail
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.summary.watcher import Watcher
 from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
-from edge_summarizer.tuning.history import DAY_SECONDS, read_memories
+from edge_summarizer.tuning.history import DAY_SECONDS, History, read_memories
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from tests.support.daemons import Daemon, run_command, write_config
@@ -239,6 +239,16 @@ def test_a_damaged_history_is_counted_and_replaced(tmp_path):
         camera.see(WALKERS_AND_A_FLAG[3:9], now=62)
         assert camera.metric("windows_dropped_total") == 3
         assert len(read_memories(camera.folder.visits_file, 1)[0]) == 6
+
+
+def test_an_error_after_months_of_running_does_not_age_the_history(camera, monkeypatch):
+    late = 95 * DAY_SECONDS
+    camera.see([Trail(late, visit(), 1)], now=late)
+    with monkeypatch.context() as patch:
+        patch.setattr(History, "add", lambda *_: Path("/absent/file").read_bytes())
+        camera.see([Trail(late, visit(), 2)], now=late + 1)
+    camera.tick(late + 62)
+    assert len(read_memories(camera.folder.visits_file, 1)[0]) == 1
 
 
 def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):

@@ -27,7 +27,9 @@ def policy(camera: Path, reset: bool) -> None:
         click.echo(f"{entry.time.astimezone():%Y-%m-%d %H:%M}  {entry.describe()}")
     tuned = runs.tuned
     if tuned and folder.policy(tuned.backbone).version:
-        click.echo(f"In use: policy {tuned.version}, as long as the backbone is {tuned.backbone}")
+        click.echo(
+            f"In use: policy {tuned.version}, as long as the view stays and the backbone is {tuned.backbone}"
+        )
         for sentence in tuned.report.sentences() if tuned.report else ():
             click.echo(sentence)
     else:

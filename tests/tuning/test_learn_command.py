@@ -1,0 +1,45 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from edge_summarizer.cli import cli
+from edge_summarizer.errors import UserError
+from edge_summarizer.scene import Scene, Script, Visit, write_video
+from edge_summarizer.training import finetune
+
+
+def command(*arguments):
+    return (
+        CliRunner()
+        .invoke(cli, [*map(str, arguments), "--backbone", "resnet18"], catch_exceptions=False)
+        .stdout
+    )
+
+
+def recording(path, visits):
+    return write_video(Scene(Script(visits[-1].end + 1, visits)), path, 320, 180, fps=5)
+
+
+def test_a_camera_learns_from_a_recording_and_summarize_uses_that_without_changing_it(
+    tmp_path, model_config, monkeypatch
+):
+    monkeypatch.setattr(finetune, "ROUNDS", 4)
+    monkeypatch.setattr(finetune, "VISITS_PER_ROUND", 200)
+    state = tmp_path / "state"
+    cars = recording(
+        tmp_path / "cars.mp4", [Visit("car", 2 + 4 * number, 2.5, look=number) for number in range(40)]
+    )
+    assert "Routine here: vehicles" in command("learn", cars, "--state", state)
+
+    before = {path: path.read_bytes() for path in state.rglob("*") if path.is_file()}
+    later = recording(tmp_path / "later.mp4", [Visit("car", 2, 2.5), Visit("person", 7, 8, leftward=True)])
+    printed = command("summarize", later, "--out", tmp_path / "out", "--state", state, "--json")
+    _, car, walker = map(json.loads, printed.splitlines())
+    assert car["policy"] == 1 and car["score"] < 0.45 and walker["score"] > 0.6
+    assert {path: path.read_bytes() for path in state.rglob("*") if path.is_file()} == before
+
+
+def test_too_little_to_learn_from_is_said_plainly(tmp_path, model_config, passing_car):
+    with pytest.raises(UserError, match="too few to learn from"):
+        command("learn", passing_car[0], "--state", tmp_path)
