@@ -11,17 +11,17 @@ from edge_summarizer.summary.sightings import AGE, KINDS, LOOK, MERIT, PLACE, PR
 
 POINTS_PER_VISIT = 6
 MOST_POINTS = 4000
-NEIGHBOUR_SHARE, LEAST_NEIGHBOURS = 0.01, 8
+NEIGHBOUR_SHARE, LEAST_NEIGHBOURS = 0.01, 14
 LEAST_VISITS = 8
 # In fractions of the picture a second. Above it, speeds are compared by their ratio.
 BRISK = 0.1
 SMOOTHING_STEPS = 5
 # In deviations from the camera's usual distance: where a visit is half novel, and how much less looks count.
 UNUSUAL_DEVIATIONS = 2.0
-LOOK_HANDICAP = 1.7
+LOOK_HANDICAP = 1.3
 LEAST_DEVIATION = 0.2
 # For each facet, a distance that means nothing however uniform the routine is.
-SLACKS = (1.5, 0.2)
+SLACKS = (0.9, 0.2)
 
 # A nuisance recurs if the like of it was seen in this many minutes of one hour. A daily intruder is not.
 RECURRING_MINUTES = 5
@@ -49,13 +49,14 @@ def facets(rows: Floats) -> list[Floats]:
     """Where and how it moves, and what it looks like. A unit is about as telling in each column."""
     velocity = rows[:, VELOCITY]
     speed = np.arcsinh(np.hypot(*velocity.T) / BRISK)
+    # Height in the picture is distance from the camera, and tells a lane from the next.
     conduct = [
-        rows[:, PLACE] * (4, 6),
+        rows[:, PLACE] * (4, 20),
         1.5 * np.arcsinh(velocity / BRISK),
-        14 * speed,
-        0.3 * rows[:, SIZE],
-        0.3 * rows[:, KINDS],
-        np.log1p(rows[:, AGE] / 10),
+        16 * speed,
+        0.8 * rows[:, SIZE],
+        2 * rows[:, KINDS],
+        2 * np.log1p(rows[:, AGE] / 10),
     ]
     look = [rows[:, LOOK], rows[:, KINDS]]
     return [np.column_stack(parts).astype(np.float32) for parts in (conduct, look)]
