@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.backbone.recipe import InputShape
 from edge_summarizer.errors import UserError
 from edge_summarizer.paper import features, shots, skim
 from edge_summarizer.paper.dataset import read_backbone, read_videos
@@ -14,8 +15,8 @@ from edge_summarizer.paper.settings import Settings
 
 @pytest.fixture
 def encoder(model_config, monkeypatch):
-    """The real ResNet-18 in the daemon's shape, which is prepared already and cheaper than the paper's."""
-    encoder = load_encoder(model_config)
+    """The real ResNet-18 on pictures that are cheaper than the paper's."""
+    encoder = load_encoder(model_config, InputShape(2, 128))
     monkeypatch.setattr(features, "load_encoder", lambda model, shape: encoder)
     return encoder
 
@@ -71,7 +72,7 @@ def test_features_resume_without_embedding_a_finished_video_again(paper, encoder
     assert embedded == ["take 9", "take 10", "take 10"]
     assert {path.name for path in tmp_path.iterdir()} == {"clips", "out.h5"}
     video = read_videos(tmp_path / "out.h5", ["features"])["video_1"]
-    assert (video.name, video.n_frames, video.features.shape) == ("take 9", 310, (21, 1000))
+    assert (video.name, video.n_frames, video.features.shape) == ("take 9", 310, (21, 512))
     assert video.shots.tolist() == [[0, 149], [150, 309]]
     assert read_backbone(tmp_path / "out.h5") == encoder.identity
     with pytest.raises(UserError, match="exists already"):

@@ -103,7 +103,7 @@ def test_a_run_yields_resumes_learns_the_routine_survives_a_restart_and_can_be_u
     assert camera.tuning.trainer is None
 
     in_the_flags_place = visit(103, speed=0, at=(0.3, 0.3))
-    strangers = [visit(100), visit(101, speed=0.35), flag(102), in_the_flags_place]
+    strangers = [visit(100), visit(101, speed=0.35, steps=7), flag(102), in_the_flags_place]
     assert len(picks_of(factory_policy(), strangers)) == 4
     with closing(Camera(tmp_path)) as restarted:
         scores = {

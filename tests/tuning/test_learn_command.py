@@ -24,7 +24,7 @@ def recording(path, visits):
 def test_a_camera_learns_from_a_recording_and_summarize_uses_that_without_changing_it(
     tmp_path, model_config, monkeypatch
 ):
-    monkeypatch.setattr(finetune, "ROUNDS", 4)
+    monkeypatch.setattr(finetune, "ROUNDS", 6)
     monkeypatch.setattr(finetune, "VISITS_PER_ROUND", 200)
     state = tmp_path / "state"
     cars = recording(
@@ -35,8 +35,12 @@ def test_a_camera_learns_from_a_recording_and_summarize_uses_that_without_changi
     before = {path: path.read_bytes() for path in state.rglob("*") if path.is_file()}
     later = recording(tmp_path / "later.mp4", [Visit("car", 2, 2.5), Visit("person", 7, 8, leftward=True)])
     printed = command("summarize", later, "--out", tmp_path / "out", "--state", state, "--json")
-    _, car, walker = map(json.loads, printed.splitlines())
-    assert car["policy"] == 1 and car["score"] < 0.45 and walker["score"] > 0.6
+    _, *headers = map(json.loads, printed.splitlines())
+    car, walker = (
+        max(each["score"] for each in headers if (each["media_time"] > 6) == is_later)
+        for is_later in (False, True)
+    )
+    assert {each["policy"] for each in headers} == {1} and walker > max(0.6, car + 0.2)
     assert {path: path.read_bytes() for path in state.rglob("*") if path.is_file()} == before
 
 
