@@ -1,5 +1,6 @@
 """Files that are whole or absent, and folders that have one writer. This works on any operating system."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -15,6 +16,8 @@ FOLDER_MODE = 0o750
 FILE_MODE = 0o640
 # For what holds no picture, and may be written by one user for another.
 PUBLIC_MODE = 0o644
+# These say nothing about the file, so it must not be given up.
+PASSING_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class FolderInUse(UserError):
@@ -47,6 +50,21 @@ def identity(path: Path) -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
+def is_rot(error: OSError) -> bool:
+    """Whether a file could not be read because the disk has spoilt it."""
+    is_ordinary = isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError)
+    return not is_ordinary and error.errno not in PASSING_ERRORS
+
+
+def is_lost(path: Path) -> bool:
+    """Whether its name is taken by a file that cannot even be looked at. `Path.exists` raises for one."""
+    try:
+        path.stat()
+    except OSError as error:
+        return is_rot(error)
+    return False
+
+
 def free_name(path: Path) -> Path:
     """plot.png, or else the first of plot-2.png, plot-3.png and so on that does not exist."""
     names = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
@@ -60,6 +78,8 @@ def locked(folder: Path, wait: bool = False, mode: int = FILE_MODE) -> Iterator[
     Only a user whom `mode` lets write can take the lock. Any thread may leave the block.
     """
     _make_folder(folder)
+    if is_lost(folder / "lock"):
+        (folder / "lock").unlink()
     with _acquire(FileLock(folder / "lock", mode=mode, thread_local=False), folder, wait):
         yield
 

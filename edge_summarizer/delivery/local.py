@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import is_lost
 
 LIVE_NAME = "socket"
 CATCH_UP_NAME = "socket.catch-up"
@@ -35,6 +36,8 @@ def shortcut(folder: Path) -> Iterator[Path]:
 
 def is_served(path: Path | str) -> bool:
     """Whether a process listens there. Raises PermissionError if this user may not connect."""
+    if is_lost(Path(path)):
+        return False
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         with suppress(FileNotFoundError, ConnectionRefusedError):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.files import is_lost
 
 INDEX_NAME = "index.sqlite"
 
@@ -179,6 +180,8 @@ def read_index(folder: Path) -> Iterator[sqlite3.Connection]:
     """For a moment's reading. It needs no write permission, changes no file and holds up no writer."""
     path = folder.absolute() / INDEX_NAME
     try:
+        if is_lost(path):
+            raise sqlite3.DatabaseError("the disk cannot read it")
         if not path.is_file():
             raise UserError(
                 f"{folder} has no {INDEX_NAME}. Its camera has not run yet, "
@@ -224,11 +227,12 @@ def _column_defaults(index: sqlite3.Connection, table: str) -> dict[str, str]:
 
 
 def _read_options(path: Path) -> str:
+    log, shared = Path(f"{path}-wal"), Path(f"{path}-shm")
     try:
-        logged_bytes = Path(f"{path}-wal").stat().st_size
+        logged_bytes = 0 if is_lost(log) or is_lost(shared) else log.stat().st_size
     except FileNotFoundError:
         logged_bytes = 0
     if not logged_bytes:
         # The main file is complete. Without this, SQLite would try to create its two side files.
         return "mode=ro&immutable=1"
-    return "mode=ro&readonly_shm=1" if Path(f"{path}-shm").exists() else "mode=ro"
+    return "mode=ro&readonly_shm=1" if shared.exists() else "mode=ro"

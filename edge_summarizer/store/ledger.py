@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import Field
 
 from edge_summarizer.errors import ConfigError
-from edge_summarizer.files import identity, write_whole
+from edge_summarizer.files import identity, is_rot, write_whole
 from edge_summarizer.messages.message import Model
 from edge_summarizer.store.budget import Spending
 from edge_summarizer.store.damage import note_damage
@@ -74,11 +74,14 @@ class Ledger:
         self._path, self._clocks = folder / "ledger", clocks
         try:
             content = self._path.read_bytes()
-        except OSError:
+        except OSError as error:
             content = b""
-        slots = [slot for start in (0, SLOT_SIZE) if (slot := _parse(content[start : start + SLOT_SIZE]))]
+            if is_rot(error):
+                note_damage(folder, "the ledger")
+        written = [half for half in (content[:SLOT_SIZE], content[SLOT_SIZE:]) if half.strip()]
+        slots = [slot for half in written if (slot := _parse(half))]
         latest = max(slots, key=lambda slot: slot.generation, default=None)
-        if content.strip() and not slots:
+        if len(slots) < len(written):
             note_damage(folder, "the ledger")
         self._generation = latest.generation if latest else 0
         self.entry = latest.entry if latest else None
@@ -95,7 +98,7 @@ class Ledger:
 
     def save(self, entry: Entry) -> None:
         generation = self._generation + 1
-        if not self._path.exists():
+        if self.is_gone:
             write_whole(self._path, b" " * 2 * SLOT_SIZE)
         slot = _Slot(generation=generation, written_ns=self._clocks.wall_ns(), entry=entry)
         body = slot.to_json().ljust(SLOT_SIZE - CHECKSUM_SIZE)

@@ -1,6 +1,6 @@
 """What is stored about a picture or a span, and how to tell that it is still what was written."""
 
-import errno
+import glob
 import os
 import re
 import sqlite3
@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from edge_summarizer.files import FILE_MODE, FOLDER_MODE
+from edge_summarizer.files import FILE_MODE, FOLDER_MODE, PASSING_ERRORS
 from edge_summarizer.messages.message import Header, Model, Span
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import Origin
@@ -20,8 +20,6 @@ SPAN_COLUMNS = "series, number, state, start, end, clock_s, blind, withheld, che
 PICTURE_PATH = re.compile(
     r"pictures/(?P<camera>\w*)-(?P<series>[0-9a-f]{16})/(?P<withheld>withheld-)?(?P<number>\d{6,15})\.jpg"
 )
-# These say nothing about the file, so it must not be given up.
-PASSING_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class Record(Model):
@@ -63,7 +61,7 @@ class Record(Model):
             jpeg = (folder / self.path).read_bytes()
         except FileNotFoundError:
             # What is removed on purpose loses its copy first.
-            if not copy_path(folder, self.path).exists():
+            if not os.path.lexists(copy_path(folder, self.path)):
                 return None
         except OSError as error:
             if error.errno in PASSING_ERRORS:
@@ -104,10 +102,18 @@ def write_copy(folder: Path, record: Record, origin: Origin) -> None:
 
 def copied_pictures(folder: Path, series_folder: str = "*") -> set[str]:
     """The paths of the pictures that have a copy."""
-    paths = folder.glob(f"{COPIES}/{series_folder}/*.json")
-    return set(
-        filter(PICTURE_PATH.fullmatch, (f"pictures/{each.parent.name}/{each.stem}.jpg" for each in paths))
-    )
+    return _named_pictures(folder, f"{COPIES}/{series_folder}/*.json")
+
+
+def picture_files(folder: Path) -> set[str]:
+    return _named_pictures(folder, "pictures/*/*.jpg")
+
+
+def _named_pictures(folder: Path, pattern: str) -> set[str]:
+    # `Path.glob` would give up at the first folder that cannot be read.
+    files = map(Path, glob.iglob(pattern, root_dir=folder))  # noqa: PTH207
+    paths = (f"pictures/{each.parent.name}/{each.stem}.jpg" for each in files)
+    return set(filter(PICTURE_PATH.fullmatch, paths))
 
 
 def read_copy(folder: Path, path: str) -> Copy | None:

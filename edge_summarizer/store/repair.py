@@ -32,14 +32,18 @@ DRAFT_NAME = ".index.partial"
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-def check_structure(index: sqlite3.Connection, version: int) -> None:
-    """Raises sqlite3.DatabaseError unless its pages are in order and its tables are that format's."""
+def check_pages(index: sqlite3.Connection) -> None:
     (verdict,) = index.execute("PRAGMA integrity_check(1)").fetchone()
     if verdict != "ok":
         raise sqlite3.DatabaseError(" ".join(verdict.split()))
+
+
+def check_structure(index: sqlite3.Connection, version: int) -> None:
+    """Raises sqlite3.DatabaseError unless its pages are in order and its tables are that format's."""
+    check_pages(index)
     with closing(sqlite3.connect(":memory:")) as model:
         migrate(model, 0, version)
-        expected, found = _schema(model), _schema(index)
+        expected, found = schema_of(model), schema_of(index)
     if not expected <= found or (found and not version):
         raise sqlite3.DatabaseError(f"its tables are not those of format {version}")
 
@@ -149,6 +153,6 @@ def _is_series(row: sqlite3.Row, folder: Path) -> bool:
     return False
 
 
-def _schema(index: sqlite3.Connection) -> set[tuple[str, ...]]:
+def schema_of(index: sqlite3.Connection) -> set[tuple[str, ...]]:
     rows = index.execute("SELECT type, name, tbl_name, sql FROM sqlite_master")
     return {tuple("".join(str(value).split()) for value in row) for row in rows}

@@ -1,6 +1,7 @@
 """Finds all that can still be read in a folder, whatever state its index is in."""
 
 import json
+import os
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -15,7 +16,14 @@ from edge_summarizer.messages.message import Header
 from edge_summarizer.samples import Box
 from edge_summarizer.store.index import INDEX_NAME, SQLITE_FAILURES, Origin, connect_to_read
 from edge_summarizer.store.ledger import HOST_CLOCKS, Ledger
-from edge_summarizer.store.records import PICTURE_PATH, Record, copied_pictures, header_text, read_copy
+from edge_summarizer.store.records import (
+    PICTURE_PATH,
+    Record,
+    copied_pictures,
+    header_text,
+    picture_files,
+    read_copy,
+)
 
 LONGEST_HEADER = 4096
 
@@ -26,11 +34,11 @@ class Found(NamedTuple):
     origin: Origin
 
 
-def readable_rows(folder: Path, table: str) -> list[sqlite3.Row]:
+def readable_rows(folder: Path, table: str, name: str = INDEX_NAME) -> list[sqlite3.Row]:
     """Those before the first bad page, and those after the last."""
     rows: dict[tuple[object, ...], sqlite3.Row] = {}
     for order in ("", "ORDER BY 1 DESC", "ORDER BY 1 DESC, 2 DESC"):
-        with suppress(OSError, *SQLITE_FAILURES), closing(connect_to_read(folder / INDEX_NAME)) as index:
+        with suppress(OSError, *SQLITE_FAILURES), closing(connect_to_read(folder / name)) as index:
             # It makes SQLite put up with a bad schema, and with a file that was cut short.
             index.execute("PRAGMA writable_schema = ON")
             for row in index.execute(f"SELECT * FROM {table} {order}"):
@@ -39,18 +47,14 @@ def readable_rows(folder: Path, table: str) -> list[sqlite3.Row]:
     return list(rows.values())
 
 
-def picture_files(folder: Path) -> set[str]:
-    paths = (f"pictures/{each.parent.name}/{each.name}" for each in folder.glob("pictures/*/*.jpg"))
-    return set(filter(PICTURE_PATH.fullmatch, paths))
-
-
 def find_pictures(folder: Path, even_if_gone: bool = False) -> list[Found]:
     """Oldest first. Each is known from its row, else from its copy, else from what is left of it."""
     ledger = Ledger(folder, HOST_CLOCKS).entry
     series = {row[0]: row for row in readable_rows(folder, "series") if len(row) > 2}
     origins: dict[str, Origin] = {key: row[2] for key, row in series.items() if row[2] in get_args(Origin)}
     files, records = picture_files(folder), dict(_recorded(folder))
-    records = {path: record for path, record in records.items() if even_if_gone or (folder / path).is_file()}
+    if not even_if_gone:
+        records = {path: each for path, each in records.items() if os.path.lexists(folder / path)}
     # One copy for each series tells its origin, if the index no longer does.
     for path in (files | copied_pictures(folder)) if even_if_gone else files:
         if (path not in records or _series_of(path) not in origins) and (copy := read_copy(folder, path)):

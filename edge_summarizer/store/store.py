@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from edge_summarizer.errors import ConfigError, UserError
-from edge_summarizer.files import FILE_MODE, FolderInUse, identity, locked, write_whole
+from edge_summarizer.files import FILE_MODE, FolderInUse, identity, is_lost, locked, write_whole
 from edge_summarizer.messages.message import Gap, Header, Span, Visit
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import (
@@ -31,14 +31,14 @@ from edge_summarizer.store.records import (
     header_text,
     insert_record,
     note_series,
+    picture_files,
     picture_path,
     remove_picture,
     span_checksum,
     withheld_path,
     write_copy,
 )
-from edge_summarizer.store.repair import adopt_strays, check_structure, has_sound_rows, rebuild
-from edge_summarizer.store.salvage import picture_files
+from edge_summarizer.store.repair import SIDE_FILES, adopt_strays, check_structure, has_sound_rows, rebuild
 from edge_summarizer.store.visits import add_visits, prune_visits
 
 __all__ = ["BATCH", "OWN_SERIES", "Store", "StoreError", "picture_path"]
@@ -327,6 +327,11 @@ class Store:
 
     def _connect(self) -> sqlite3.Connection:
         path = self.folder / INDEX_NAME
+        for lost in filter(is_lost, (Path(f"{path}{ending}") for ending in SIDE_FILES)):
+            note_damage(self.folder, lost.name)
+            lost.unlink()
+        if is_lost(path):
+            raise sqlite3.DatabaseError("the disk cannot read it")
         if not (path.exists() and path.stat().st_size) and picture_files(self.folder):
             raise sqlite3.DatabaseError("it is gone or empty")
         with suppress(FileExistsError):

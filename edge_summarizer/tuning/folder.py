@@ -12,8 +12,9 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.files import PUBLIC_MODE, locked, write_whole
+from edge_summarizer.files import PUBLIC_MODE, is_rot, locked, write_whole
 from edge_summarizer.shipped.checkpoints import factory_policy, unpack
+from edge_summarizer.store.damage import note_damage
 from edge_summarizer.summary.policy import Policy
 from edge_summarizer.tuning.report import Report
 
@@ -77,15 +78,14 @@ class LearningFolder:
         self.candidate_file = self.path / "candidate.safetensors"
 
     def run_log(self) -> RunLog:
+        if (data := _read(self.log_file)) is None:
+            return RunLog()
         try:
-            data = self.log_file.read_bytes()
             if Versioned.model_validate_json(data).format > FORMAT:
                 raise NewerFormat(self.log_file)
             return RunLog.model_validate_json(data)
-        except FileNotFoundError:
-            return RunLog()
         except ValidationError:
-            log.warning("%s is damaged; learning starts again from the factory policy", self.log_file)
+            self._note_damage(self.log_file)
             return RunLog()
 
     def policy(self, backbone: str, view: int | None = None) -> Policy:
@@ -94,7 +94,7 @@ class LearningFolder:
         if tuned is None:
             return factory_policy()
         file = self._policy_file(tuned.version)
-        data = file.read_bytes() if file.exists() else b""
+        data = _read(file) or b""
         if tuned.format != FORMAT:
             log.warning("Policy %d is from an earlier release; using the factory policy", tuned.version)
         elif tuned.backbone != backbone:
@@ -102,7 +102,7 @@ class LearningFolder:
         elif view not in (None, tuned.view):
             log.info("Policy %d was tuned for another view; using the factory policy", tuned.version)
         elif hashlib.sha256(data).hexdigest() != tuned.sha256:
-            log.warning("%s is damaged; using the factory policy", file)
+            self._note_damage(file)
         else:
             return Policy(unpack(data), tuned.version)
         return factory_policy()
@@ -149,3 +149,18 @@ class LearningFolder:
 
     def _policy_file(self, version: int) -> Path:
         return self.path / f"policy-{version}.safetensors"
+
+    def _note_damage(self, file: Path) -> None:
+        note_damage(self.path.parent, f"learning/{file.name}, so the factory policy is in use")
+
+
+def _read(file: Path) -> bytes | None:
+    """None if there is no such file. One that the disk has spoilt reads as empty."""
+    try:
+        return file.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        if is_rot(error):
+            return b""
+        raise

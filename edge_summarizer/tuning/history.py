@@ -2,10 +2,13 @@
 
 import random
 import sqlite3
+import zlib
 from collections import deque
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
 from math import log
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +17,7 @@ import numpy as np
 from edge_summarizer.files import FILE_MODE
 from edge_summarizer.gate.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND
+from edge_summarizer.store.index import IMPOSSIBLE_FORMAT
 from edge_summarizer.summary.routine import SAME_JUNK, Memory, is_protected, spot_of, unlikeness
 from edge_summarizer.summary.sightings import COLUMNS
 from edge_summarizer.summary.steps import Trail
@@ -35,11 +39,13 @@ SCHEMA = f"""
 BEGIN;
 DROP TABLE IF EXISTS views;
 DROP TABLE IF EXISTS memories;
-CREATE TABLE views (id INTEGER PRIMARY KEY AUTOINCREMENT, clock REAL NOT NULL, outlines BLOB NOT NULL);
+CREATE TABLE views (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, clock REAL NOT NULL, outlines BLOB NOT NULL, checksum INTEGER
+);
 CREATE TABLE memories (
     id INTEGER PRIMARY KEY, view INTEGER NOT NULL, pool TEXT NOT NULL, priority REAL NOT NULL,
     clock REAL NOT NULL, first REAL, last REAL, event INTEGER NOT NULL, minutes INTEGER NOT NULL,
-    is_new INTEGER NOT NULL, rows BLOB NOT NULL
+    is_new INTEGER NOT NULL, rows BLOB NOT NULL, checksum INTEGER
 );
 CREATE INDEX memories_by_priority ON memories (view, pool, priority, is_new, clock);
 PRAGMA user_version = {FORMAT};
@@ -81,16 +87,17 @@ class History:
         """
         known = self._db.execute("SELECT id, outlines FROM views ORDER BY clock DESC").fetchall()
         shape = view.known.shape
-        alike = (at for at, data in known if not view.differs(unpack(data, shape), view.known))
-        found = next(alike, None)
-        row = found, self._offset + time, pack(view.known)
-        self.view = self._db.execute("REPLACE INTO views VALUES (?, ?, ?)", row).lastrowid
+        stored = ((at, np.nan_to_num(unpack(data, shape), posinf=0, neginf=0)) for at, data in known)
+        found = next((at for at, outlines in stored if not view.differs(outlines, view.known)), None)
+        clock, data = self._offset + time, pack(view.known)
+        row = found, clock, data, _checksum([clock, len(data)])
+        self.view = self._db.execute("REPLACE INTO views VALUES (?, ?, ?, ?)", row).lastrowid
         # By what they hold, or someone who wipes the lens would push out the view of many weeks.
         size = "SELECT count(*) FROM memories WHERE view = views.id"
         kept = f"SELECT id FROM views ORDER BY id = ? DESC, ({size}) DESC, clock DESC LIMIT {MOST_VIEWS}"
         self._db.execute(f"DELETE FROM views WHERE id NOT IN ({kept})", [self.view])
         stale = "DELETE FROM memories WHERE clock < ? OR view NOT IN (SELECT id FROM views)"
-        self._db.execute(stale, [self._offset + time - OLDEST_SECONDS])
+        self._db.execute(stale, [clock - OLDEST_SECONDS])
         self._count()
         return found is None
 
@@ -119,10 +126,11 @@ class History:
                 return
             self._db.execute(f"DELETE {in_pool} AND priority = ?", [self.view, pool, lowest])
         first = captured.timestamp() if captured else None
-        times = clock, first, first and first + seconds
+        facts = self.view, pool, priority, clock, first, first and first + seconds, event, minutes
+        data = pack(trail.rows)
         self._db.execute(
-            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?)",
-            [self.view, pool, priority, *times, event, minutes, pack(trail.rows)],
+            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
+            [*facts, data, _checksum(facts, data)],
         )
         self._count()
 
@@ -175,10 +183,13 @@ def connect(path: Path) -> sqlite3.Connection:
     if not path.exists():
         path.touch(FILE_MODE)
     db = sqlite3.connect(path, isolation_level=None, timeout=1)
+    db.row_factory, db.text_factory = sqlite3.Row, lambda text: text.decode(errors="replace")
     try:
         # The daemon must not wait for the disk or the trainer. At worst a power cut costs the history.
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
         version = db.execute("PRAGMA user_version").fetchone()[0]
+        if not 0 <= version < IMPOSSIBLE_FORMAT:
+            raise sqlite3.DatabaseError(f"there is no format {version}")
         if version > FORMAT:
             raise NewerFormat(path)
         if version < FORMAT:
@@ -189,16 +200,33 @@ def connect(path: Path) -> sqlite3.Connection:
     return db
 
 
+def is_sound_view(row: sqlite3.Row) -> bool:
+    """Its outlines are not checked: with some of them wrong, it is still recognised."""
+    return len(row) == 4 and isinstance(row[2], bytes) and row[3] == _checksum([row[1], len(row[2])])
+
+
+def is_sound_memory(row: sqlite3.Row) -> bool:
+    is_whole = len(row) == 12 and row[9] in (0, 1) and isinstance(row[10], bytes)
+    return is_whole and row[11] == _checksum(row[1:9], row[10])
+
+
+def _checksum(facts: Sequence[object], data: bytes = b"") -> int:
+    """SQLite may give a number back as another type."""
+    plain = [float(each) if isinstance(each, Real) else each for each in facts]
+    return zlib.crc32(data, zlib.crc32(repr(plain).encode()))
+
+
 def read_memories(path: Path, view: int) -> tuple[list[Memory], float]:
     """Oldest first, and the seconds of watching that they span. A row that has rotted is left out."""
     with closing(connect(path)) as db:
-        query = "SELECT rows, pool, minutes, event, clock FROM memories WHERE view = ? ORDER BY clock"
-        found = [row for row in db.execute(query, [view]) if row[0] and len(row[0]) % (2 * COLUMNS) == 0]
+        rows = db.execute("SELECT * FROM memories WHERE view = ? ORDER BY clock", [view])
+        found = [row for row in rows if is_sound_memory(row) and row["rows"]]
     memories = [
-        Memory(unpack(data, (-1, COLUMNS)), pool == "clutter", *rest) for data, pool, *rest, _ in found
+        Memory(unpack(row["rows"], (-1, COLUMNS)), row["pool"] == "clutter", row["minutes"], row["event"])
+        for row in found
     ]
     sound = [each for each in memories if np.isfinite(each.rows).all() and each.rows[0, 0] > 0]
-    return sound, found[-1][-1] - found[0][-1] if found else 0.0
+    return sound, found[-1]["clock"] - found[0]["clock"] if found else 0.0
 
 
 def forget(state_dir: Path, since: datetime, until: datetime) -> int:

@@ -11,10 +11,12 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.files import FOLDER_MODE
 from edge_summarizer.gate.view import View
 from edge_summarizer.samples import S
+from edge_summarizer.store.index import SQLITE_FAILURES
 from edge_summarizer.summary.steps import Step
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.tuning.folder import Entry, LearningFolder, NewerFormat
 from edge_summarizer.tuning.history import History
+from edge_summarizer.tuning.mending import mend_history
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.tuning.process import HOST_LOCK, Trainer, start_trainer
 
@@ -99,8 +101,9 @@ class IdleTuning:
 
     def _follow_log(self, summarizer: Summarizer[S]) -> None:
         """The policy changes with a finished run, with `policy --reset`, and with the view."""
-        file = self._folder.log_file
-        stamp = file.stat().st_mtime_ns if file.exists() else 0
+        stamp = 0
+        with suppress(OSError):
+            stamp = self._folder.log_file.stat().st_mtime_ns
         # With the factory policy in use, merely getting to know the view changes nothing.
         is_same = self._followed == (stamp, None) and not summarizer.policy.version
         if (stamp, self._view_id) != self._followed and not is_same:
@@ -142,24 +145,20 @@ class IdleTuning:
         except NewerFormat as error:
             log.warning("Fine-tuning is off: %s", error)
             self._retry_time = inf
-        except (OSError, ValueError, sqlite3.Error) as error:
+        # A row that rots in use may hold any type. The history is mended when it is opened again.
+        except (OSError, ValueError, TypeError, sqlite3.Error, *SQLITE_FAILURES) as error:
             log.warning("Fine-tuning pauses for a minute: %s", error)
             self._retry_time = now + RETRY_SECONDS
             with suppress(OSError, sqlite3.Error):
                 history, self._history = self._history, None
                 if history:
                     history.close()
-                is_rotten = getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-                if is_rotten or isinstance(error, ValueError):
-                    for file in self._folder.path.glob(self._folder.visits_file.name + "*"):
-                        file.unlink()
-                    # The new file numbers its views afresh, so the policy's would mean another.
-                    self._folder.record(Entry(outcome="reset"))
 
 
 def open_history(folder: LearningFolder, seed: int | None = None) -> History:
     folder.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
     folder.drop_windows()
+    mend_history(folder)
     return History(folder.visits_file, seed)
 
 

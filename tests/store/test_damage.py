@@ -24,7 +24,14 @@ from edge_summarizer.store import store as store_module
 from edge_summarizer.store.catalog import Period, read_catalog
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.store import picture_path
-from tests.support.keyframes import SimulatedClocks, fill_folder, make_config, make_keyframe, wait_for
+from tests.support.keyframes import (
+    SimulatedClocks,
+    fill_folder,
+    make_config,
+    make_keyframe,
+    spoil_inode,
+    wait_for,
+)
 from tests.support.links import announce, send, take, wait_until_live
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -256,9 +263,46 @@ def test_a_thread_that_dies_fails_the_probe_and_ends_the_main_loop(config, monke
         health.beat("Watching")
 
 
-def test_random_damage_costs_no_intact_keyframe(tmp_path):
-    faults, tally = run_corruptions(tmp_path, range(25))
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "index.sqlite",
+        "index.sqlite-wal",
+        "index.sqlite-shm",
+        "ledger",
+        "lock",
+        "socket*",
+        "headers/*/*1.json",
+    ],
+)
+def test_a_file_that_cannot_even_be_looked_at_costs_no_keyframe(config, pattern):
+    folder = config.state_dir
+    with Outbox(config) as outbox:
+        send(outbox, range(2))
+    for name in ("index.sqlite-wal", "index.sqlite-shm", "socket", "socket.catch-up"):
+        (folder / name).touch()
+    for path in list(folder.glob(pattern)):
+        spoil_inode(path)
+    with Outbox(config) as outbox, Subscriber([folder]) as subscriber:
+        assert take(subscriber, 2) == [1, 2]
+        assert send(outbox, [2])[0] == headers_in(folder)[2]
+        assert not outbox.counts.store_failing and find_sockets(folder) == folder
+
+
+@pytest.mark.parametrize("kind", ["headers", "pictures"])
+def test_a_lost_folder_of_an_earlier_series_stops_no_rebuild(tmp_path, kind):
+    lost = fill_folder(tmp_path, [make_keyframe(1)])
+    fill_folder(tmp_path, [make_keyframe(2)])
+    before = headers_in(tmp_path)
+    spoil_inode(tmp_path / kind / f"gate-{lost}")
+    (tmp_path / "index.sqlite").unlink()
+    fill_folder(tmp_path)
+    assert before[1] in headers_in(tmp_path)
+
+
+def test_random_damage_costs_no_intact_keyframe(tmp_path, model_config):
+    faults, tallies = run_corruptions(tmp_path, range(25), processes=2)
     assert faults == []
-    assert tally["rebuilt"] > 2
+    assert tallies["The index"]["counted"] > 2
     with read_index(tmp_path / "killed") as index:
         assert index.execute("SELECT count(*) FROM keyframes").fetchone()[0] == 12

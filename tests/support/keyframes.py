@@ -3,6 +3,7 @@
 import io
 import itertools
 import random
+import shutil
 import socket
 import time
 from contextlib import closing
@@ -99,6 +100,12 @@ def wait_for(condition, timeout_s=60):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return result
+
+
+def spoil_inode(path):
+    """Its name stays listed, and even `stat` fails, as on a damaged file system."""
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
+    path.symlink_to("x" * 300)
 
 
 def fill_folder(folder, keyframes=(), spans=(), camera="gate", withheld=()):

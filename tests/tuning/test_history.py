@@ -5,12 +5,14 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from edge_summarizer.store.damage import damage_count
 from edge_summarizer.summary.routine import Routine
 from edge_summarizer.summary.steps import Trail
 from edge_summarizer.tuning import history as history_module
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder, NewerFormat
 from edge_summarizer.tuning.history import DAY_SECONDS, forget, read_memories
 from edge_summarizer.tuning.idle import open_history
+from tests.support.keyframes import spoil_inode
 from tests.support.moments import flag, trails, visit, yard_view
 
 
@@ -99,6 +101,49 @@ def test_a_history_from_a_newer_release_is_refused(history, folder):
         db.execute(f"PRAGMA user_version = {FORMAT + 1}")
     with pytest.raises(NewerFormat, match="newer release"):
         open_history(folder)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "clock = 1e300",
+        "clock = 'x'",
+        "event = 'x'",
+        "first = first + 86400",
+        "pool = CAST(x'ff' AS TEXT)",
+        "rows = CAST(x'0040' || substr(rows, 3) AS BLOB)",
+    ],
+)
+def test_a_bad_row_costs_one_visit_and_is_counted(history, folder, tmp_path, change):
+    for trail in trails(map(visit, range(3))):
+        history.add(trail, datetime.now(UTC))
+    first, _, last = (each.rows for each in memories(folder))
+    history.close()
+    with closing(history_module.connect(folder.visits_file)) as db:
+        db.execute(f"UPDATE memories SET {change} WHERE id = 2")
+    assert len(memories(folder)) == 2
+    with closing(open_history(folder)) as restarted:
+        assert (restarted.recognise(yard_view(), 0), restarted.visits) == (False, 2)
+    assert np.array_equal([each.rows for each in memories(folder)], [first, last])
+    assert damage_count(tmp_path) == 1
+
+
+def test_the_visits_on_both_sides_of_a_bad_page_are_saved(history, folder):
+    add(history, trails(visit(seed, steps=5) for seed in range(60)))
+    history.close()
+    content = bytearray(folder.visits_file.read_bytes())
+    page = content.index(history_module.pack(visit(30, steps=5))) // 4096 * 4096
+    content[page : page + 4096] = bytes(4096)
+    folder.visits_file.write_bytes(content)
+    with closing(open_history(folder)) as restarted:
+        assert not restarted.recognise(yard_view(), 0) and 45 < restarted.visits < 60
+
+
+def test_a_history_that_cannot_even_be_looked_at_begins_again(history, folder, tmp_path):
+    history.close()
+    spoil_inode(folder.visits_file)
+    with closing(open_history(folder)) as restarted:
+        assert restarted.recognise(yard_view(), 0) and damage_count(tmp_path) == 1
 
 
 def test_one_long_stay_in_pieces_is_not_a_nuisance_that_comes_back(history, folder):

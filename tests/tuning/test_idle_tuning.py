@@ -18,15 +18,16 @@ from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.shipped.checkpoints import factory_head, factory_policy, pack
+from edge_summarizer.store.damage import damage_count
 from edge_summarizer.summary.steps import Step, Trail
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.summary.watcher import Watcher
 from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
-from edge_summarizer.tuning.history import DAY_SECONDS, History, read_memories
+from edge_summarizer.tuning.history import DAY_SECONDS, History, connect, read_memories
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from tests.support.daemons import Daemon, run_command, write_config
-from tests.support.keyframes import wait_for
+from tests.support.keyframes import spoil_inode, wait_for
 from tests.support.moments import flag, picks_of, trails, visit, yard_view
 
 # The trainer gets only the CPU time that all other tests leave.
@@ -187,12 +188,15 @@ def test_a_tuned_policy_serves_only_the_view_that_it_learned(tmp_path):
 
 
 @pytest.mark.parametrize("damaged", ["policy-1.safetensors", "history.json"])
-def test_a_damaged_file_gives_the_factory_policy(tmp_path, damaged, caplog):
+@pytest.mark.parametrize("is_readable", [True, False])
+def test_a_damaged_file_gives_the_factory_policy_and_learning_goes_on(tmp_path, damaged, is_readable, caplog):
     file = install_policy(tmp_path).path / damaged
-    file.write_bytes(file.read_bytes()[:-8] + b"\xff" * 8)
+    file.write_bytes(file.read_bytes()[:-8] + b"\xff" * 8) if is_readable else spoil_inode(file)
     with closing(Camera(tmp_path)) as camera:
-        assert camera.summarizer.policy.version == 0
-    assert f"{damaged} is damaged" in caplog.text
+        camera.see(WALKERS_AND_A_FLAG[:3], now=1)
+        assert (camera.summarizer.policy.version, camera.metric("windows_dropped_total")) == (0, 0)
+    assert caplog.text.count(damaged) == damage_count(tmp_path) == 1
+    assert install_policy(tmp_path).policy("resnet").version
 
 
 def test_a_changed_backbone_gives_the_factory_policy(tmp_path):
@@ -235,10 +239,20 @@ def test_a_damaged_history_is_counted_and_replaced(tmp_path):
     install_policy(tmp_path).visits_file.write_bytes(b"not a database" * 100)
     with closing(Camera(tmp_path)) as camera:
         camera.see(WALKERS_AND_A_FLAG[:3], now=1)
-        camera.tick(61)
-        camera.see(WALKERS_AND_A_FLAG[3:9], now=62)
-        assert camera.metric("windows_dropped_total") == 3
-        assert len(read_memories(camera.folder.visits_file, 1)[0]) == 6
+        assert (camera.summarizer.policy.version, damage_count(tmp_path)) == (0, 1)
+        assert len(read_memories(camera.folder.visits_file, 1)[0]) == 3
+
+
+def test_a_history_that_rots_in_use_is_mended_a_minute_later(camera):
+    camera.see(WALKERS_AND_A_FLAG[:3], now=1)
+    with closing(connect(camera.folder.visits_file)) as db:
+        db.execute("UPDATE views SET outlines = 7")
+    camera.tick(700)
+    camera.see(WALKERS_AND_A_FLAG[3:5], now=701)
+    camera.tick(761)
+    camera.see(WALKERS_AND_A_FLAG[5:9], now=762)
+    assert camera.metric("windows_dropped_total") == 2
+    assert len(read_memories(camera.folder.visits_file, 1)[0]) == 4
 
 
 def test_an_error_after_months_of_running_does_not_age_the_history(camera, monkeypatch):
