@@ -1,9 +1,10 @@
 """How fast `view` answers for a site of 20 cameras and 100,000 keyframes.
 
-    python -m benchmarks.review_page SCRATCH_FOLDER [--cameras 20] [--keyframes 100000] [--days 7 1]
+    python -m benchmarks.review_page SCRATCH [--cameras 20] [--keyframes 100000] [--days 7 1] [--one-folder]
 
-Each camera has a folder. The rows are written straight into its index, and all point at one 1080p JPEG.
+The rows are written straight into the index, and all point at one 1080p JPEG.
 A subject has two pictures, and every fifth picture shows a second subject. No answer is cached.
+Each kind of request gets a newly started `view`. The files are in the page cache, having just been written.
 """
 
 import argparse
@@ -34,12 +35,14 @@ from tests.support.browser import viewing
 from tests.support.keyframes import make_embedding, make_keyframe
 
 REQUESTS = 20
+START = midnight(date(2026, 5, 1))
 KINDS = ("person", "vehicle", "person", "animal", "person", "vehicle", "other")
 ZONES = ((), ("gate",), ("gate", "drive"))
 PAGES = {
     "The site's day": "/?",
     "The site's week": "/?span=week",
     "The same, filtered and by score": "/?span=week&kind=person&zone=gate&hours=22:00-06:00&sort=score",
+    "A bar of the week's timeline": f"/?span=week&mark={START + 3 * 3600}_{START + 6 * 3600}",
     "A camera's day, with its digest": "/?camera=camera0",
     "A camera's week, with its digest": "/?camera=camera0&span=week",
     "The large view": "/keyframe/0/1?",
@@ -66,13 +69,12 @@ def subject(number):
     return ListedSubject(id=number, kind=kind, confidence=0.9, box=(0.4, 0.2, 0.5, 0.7), zones=zones)
 
 
-def build(folder, keyframes, days):
-    """The camera is named after its folder. Its state changes once for each keyframe."""
-    camera, series, rng = folder.name, new_series_id(), random.Random(folder.name)
+def add_camera(store, camera, keyframes, days):
+    """Its state changes once for each keyframe."""
+    series, rng = new_series_id(), random.Random(camera)
     header = make_keyframe(camera=camera, width=1920, height=1080, series=series).header
-    start = midnight(date(2026, 5, 1))
     shares = sorted(rng.random() for _ in range(keyframes + 1))
-    times = [datetime.fromtimestamp(round(start + share * (days * 86400 - 1), 3), UTC) for share in shares]
+    times = [datetime.fromtimestamp(round(START + share * (days * 86400 - 1), 3), UTC) for share in shares]
 
     def row(place):
         subjects = (subject(place // 2), subject(place // 2 + 1))[: 1 + (place % 5 == 0)]
@@ -89,17 +91,22 @@ def build(folder, keyframes, days):
         Visit(id=n // 2, kind=subject(n // 2).kind, arrived=times[n], left=times[n + 1])
         for n in range(0, keyframes, 2)
     )
+    store.add_spans(camera, series, spans)
+    with store.transaction() as index:
+        add_visits(index, series, 0, visits)
+        index.executemany(
+            "INSERT INTO keyframes"
+            " (camera, series, sequence, time, header, checksum, path, size, clock_s, picture_checksum)"
+            " VALUES (?, ?, ?, ?, ?, ?, 'one.jpg', 0, 0, 0)",
+            map(row, range(keyframes)),
+        )
+
+
+def build(folder, cameras, keyframes, days):
     with closing(Store(folder, "subscribe")) as store:
         (folder / "one.jpg").write_bytes(jpeg())
-        store.add_spans(camera, series, spans)
-        with store.transaction() as index:
-            add_visits(index, series, 0, visits)
-            index.executemany(
-                "INSERT INTO keyframes"
-                " (camera, series, sequence, time, header, checksum, path, size, clock_s, picture_checksum)"
-                " VALUES (?, ?, ?, ?, ?, ?, 'one.jpg', 0, 0, 0)",
-                map(row, range(keyframes)),
-            )
+        for camera in cameras:
+            add_camera(store, camera, keyframes, days)
 
 
 def milliseconds(link, path):
@@ -118,29 +125,39 @@ def server_cpu_s():
     return sum(server.cpu_times()[:2])
 
 
-def measure(scratch, cameras, keyframes, days):
-    with tempfile.TemporaryDirectory(dir=scratch) as site:
-        folders = [Path(site, f"camera{number}") for number in range(cameras)]
-        for folder in folders:
-            build(folder, keyframes // cameras, days)
-        with viewing(*folders) as link:
-            for name, path in PAGES.items():
-                cpu_before_s = server_cpu_s()
-                times = [milliseconds(link, path) for _ in range(REQUESTS)]
-                cpu_ms = 1000 * (server_cpu_s() - cpu_before_s) / REQUESTS
-                print(
-                    f"{days:2} days  {name:33} median {median(times):4.0f} ms, slowest {max(times):4.0f} ms,"
-                    f" server CPU {cpu_ms:4.0f} ms"
-                )
+def measure(folders, path):
+    """The first wait, the median and the slowest, and the server's CPU time for the first and on average."""
+    with viewing(*folders) as link:
+        waits, cpu_s = [], [server_cpu_s()]
+        for _ in range(REQUESTS):
+            waits.append(milliseconds(link, path))
+            cpu_s.append(server_cpu_s())
+    cpu_ms = 1000 * np.diff(cpu_s)
+    return waits[0], median(waits), max(waits), cpu_ms[0], cpu_ms.mean()
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--cameras", type=int, default=20)
     parser.add_argument("--keyframes", type=int, default=100_000)
     parser.add_argument("--days", type=int, nargs="+", default=[7, 1], help="spread the keyframes over these")
+    parser.add_argument("--one-folder", action="store_true", help="for all cameras, as a subscriber has it")
     arguments = parser.parse_args()
     arguments.scratch.mkdir(parents=True, exist_ok=True)
-    for spread_over_days in arguments.days:
-        measure(arguments.scratch, arguments.cameras, arguments.keyframes, spread_over_days)
+    names = [f"camera{number}" for number in range(arguments.cameras)]
+    print("| Days | Request | First ms | Median ms | Slowest ms | First CPU ms | Mean CPU ms |")
+    print("|---|---|---|---|---|---|---|")
+    for days in arguments.days:
+        with tempfile.TemporaryDirectory(dir=arguments.scratch) as site:
+            groups = [names] if arguments.one_folder else [[name] for name in names]
+            folders = {Path(site, cameras[0]): cameras for cameras in groups}
+            for folder, cameras in folders.items():
+                build(folder, cameras, arguments.keyframes // arguments.cameras, days)
+            for title, path in PAGES.items():
+                figures = measure(folders, path)
+                print(f"| {days} | {title} |", *(f"{each:.0f} |" for each in figures), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -27,5 +27,11 @@ _environment.filters.update(
 )
 
 
+def compile_templates() -> None:
+    """Otherwise the first visitor waits for it."""
+    for name in _environment.list_templates():
+        _environment.get_template(name)
+
+
 def render(template: str, **values: object) -> str:
     return _environment.get_template(template).render(values)

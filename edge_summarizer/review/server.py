@@ -12,6 +12,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.review.access import Guard
 from edge_summarizer.review.cameras import site_folders
 from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.render import compile_templates
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ def serve(folders: Sequence[Path], listen: str, password_file: Path | None) -> N
         raise UserError(f"{listen} would show the pictures to the whole network. Add --password-file FILE.")
     app = create_app(site_folders(folders))
     guard = Guard(app, password)
+    compile_templates()
     # A grid of thumbnails always queues up; that is nothing to warn about.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
