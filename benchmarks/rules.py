@@ -7,6 +7,7 @@ import numpy as np
 
 from edge_summarizer.gate.blobs import Comparison, changed_pixels
 from edge_summarizer.gate.images import brightest_channel
+from edge_summarizer.gate.lighting import Greys
 from edge_summarizer.summary.policy import Outputs
 from edge_summarizer.summary.reward import PRICE
 from edge_summarizer.summary.sightings import PLACE, VELOCITY
@@ -39,8 +40,9 @@ class Mog2Background:
         )
         self._previous = frame
         # MOG2 does not tell its thresholds, so the cues get a typical one.
+        threshold, greys = np.full_like(change, 12), Greys(frame, self.mean)
         return Comparison(
-            frame, self.mean, np.maximum(change, 1), np.full_like(change, 12), flicker, changed_pixels(over)
+            frame, self.mean, np.maximum(change, 1), threshold, flicker, changed_pixels(over), greys
         )
 
     def learn(self, now, occupied, seconds):

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.arrays import Floats, Pixels, median
 from edge_summarizer.gate.blobs import Comparison, changed_pixels, ghosts
-from edge_summarizer.gate.images import NEIGHBOURS, brightest_channel, edges, grey
-from edge_summarizer.gate.lighting import Lighting, unexplained
+from edge_summarizer.gate.images import NEIGHBOURS, brightest_channel
+from edge_summarizer.gate.lighting import Greys, Lighting
 
 LEAST_CHANGE_LEVELS = 7.0
 SATURATED = 248
@@ -48,15 +48,16 @@ class Background:
         # A hunting exposure is not motion.
         previous = self._previous * np.float32(self._brightness() / brightness_before)
         flicker, self._previous = brightest_channel(cv2.absdiff(frame, previous)), frame
-        threshold = self._threshold(change, expected)
+        greys = Greys(frame, expected)
+        threshold = self._threshold(change, greys.edges_before)
         over = change > threshold
         if np.count_nonzero(over) > SHADE_PIXELS:
             # Smooth change that creeps in is shade, and a subject must not melt into it.
-            shaped = unexplained(grey(frame), grey(expected), threshold).view(np.uint8)
+            shaped = greys.unexplained(threshold)
             is_held = cv2.erode(occupied, NEIGHBOURS, iterations=2) > 0
             over &= (cv2.dilate(shaped, NEIGHBOURS, iterations=3) > 0) | (flicker > threshold) | is_held
         changed = changed_pixels(over.view(np.uint8) * np.uint8(255))
-        return Comparison(frame, expected, change, threshold, flicker, changed)
+        return Comparison(frame, expected, change, threshold, flicker, changed, greys)
 
     def learn(self, now: Comparison, occupied: Pixels, seconds: float) -> None:
         """Follow the frame, except where subjects are."""
@@ -84,20 +85,20 @@ class Background:
             self._still_samples[:] = 0
             return
         is_still = (now.change > now.threshold) & (now.flicker < now.threshold) & (occupied > 0)
-        self._still_samples = np.minimum(self._still_samples + 1, GHOST_SAMPLES) * is_still
+        self._still_samples = (self._still_samples + (self._still_samples < GHOST_SAMPLES)) * is_still
         for rect, mask in ghosts(self._still_samples == GHOST_SAMPLES, now):
             self.mean[rect.slices][mask] = now.frame[rect.slices][mask]
 
-    def _threshold(self, change: Floats, expected: Floats) -> Floats:
+    def _threshold(self, change: Floats, edges: Floats) -> Floats:
         watched = change[::6, ::6][self._watched[::6, ::6]]
-        typical = float(np.median(watched)) if len(watched) else 0.0
+        typical = float(median(watched)) if len(watched) else 0.0
         floor = max(LEAST_CHANGE_LEVELS, PICTURE_NOISE_FACTOR * typical)
         noise = cv2.blur(cv2.dilate(self._noise, NEIGHBOURS), (5, 5))
-        levels = np.maximum(floor + EDGE_FACTOR * edges(grey(expected)), PIXEL_NOISE_FACTOR * noise)
+        levels = np.maximum(floor + EDGE_FACTOR * edges, PIXEL_NOISE_FACTOR * noise)
         return np.asarray(levels * self._tolerance, np.float32)
 
     def _brightness(self) -> float:
-        return float(cv2.mean(self.mean[::4, ::4])[1]) + 1
+        return float(cv2.mean(self.mean[::4, ::4, 1])[0]) + 1
 
     def _rate(self, seconds: float, memory_seconds: float) -> float:
         """A young background has little to remember, so it learns faster."""
@@ -106,6 +107,7 @@ class Background:
 
 def with_highlights(frame: Floats, expected: Floats) -> Floats:
     """A blown-out pixel says only "at least this bright". What lay behind it is kept for later."""
+    blown = np.flatnonzero(frame > SATURATED)
     restored = frame.copy()
-    cv2.copyTo(cv2.max(frame, expected), (frame > SATURATED).view(np.uint8), restored)
+    restored.put(blown, np.maximum(frame.take(blown), expected.take(blown)))
     return restored

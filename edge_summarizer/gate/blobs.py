@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import sqrt
 
 import cv2
 import numpy as np
 
 from edge_summarizer.arrays import Flags, Floats, Pixels
 from edge_summarizer.gate.images import NEIGHBOURS, brightest_channel, edges, grey
-from edge_summarizer.gate.lighting import logarithm, unexplained
+from edge_summarizer.gate.lighting import Greys
 from edge_summarizer.gate.rect import Rect
 
 LEAST_AREA_PIXELS = 10
@@ -32,6 +33,7 @@ class Comparison:
     flicker: Floats
     """The change since the previous sample."""
     changed: Pixels
+    greys: Greys
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,10 @@ class Blob:
     def is_stirring(self) -> bool:
         return self.motion > 0.05
 
+    def levels_from(self, other: "Blob") -> float:
+        """The largest difference between their colours in any channel."""
+        return max([abs(own - its) for own, its in zip(self.colour, other.colour, strict=True)])
+
     def joined(self, other: "Blob") -> "Blob":
         larger = max(self, other, key=lambda blob: blob.area)
         area = self.area + other.area
@@ -90,32 +96,34 @@ def changed_pixels(over: Pixels) -> Pixels:
 
 def find_blobs(now: Comparison) -> list[Blob]:
     """The largest patches of change, largest first."""
-    if cv2.countNonZero(now.changed) < LEAST_AREA_PIXELS:
-        return []
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(now.changed, ltype=cv2.CV_16U)
-    blobs = []
-    for label in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:MOST_BLOBS]:
-        left, top, width, height, area = stats[label].tolist()
-        if area >= LEAST_AREA_PIXELS:
-            rect = Rect(left, top, left + width, top + height)
-            blobs.append(describe(rect, labels[rect.slices] == label, now))
-    return blobs
+    return [describe(rect, mask, now) for rect, mask in patches(now.changed, largest_first=True)]
+
+
+def patches(marked: Pixels, largest_first: bool = False) -> Iterator[tuple[Rect, Flags]]:
+    """Up to MOST_BLOBS groups of touching pixels that are large enough for a blob."""
+    left, top, width, height = cv2.boundingRect(marked)
+    if width * height < LEAST_AREA_PIXELS:
+        return
+    # From an even row, OpenCV numbers them as it would in the whole picture.
+    part = Rect(left, top - top % 2, left + width, top + height)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(marked[part.slices], ltype=cv2.CV_16U)
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    order = np.argsort(-areas) if largest_first else np.arange(len(areas))
+    for index in order[areas[order] >= LEAST_AREA_PIXELS][:MOST_BLOBS].tolist():
+        left, top, width, height, _ = stats[index + 1].tolist()
+        rect = Rect(left, top, left + width, top + height)
+        yield rect.moved(complex(part.left, part.top)), labels[rect.slices] == index + 1
 
 
 def ghosts(still: Flags, now: Comparison) -> Iterator[tuple[Rect, Flags]]:
     """The patches of still change whose outline is in the background, and not in the picture."""
-    if np.count_nonzero(still) < LEAST_AREA_PIXELS:
-        return
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(still.view(np.uint8), ltype=cv2.CV_16U)
-    for label in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= LEAST_AREA_PIXELS)[:MOST_BLOBS]:
-        left, top, width, height, _ = stats[label].tolist()
-        rect = Rect(left, top, left + width, top + height).grown(2, labels.shape)
-        inside = (labels[rect.slices] == label).view(np.uint8)
+    for patch in patches(still.view(np.uint8)):
+        rect, inside = with_margin(*patch, 2, still.shape)
         grown = cv2.dilate(inside, NEIGHBOURS) > 0
         rim = grown & (inside == 0)
         # The plain inside of something that moves is still too, but it borders on change alone.
         free_rim = rim & (now.change[rect.slices] <= now.threshold[rect.slices])
-        if free_rim.sum() > GHOST_RIM_SHARE * rim.sum():
+        if np.count_nonzero(free_rim) > GHOST_RIM_SHARE * np.count_nonzero(rim):
             border = cv2.dilate(free_rim.view(np.uint8), NEIGHBOURS)
             outline, before = (
                 cv2.mean(edges(grey(each[rect.slices])), border)[0] + 1 for each in (now.frame, now.expected)
@@ -124,27 +132,35 @@ def ghosts(still: Flags, now: Comparison) -> Iterator[tuple[Rect, Flags]]:
                 yield rect, (inside > 0) | free_rim
 
 
+def with_margin(rect: Rect, mask: Flags, pixels: int, shape: tuple[int, ...]) -> tuple[Rect, Pixels]:
+    grown = rect.grown(pixels, shape)
+    inside = np.zeros((grown.height, grown.width), np.uint8)
+    inside[rect.within(grown)] = mask
+    return grown, inside
+
+
 def describe(outer: Rect, mask: Flags, now: Comparison) -> Blob:
     """The blob of the pixels that `mask` marks in `outer`."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    rect = Rect(left, top, left + width, top + height).moved(complex(outer.left, outer.top))
-    mask = mask[rect.within(outer)]
+    mask = mask[top : top + height, left : left + width]
+    left, top = outer.left + left, outer.top + top
+    rect = Rect(left, top, left + width, top + height)
     area = int(np.count_nonzero(mask))
-    margin = rect.grown(MARGIN_PIXELS, now.changed.shape)
-    inside = np.zeros((margin.height, margin.width), np.uint8)
-    inside[rect.within(margin)] = mask
+    margin, inside = with_margin(rect, mask, MARGIN_PIXELS, now.changed.shape)
 
     def mean(image: np.ndarray, where: np.ndarray = inside) -> float:
         return cv2.mean(image, where)[0]
 
-    around = margin.slices
+    around, greys = margin.slices, now.greys
     frame, expected = now.frame[around], now.expected[around]
     change, threshold = now.change[around], now.threshold[around]
-    grey_now, grey_before = grey(frame), grey(expected)
-    edges_now = edges(grey_now)
-    border = cv2.morphologyEx(inside, cv2.MORPH_GRADIENT, NEIGHBOURS)
-    beyond_sway = cv2.max(frame - cv2.dilate(expected, SWAY), cv2.erode(expected, SWAY) - frame)
-    moved = now.flicker[around] > threshold
+    edges_now, brighter = edges(greys.now[around]), cv2.subtract(greys.now[around], greys.before[around])
+    grown = cv2.dilate(inside, NEIGHBOURS)
+    border = grown - cv2.erode(inside, NEIGHBOURS)
+    beyond_sway = cv2.max(
+        cv2.subtract(frame, cv2.dilate(expected, SWAY)), cv2.subtract(cv2.erode(expected, SWAY), frame)
+    )
+    moved, mean_change = now.flicker[around] > threshold, mean(change)
     return Blob(
         rect,
         rect,
@@ -152,21 +168,18 @@ def describe(outer: Rect, mask: Flags, now: Comparison) -> Blob:
         area,
         colour=tuple(cv2.mean(frame, inside)[:3]),
         threshold=mean(threshold),
-        strength=mean(change / threshold),
+        strength=mean(cv2.divide(change, threshold)),
         motion=mean(moved.view(np.uint8)),
-        outline=(mean(edges_now, border) + 1) / (mean(edges(grey_before), border) + 1),
-        likeness=detail_correlation(grey_now, grey_before, inside),
-        detail=np.count_nonzero(
-            unexplained(grey_now, grey_before, threshold) & (cv2.bitwise_or(inside, border) > 0)
-        )
-        / area**0.5,
-        foreign=mean(np.maximum(brightest_channel(beyond_sway), 0)) / mean(change),
-        crispness=mean(edges(change), border) / mean(change),
+        outline=(mean(edges_now, border) + 1) / (mean(greys.edges_before[around], border) + 1),
+        likeness=detail_correlation([each[around] for each in greys.logarithms], inside),
+        detail=cv2.countNonZero(cv2.bitwise_and(greys.unexplained(threshold, around), grown)) / area**0.5,
+        foreign=mean(np.maximum(brightest_channel(beyond_sway), 0)) / mean_change,
+        crispness=mean(edges(change), border) / mean_change,
         sharpness=mean(edges_now),
-        brightening=mean(grey_now - grey_before) / (mean(np.abs(grey_now - grey_before)) + 1),
+        brightening=mean(brighter) / (mean(np.abs(brighter)) + 1),
     )
 
 
-def detail_correlation(first: Floats, second: Floats, inside: Pixels) -> float:
-    a, b = (cv2.Laplacian(logarithm(image), cv2.CV_32F, ksize=3)[inside > 0] for image in (first, second))
-    return float(a @ b / (np.sqrt((a @ a) * (b @ b)) + 1e-6))
+def detail_correlation(pair: list[Floats], inside: Pixels) -> float:
+    a, b = (cv2.Laplacian(image, cv2.CV_32F, ksize=3)[inside.view(bool)] for image in pair)
+    return float(a.dot(b)) / (sqrt(float(a.dot(a)) * float(b.dot(b))) + 1e-6)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import median
 
 import cv2
@@ -48,9 +49,14 @@ class Observation:
     def size(self) -> tuple[int, int]:
         return self.picture.shape[1], self.picture.shape[0]
 
+    @cached_property
+    def grey(self) -> Pixels:
+        return np.asarray(cv2.cvtColor(self.picture, cv2.COLOR_RGB2GRAY), np.uint8)
+
     def box(self, rect: Rect) -> Box:
         """Where `rect` lies in the sample as it was taken."""
-        return Box(*np.clip(np.add(rect, self.shift * 2) / (self.size * 2), 0, 1).tolist())
+        edges = zip(rect, self.shift * 2, self.size * 2, strict=True)
+        return Box(*[min(max((edge + shift) / size, 0.0), 1.0) for edge, shift, size in edges])
 
 
 class Gate:

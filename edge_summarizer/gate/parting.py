@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from edge_summarizer.arrays import quantile
 from edge_summarizer.gate.blobs import LEAST_AREA_PIXELS, Blob, Comparison, describe
 from edge_summarizer.gate.images import NEIGHBOURS
 from edge_summarizer.gate.rect import Rect
@@ -47,7 +48,7 @@ def people_in(blob: Blob, now: Comparison) -> list[Blob]:
 def bodies(blob: Blob, now: Comparison) -> list[Blob] | None:
     """Its bold parts, if small figures are among them."""
     change = now.change[blob.rect.slices] * blob.mask
-    bold = (change > BODY_SHARE * np.percentile(change[blob.mask], 90)).view(np.uint8)
+    bold = (change > BODY_SHARE * quantile(change[blob.mask], 0.9)).view(np.uint8)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(
         cv2.morphologyEx(bold, cv2.MORPH_CLOSE, BODY_JOIN), connectivity=4
     )
@@ -58,7 +59,7 @@ def bodies(blob: Blob, now: Comparison) -> list[Blob] | None:
     # The halo is a few pixels wide, so it joins only small figures. A large one falls into shirt and limbs.
     figures = [at for at in found if is_figure(rects[at]) and rects[at].height <= SMALL_FIGURE_PIXELS]
     areas, is_near = stats[:, cv2.CC_STAT_AREA], blob.rect.height > 1.5 * SMALL_FIGURE_PIXELS
-    if len(found) < 2 or areas[found].sum() < LEAST_BODIES_SHARE * bold.sum() or len(figures) < 1 + is_near:
+    if len(found) < 2 or len(figures) < 1 + is_near or areas[found].sum() < LEAST_BODIES_SHARE * bold.sum():
         return None
     if is_figure(blob.rect) and (is_near or len(figures) < len(found)):
         return None

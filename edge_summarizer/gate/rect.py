@@ -24,7 +24,7 @@ class Rect(NamedTuple):
 
     @property
     def length(self) -> int:
-        return max(self.width, self.height)
+        return max(self.right - self.left, self.bottom - self.top)
 
     @property
     def slices(self) -> tuple[slice, slice]:
@@ -44,7 +44,8 @@ class Rect(NamedTuple):
 
     def within(self, outer: "Rect") -> tuple[slice, slice]:
         """Its place in an array that covers `outer`."""
-        return self.moved(-complex(outer.left, outer.top)).slices
+        left, top, _, _ = outer
+        return slice(self.top - top, self.bottom - top), slice(self.left - left, self.right - left)
 
     def share_in(self, other: "Rect") -> float:
         width = min(self.right, other.right) - max(self.left, other.left)
@@ -63,9 +64,8 @@ class Rect(NamedTuple):
         )
 
     def borders_touched(self, shape: tuple[int, ...], margin: int) -> int:
-        return sum(
-            gap <= margin for gap in (self.left, self.top, shape[1] - self.right, shape[0] - self.bottom)
-        )
+        gaps = self.left, self.top, shape[1] - self.right, shape[0] - self.bottom
+        return len([gap for gap in gaps if gap <= margin])
 
     def gap(self, other: "Rect") -> int:
         """Pixels between the two, or less than 0 when they overlap."""

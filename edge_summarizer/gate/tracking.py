@@ -1,6 +1,7 @@
 """Associating each sample's blobs with tracks. What a track is, the judge decides."""
 
 from collections import deque
+from collections.abc import Iterator
 from itertools import count
 from math import log, pi, sqrt
 from typing import NamedTuple
@@ -79,21 +80,29 @@ class Track:
     def predicted(self, time: float) -> Rect:
         return self.blob.rect.moved(self.velocity * min(time - self.seen_time, LONGEST_COAST_SECONDS))
 
-    def cost(self, blob: Blob, time: float) -> float:
-        """How unlike this track's next sighting `blob` is. Much above 1, it cannot be."""
-        last, seconds = self.blob, time - self.seen_time
-        miss = blob.rect.centre - self.predicted(time).centre
+    def costs(self, blobs: list[Blob], time: float) -> Iterator[tuple[int, float]]:
+        """Which of `blobs` could be this track's next sighting, and how unlike it each is."""
+        last, seconds, expected = self.blob, time - self.seen_time, self.predicted(time).centre
+        width, height = last.rect.width, last.rect.height
         lengths = UNKNOWN_SPEED * min(seconds, 1.0) if len(self.path) == 1 else 0.0
         if self.is_subject or seconds > PATIENCE_SECONDS:
             lengths = max(lengths, ACCELERATION * seconds**2)
-        slack = SLACK_PIXELS + lengths * min(last.rect.length, blob.rect.length)
-        distance = max(
-            abs(miss.real) / ((last.rect.width + blob.rect.width) / 2 + slack),
-            abs(miss.imag) / ((last.rect.height + blob.rect.height) / 2 + slack),
-        )
-        colour = max(abs(now - before) for now, before in zip(blob.colour, last.colour, strict=True)) / 255
         # Across a long gap, place says little and size has to say more.
-        return distance + (0.1 + 0.1 * min(seconds, 2)) * abs(log(blob.area / last.area)) + 0.5 * colour
+        size_weight = 0.1 + 0.1 * min(seconds, 2)
+        for index, blob in enumerate(blobs):
+            rect = blob.rect
+            miss, slack = (
+                rect.centre - expected,
+                SLACK_PIXELS + lengths * min(max(width, height), rect.length),
+            )
+            cost = max(
+                abs(miss.real) / ((width + rect.width) / 2 + slack),
+                abs(miss.imag) / ((height + rect.height) / 2 + slack),
+            )
+            if cost < LARGEST_COST:
+                cost += size_weight * abs(log(blob.area / last.area)) + 0.5 * blob.levels_from(last) / 255
+            if cost < LARGEST_COST:
+                yield index, cost
 
 
 class Tracker:
@@ -141,10 +150,8 @@ class Tracker:
         pairs = [
             (not track.is_subject, cost, order, index)
             for order, track in enumerate(self.tracks)
-            for index, blob in enumerate(blobs)
-            if (cost := track.cost(blob, time)) < LARGEST_COST
-            and not self._is_newcomer(blob, track)
-            and not is_beam(blob, track)
+            for index, cost in track.costs(blobs, time)
+            if not self._is_newcomer(blobs[index], track) and not is_beam(blobs[index], track)
         ]
         matches: dict[Track, Blob] = {}
         taken = set()

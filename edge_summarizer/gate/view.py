@@ -31,6 +31,7 @@ class View:
     def __init__(self, picture: Pixels, ignore: Sequence[Polygon] = ()) -> None:
         # Grown, since an outline reaches into its neighbouring pixels.
         self._watched = cv2.dilate(filled(ignore, SIZE).view(np.uint8), np.ones((3, 3), np.uint8)) == 0
+        self._watched_pixels = np.count_nonzero(self._watched)
         self._watched_tiles = max(1, int((tiled(self._watched).mean(axis=-1) > 0.2).sum()))
         self.known = self._candidate = self.outlines(picture)
         self._candidate_time = 0.0
@@ -44,12 +45,12 @@ class View:
         """
         small = small_grey(picture)
         # In the black, the steps between a few grey levels would pass for outlines.
-        is_black = np.count_nonzero((small > BLACK_LEVELS) & self._watched) < 0.05 * self._watched.sum()
+        is_black = np.count_nonzero((small > BLACK_LEVELS) & self._watched) < 0.05 * self._watched_pixels
         tiles = tiled(2 * np.abs(np.gradient(np.log(small + 20))) * self._watched * (not is_black))
         return np.asarray(tiles - tiles.mean(axis=-1, keepdims=True), np.float32)
 
     def is_blank(self, outlines: Floats) -> bool:
-        return not self._telling(outlines.std(axis=-1) > LEAST_TEXTURE).any()
+        return not self._telling(texture_of(outlines) > LEAST_TEXTURE).any()
 
     def is_dark_or_flat(self, picture: Pixels) -> bool:
         """Blank asphalt is neither. The ends are left out for the sake of a burnt-in clock."""
@@ -60,8 +61,8 @@ class View:
 
     def differs(self, known: Floats, now: Floats, least_match: float = LOST_MATCH) -> bool:
         """Whether most known outlines of one direction are gone or, in a blank view, new ones abound."""
-        known_texture, texture = known.std(axis=-1), now.std(axis=-1)
-        matched = (known * now).mean(axis=-1) > 0.5 * known_texture * texture + 1e-9
+        known_texture, texture = texture_of(known), texture_of(now)
+        matched = covariance(known, now) > 0.5 * known_texture * texture + 1e-9
         textured = known_texture > LEAST_TEXTURE
         if (telling := self._telling(textured)).any():
             is_lost = (matched & textured).sum(axis=-1) < least_match * textured.sum(axis=-1)
@@ -88,6 +89,15 @@ class View:
     def _telling(self, textured: np.ndarray) -> np.ndarray:
         """For each direction, whether enough tiles have outlines to know a view by."""
         return np.asarray(textured.sum(axis=-1) >= LEAST_TEXTURED_SHARE * self._watched_tiles)
+
+
+def covariance(first: Floats, second: Floats) -> Floats:
+    """Between outlines, for each direction and tile."""
+    return np.asarray(np.vecdot(first, second) / TILE_SIDE**2)
+
+
+def texture_of(outlines: Floats) -> Floats:
+    return np.sqrt(covariance(outlines, outlines))
 
 
 def small_grey(picture: Pixels) -> Floats:

@@ -72,8 +72,8 @@ class Case:
     def has_changed(self) -> bool:
         """Since the last glance."""
         now, then = self.track.blob, self.glanced_blob
-        is_recoloured = np.abs(np.subtract(now.colour, then.colour)).max() > RECOLOURED_LEVELS
-        return now.area > GROWTH * then.area or bool(is_recoloured and self.track.is_subject)
+        is_recoloured = self.track.is_subject and now.levels_from(then) > RECOLOURED_LEVELS
+        return is_recoloured or now.area > GROWTH * then.area
 
     @property
     def is_due(self) -> bool:

@@ -16,6 +16,7 @@ from edge_summarizer.gate.rules import has_travelled
 from edge_summarizer.samples import Box, Kind, Polygon, Subject
 from edge_summarizer.summary.head import NUISANCE, PERSON, VEHICLE, Glance
 from edge_summarizer.summary.judge import Case, is_upright
+from edge_summarizer.summary.motion import median_move
 
 KIND_NAMES: tuple[Kind, ...] = get_args(Kind)
 # To have a name, a kind needs this share of the probability that is not a nuisance's, and this much of all.
@@ -59,24 +60,8 @@ class Visit:
         self._origin, self._longest = first.blob.rect, 0
         self._farthest = 0.0
         self._spot, self._spot_time = self._origin, first.time
-
-    @property
-    def probabilities(self) -> Floats:
-        """Of the head's classes, over its glances."""
-        return np.asarray(self._classes / max(self._classes.sum(), 1e-9), np.float32)
-
-    @property
-    def kinds(self) -> Floats:
-        """The probabilities of the kinds, given that it is a subject. What cannot be named is `other`."""
-        named = self.probabilities[:NUISANCE].copy()
-        least = LEAST_KIND_PROBABILITY if self.has_crossed else LEAST_IN_PLACE[named.argmax()]
-        named[-1] += max(0.0, least / LEAST_KIND_SHARE - named.sum())
-        return np.asarray(named / named.sum(), np.float32)
-
-    @property
-    def kind(self) -> Kind:
-        kinds = self.kinds
-        return KIND_NAMES[kinds.argmax()] if kinds.max() >= LEAST_KIND_SHARE else "other"
+        self.kinds, self.kind = named(self._classes, has_crossed=False)
+        """The probabilities of the kinds, given that it is a subject, and its name."""
 
     @property
     def has_crossed(self) -> bool:
@@ -103,11 +88,12 @@ class Visit:
                     glance, case.glanced_blob
                 )
         if body.rect.share_in(self.extent) < INSIDE or (
-            has_travelled(case.track) and body.motion > WALKING_MOTION
+            body.motion > WALKING_MOTION and has_travelled(case.track)
         ):
             self.extent = body.rect
         self.largest_area = max(self.largest_area, body.area)
         self._measure_way(body.rect, seen.time)
+        self.kinds, self.kind = named(self._classes, self.has_crossed)
         feet = (self.box.left + self.box.right) / 2, self.box.bottom
         entered = tuple(name for name, zone in zones.items() if name not in self.zones and holds(zone, feet))
         self.zones += entered
@@ -129,7 +115,7 @@ class Visit:
     def steadied(self, velocity: complex) -> complex:
         """The median of this measurement and the ones just before."""
         self._velocities.append(velocity)
-        return complex(np.median(np.real(self._velocities)), np.median(np.imag(self._velocities)))
+        return median_move(self._velocities)
 
     def unlikeness(self, case: Case) -> float:
         """0 for the same look, and ANOTHER_SUBJECT or more for what cannot be this subject."""
@@ -147,6 +133,16 @@ class Visit:
         return min(unlikeness(*each, glance, blob) for each in known)
 
 
+def named(votes: Floats, has_crossed: bool) -> tuple[Floats, Kind]:
+    """From the votes for the head's classes. What cannot be named is `other`."""
+    kinds = votes[:NUISANCE] / max(votes.sum(), 1e-9)
+    least = LEAST_KIND_PROBABILITY if has_crossed else LEAST_IN_PLACE[kinds.argmax()]
+    kinds[-1] += max(0.0, least / LEAST_KIND_SHARE - kinds.sum())
+    kinds /= kinds.sum()
+    likeliest = kinds.argmax()
+    return kinds, KIND_NAMES[likeliest] if kinds[likeliest] >= LEAST_KIND_SHARE else "other"
+
+
 def votes_of(glance: Glance, blob: Blob) -> Floats:
     """The larger the subject was, the more a glance counts. A car that stands behind a walker has no vote."""
     votes = np.exp(glance.classes) * blob.area
@@ -156,7 +152,7 @@ def votes_of(glance: Glance, blob: Blob) -> Floats:
 
 
 def unlikeness(first: Glance | None, first_blob: Blob, second: Glance | None, second_blob: Blob) -> float:
-    colour = float(np.abs(np.subtract(first_blob.colour, second_blob.colour)).max()) / COLOUR_LEVELS
+    colour = first_blob.levels_from(second_blob) / COLOUR_LEVELS
     smaller, larger = sorted((first_blob.area, second_blob.area))
     # To the network, a head is nothing like the whole person.
     if first is None or second is None or larger > COMPARABLE_AREAS * smaller:

@@ -73,6 +73,7 @@ class Watcher(Generic[S]):
         self._visit_of: dict[Track, Visit] = {}
         self._announced: dict[Visit, tuple[Kind, tuple[str, ...]]] = {}
         self._trails: dict[Visit, list[tuple[float, Floats]]] = {}
+        self._looks: dict[Visit, tuple[Floats, Floats]] = {}
         self._no_embedding = np.zeros(0, np.float32)
 
     @property
@@ -163,6 +164,7 @@ class Watcher(Generic[S]):
     def _depart(self, visits: Sequence[Visit], step: Step[S]) -> None:
         for visit in visits:
             del self._announced[visit]
+            self._looks.pop(visit, None)
             stayed = visit.seen_time - visit.arrived_time
             step.passages.append(Passage("left", visit.seen_time, visit.subject(visit.box), stayed))
             if rows := self._trails.pop(visit, None):
@@ -197,7 +199,7 @@ class Watcher(Generic[S]):
         row[column.PROTECTED], row[column.KINDS] = visit.is_protected, visit.kinds
         embedding = visit.glances[-1][0].embedding if visit.glances else self._no_embedding
         if visit.glances:
-            row[column.LOOK] = self._head.look(embedding)
+            row[column.LOOK] = self._look(visit, embedding)
         trail = self._trails.setdefault(visit, [])
         # A long stay goes into the history in pieces. Junk may never leave.
         if trail and (seen.time - trail[0][0]) * SAMPLES_PER_SECOND >= TRAIL_STEPS:
@@ -209,6 +211,12 @@ class Watcher(Generic[S]):
             return Sighting(visit.subject(box), visit.episode, row, embedding)
         # It may have entered a zone since.
         return Sighting(replace(visit.subject(box), zones=spotted.zones), spotted.episode, row, embedding)
+
+    def _look(self, visit: Visit, embedding: Floats) -> Floats:
+        """Worked out once for each glance, which serves many sightings."""
+        if visit not in self._looks or self._looks[visit][0] is not embedding:
+            self._looks[visit] = embedding, self._head.look(embedding)
+        return self._looks[visit][1]
 
 
 def named(case: Case) -> str:
