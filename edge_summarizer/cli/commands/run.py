@@ -1,4 +1,5 @@
 import logging
+import os
 from pathlib import Path
 
 import click
@@ -16,3 +17,6 @@ def run(config: Path) -> None:
     from edge_summarizer.daemon.service import run_camera
 
     run_camera(settings)
+    # All is saved and closed. A reader may still wait in FFmpeg, which calls into Python ten times a second
+    # and would crash an interpreter that has been torn down.
+    os._exit(0)
