@@ -20,7 +20,7 @@ from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.damage import DamageGuard
 from edge_summarizer.video.failures import VideoError
-from edge_summarizer.video.frame import scaled
+from edge_summarizer.video.scaling import scaled
 from edge_summarizer.video.source import Source
 from tests.support.clips import write_clip
 from tests.support.relay import Relay

@@ -11,7 +11,7 @@ import click
 import psutil
 
 from edge_summarizer.config.schema import Backbone, ModelConfig
-from edge_summarizer.daemon.reader import WORKING_SESSION_SECONDS
+from edge_summarizer.daemon.retries import WORKING_SESSION_SECONDS
 from edge_summarizer.scene import Scene, Script, write_video
 from tests.support.daemons import Daemon, write_config
 from tests.support.relay import Relay

@@ -3,6 +3,7 @@
 
 camera:
   url: rtsp://192.0.2.10/stream1  # or a video file, played once in real time
+  picture_url:                    # a larger stream of the same view, from which keyframes come
   name:                           # in topics, folders and metrics; by default this file's name
   username:
   password_file:                  # a file with the password alone; by default systemd's credential

@@ -12,18 +12,19 @@ from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
-from edge_summarizer.samples import Encode, Pick
+from edge_summarizer.samples import Box, Encode, Pick
 from edge_summarizer.shipped.checkpoints import factory_head, factory_policy
 from edge_summarizer.summary.head import Head
 from edge_summarizer.summary.steps import Step
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.summary.watcher import Watcher
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.shelf import shelve
+from edge_summarizer.video.picture_stream.pictures import PictureStream
+from edge_summarizer.video.shelf import Shelf
 
 log = logging.getLogger(__name__)
 
-STAGES = ("select", "embed", "jpeg", "deliver")
+STAGES = ("select", "embed", "picture", "jpeg", "deliver")
 
 
 def head_for(encoder: Encoder) -> Head:
@@ -54,7 +55,9 @@ class Pipeline:
         encoder: Encoder,
         deliver: Callable[[Keyframe, Frame], object],
         announce: Callable[[SubjectMessage], object] = lambda _: None,
+        pictures: PictureStream | None = None,
     ) -> None:
+        self._pictures, self._shelf = pictures, Shelf(config.picture)
         self._camera, self._picture = config.camera.name, config.picture
         self._encode = encoder
         self._deliver, self._announce = deliver, announce
@@ -65,14 +68,24 @@ class Pipeline:
         self.stage_seconds = dict.fromkeys(STAGES, 0.0)
         self.embedded = 0
         self._view: Pick[Any] | None = None
+        self._opening_view: Pick[Frame] | None = None
 
     def push(self, frame: Frame) -> Step[Frame]:
         with self._timing("jpeg"):
-            shelve(self.summarizer.waiting, self._picture)
+            self._shelf.tidy(self.summarizer.waiting)
         # Taken anew each time, since the wall clock may be set.
         self._stream_began = frame.captured - timedelta(seconds=frame.time)
         frame.hidden = self._picture.hide
-        return self._finish(lambda: self.summarizer.push(frame))
+        if self._pictures:
+            with self._timing("picture"):
+                self._pictures.attend(frame)
+            frame.closer = self._timed_crop
+        step = self._finish(lambda: self.summarizer.push(frame))
+        if self._opening_view and self._pictures:
+            self._opening_view = replace(self._opening_view, sample=frame)
+            if not self._pictures.is_starting:
+                self._send_opening_view()
+        return step
 
     def repeat_view(self, frame: Frame, is_blind: bool) -> None:
         """Delivers the frame that was just pushed in place of the last `scene` pick, which was withheld."""
@@ -82,13 +95,12 @@ class Pipeline:
 
     def flush(self, is_end: bool = False) -> Step[Frame]:
         """Decide now on the samples that were waiting for later ones."""
+        self._send_opening_view()
         return self._finish(lambda: self.summarizer.flush(is_end))
 
     def _finish(self, summarize: Callable[[], Step[Frame]]) -> Step[Frame]:
-        started, embed_before = time.monotonic(), self.stage_seconds["embed"]
-        step = summarize()
-        embedding = self.stage_seconds["embed"] - embed_before
-        self.stage_seconds["select"] += time.monotonic() - started - embedding
+        with self._timing("select"):
+            step = summarize()
         self.embedded += step.embedded > 0
         for note in step.notes:
             log.debug("%.1f s: %s", *note)
@@ -97,27 +109,44 @@ class Pipeline:
             with self._timing("deliver"):
                 self._announce(SubjectMessage.of_passage(event, subject, self._camera, when, stayed))
         for pick in step.picks:
+            is_opening = pick.reason == "scene" and self._view is None and not pick.is_dark
             if pick.reason == "scene":
                 self._view = replace(cast(Pick[Any], pick), sample=None)
-            with self._timing("jpeg"):
-                keyframe = self._keyframe(pick)
-            with self._timing("deliver"):
-                self._deliver(keyframe, pick.sample)
+            self._send_opening_view()
+            # A later sample shows the same view, and by then the picture stream has an I-frame.
+            if is_opening and self._pictures:
+                self._opening_view = pick
+            else:
+                self._send(pick)
         return step
 
-    def _keyframe(self, pick: Pick[Frame]) -> Keyframe:
-        frame, jpeg = pick.sample, pick.sample.jpeg(self._picture)
-        header = Header.of_pick(
-            pick, self._camera, frame.captured, frame.media_time, (jpeg.width, jpeg.height)
-        )
-        return Keyframe(header, jpeg.data)
+    def _send_opening_view(self) -> None:
+        view, self._opening_view = self._opening_view, None
+        if view:
+            self._send(view)
+
+    def _send(self, pick: Pick[Frame]) -> None:
+        with self._timing("picture"):
+            pick = (self._pictures and self._pictures.sharpened(pick)) or pick
+        with self._timing("jpeg"):
+            frame, jpeg = pick.sample, self._shelf.jpeg(pick.sample)
+        size = jpeg.width, jpeg.height
+        header = Header.of_pick(pick, self._camera, frame.captured, frame.media_time, size)
+        with self._timing("deliver"):
+            self._deliver(Keyframe(header, jpeg.data), frame)
 
     def _timed_encode(self, crops: Pixels) -> Floats:
         with self._timing("embed"):
             return self._encode(crops)
 
+    def _timed_crop(self, frame: Frame, box: Box, side: int) -> Pixels | None:
+        with self._timing("picture"):
+            return self._pictures.crop(frame, box, side) if self._pictures else None
+
     @contextmanager
     def _timing(self, stage: str) -> Iterator[None]:
-        started = time.monotonic()
+        """Less the stages that run inside it."""
+        started, counted = time.monotonic(), sum(self.stage_seconds.values())
         yield
-        self.stage_seconds[stage] += time.monotonic() - started
+        inner = sum(self.stage_seconds.values()) - counted
+        self.stage_seconds[stage] += max(0.0, time.monotonic() - started - inner)

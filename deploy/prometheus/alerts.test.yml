@@ -38,6 +38,22 @@ tests:
           - {labels: '{alertname="EdgeSummarizerCameraDown", camera="dead"}', value: 1}
           - {labels: '{alertname="EdgeSummarizerCameraDown", camera="flapping"}', value: 1}
 
+  - name: a picture stream that is down or of no use, but not one that fails now and then
+    interval: 1m
+    input_series:
+      - {series: 'edge_summarizer_picture_stream_up{camera="down"}', values: 0x20}
+      - {series: 'edge_summarizer_picture_stream_up{camera="sound"}', values: 1x16 0 0 0 1}
+      - {series: 'edge_summarizer_picture_fallbacks_total{camera="late", cause="other_moment"}', values: 0+2x20}
+      - {series: 'edge_summarizer_keyframes_total{camera="late"}', values: 0+2x20}
+      - {series: 'edge_summarizer_picture_fallbacks_total{camera="sound", cause="damaged"}', values: 0+1x20}
+      - {series: 'edge_summarizer_keyframes_total{camera="sound"}', values: 0+9x20}
+    promql_expr_test:
+      - expr: count by (alertname, camera) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="EdgeSummarizerSmallPictures", camera="down"}', value: 1}
+          - {labels: '{alertname="EdgeSummarizerSmallPictures", camera="late"}', value: 1}
+
   - name: a picture that stays frozen
     interval: 1m
     input_series:

@@ -43,6 +43,17 @@ groups:
           summary: "Camera {{ $labels.camera }} is covered, or too dark to see"
           action: "Look at its last scene pictures, then at its lens and its lighting."
 
+      - alert: EdgeSummarizerSmallPictures
+        expr: >-
+          avg_over_time(edge_summarizer_picture_stream_up[4m]) < 0.5
+          or sum without (cause) (increase(edge_summarizer_picture_fallbacks_total[1h]))
+          > 2 + increase(edge_summarizer_keyframes_total[1h]) / 2
+        for: 8m
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} sends small pictures"
+          action: "The journal says what is wrong with camera.picture_url."
+
       - alert: EdgeSummarizerFallingBehind
         expr: >-
           rate(edge_summarizer_frames_dropped_total[10m])

@@ -15,7 +15,8 @@ from typing import Any
 import yaml
 
 from edge_summarizer.addresses import HostPort
-from edge_summarizer.apps.probe import Stream, probe_stream
+from edge_summarizer.apps.picture_probe import Pair, describe_pair, probe_camera
+from edge_summarizer.apps.probe import Stream
 from edge_summarizer.config.document import read_document
 from edge_summarizer.config.loading import checked
 from edge_summarizer.config.schema import CameraConfig
@@ -42,6 +43,7 @@ class NewCamera:
     url: str = field(repr=False)
     folder: Path
     targets: Path
+    picture_url: str | None = field(default=None, repr=False)
     username: str | None = None
     fingerprint: str | None = None
     backbone: str | None = None
@@ -49,7 +51,7 @@ class NewCamera:
 
 def add_camera(request: NewCamera, ask: Callable[[str, bool], str]) -> Iterator[tuple[str, str]]:
     """Yields each step as a label and a text. `ask` takes a question, and whether the answer is secret."""
-    given = {"name": request.name, "url": request.url, "fingerprint": request.fingerprint}
+    given = {key: getattr(request, key) for key in ("name", "url", "picture_url", "fingerprint")}
     camera = checked(CameraConfig, given, Path("add"))
     config, password_file, target = (
         folder.absolute() / f"{camera.name}{ending}"
@@ -62,15 +64,17 @@ def add_camera(request: NewCamera, ask: Callable[[str, bool], str]) -> Iterator[
     for path in (config, password_file, target):
         if os.path.lexists(path):
             raise UserError(f"{path} exists already. Choose another name, or remove it first")
-    url, login = _without_login(camera, request.username)
-    camera = camera.model_copy(update={"url": url})
-    stream = _probe_asking(camera, login, ask)
+    camera, login = _without_login(camera, request.username)
+    stream, pair = _probe_asking(camera, login, ask)
     size = f"{stream.last_frame.width}x{stream.last_frame.height}"
     yield "Camera", f"{stream.codec}, {size}, {stream.frames_per_second:.0f} fps"
     yield from (("Warning", warning) for warning in stream.warnings)
+    if pair:
+        yield from describe_pair(pair)
 
     listen = _free_address(request.folder)
-    section = {"url": url, "username": login.username, "fingerprint": camera.fingerprint}
+    section = {"url": camera.url, "picture_url": camera.picture_url}
+    section |= {"username": login.username, "fingerprint": camera.fingerprint}
     section["password_file"] = password_file.name if login.password else None
     settings: dict[str, Any] = {"camera": {key: value for key, value in section.items() if value}}
     settings |= {"model": {"backbone": request.backbone}} if request.backbone else {}
@@ -93,16 +97,29 @@ def add_camera(request: NewCamera, ask: Callable[[str, bool], str]) -> Iterator[
         yield "Start it", f"edge-summarizer run {quote(str(config))}"
 
 
-def _without_login(camera: CameraConfig, username: str | None) -> tuple[str, Login]:
-    address = Address.of_camera(camera.model_copy(update={"username": username}))
-    if address.is_file:
-        if not os.path.isfile(camera.url):  # noqa: PTH113  (Path raises for a name that is too long)
-            raise ConfigError("URL is neither a file nor an address like rtsp://USER@192.0.2.10/stream1")
-        return str(Path(camera.url).absolute()), Login()
-    return address.url_without_login, Login(*(address.login or ()))
+def _without_login(camera: CameraConfig, username: str | None) -> tuple[CameraConfig, Login]:
+    named = camera.model_copy(update={"username": username})
+    addresses = {"url": Address.of_camera(named), "picture_url": Address.of_picture_stream(named)}
+    urls = {key: _plain_url(each, key) for key, each in addresses.items() if each}
+    logins = {each.login for each in addresses.values() if each and not each.is_file and each.login}
+    if len(logins) > 1:
+        raise ConfigError("The two streams share one login. Give it in the first URL alone")
+    return camera.model_copy(update=urls), Login(*next(iter(logins), ()))
 
 
-def _probe_asking(camera: CameraConfig, login: Login, ask: Callable[[str, bool], str]) -> Stream:
+def _plain_url(address: Address, key: str) -> str:
+    if not address.is_file:
+        return address.url_without_login
+    if not os.path.isfile(address.label):  # noqa: PTH113  (Path raises for a name that is too long)
+        raise ConfigError(
+            f"{key.upper()} is neither a file nor an address like rtsp://USER@192.0.2.10/stream1"
+        )
+    return str(Path(address.label).absolute())
+
+
+def _probe_asking(
+    camera: CameraConfig, login: Login, ask: Callable[[str, bool], str]
+) -> tuple[Stream, Pair | None]:
     """A login is tried only once, since recorders lock out a host that keeps guessing."""
     if not login.username:
         with suppress(LoginRefusedError):
@@ -117,12 +134,12 @@ def _probe_asking(camera: CameraConfig, login: Login, ask: Callable[[str, bool],
         raise UserError(f"{str(error).partition('. Check camera.')[0]}. Nothing was written") from None
 
 
-def _probe(camera: CameraConfig, login: Login) -> Stream:
+def _probe(camera: CameraConfig, login: Login) -> tuple[Stream, Pair | None]:
     """The password takes the way that it will take in the daemon, through a file."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         print(login.password or "", file=file, flush=True)
         camera = camera.model_copy(update={"username": login.username, "password_file": Path(file.name)})
-        return probe_stream(Address.of_camera(camera), camera, PROBE_SECONDS)
+        return probe_camera(camera, PROBE_SECONDS)
 
 
 def _free_address(folder: Path) -> str:

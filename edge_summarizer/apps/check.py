@@ -9,7 +9,8 @@ from PIL.Image import Image
 
 from edge_summarizer.addresses import HostPort
 from edge_summarizer.apps.load import measure_load
-from edge_summarizer.apps.probe import Stream, draw_snapshot, probe_stream
+from edge_summarizer.apps.picture_probe import LEAST_SECONDS, describe_pair, probe_camera
+from edge_summarizer.apps.probe import Stream, draw_snapshot
 from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
@@ -24,13 +25,17 @@ LONG_I_FRAME_SECONDS = 4
 def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tuple[str, str]]:
     """Yields each finding, as a label and a text, once it is known. Raises at the first failure."""
     address = Address.of_camera(config.camera)
+    if Address.of_picture_stream(config.camera):
+        seconds = max(seconds, LEAST_SECONDS)
     access = Access(config.publish)
     yield "Config", f"valid, for camera {config.camera.name}"
     yield from _check_state_dir(config.state_dir)
     yield from _check_ports([*(each.address for each in access.endpoints), config.metrics.listen])
     yield "Camera", f"{address.label}, watching for {seconds:g} s from its first picture"
-    stream = probe_stream(address, config.camera, seconds)
+    stream, pair = probe_camera(config.camera, seconds)
     yield from _describe_stream(stream)
+    if pair:
+        yield from describe_pair(pair)
     stream.last_frame.hidden = config.picture.hide
     _save_snapshot(draw_snapshot(stream.last_frame, config.select), snapshot)
     yield "Snapshot", str(snapshot)

@@ -1,5 +1,7 @@
 """Watches a camera for a few seconds, to learn what it really sends and what it sees."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
@@ -34,10 +36,18 @@ class Stream:
     warnings: list[str]
 
 
-def probe_stream(address: Address, camera: CameraConfig, seconds: float) -> Stream:
+def probe_stream(
+    address: Address, camera: CameraConfig, seconds: float, on_sample: Callable[[Frame], None] | None = None
+) -> Stream:
+    """With `on_sample`, a file plays as if live."""
+    started = time.monotonic()
+
+    def pace(at: float) -> None:
+        time.sleep(max(0.0, started + at - time.monotonic()))
+
     with Source(address, camera) as source:
         tally = source.tally
-        samples = source.samples()
+        samples = source.samples(pace=pace if on_sample and address.is_file else None)
         first = last = next(samples, None)
         if first is None or last is None:
             raise VideoError(f"{address.label} ended the stream before its first picture")
@@ -46,6 +56,8 @@ def probe_stream(address: Address, camera: CameraConfig, seconds: float) -> Stre
         rises = [(first.media_time, tally.i_frames)] if first.picture.key_frame else []
         i_frames = tally.i_frames
         for last in samples:
+            if on_sample:
+                on_sample(last)
             if tally.i_frames > i_frames:
                 rises.append((last.media_time, i_frames := tally.i_frames))
             if _seconds_between(first, last, address) >= seconds:

@@ -20,15 +20,21 @@ M = TypeVar("M", bound=BaseModel)
 def load_config(path: Path) -> Config:
     """The config of one camera. Paths in it are relative to the file."""
     config = _validate(read_document(path), path, default_name=path.stem)
-    url = config.camera.url
+    urls = {key: getattr(config.camera, key) for key in ("url", "picture_url")}
+    return _with_camera(
+        config, **{key: _located(url, key, path) for key, url in urls.items() if url is not None}
+    )
+
+
+def _located(url: str, key: str, path: Path) -> str:
     if "://" in url:
-        return config
+        return url
     video = path.absolute().parent / os.path.expanduser(url)  # noqa: PTH111  (Path raises)
     if not os.path.exists(video):  # noqa: PTH110  (Path.exists raises for a name that is too long)
         # A URL that lacks its scheme may still hold a password.
         shown = "" if re.search(r"[@=:]", url) else f" ({video})"
-        raise ConfigError(f"{path}: camera.url is neither a file that exists{shown} nor an rtsp:// address")
-    return _with_url(config, str(video))
+        raise ConfigError(f"{path}: camera.{key} is neither a file that exists{shown} nor an rtsp:// address")
+    return str(video)
 
 
 def load_settings(path: Path | None, video: Path | None = None, name: str | None = None) -> Config:
@@ -41,11 +47,12 @@ def load_settings(path: Path | None, video: Path | None = None, name: str | None
         camera["url"] = ""
     stem = name or (video.stem if video else path.stem if path else "")
     name = re.sub(r"[\\\x00-\x1f\x7f\ud800-\udfff]", "_", stem).strip(". ")[:60] or "camera"
-    return _with_url(_validate(document, path or Path("defaults"), default_name=name), str(video or ""))
+    config = _validate(document, path or Path("defaults"), default_name=name)
+    return _with_camera(config, url=str(video or ""), picture_url=None)
 
 
-def _with_url(config: Config, url: str) -> Config:
-    return config.model_copy(update={"camera": config.camera.model_copy(update={"url": url})})
+def _with_camera(config: Config, **changes: str | None) -> Config:
+    return config.model_copy(update={"camera": config.camera.model_copy(update=changes)})
 
 
 def _validate(document: dict[str, Any], path: Path, default_name: str) -> Config:

@@ -32,6 +32,7 @@ class Section(BaseModel):
 
 class CameraConfig(Section):
     url: str = Field(repr=False)
+    picture_url: str | None = Field(None, repr=False)
     name: CameraName = "camera"
     username: str | None = None
     password_file: LocalPath | None = None

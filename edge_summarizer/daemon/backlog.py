@@ -16,9 +16,9 @@ MOST_BYTES = 64 * 2**20
 class Backlog:
     """A queue of samples, bounded in age, number and bytes, for one thread to fill and one to empty."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic, extra_wait_seconds: float = 0) -> None:
         self.dropped = 0
-        self._clock = clock
+        self._clock, self._longest_wait = clock, LONGEST_WAIT_SECONDS + extra_wait_seconds
         self._waiting: list[tuple[float, Frame]] = []
         self._changed = threading.Condition()
 
@@ -43,7 +43,7 @@ class Backlog:
             return self._waiting.pop(0)[1]
 
     def _expire(self) -> None:
-        while len(self._waiting) > 1 and self._clock() - self._waiting[0][0] > LONGEST_WAIT_SECONDS:
+        while len(self._waiting) > 1 and self._clock() - self._waiting[0][0] > self._longest_wait:
             self._drop(0)
 
     def _least_missed(self) -> int:

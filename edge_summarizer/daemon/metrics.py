@@ -1,15 +1,17 @@
 """The Prometheus metrics. docs/metrics.md describes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.pipeline import STAGES, Pipeline
 from edge_summarizer.tuning.metrics import TuningMetrics
+from edge_summarizer.video.picture_stream.finder import Miss
 
 PREFIX = "edge_summarizer_"
 
@@ -33,6 +35,11 @@ SCRAPED = {
     "keyframes_withheld_total": "Pictures that the budget kept from being published",
     "keyframes_unstored_total": "Pictures that could not be stored",
     "keyframes_pruned_total": "Pictures removed by retention",
+    "picture_stream_up": "1 while camera.picture_url is arriving, and shows the watched view",
+    "picture_offset_seconds": "How much later the picture stream arrives than the watched one",
+    "picture_fallbacks_total": "Keyframes that came from the watched stream instead",
+    "picture_crops_total": "Crops of small subjects that came from the picture stream",
+    "picture_received_bytes_total": "Video received from the picture stream",
     "store_damaged_total": "Damaged records and files found in the state folder",
     "store_bytes": "Size of the stored pictures and their index rows",
     "store_failing": "1 while the state folder cannot be written, as on a full disk",
@@ -46,7 +53,10 @@ DELAY_BUCKETS_SECONDS = (1, 2, 3, 4, 5, 6, 8, 10, 15, 30, 60)
 class Metrics(Collector):
     """One camera's registry."""
 
-    def __init__(self, camera: str, reader: Reader, outbox: Outbox) -> None:
+    def __init__(
+        self, camera: str, reader: Reader, outbox: Outbox, picture_reader: PictureReader | None = None
+    ) -> None:
+        self._picture_reader = picture_reader
         self._camera, self._reader, self._outbox = camera, reader, outbox
         self._pipeline: Pipeline | None = None
         self._model_labels: dict[str, str] = {}
@@ -82,6 +92,17 @@ class Metrics(Collector):
         if self._pipeline:
             yield self._family("provider_info", [(self._model_labels, 1)])
             yield self._family("policy_version", [({}, self._pipeline.summarizer.policy.version)])
+        if self._picture_reader:
+            yield from self._picture_stream(self._picture_reader)
+
+    def _picture_stream(self, reader: PictureReader) -> Iterator[Metric]:
+        pictures, offset = reader.pictures, reader.pictures.finder.offset_seconds
+        yield self._family("picture_stream_up", [({}, pictures.is_usable)])
+        yield self._family("picture_offset_seconds", [] if offset is None else [({}, offset)])
+        yield self._family("picture_crops_total", [({}, pictures.crops)])
+        yield self._family("picture_received_bytes_total", [({}, reader.tally.packet_bytes)])
+        misses = [({"cause": miss.name.lower()}, pictures.misses[miss]) for miss in Miss]
+        yield self._family("picture_fallbacks_total", misses)
 
     def _readings(self) -> dict[str, float]:
         reader, store = self._reader, self._outbox.counts
@@ -108,7 +129,7 @@ class Metrics(Collector):
             "cpu_fallback": self._cpu_fallback,
         }
 
-    def _family(self, name: str, samples: list[tuple[dict[str, str], float]]) -> Metric:
+    def _family(self, name: str, samples: Sequence[tuple[dict[str, str], float]]) -> Metric:
         kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
         family = kind(PREFIX + name, SCRAPED[name])
         for labels, value in samples:

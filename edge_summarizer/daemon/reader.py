@@ -2,77 +2,27 @@
 
 import logging
 import math
-import random
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon.backlog import Backlog
+from edge_summarizer.daemon.retries import Backoff, StateLog, with_next_try
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
-from edge_summarizer.video.failures import LoginRefusedError, RedirectLoopError, VideoError
+from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
 from edge_summarizer.video.opening import gpu_decoder
+from edge_summarizer.video.picture_stream.moments import LONGEST_OFFSET_SECONDS, Moments
 from edge_summarizer.video.source import Source, Tally
 from edge_summarizer.video.timeline import Cadence
 
 log = logging.getLogger(__name__)
 
-FIRST_RETRY_SECONDS = 0.5
-LONGEST_RETRY_SECONDS = 10.0
-# A connection that gave pictures for less than this does not shorten the pause.
-WORKING_SESSION_SECONDS = 3.0
-# Recorders lock a host out after a few wrong logins. The first pause is short, since some refuse all
-# logins while they start.
-FIRST_LOGIN_RETRY_SECONDS = 60.0
-LOGIN_RETRY_SECONDS = 600.0
-REPEAT_LOG_SECONDS = 600.0
-MOST_REPEATS = 2
 LEAST_OVERDUE_SECONDS = 2.0
 # Every call into FFmpeg times out well before this, a slow name lookup included.
 HUNG_AFTER_SECONDS = 300.0
-
-
-class Backoff:
-    """How long to pause before each new connection."""
-
-    def __init__(self) -> None:
-        self._seconds, self._login_seconds = FIRST_RETRY_SECONDS, FIRST_LOGIN_RETRY_SECONDS
-
-    def after(self, problem: Exception | None, watched_seconds: float) -> float:
-        if watched_seconds >= WORKING_SESSION_SECONDS:
-            self._seconds = FIRST_RETRY_SECONDS
-        if watched_seconds >= LOGIN_RETRY_SECONDS:
-            self._login_seconds = FIRST_LOGIN_RETRY_SECONDS
-        if isinstance(problem, LoginRefusedError | RedirectLoopError):
-            pause, self._login_seconds = self._login_seconds, LOGIN_RETRY_SECONDS
-            return pause
-        pause, self._seconds = self._seconds, min(2 * self._seconds, LONGEST_RETRY_SECONDS)
-        # Jitter keeps a site's daemons from all calling a restarted recorder at once.
-        return pause * random.uniform(0.5, 1)
-
-
-class StateLog:
-    """Logs the camera's state when it changes. A camera that flaps does not flood the log."""
-
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
-        self._last = ""
-        self._recent: deque[tuple[float, str]] = deque()
-
-    def say(self, level: int, line: str) -> None:
-        """A warning that still holds is said again after a while."""
-        while self._recent and self._clock() - self._recent[0][0] > REPEAT_LOG_SECONDS:
-            self._recent.popleft()
-        repeats = sum(line == said for _, said in self._recent)
-        if repeats >= MOST_REPEATS or (line == self._last and (repeats or level < logging.WARNING)):
-            return
-        log.log(level, "%s", line)
-        self._last = line
-        self._recent.append((self._clock(), line))
 
 
 class Reader:
@@ -86,7 +36,10 @@ class Reader:
         if self.address.is_file:
             with Source(self.address, camera) as source:
                 next(source.samples())
-        self.backlog = Backlog()
+        # For finding a sample in the picture stream. While that one lags, samples wait for it.
+        self.moments = Moments() if camera.picture_url else None
+        self.backlog = Backlog(extra_wait_seconds=LONGEST_OFFSET_SECONDS if self.moments else 0)
+        self.backoff = Backoff()
         self.tally = Tally()
         self.reconnects = 0
         self.connected = False
@@ -153,7 +106,6 @@ class Reader:
         log.info("%s has ended. Its keyframes are served until the daemon is stopped", self.address.label)
 
     def _keep_connecting(self) -> None:
-        backoff = Backoff()
         while True:
             problem = None
             try:
@@ -162,10 +114,9 @@ class Reader:
                 problem = error
             watched_seconds = self._last_sample_at - self._connected_at if self.connected else 0
             self.connected = False
-            pause = backoff.after(problem, watched_seconds)
+            pause = self.backoff.after(problem, watched_seconds)
             if problem:
-                note = f". Next try in {pause / 60:.0f} min, or at a restart" if pause >= 60 else ""
-                self._state_log.say(logging.WARNING, f"Camera down: {problem}{note}")
+                self._state_log.say(logging.WARNING, f"Camera down: {with_next_try(problem, pause)}")
             # Its traceback holds the connection's decoder and pictures.
             del problem
             self._attempted_at = time.monotonic() + pause
@@ -196,4 +147,6 @@ class Reader:
             log.warning("The picture is frozen: it has not changed for a minute. Still watching")
         elif was_frozen and not self._freeze.frozen:
             log.info("The picture is moving again")
+        if self.moments:
+            self.moments.add(frame)
         self.backlog.put(frame)

@@ -11,6 +11,7 @@ from edge_summarizer.backbone.encoder import CPU, Encoder
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.daemon.metrics import Metrics
+from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Keyframe
@@ -19,6 +20,7 @@ from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.summary.steps import Step
 from edge_summarizer.tuning.idle import IdleTuning
+from edge_summarizer.video.address import Address
 from edge_summarizer.video.frame import Frame
 
 log = logging.getLogger(__name__)
@@ -31,13 +33,16 @@ REPEAT_LOG_SECONDS = 600.0
 def run_camera(config: Config) -> None:
     _on_stop_signal(lambda: sys.exit(0))
     reader = Reader(config.camera)
+    second = Address.of_picture_stream(config.camera)
+    picture_reader = PictureReader(second, config.camera, reader) if second else None
     health = Health()
     # The folder and the ports come first, so that a clash is reported before minutes of preparation.
     with health.watching_threads(), Outbox(config) as outbox:
-        metrics = Metrics(config.camera.name, reader, outbox)
+        metrics = Metrics(config.camera.name, reader, outbox, picture_reader)
         with serving(config.metrics.listen, metrics.registry, health):
             with health.starting(lambda: outbox.report(camera_up=False, frozen=False, activity=False)):
-                service = Service(config, load_encoder(config.model), reader, outbox, metrics, health)
+                encoder = load_encoder(config.model)
+                service = Service(config, encoder, reader, outbox, metrics, health, picture_reader)
                 _on_stop_signal(service.stop)
             service.run()
 
@@ -59,9 +64,12 @@ class Service:
         outbox: Outbox,
         metrics: Metrics,
         health: Health,
+        picture_reader: PictureReader | None = None,
     ) -> None:
         self._reader, self._outbox, self._metrics, self._health = reader, outbox, metrics, health
-        self._pipeline = Pipeline(config, encoder, self._publish, outbox.announce)
+        self._readers: list[Reader | PictureReader] = [reader, picture_reader] if picture_reader else [reader]
+        pictures = picture_reader.pictures if picture_reader else None
+        self._pipeline = Pipeline(config, encoder, self._publish, outbox.announce, pictures)
         self._tuning = IdleTuning(config, encoder.identity, metrics.tuning)
         self._stopping = False
         self._unflushed = False
@@ -88,18 +96,21 @@ class Service:
 
     def run(self) -> None:
         self._tuning.tick(self._pipeline.summarizer, time.monotonic())
-        self._reader.start()
+        for reader in self._readers:
+            reader.start()
         try:
-            while not self._stopping and not self._reader.crash:
+            while not self._stopping and not any(reader.crash for reader in self._readers):
                 self._turn()
             notify("STOPPING=1")
             self._note(self._pipeline.flush(is_end=True))
             self._outbox.report(camera_up=False, frozen=False, activity=False)
         finally:
             self._tuning.close()
-            self._reader.stop()
-        if self._reader.crash:
-            raise self._reader.crash
+            for reader in self._readers:
+                reader.stop()
+        for reader in self._readers:
+            if reader.crash:
+                raise reader.crash
         log.info("Stopped")
 
     def _turn(self) -> None:

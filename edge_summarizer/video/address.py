@@ -36,22 +36,38 @@ class Address:
 
     @classmethod
     def of_camera(cls, camera: CameraConfig) -> "Address":
-        url = _URL.fullmatch(camera.url)
+        return cls._checked(camera, camera.url, "camera.url")
+
+    @classmethod
+    def of_picture_stream(cls, camera: CameraConfig) -> "Address | None":
+        """With the login of camera.url, unless it holds one of its own."""
+        if not camera.picture_url:
+            return None
+        watched = _URL.fullmatch(camera.url)
+        shared = watched["authority"].rpartition("@")[0] if watched else ""
+        return cls._checked(camera, camera.picture_url, "camera.picture_url", shared)
+
+    @classmethod
+    def _checked(cls, camera: CameraConfig, text: str, key: str, shared_login: str = "") -> "Address":
+        url = _URL.fullmatch(text)
         if url is None:
-            return cls.of_file(Path(camera.url))
+            return cls.of_file(Path(text))
         scheme, authority, rest = url["scheme"].lower(), url["authority"], url["rest"]
         if scheme not in DEFAULT_PORTS:
-            raise ConfigError(f"camera.url must be a file or start with {'://, '.join(DEFAULT_PORTS)}://")
+            raise ConfigError(f"{key} must be a file or start with {'://, '.join(DEFAULT_PORTS)}://")
         if _may_be_cut_password(authority, rest):
             raise ConfigError(
-                "camera.url seems to hold a password with /, ? or # in it. "
+                f"{key} seems to hold a password with /, ? or # in it. "
                 "Move it to camera.password_file, or write an @ that belongs to the path as %40"
             )
         login_in_url, _, host = authority.rpartition("@")
         if not _is_host(host):
             raise ConfigError(
-                "camera.url has no valid host and port. It looks like rtsp://192.0.2.10:554/stream1"
+                f"{key} has no valid host and port. It looks like rtsp://192.0.2.10:554/stream1"
             )
+        # The same user's name alone is no login of its own.
+        if login_in_url in ("", shared_login.partition(":")[0]):
+            login_in_url = shared_login
         return cls(f"{scheme}://{_login(camera, login_in_url)}{host}{rest}", f"{scheme}://{host}", False)
 
     @property

@@ -7,14 +7,14 @@ packet numbers, and the decoders report what they concealed or could not find.
 import logging
 import re
 from collections.abc import Iterable
-from typing import Any, Self, cast
+from typing import Self
 
 import av
 import av.logging
 import numpy as np
 
 from edge_summarizer.arrays import Pixels
-from edge_summarizer.video.frame import scaled
+from edge_summarizer.video.scaling import scaled
 
 LogLine = tuple[int, str, str]
 
@@ -26,7 +26,6 @@ DECODER_COMPLAINTS = re.compile(
     r"|error y=|^overread "  # MJPEG
 )
 
-JPEG_PADDING_BYTES = 1024
 COMPARED_SIZE = (320, 180)
 VISIBLE_GREY_LEVELS = 12
 # A camera that numbers its packets wrongly shows a gap in frame after frame that decodes without complaint.
@@ -52,16 +51,6 @@ def mentions(pattern: re.Pattern[str], lines: Iterable[LogLine]) -> bool:
 
 def matches(pattern: re.Pattern[str], lines: Iterable[LogLine]) -> list[re.Match[str]]:
     return [match for _, _, text in lines if (match := pattern.search(text))]
-
-
-def padded_jpeg(packet: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
-    """Zeros stand in for the last few bytes, which some cameras leave off every picture.
-
-    They fill a few blocks in the bottom right corner. A picture that lacks more still ends early.
-    """
-    padded: Any = av.Packet(bytes(packet).rstrip(b"\0").removesuffix(b"\xff\xd9") + bytes(JPEG_PADDING_BYTES))
-    padded.stream, padded.pts, padded.dts = packet.stream, packet.pts, packet.dts
-    return cast("av.Packet[av.VideoStream]", padded)
 
 
 class ComplaintAlarm(logging.Handler):
@@ -101,6 +90,12 @@ class DamageGuard:
     @property
     def needs_i_frame(self) -> bool:
         return self.damaged and not self._whole_refreshes
+
+    def for_another_decoder(self) -> "DamageGuard":
+        """A fresh one that still knows whether this camera's packet numbers mean anything."""
+        guard = DamageGuard()
+        guard._unconfirmed_gaps = self._unconfirmed_gaps
+        return guard
 
     def note_lost_packets(self) -> None:
         # The parser runs one frame behind the network, so the hole is in one of the next two.

@@ -1,24 +1,19 @@
 """A decoded picture that is converted only when someone asks for its pixels."""
 
-import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple
 
 import av
 import cv2
 import numpy as np
-from av.video.plane import VideoPlane
-from av.video.reformatter import Interpolation, VideoReformatter
 
 from edge_summarizer.arrays import Pixels
 from edge_summarizer.config.schema import PictureConfig
 from edge_summarizer.samples import Box, Polygon
-
-# With this much left for the scaler to do, halving first hardly changes its result.
-LEAST_RATIO_TO_HALVE = 4
+from edge_summarizer.video.gops import Place
+from edge_summarizer.video.scaling import scaled
 
 
 class Jpeg(NamedTuple):
@@ -41,7 +36,10 @@ class Frame:
     pixel_aspect: float = 1.0
     hidden: Sequence[Polygon] = ()
     """Black in all pixels that it gives out."""
-    _only_jpeg: Jpeg | None = field(default=None, init=False, repr=False)
+    place: Place | None = None
+    """Where it can be decoded again."""
+    closer: "Callable[[Frame, Box, int], Pixels | None] | None" = None
+    """Offers a crop from a larger picture of the same moment."""
 
     @property
     def width(self) -> int:
@@ -55,14 +53,15 @@ class Frame:
     def size_bytes(self) -> int:
         return sum(plane.buffer_size for plane in self.picture.planes)
 
-    @property
-    def is_whole(self) -> bool:
-        return self._only_jpeg is None
-
     def rgb(self, width: int, height: int) -> Pixels:
         return self._upright(width, height, "rgb24")
 
+    def grey(self, width: int, height: int) -> Pixels:
+        return self._upright(width, height, "gray")
+
     def crop(self, box: Box, side: int) -> Pixels:
+        if self.closer and (sharper := self.closer(self, box, side)) is not None:
+            return sharper
         # No more of the frame's detail is converted than the crop can hold.
         spare = min(box.width * self.width, box.height * self.height) / side
         shrink = 1 << max(0, int(spare).bit_length() - 1)
@@ -74,19 +73,12 @@ class Frame:
         return np.asarray(cv2.resize(part, (side, side), interpolation=method), np.uint8)
 
     def jpeg(self, settings: PictureConfig) -> Jpeg:
-        if self._only_jpeg:
-            return self._only_jpeg
         longest = max(self.width, self.height)
         scale = min(settings.max_side or longest, longest) / longest
         width, height = max(1, round(self.width * scale)), max(1, round(self.height * scale))
         pixels = self._upright(width, height, "bgr24")
         _, data = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, settings.jpeg_quality])
         return Jpeg(data.tobytes(), width, height)
-
-    def keep_only_jpeg(self, settings: PictureConfig) -> None:
-        """Frees the picture. Only `jpeg` and the times can be asked for afterwards."""
-        self._only_jpeg = self.jpeg(settings)
-        del self.picture
 
     def _upright(self, width: int, height: int, pixel_format: str) -> Pixels:
         if self.clockwise_degrees % 180:
@@ -109,37 +101,6 @@ class Frame:
         return (height, width) if self.clockwise_degrees % 180 else (width, height)
 
 
-def scaled(picture: av.VideoFrame, width: int, height: int, pixel_format: str) -> Pixels:
-    """The scaler takes range and colour matrix from the picture's tags."""
-    while _can_halve(picture) and min(picture.width / width, picture.height / height) >= LEAST_RATIO_TO_HALVE:
-        picture = _halved(picture)
-    scaler = _scaler(threading.get_ident(), width, height, pixel_format)
-    result = scaler.reformat(
-        picture, width, height, pixel_format, interpolation=Interpolation.AREA, threads=1
-    )
-    return np.asarray(result.to_ndarray(), np.uint8)
-
-
-def plane_bytes(plane: VideoPlane) -> Pixels:
-    """A view, without the padding at the end of each row."""
-    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
-
-
-def _can_halve(picture: av.VideoFrame) -> bool:
-    return picture.format.name in ("yuv420p", "yuvj420p") and picture.width % 4 == picture.height % 4 == 0
-
-
-def _halved(picture: av.VideoFrame) -> av.VideoFrame:
-    """OpenCV averages squares of four several times as fast as FFmpeg's scaler reads them."""
-    half = av.VideoFrame(picture.width // 2, picture.height // 2, picture.format.name)
-    half.colorspace, half.color_range = picture.colorspace, picture.color_range
-    for large, small in zip(picture.planes, half.planes, strict=True):
-        size = small.width, small.height
-        cv2.resize(plane_bytes(large), size, plane_bytes(small), interpolation=cv2.INTER_AREA)
-    return half
-
-
-@lru_cache(maxsize=8)
-def _scaler(thread: int, width: int, height: int, pixel_format: str) -> VideoReformatter:
-    """Setting a scaler up costs more than using it, and one cannot be shared between threads."""
-    return VideoReformatter()
+def believable_aspect(stated: float) -> float:
+    """A stream that claims more than this is wrong, and would make enormous pictures."""
+    return stated if 0.25 <= stated <= 4 else 1.0

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_summarizer.video.frame import Frame, plane_bytes
+from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.scaling import plane_bytes
 
 FROZEN_AFTER_SECONDS = 60.0
 LOOK_EVERY_SECONDS = 1.0

@@ -19,6 +19,7 @@ from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.errors import ConfigError
 from edge_summarizer.video import damage, failures, tls
 from edge_summarizer.video.address import Address
+from edge_summarizer.video.decoding import MAX_PIXELS
 from edge_summarizer.video.failures import LoginRefusedError, VideoError, explain, explain_status
 from edge_summarizer.video.http_camera import HttpCamera
 from edge_summarizer.video.timeline import Cadence
@@ -32,8 +33,6 @@ READ_TIMEOUT_SECONDS = 4.5
 MANY_PACKETS = 5
 # Before version 9, FFmpeg answers a Digest challenge only by MD5.
 KNOWS_ONLY_MD5 = av.library_versions["libavformat"] < (63,)
-# 8K, with the rows that codecs pad it with.
-MAX_PIXELS = 8192 * 4352
 # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. 19 never does, and lacks the argument.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 NVIDIA_DECODER = "libnvcuvid.so.1"

@@ -1,22 +1,65 @@
 """Bounds the memory of the samples that wait for the summarizer's decision."""
 
+import logging
+import zlib
 from collections.abc import Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import av
 
 from edge_summarizer.config.schema import PictureConfig
-from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.frame import Frame, Jpeg
+from edge_summarizer.video.gops import Replayer
+from edge_summarizer.video.scaling import plane_bytes, quartered
+
+log = logging.getLogger(__name__)
 
 WHOLE_BYTES = 12 * 2**20
+USUALLY_WAITING = 25
 # Most of what stirs proves to be nothing within this many samples, and is not worth a JPEG.
 LEAST_WHOLE_SAMPLES = 5
 
 
-def shelve(waiting: Sequence[Frame], settings: PictureConfig) -> None:
-    """Five seconds of 1080p samples take 75 MB. All but a few wait as the JPEG that they may become.
+class Shelf:
+    """Five seconds of 1080p samples take 75 MB. They wait as packets, and only a pick is decoded again.
 
-    The summarizer must be done with their pixels.
+    One that lies too far from an I-frame waits as the JPEG that it may become.
     """
-    whole = sorted((frame for frame in waiting if frame.is_whole), key=lambda frame: frame.time)
-    room = max(LEAST_WHOLE_SAMPLES, WHOLE_BYTES // whole[0].size_bytes) if whole else 0
-    # The newest, since the older ones will make room sooner.
-    for frame in whole[room:]:
-        frame.keep_only_jpeg(settings)
+
+    def __init__(self, settings: PictureConfig) -> None:
+        self._settings = settings
+        self._replayer = Replayer()
+        self._trusts_packets = True
+        self._jpegs: WeakKeyDictionary[Frame, Jpeg] = WeakKeyDictionary()
+        self._checksums: WeakKeyDictionary[Frame, int] = WeakKeyDictionary()
+
+    def tidy(self, waiting: Sequence[Frame]) -> None:
+        """The summarizer must be done with their pixels."""
+        # Picks come in order, so the decoder is of use only while a later one of its group may follow.
+        if not any(frame.place and self._replayer.is_on_the_way(frame.place) for frame in waiting):
+            self._replayer.rest()
+        whole = [frame for frame in waiting if frame not in self._jpegs and frame not in self._checksums]
+        for rank, frame in enumerate(sorted(whole, key=lambda frame: frame.time)):
+            room = WHOLE_BYTES // frame.size_bytes
+            if frame.place and self._trusts_packets and room < USUALLY_WAITING:
+                self._checksums[frame] = _checksum(frame.picture)
+                # In case the packets fail.
+                frame.picture = quartered(frame.picture)
+            # The newest, since the older ones will make room sooner.
+            elif rank >= max(room, LEAST_WHOLE_SAMPLES):
+                self._jpegs[frame] = frame.jpeg(self._settings)
+                del frame.picture
+
+    def jpeg(self, frame: Frame) -> Jpeg:
+        if frame.place and frame in self._checksums:
+            picture = self._replayer.picture(frame.place)
+            if picture and _checksum(picture) == self._checksums[frame]:
+                return replace(frame, picture=picture).jpeg(self._settings)
+            log.warning("A keyframe goes out small, as its packets did not give the same picture twice")
+            self._trusts_packets = False
+        return self._jpegs.get(frame) or frame.jpeg(self._settings)
+
+
+def _checksum(picture: av.VideoFrame) -> int:
+    return zlib.crc32(plane_bytes(picture.planes[0])[::8].tobytes())

@@ -11,16 +11,17 @@ from pathlib import Path
 from typing import Self
 
 import av
-import av.logging
 from av.codec.context import ThreadType
 from av.stream import Discard, Disposition
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.video import damage
 from edge_summarizer.video.address import Address
+from edge_summarizer.video.decoding import MAX_PIXELS, decode
 from edge_summarizer.video.failures import VideoError, mislabelled
-from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.opening import MANY_PACKETS, MAX_PIXELS, Input, NumbersSteppedBackError
+from edge_summarizer.video.frame import Frame, believable_aspect
+from edge_summarizer.video.gops import GopCutter, Place, Places
+from edge_summarizer.video.opening import MANY_PACKETS, Arrival, Input, NumbersSteppedBackError
 from edge_summarizer.video.timeline import Sampler, Timeline
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,8 @@ NO_PICTURE_PATIENCE_SECONDS = 130.0
 NO_PICTURE_PATIENCE_FRAMES = 250
 SAY_WAITING_AFTER_SECONDS = 5.0
 FASTEST_CAMERA_FPS = 61
+# Farther from its I-frame, decoding a picture again costs more than making JPEGs of all that wait.
+MOST_PACKETS_TO_REPEAT = 60
 # How H.265's parameter sets, slices and RTP fragments begin. No camera's H.264 does.
 H265_UNIT = re.compile(rb"\x00+\x01[\x02\x40\x60\x62]\x01")
 TOO_LARGE = re.compile(r"Picture size \d+x\d+ (exceeds|is invalid)")
@@ -82,6 +85,9 @@ class Source:
         self._decoder = self._stream.codec_context
         self._decoder.thread_count, self._decoder.thread_type = threads, ThreadType.FRAME
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
+        # A GPU's pictures are laid out differently from those that the CPU would decode again.
+        most_packets = MOST_PACKETS_TO_REPEAT if camera.decoder == "cpu" else 0
+        self._places = Places(GopCutter(self._decoder, most_packets))
         self.codec: str = self._decoder.name
         self.duration_seconds = self._container.duration / av.time_base if self._container.duration else None
         self._forced_fps = camera.fps if address.is_file else None
@@ -134,7 +140,7 @@ class Source:
         """The length of a file that states none. This reads it to its end, and decodes nothing."""
         frames = 0
         with suppress(VideoError):
-            for packet in self._packets():
+            for packet, _ in self._packets():
                 frames += packet.size > 0
         return frames / (self._forced_fps or self._stated_fps)
 
@@ -158,6 +164,7 @@ class Source:
         timeline = Timeline(1 / (self._forced_fps or self._stated_fps))
         sampler = Sampler()
         for picture, clean in self._pictures():
+            place = self._places.of(picture)
             media_time = timeline.place(self._stamp(picture), time.monotonic() if live else None)
             if not (clean and sampler.takes(media_time)):
                 continue
@@ -177,15 +184,37 @@ class Source:
                 captured_monotonic=time.monotonic() - lag,
                 clockwise_degrees=self._clockwise_degrees(picture),
                 pixel_aspect=self._pixel_aspect(),
+                place=place,
             )
         if not live and not self.tally.sampled:
             raise VideoError(f"{self.address.label} holds no video that can be decoded")
+
+    def undecoded(
+        self, most_packets: int, pace: Callable[[float], object]
+    ) -> Iterator[tuple[float, Place | None]]:
+        """In place of `samples`: when each packet's picture was due, on the monotonic clock, and its place.
+
+        It has none beyond `most_packets` from its I-frame. A file is played by `pace`.
+        """
+        cutter, timeline = GopCutter(self._decoder, most_packets), Timeline(1 / self._stated_fps)
+        for packet, follows_loss in self._packets():
+            if not packet.size:
+                continue
+            self._count(packet)
+            if self.address.is_file:
+                pace(timeline.place(self._stamp(packet)))
+            else:
+                timeline.place(self._stamp(packet), time.monotonic())
+            moment = time.monotonic() - timeline.lag_seconds - timeline.reordered_seconds
+            yield moment, cutter.add(packet, follows_loss)
 
     def _pictures(self) -> Iterator[tuple[av.VideoFrame, bool]]:
         """Every decoded picture, and whether it is clean."""
         last_clean_at, packets_without_picture = time.monotonic(), 0
         says_waiting = not self.address.is_file
-        for packet in self._packets():
+        for packet, follows_loss in self._packets():
+            if follows_loss:
+                self._guard.note_lost_packets()
             pictures = self._decode(packet)
             packets_without_picture += 1
             if self._guard.damaged and not pictures:
@@ -207,21 +236,17 @@ class Source:
                     says_waiting = False
             self._check_patience(waited, packets_without_picture)
 
-    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+    def _packets(self) -> Iterator[Arrival]:
         try:
-            for packet, follows_loss in self._input.packets(self._stream):
-                if follows_loss:
-                    self._guard.note_lost_packets()
-                yield packet
+            yield from self._input.packets(self._stream)
         except NumbersSteppedBackError:
             self.tally.steps_back += 1
             raise
 
     def _decode(self, packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame]:
         started = time.thread_time()
-        pictures, complained, lines = self._try_decoding(packet)
-        if complained and self.codec == "mjpeg" and packet.size:
-            pictures, complained, lines = self._try_decoding(damage.padded_jpeg(packet))
+        self._places.note_packet(packet)
+        pictures, complained, lines = decode(self._decoder, packet)
         # Later in the stream, a size like that is more likely damage.
         if not self._guard.seen_a_picture and (
             self._decoder.width * self._decoder.height > MAX_PIXELS or damage.mentions(TOO_LARGE, lines)
@@ -232,23 +257,17 @@ class Source:
             complained=complained,
             reorder_depth=self._decoder.reorder_depth,
         )
+        if self._guard.damaged:
+            self._places.note_damage()
+        self._count(packet)
+        self.tally.decode_seconds += time.thread_time() - started
+        return pictures
+
+    def _count(self, packet: "av.Packet[av.VideoStream]") -> None:
         self.tally.packets += 1
         self.tally.packet_bytes += packet.size
         self.tally.i_frames += packet.is_keyframe
         self.tally.last_packet_at = time.monotonic()
-        self.tally.decode_seconds += time.thread_time() - started
-        return pictures
-
-    def _try_decoding(
-        self, packet: "av.Packet[av.VideoStream]"
-    ) -> tuple[list[av.VideoFrame], bool, list[damage.LogLine]]:
-        """The pictures, whether the decoder complained, and all that it logged."""
-        with av.logging.Capture() as lines:
-            try:
-                pictures = self._decoder.decode(packet)
-            except av.FFmpegError:
-                return [], True, lines
-        return pictures, damage.mentions(damage.DECODER_COMPLAINTS, lines), lines
 
     def _check_codec(self, packet: "av.Packet[av.VideoStream]") -> None:
         self._h265_packets += self.codec == "h264" and bool(H265_UNIT.match(bytes(packet)))
@@ -267,7 +286,7 @@ class Source:
                 "Turn the camera's stream encryption off, or shorten its I-frame interval"
             )
 
-    def _stamp(self, picture: av.VideoFrame) -> float | None:
+    def _stamp(self, picture: "av.VideoFrame | av.Packet[av.VideoStream]") -> float | None:
         time_base, container = self._stream.time_base, self._container.format.name
         # MJPEG over HTTP has no timestamps, and FFmpeg makes some up at 25 fps.
         if self._forced_fps or (container == "mpjpeg" and not self.address.is_file):
@@ -286,8 +305,7 @@ class Source:
     def _pixel_aspect(self) -> float:
         in_container = self._stream.sample_aspect_ratio if self.address.is_file else None
         stated = float(in_container or self._decoder.sample_aspect_ratio or 1)
-        # A stream that claims more than this is wrong, and would make enormous pictures.
-        return self.camera.pixel_aspect or (stated if 0.25 <= stated <= 4 else 1.0)
+        return self.camera.pixel_aspect or believable_aspect(stated)
 
     def _recording_start(self) -> datetime:
         """What the file says, or else the time of its last change less its length."""

@@ -30,6 +30,8 @@ class Timeline:
         self.frame_seconds = frame_seconds
         # How much later than usual the newest frame arrived, as it does after a hiccup of the link.
         self.lag_seconds = 0.0
+        # How far the newest frame belongs before the one that came ahead of it, as a B-frame's packet does.
+        self.reordered_seconds = 0.0
         self._time: float | None = None
         self._stamp: float | None = None
         self._offset: float | None = None
@@ -46,7 +48,9 @@ class Timeline:
             time = 0.0
             self._offset = None if stamp is None else -stamp
         else:
-            time = max(self._propose(self._time, stamp, waited), self._time + SMALLEST_STEP_SECONDS)
+            proposed = self._propose(self._time, stamp, waited)
+            time = max(proposed, self._time + SMALLEST_STEP_SECONDS)
+            self.reordered_seconds = time - proposed
             if waited is not None:
                 self._follow_lag(waited, time - self._time)
         if stamp is not None:

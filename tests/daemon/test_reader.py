@@ -8,7 +8,8 @@ import pytest
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon import reader as reader_module
-from edge_summarizer.daemon.reader import Backoff, Reader, StateLog
+from edge_summarizer.daemon.reader import Reader
+from edge_summarizer.daemon.retries import Backoff, StateLog
 from edge_summarizer.video import timeline
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError, RedirectLoopError, VideoError

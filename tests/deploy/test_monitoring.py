@@ -14,7 +14,8 @@ PROMETHEUS = DEPLOY / "prometheus"
 def test_every_metric_in_the_alerts_and_the_dashboard_is_served(tmp_path, block_clip, model_config):
     text = (PROMETHEUS / "alerts.yml").read_text() + (DEPLOY / "grafana/dashboard.json").read_text()
     named = set(re.findall(r"\b(?:edge_summarizer|process)_\w+", text))
-    config = write_config(tmp_path, {"url": str(block_clip)}, model_config, finetune={"enabled": True})
+    camera = dict.fromkeys(["url", "picture_url"], str(block_clip))
+    config = write_config(tmp_path, camera, model_config, finetune={"enabled": True})
     with Daemon(config) as daemon:
         daemon.wait_for(lambda: daemon.metric("keyframes_total"))
         served = {sample.name for sample in daemon.samples()}

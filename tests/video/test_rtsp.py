@@ -11,7 +11,7 @@ import pytest
 
 from edge_summarizer.video import source as source_module
 from edge_summarizer.video.failures import VideoError
-from edge_summarizer.video.frame import scaled
+from edge_summarizer.video.scaling import scaled
 from tests.support.cameras import connect, failure, take
 from tests.support.clips import sliding_block, write_clip
 from tests.support.relay import Relay

@@ -8,8 +8,11 @@ from av.video.reformatter import Interpolation
 
 from edge_summarizer.config.schema import PictureConfig
 from edge_summarizer.samples import Box
-from edge_summarizer.video.frame import Frame, scaled
-from edge_summarizer.video.shelf import LEAST_WHOLE_SAMPLES, shelve
+from edge_summarizer.video.files import read_samples
+from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.scaling import scaled
+from edge_summarizer.video.shelf import LEAST_WHOLE_SAMPLES, Shelf
+from tests.support.clips import sliding_block, write_clip
 
 SETTINGS = PictureConfig(max_side=480, jpeg_quality=70)
 
@@ -20,30 +23,64 @@ def numbered(number, size=(1920, 1080)):
     return Frame(picture, number / 5, number / 5, None, 0, clockwise_degrees=90)
 
 
-def wait_in_line(length, count, size=(1920, 1080)):
+def wait_in_line(shelf, frames, length):
     """Yields the samples that a summarizer holds, after each new one."""
     waiting = deque(maxlen=length)
-    for number in range(count):
-        frame = numbered(number, size)
-        shelve(waiting, SETTINGS)
+    for frame in frames:
+        shelf.tidy(waiting)
         waiting.append(frame)
         yield waiting
 
 
-def count_whole(frames):
-    return sum(frame.is_whole for frame in frames)
+def count_whole(frames, width=1920):
+    return sum(hasattr(frame, "picture") and frame.picture.width == width for frame in frames)
 
 
-def test_few_waiting_samples_stay_decoded_and_every_jpeg_is_the_same():
-    for waiting in wait_in_line(length=12, count=20):
+def test_without_packets_few_waiting_samples_stay_decoded_and_every_jpeg_is_the_same():
+    shelf = Shelf(SETTINGS)
+    for waiting in wait_in_line(shelf, map(numbered, range(20)), length=12):
         assert count_whole(waiting) <= LEAST_WHOLE_SAMPLES + 1
         assert waiting[-1].rgb(18, 32).shape == (32, 18, 3)
-    assert [frame.jpeg(SETTINGS) for frame in waiting] == [numbered(n).jpeg(SETTINGS) for n in range(8, 20)]
+    assert [shelf.jpeg(frame) for frame in waiting] == [numbered(n).jpeg(SETTINGS) for n in range(8, 20)]
 
 
 @pytest.mark.parametrize(("length", "size"), [(LEAST_WHOLE_SAMPLES, (1920, 1080)), (24, (640, 360))])
 def test_no_jpeg_is_made_for_a_short_wait_or_small_pictures(length, size):
-    assert all(count_whole(waiting) == len(waiting) for waiting in wait_in_line(length, length + 6, size))
+    frames = (numbered(number, size) for number in range(length + 6))
+    for waiting in wait_in_line(Shelf(SETTINGS), frames, length):
+        assert count_whole(waiting, size[0]) == len(waiting)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "as_packets"),
+    [
+        ("plain.mp4", {}, 20),
+        ("b-frames.mkv", {"params": ":bframes=3"}, 20),
+        ("plain.ts", {"codec": "libx265"}, 20),
+        ("jpegs.avi", {"codec": "mjpeg"}, 20),
+        ("open.mp4", {"codec": "libx265", "params": ":bframes=3:open-gop=1"}, 10),
+        ("refresh.mp4", {"params": ":intra-refresh=1"}, 5),
+        ("raw.h264", {}, 0),
+    ],
+)
+def test_a_sample_that_waited_as_packets_gives_the_same_jpeg(name, encoding, as_packets, tmp_path, logged):
+    clip = write_clip(tmp_path / name, sliding_block(4, size=(960, 540)), **encoding)
+    frames, shelf = list(read_samples(clip)), Shelf(SETTINGS)
+    expected = [frame.jpeg(SETTINGS) for frame in frames]
+    shelf.tidy(frames)
+    assert count_whole(frames, 240) >= as_packets
+    assert [shelf.jpeg(frame) for frame in frames] == expected
+    assert shelf.jpeg(frames[2]) == expected[2] and "small" not in str(logged())
+
+
+def test_packets_that_fail_cost_only_size_and_are_not_trusted_again(tmp_path, logged):
+    frames = list(read_samples(write_clip(tmp_path / "clip.mp4", sliding_block(2, size=(960, 540)))))
+    shelf = Shelf(PictureConfig())
+    shelf.tidy(frames[:2])
+    frames[1].place.gop.packets[1] = b"rot"
+    assert shelf.jpeg(frames[1]).width == 240 and "goes out small" in str(logged())
+    shelf.tidy(frames[2:])
+    assert {shelf.jpeg(frame).width for frame in frames[2:]} == {960}
 
 
 @pytest.mark.parametrize("size", [(1920, 1080), (1924, 1084), (1282, 722), (3840, 2160)])

@@ -9,6 +9,7 @@ from edge_summarizer.cli.options import model_options
 @click.command()
 @click.argument("name")
 @click.argument("url")
+@click.argument("picture_url", required=False)
 @click.option("--username", metavar="USER", help="The camera's, unless the URL has it.")
 @click.option("--fingerprint", metavar="SHA256", help="Of the camera's certificate, if it made its own.")
 @model_options("backbone")
@@ -18,6 +19,7 @@ def add(name: str, url: str, folder: Path, targets: Path | None, **options: str 
     """Probe a new camera, and write NAME.yaml, NAME.password and a Prometheus target.
 
     A URL is like rtsp://viewer@192.0.2.10/stream1. The password is asked for, or read from a pipe.
+    With two, URL is the small stream that is watched, and keyframes come from PICTURE_URL.
     """
     from edge_summarizer.apps.add import NewCamera, add_camera
 

@@ -1,0 +1,74 @@
+"""The thread that keeps the picture stream's packets, and connects again for ever."""
+
+import logging
+import threading
+import time
+
+from edge_summarizer.config.schema import CameraConfig
+from edge_summarizer.daemon.reader import Reader
+from edge_summarizer.daemon.retries import Backoff, StateLog, with_next_try
+from edge_summarizer.errors import UserError
+from edge_summarizer.video.address import Address
+from edge_summarizer.video.failures import LoginRefusedError, VideoError
+from edge_summarizer.video.picture_stream.pictures import PictureStream
+from edge_summarizer.video.picture_stream.tape import open_picture_stream
+from edge_summarizer.video.source import Tally
+
+POLL_SECONDS = 0.1
+
+
+class PictureReader:
+    """Its failures cost keyframes their size, and nothing else."""
+
+    def __init__(self, address: Address, camera: CameraConfig, watched: Reader) -> None:
+        assert watched.moments
+        self.pictures = PictureStream(watched.moments)
+        self.tally = Tally()
+        self.crash: Exception | None = None
+        self._address, self._camera, self._watched = address, camera, watched
+        self._backoff, self._state_log = Backoff(), StateLog()
+        self._stopping = threading.Event()
+        # A daemon thread, since a read that is waiting on the network cannot be interrupted.
+        self._thread = threading.Thread(target=self._run, name="picture reader", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join(0.3)
+
+    def _run(self) -> None:
+        try:
+            while self._wait_for_the_watched_stream():
+                if self._stopping.wait(self._connect()) or self._address.is_file:
+                    return
+        except Exception as error:
+            self.crash = error
+
+    def _wait_for_the_watched_stream(self) -> bool:
+        """It goes first: it proves the login, and gets the place if the camera serves only one viewer."""
+        sampled = self._watched.tally.sampled
+        while self._watched.tally.sampled == sampled:
+            if self._stopping.wait(POLL_SECONDS):
+                return False
+        return True
+
+    def _connect(self) -> float:
+        """Returns the pause before the next try."""
+        tape, started = self.pictures.tape, time.monotonic()
+        try:
+            with open_picture_stream(self._address, self._camera, self.tally) as source:
+                self._state_log.say(logging.INFO, f"Pictures come from {self._address.label}: {source.codec}")
+                tape.record(source, self._stopping)
+            if self._stopping.is_set():
+                return 0
+            raise VideoError(f"{self._address.label} ended the stream")
+        except UserError as problem:
+            tape.has_failed = True
+            pause = self._backoff.after(problem, tape.newest_moment - started)
+            if isinstance(problem, LoginRefusedError):
+                pause = self._watched.backoff.after_other_streams_refusal()
+            line = f"Picture stream down, so keyframes are small: {with_next_try(problem, pause)}"
+            self._state_log.say(logging.WARNING, line)
+            return pause

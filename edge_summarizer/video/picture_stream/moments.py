@@ -1,0 +1,89 @@
+"""Telling which moment of the watched stream a picture shows."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
+from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.picture_stream.fit import SIZE, slices
+from edge_summarizer.video.picture_stream.tape import KEPT_SECONDS
+
+LONGEST_OFFSET_SECONDS = 3.0
+CODEC_NOISE_LEVELS = 5
+# In grey levels, summed over the pixels. A few faint ones make as much.
+SLIGHT_MISMATCH = 80.0
+# What an I-frame changes in a still view, and what a small subject's step does.
+WHOLE_VIEW_NOISE, CLEAR_MISMATCH = 2000.0, 600.0
+# A picture may differ from its sample by this share of what the next sample does, or of what any does.
+OF_NEIGHBOUR, OF_FARTHEST = 0.6, 0.2
+# A match gives the offset only if all samples that are farther from it than this fit far worse.
+NEAR_SECONDS = 0.5
+FAR_WORSE = 2.0
+
+
+class Thumbnail(NamedTuple):
+    moment: float
+    grey: Pixels
+
+    @classmethod
+    def of(cls, frame: Frame) -> "Thumbnail":
+        blurred = cv2.GaussianBlur(frame.grey(*SIZE), (3, 3), 0)
+        return cls(frame.captured_monotonic, np.asarray(blurred, np.uint8))
+
+
+class Moments:
+    """Small copies of the watched stream's recent samples. One thread adds them, and another reads."""
+
+    def __init__(self) -> None:
+        self._thumbnails: deque[Thumbnail] = deque(maxlen=round(KEPT_SECONDS * SAMPLES_PER_SECOND))
+        self.aspect, self.pixels = 1.0, 0
+
+    def add(self, frame: Frame) -> None:
+        self.aspect, self.pixels = frame.width / frame.height, frame.width * frame.height
+        self._thumbnails.append(Thumbnail.of(frame))
+
+    def around(self, moment: float) -> list[Thumbnail]:
+        return [
+            each for each in self._thumbnails.copy() if abs(each.moment - moment) <= LONGEST_OFFSET_SECONDS
+        ]
+
+
+def mismatches(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> Floats:
+    """How much worse each fits than the best does at each pixel.
+
+    What no sample explains counts against none: a caption of one stream, or the sharper edges.
+    """
+    part = slices(within)
+    differences = np.stack([cv2.absdiff(grey[part], each.grey[part]) for each in thumbnails])
+    allowed = cv2.add(differences.min(axis=0), np.full_like(differences[0], CODEC_NOISE_LEVELS))
+    return np.array([cv2.sumElems(cv2.subtract(each, allowed))[0] for each in differences], np.float32)
+
+
+def is_same(costs: Floats, thumbnails: Sequence[Thumbnail], index: int, within: Box) -> bool:
+    """Whether a picture with these mismatches shows what that sample does."""
+    others = mismatches(thumbnails[index].grey, thumbnails, within)
+    neighbour = others[max(index - 1, 0) : index + 2].max()
+    noise = SLIGHT_MISMATCH + WHOLE_VIEW_NOISE * within.area
+    return bool(costs[index] <= max(OF_NEIGHBOUR * neighbour, OF_FARTHEST * others.max(), noise))
+
+
+def moment_shown(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> float | None:
+    """None unless something moves that tells it from all other moments."""
+    if len(thumbnails) < 3:
+        return None
+    costs, moments = mismatches(grey, thumbnails, within), np.array([each.moment for each in thumbnails])
+    best = int(costs.argmin())
+    far = costs[np.abs(moments - moments[best]) > NEAR_SECONDS]
+    is_distinct = len(far) and far.min() > FAR_WORSE * costs[best] + CLEAR_MISMATCH
+    # At either end, the true moment may lie beyond.
+    if not (is_distinct and 0 < best < len(costs) - 1 and is_same(costs, thumbnails, best, within)):
+        return None
+    # Between two samples, the mismatch falls and rises in a V.
+    before, after = costs[best - 1] - costs[best], costs[best + 1] - costs[best]
+    steps = (before - after) / (2 * max(before, after, 1))
+    return float(np.interp(best + steps, range(len(moments)), moments))

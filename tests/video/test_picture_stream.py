@@ -1,0 +1,154 @@
+"""Keyframes from a second stream, on a simulated clock. tests/daemon/test_two_streams.py has real sockets."""
+
+import functools
+from collections import Counter
+
+import cv2
+import numpy as np
+import pytest
+
+from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.config.loading import load_settings
+from edge_summarizer.config.schema import PictureConfig, SelectConfig
+from edge_summarizer.samples import Box
+from edge_summarizer.scene import Scene, Script, Visit
+from edge_summarizer.video.gops import Gop, Place
+from edge_summarizer.video.picture_stream import tape
+from edge_summarizer.video.picture_stream.finder import Miss
+from tests.support.clips import write_clip
+from tests.support.two_streams import Link, Playback
+
+SECONDS = 26
+VISITS = [Visit("person", 6, 7), Visit("car", 13), Visit("cyclist", 16, leftward=True)]
+SCENE = Scene(Script(SECONDS, VISITS))
+LARGE = (768, 432)
+ONE_SAMPLE = 0.201
+
+
+@pytest.fixture(scope="module")
+def encoder(model_config):
+    return load_encoder(model_config)
+
+
+@pytest.fixture(scope="module")
+def stream(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("streams")
+
+    @functools.cache
+    def stream(size=LARGE, fps=10, sides=(0, 1), seed=0, **encoding):
+        """`sides` are the left and right edges of what it shows."""
+        left, right = (round(side * LARGE[0]) for side in sides)
+        pictures = (
+            cv2.resize(each.rgb(*LARGE)[:, left:right], size, interpolation=cv2.INTER_AREA)
+            for each in (Scene(SCENE.script, seed) if seed else SCENE).samples(*LARGE, fps)
+        )
+        path = folder / f"{len(list(folder.iterdir()))}.mp4"
+        return write_clip(path, pictures, fps=fps, **{"gop": 2 * fps} | encoding)
+
+    return stream
+
+
+def small(stream):
+    return stream((384, 216), 5)
+
+
+def assert_full_size_and_in_step(played):
+    assert [each.keyframe.header.reason for each in played.sent].count("activity") >= len(VISITS)
+    assert not played.pictures.misses
+    for keyframe, delay, error in played.sent:
+        assert (keyframe.header.width, keyframe.header.height) == LARGE
+        assert error is not None and delay < 8
+        assert abs(error) <= ONE_SAMPLE or keyframe.header.reason == "scene"
+
+
+def assert_boxes_hold_their_subjects(played):
+    """In the full-size picture's own fractions, which are the drawn scene's."""
+    for keyframe, _, _ in played.sent:
+        if keyframe.header.reason == "activity" and keyframe.header.width == LARGE[0]:
+            time = keyframe.header.media_time
+            truths = [event.box(time) for event in SCENE.events_at(time)]
+            assert max(Box(*keyframe.header.box).overlap(truth) for truth in truths) > 0.5
+
+
+@pytest.mark.parametrize("link", [Link(0), Link(2), Link(-2), Link(-0.5, drift=0.05)], ids=str)
+def test_keyframes_show_the_chosen_moment_however_the_streams_arrive(stream, encoder, link):
+    played = Playback(small(stream), stream(), encoder, link)
+    assert_full_size_and_in_step(played)
+    assert_boxes_hold_their_subjects(played)
+    assert played.pictures.finder.offset_seconds == pytest.approx(link.offset + link.drift * 18, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    "encoding", [{"codec": "libx265"}, {"codec": "mjpeg"}, {"params": ":bframes=2"}], ids=str
+)
+def test_the_codec_and_frame_rate_may_differ(stream, encoder, encoding):
+    assert_full_size_and_in_step(Playback(small(stream), stream(fps=8, **encoding), encoder, Link(1)))
+
+
+@pytest.mark.parametrize(
+    "sides", [(0, 1), (0.125, 0.875), (0.05, 0.8)], ids=["stretched", "cut", "off centre"]
+)
+def test_boxes_zones_and_masks_fit_a_stream_of_another_shape(stream, encoder, sides):
+    hidden, zone = [(0.6, 0), (1, 0), (1, 0.2), (0.6, 0.2)], [(0, 0), (1, 0), (1, 1), (0, 1)]
+    settings = {"picture": PictureConfig(hide=[hidden]), "select": SelectConfig(zones={"yard": zone})}
+    config = load_settings(None).model_copy(update=settings)
+    played = Playback(stream((320, 240), 5, sides), stream(), encoder, Link(-1), config)
+    assert_full_size_and_in_step(played)
+    assert_boxes_hold_their_subjects(played)
+    edge = round((sides[0] + 0.6 * (sides[1] - sides[0])) * LARGE[0])
+    for keyframe, _, _ in played.sent:
+        grey = cv2.imdecode(np.frombuffer(keyframe.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
+        # Up to the picture's own border, which the watched stream may not show.
+        assert grey[:84, edge:].max() < 25 < grey[:84, edge - 24 : edge - 12].mean()
+        assert all(subject.zones == ("yard",) for subject in keyframe.header.subjects)
+
+
+@pytest.mark.parametrize(
+    ("link", "encoding", "miss"),
+    [
+        (Link(down=(12, 99)), {}, Miss.DOWN),
+        (Link(damaged=(12, 99)), {}, Miss.DAMAGED),
+        (Link(), {"gop": 1000}, Miss.FAR_FROM_I_FRAME),
+    ],
+    ids=["down", "damaged", "one I-frame"],
+)
+def test_a_failing_picture_stream_costs_only_size(stream, encoder, link, encoding, miss, logged):
+    alone = Playback(small(stream), None, encoder).sent
+    played = Playback(small(stream), stream(**encoding), encoder, link)
+    sizes = Counter(each.keyframe.header.width for each in played.sent)
+    assert len(played.sent) == len(alone) and sizes[LARGE[0]] and sizes[384]
+    assert played.pictures.misses == {miss: sizes[384]}
+    assert max(each.delay for each in played.sent) < 8
+    assert sum(miss.value in line for line in logged()) == 1
+
+
+def test_another_view_is_reported_and_never_sent(stream, encoder, logged):
+    played = Playback(small(stream), stream(seed=1), encoder)
+    assert {each.keyframe.header.width for each in played.sent} == {384}
+    assert played.pictures.misses == {Miss.OTHER_VIEW: len(played.sent)}
+    assert not played.pictures.crops and "another view" in str(logged())
+
+
+def test_swapped_addresses_are_reported_and_the_larger_picture_is_sent(stream, encoder, logged):
+    played = Playback(stream(), small(stream), encoder)
+    assert {each.keyframe.header.width for each in played.sent} == {LARGE[0]}
+    assert "Swap camera.url and camera.picture_url" in str(logged())
+
+
+def test_a_stream_that_is_too_far_behind_gives_no_picture_of_the_wrong_moment(stream, encoder):
+    played = Playback(small(stream), stream(), encoder, Link(-6))
+    assert [each.error for each in played.sent if each.keyframe.header.reason == "activity"] == [None] * 3
+
+
+def test_a_subject_too_small_in_the_watched_stream_is_cropped_from_the_other(stream, encoder):
+    assert Playback(stream((160, 90), 5), stream(), encoder, Link(0.5)).pictures.crops
+
+
+@pytest.mark.parametrize(("size", "pause"), [(10, 0.1), (10, 0), (2**20, 0.1)], ids=["age", "count", "bytes"])
+def test_the_tape_is_bounded(size, pause):
+    kept, data = tape.Tape(), bytes(size)
+    for number in range(5000):
+        kept.add(number * pause, Place(Gop("h264", None, [data]), 0))
+    entries = kept.between()
+    assert 0 < len(entries) <= min(tape.MOST_PACKETS, tape.MOST_BYTES / size)
+    assert entries[-1].moment - entries[0].moment <= tape.KEPT_SECONDS + 1e-6
