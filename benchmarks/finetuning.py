@@ -1,8 +1,8 @@
 """What tuning does on drawn days and on labelled footage, beside the factory policy."""
 
 import argparse
-import pickle
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from edge_summarizer.scene.scripts import recurring_day, routine_day
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summary.steps import Step
 from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.video.files import read_samples
 
 SIZE = (640, 360)
 TAUGHT_SECONDS, JUDGED_SECONDS = 1200, 720
@@ -154,10 +155,11 @@ def drift(arguments):
 
 
 def footage(arguments):
-    """Each labelled scene is tuned on itself. It needs the scratch folder of `benchmarks.selection`."""
+    """Each labelled scene is tuned on itself."""
+    labelled, encoder = Footage(arguments.footage), load_encoder(ModelConfig(backbone="resnet50"))
     scenes = {
-        scene: ways["ResNet-50"]
-        for scene, ways in pickle.loads((arguments.scratch / "watched").read_bytes()).items()
+        scene: kept(arguments.scratch / scene, partial(watch, read_samples(labelled.video(scene)), encoder))
+        for scene in labelled.labels
     }
     print("| Policy | Cameras tuned | Pooled F | Caught |\n" + "|---" * 4 + "|")
     for seed in (None, *arguments.seeds):
@@ -165,9 +167,7 @@ def footage(arguments):
             scene: tuned_on([its], seed) if seed and its.view else factory_policy()
             for scene, its in scenes.items()
         }
-        score = Footage(arguments.footage).pooled(
-            {scene: headers(scenes[scene].picks(its)) for scene, its in policies.items()}
-        )
+        score = labelled.pooled({scene: headers(scenes[scene].picks(its)) for scene, its in policies.items()})
         name, tuned = (
             f"Tuned, seed {seed}" if seed else "Factory",
             sum(its.version for its in policies.values()),

@@ -14,7 +14,7 @@ from edge_summarizer.scene import Nuisance, Scene, Script, Visit, write_video
 from tests.support.daemons import Daemon, write_config
 
 SEED = 44
-TAUGHT_SECONDS, IDLE_SECONDS, JUDGED_SECONDS = 420, 150, 150
+TAUGHT_SECONDS, IDLE_SECONDS, JUDGED_SECONDS = 1200, 150, 150
 ODDITIES = {2: Visit("van", 0, 5, "path"), 5: Visit("person", 0, 4, runs=True)}
 
 
