@@ -4,8 +4,8 @@
 
 FOOTAGE holds the folders cdnet_office, cdnet_pedestrians and pets2009_s2l1, each with a file called video.*.
 The case i-frames also reads each folder's events.json.
-SCRATCH keeps the streams made from them. It needs the programs ffmpeg and mediamtx, and takes in Motion and
-DVR-Scan if they are installed. All cases together take about 12 minutes, on a host with nothing else to do.
+SCRATCH keeps the streams made from them. It needs the programs ffmpeg, mediamtx and motion, and takes in
+DVR-Scan if it is installed. All cases together take about 15 minutes, on a host with nothing else to do.
 """
 
 import os
@@ -15,9 +15,9 @@ from pathlib import Path
 
 import click
 
-from benchmarks.backbone import seeded_resnet152
 from benchmarks.cost import i_frames, live, offline
 from benchmarks.cost.streams import CYCLE_SECONDS, Streams
+from benchmarks.deepened import deepened_resnet152
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
 
@@ -25,7 +25,7 @@ CASES = {
     "quiet": partial(live.side_by_side, kind="quiet"),
     "active": partial(live.side_by_side, kind="5% active"),
     "busy": partial(live.side_by_side, kind="busy"),
-    "eight": live.eight_cameras,
+    "twenty": live.many_cameras,
     "memory": live.memory,
     "restart": live.restart,
     "speed": offline.speed,
@@ -40,9 +40,10 @@ CASES = {
 @click.argument("scratch", type=click.Path(resolve_path=True, path_type=Path))
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
 @click.option(
-    "--weights", type=click.Path(resolve_path=True, path_type=Path), help="Else seeded ones for ResNet-152."
+    "--weights", type=click.Path(resolve_path=True, path_type=Path), help="Else ResNet-50, deepened."
 )
 @click.option("--backbone", default="resnet152")
+@click.option("--precision", type=click.Choice(["auto", "float"]), default="auto")
 @click.option("--seconds", default=CYCLE_SECONDS, help="How long each stream is watched.")
 @click.option("--dvr-scan", default="dvr-scan", help="Install it in an environment of its own.")
 def main(
@@ -51,14 +52,15 @@ def main(
     cases: tuple,
     weights: Path | None,
     backbone: str,
+    precision: str,
     seconds: int,
     dvr_scan: str,
 ) -> None:
     sys.stdout.reconfigure(line_buffering=True)
     scratch.mkdir(parents=True, exist_ok=True)
     streams = Streams(footage, scratch)
-    weights = weights or (seeded_resnet152() if backbone == "resnet152" else None)
-    model = ModelConfig(backbone=backbone, weights=weights, device="cpu")
+    weights = weights or (deepened_resnet152() if backbone == "resnet152" else None)
+    model = ModelConfig(backbone=backbone, weights=weights, device="cpu", precision=precision)
     print(f"{backbone} with {weights or 'the weights from the hub'}, in {load_encoder(model).precision}")
     setup = live.Setup(streams, model, seconds, dvr_scan)
     for name in cases or CASES:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
+from PIL import Image
 
 from edge_summarizer.config.schema import ModelConfig
 from tests.support.daemons import Daemon, write_config
@@ -17,8 +19,8 @@ from tests.support.keyframes import wait_for
 
 MOTION_CONFIG = """netcam_url {url}
 netcam_params rtsp_transport=tcp
-width 1920
-height 1080
+width {width}
+height {height}
 framerate 15
 despeckle_filter EedDl
 event_gap 2
@@ -29,6 +31,11 @@ target_dir {folder}
 webcontrol_port 0
 stream_port 0
 """
+# With passthrough, Motion does not decode the large stream.
+MOTION_SECOND_STREAM = """netcam_high_url {url}
+netcam_high_params rtsp_transport=tcp
+movie_passthrough {passthrough}
+"""
 
 
 @dataclass
@@ -37,6 +44,7 @@ class Cost:
     peak_resident_mb: float = 0.0
     delays_seconds: list[float] = field(default_factory=list)
     dropped: int | None = None
+    sizes: Counter = field(default_factory=Counter)
 
 
 class Ours:
@@ -58,21 +66,26 @@ class Ours:
         delays = [arrived - captured for captured, arrived in self.keyframes if captured > since]
         return delays, int(self.daemon.metric("frames_dropped_total"))
 
+    def sizes(self) -> Counter:
+        return Counter(f"{each['width']}x{each['height']}" for _, each, _ in self.daemon.messages("keyframe"))
+
 
 class Rival:
     def __init__(self, process: psutil.Process, log: Path) -> None:
         self.process, self._log = process, log
-        self._lines_before = 0
 
     def wait_until_watching(self) -> None:
         wait_for(lambda: self._log.stat().st_size, 90)
 
     def poll(self) -> None:
-        self._lines_before = self._lines_before or len(self._log.read_text().split())
+        """It reports nothing."""
 
     def results(self, since: float) -> tuple[list[float], int | None]:
-        lines = self._log.read_text().split()[self._lines_before :]
-        return [float(line) for line in lines if line not in ("0", "dropped")], lines.count("dropped")
+        return [], None
+
+    def sizes(self) -> Counter:
+        pictures = self._log.parent.glob("*.jpg")
+        return Counter("{}x{}".format(*Image.open(path).size) for path in pictures)
 
 
 class Motion(Rival):
@@ -86,25 +99,27 @@ class Motion(Rival):
 
 
 @contextmanager
-def ours(url: str, model: ModelConfig):
+def ours(url: str, model: ModelConfig, picture_url: str | None = None):
     with TemporaryDirectory() as folder:
-        config = write_config(Path(folder), {"url": url}, model, finetune={})
+        config = write_config(Path(folder), {"url": url, "picture_url": picture_url}, model, finetune={})
         with Daemon(config) as daemon:
             yield Ours(daemon)
 
 
 @contextmanager
-def rival(*arguments: object):
-    command = [sys.executable, "-m", "benchmarks.cost.rivals", *map(str, arguments)]
+def decoding(url: str):
+    command = [sys.executable, "-m", "benchmarks.cost.decode_alone", url]
     with TemporaryDirectory() as folder, running(command, Path(folder, "log")) as process:
         yield Rival(process, Path(folder, "log"))
 
 
 @contextmanager
-def motion(url: str):
+def motion(url: str, large_url: str | None = None, passthrough: str = "off"):
     with TemporaryDirectory() as folder:
         config, log = Path(folder, "motion.conf"), Path(folder, "log")
-        config.write_text(MOTION_CONFIG.format(url=url, folder=folder))
+        width, height = (640, 360) if large_url else (1920, 1080)
+        second = MOTION_SECOND_STREAM.format(url=large_url, passthrough=passthrough) if large_url else ""
+        config.write_text(MOTION_CONFIG.format(url=url, folder=folder, width=width, height=height) + second)
         with running(["motion", "-n", "-c", config, "-l", log], Path(folder, "out"), quiet=True) as process:
             wait_for(log.exists)
             yield Motion(process, log)
@@ -141,6 +156,7 @@ def measure(contenders: list[Ours | Rival], seconds: float) -> list[Cost]:
         if contender.process.status() == psutil.STATUS_ZOMBIE:
             raise RuntimeError(f"{type(contender).__name__} ended while it was being measured")
         cost.delays_seconds, cost.dropped = contender.results(since)
+        cost.sizes = contender.sizes()
     return costs
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 CYCLE_SECONDS = 80
 # One walker crosses, at double speed, in 4 s of every 80. In this span the whole figure shows.
 VISIT_SECONDS = (40.3, 43.7)
-MEGABITS = {1080: 4, 720: 2}
+MEGABITS = {1080: 4, 720: 2, 360: 0.5}
+SUB_STREAM_HEIGHT = 360
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,17 @@ class Streams:
     def _encoded(self, cut: Cut, height: int) -> Path:
         path = self.cache / f"{cut.scene}-{cut.start}-{height}.mp4"
         if not path.exists():
-            filters = f"setpts=PTS/{cut.speed},fps=15,scale={height * 16 // 9}:{height},setsar=1"
+            # A camera scales its sub-stream down from the same noisy picture.
+            sensor = 1080 if height == SUB_STREAM_HEIGHT else height
+            filters = (
+                f"setpts=PTS/{cut.speed},fps=15,scale={sensor * 16 // 9}:{sensor},setsar=1,"
+                f"noise=alls=6:allf=t,scale={height * 16 // 9}:{height}"
+            )
             rate = f"{MEGABITS[height]}M"
             ffmpeg(
                 [
                     *("-ss", cut.start, "-i", next((self.footage / cut.scene).glob("video.*"))),
-                    *("-t", cut.seconds, "-an", "-vf", f"{filters},noise=alls=6:allf=t"),
+                    *("-t", cut.seconds, "-an", "-vf", filters),
                     *("-c:v", "libx264", "-preset", "veryfast", "-pix_fmt", "yuv420p", "-threads", 1),
                     *("-g", 30, "-bf", 0, "-sc_threshold", 0),
                     *("-b:v", rate, "-maxrate", rate, "-bufsize", rate),
