@@ -107,7 +107,7 @@ class Background:
 
 def with_highlights(frame: Floats, expected: Floats) -> Floats:
     """A blown-out pixel says only "at least this bright". What lay behind it is kept for later."""
-    blown = np.flatnonzero(frame > SATURATED)
-    restored = frame.copy()
-    restored.put(blown, np.maximum(frame.take(blown), expected.take(blown)))
-    return restored
+    blown = frame > SATURATED
+    if not blown.any():
+        return frame
+    return np.asarray(cv2.copyTo(cv2.max(frame, expected), blown.view(np.uint8), frame.copy()), np.float32)

@@ -30,5 +30,8 @@ def filled(polygons: Sequence[Polygon], size: tuple[int, int]) -> Flags:
 
 
 def brightest_channel(image: np.ndarray) -> np.ndarray:
-    red, green, blue = cv2.split(image)
-    return cv2.max(cv2.max(red, green), blue)
+    """The largest of every three neighbouring values, which is quicker than splitting the channels."""
+    values = image.ravel()
+    largest = np.maximum(values[:-2], values[1:-1])
+    np.maximum(largest, values[2:], out=largest)
+    return np.ascontiguousarray(largest[::3]).reshape(image.shape[:2])

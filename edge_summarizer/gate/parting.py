@@ -35,7 +35,7 @@ def share_out(blob: Blob, expected: Sequence[Rect], now: Comparison) -> list[Blo
     owners = np.argmin(distances, axis=0)
     masks = [blob.mask & (owners == index) for index in range(len(expected))]
     for mask, rect in zip(masks, expected, strict=True):
-        if mask.sum() < max(LEAST_AREA_PIXELS, LEAST_FILLED_SHARE * rect.width * rect.height):
+        if np.count_nonzero(mask) < max(LEAST_AREA_PIXELS, LEAST_FILLED_SHARE * rect.width * rect.height):
             return None
     return [describe(blob.rect, mask, now) for mask in masks]
 
@@ -47,21 +47,24 @@ def people_in(blob: Blob, now: Comparison) -> list[Blob]:
 
 def bodies(blob: Blob, now: Comparison) -> list[Blob] | None:
     """Its bold parts, if small figures are among them."""
-    change = now.change[blob.rect.slices] * blob.mask
-    bold = (change > BODY_SHARE * quantile(change[blob.mask], 0.9)).view(np.uint8)
+    is_near = blob.rect.height > 1.5 * SMALL_FIGURE_PIXELS
+    if blob.rect.height < LEAST_HEIGHT_PIXELS or (is_near and is_figure(blob.rect)):
+        return None
+    change = now.change[blob.rect.slices]
+    bold = ((change > BODY_SHARE * quantile(change[blob.mask], 0.9)) & blob.mask).view(np.uint8)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(
         cv2.morphologyEx(bold, cv2.MORPH_CLOSE, BODY_JOIN), connectivity=4
     )
-    rects = [Rect(left, top, left + width, top + height) for left, top, width, height, _ in stats.tolist()]
-    found = [
-        at for at, rect in enumerate(rects) if at and rect.height >= LEAST_HEIGHT_PIXELS and rect.width > 2
-    ]
+    found = {
+        at: Rect(left, top, left + width, top + height)
+        for at, (left, top, width, height, _) in enumerate(stats.tolist())
+        if at and height >= LEAST_HEIGHT_PIXELS and width > 2
+    }
     # The halo is a few pixels wide, so it joins only small figures. A large one falls into shirt and limbs.
-    figures = [at for at in found if is_figure(rects[at]) and rects[at].height <= SMALL_FIGURE_PIXELS]
-    areas, is_near = stats[:, cv2.CC_STAT_AREA], blob.rect.height > 1.5 * SMALL_FIGURE_PIXELS
-    if len(found) < 2 or len(figures) < 1 + is_near or areas[found].sum() < LEAST_BODIES_SHARE * bold.sum():
+    figures = sum(is_figure(rect) and rect.height <= SMALL_FIGURE_PIXELS for rect in found.values())
+    if len(found) < 2 or figures < 1 + is_near or (is_figure(blob.rect) and figures < len(found)):
         return None
-    if is_figure(blob.rect) and (is_near or len(figures) < len(found)):
+    if stats[list(found), cv2.CC_STAT_AREA].sum() < LEAST_BODIES_SHARE * np.count_nonzero(bold):
         return None
     return [
         describe(blob.rect, (cv2.dilate((labels == at).view(np.uint8), NEIGHBOURS) > 0) & blob.mask, now)

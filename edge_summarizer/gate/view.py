@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from edge_summarizer.arrays import Floats, Pixels
+from edge_summarizer.arrays import Floats, Pixels, quantile
 from edge_summarizer.gate.gate import Observation
 from edge_summarizer.gate.images import filled, grey
 from edge_summarizer.samples import Polygon
@@ -45,8 +45,9 @@ class View:
         """
         small = small_grey(picture)
         # In the black, the steps between a few grey levels would pass for outlines.
-        is_black = np.count_nonzero((small > BLACK_LEVELS) & self._watched) < 0.05 * self._watched_pixels
-        tiles = tiled(2 * np.abs(np.gradient(np.log(small + 20))) * self._watched * (not is_black))
+        if np.count_nonzero((small > BLACK_LEVELS) & self._watched) < 0.05 * self._watched_pixels:
+            return np.zeros((2, ROWS * COLUMNS, TILE_SIDE**2), np.float32)
+        tiles = tiled(2 * np.abs(np.gradient(np.log(small + 20))) * self._watched)
         return np.asarray(tiles - tiles.mean(axis=-1, keepdims=True), np.float32)
 
     def is_blank(self, outlines: Floats) -> bool:
@@ -56,8 +57,9 @@ class View:
         """Blank asphalt is neither. The ends are left out for the sake of a burnt-in clock."""
         if not self._watched.any():
             return False
-        darkest, brightest = np.percentile(small_grey(picture)[self._watched], (5, 95))
-        return bool(brightest < DARK_LEVELS or brightest - darkest < FLAT_LEVELS)
+        levels = small_grey(picture)[self._watched]
+        darkest, brightest = quantile(levels, 0.05), quantile(levels, 0.95)
+        return brightest < DARK_LEVELS or brightest - darkest < FLAT_LEVELS
 
     def differs(self, known: Floats, now: Floats, least_match: float = LOST_MATCH) -> bool:
         """Whether most known outlines of one direction are gone or, in a blank view, new ones abound."""

@@ -1,6 +1,9 @@
 """What the head is given about a track: numbers from its path, and crops from the full-size frame."""
 
-from math import log, log1p
+from collections.abc import Sequence
+from itertools import pairwise
+from math import asinh, log, log1p
+from statistics import median
 
 import cv2
 import numpy as np
@@ -19,11 +22,10 @@ LEAST_CROP_PIXELS = 16
 
 def track_cues(track: Track, seen: Observation) -> Floats:
     path = list(track.path)
-    recent = np.array([blob_cues(point.blob) for point in path[-RECENT_SAMPLES:]])
-    changes = np.abs(np.diff(recent[:, :2], axis=0, prepend=recent[:1, :2])).mean(axis=0)
+    recent = list(zip(*[blob_cues(point.blob) for point in path[-RECENT_SAMPLES:]], strict=True))
     cues = [
-        *np.median(recent, axis=0),
-        *changes,
+        *map(median, recent),
+        *map(mean_change, recent[:2]),
         *path_cues(path[-3:]),
         *path_cues(path[-8:]),
         *path_cues(path),
@@ -34,6 +36,10 @@ def track_cues(track: Track, seen: Observation) -> Floats:
         min(track.blob.rect.borders_touched(seen.picture.shape, margin=2), 2),
     ]
     return np.array(cues, np.float32)
+
+
+def mean_change(values: Sequence[float]) -> float:
+    return sum(abs(later - earlier) for earlier, later in pairwise(values)) / len(values)
 
 
 def blob_cues(blob: Blob) -> list[float]:
@@ -60,7 +66,7 @@ def path_cues(path: list[PathPoint]) -> list[float]:
     length = sum(abs(point.move) for point in path[1:])
     size = max(point.blob.area for point in path) ** 0.5
     evidence = sum(point.evidence for point in path[1:])
-    return [log1p(net), log1p(net / size), net / (length + 2), float(np.arcsinh(evidence / 5))]
+    return [log1p(net), log1p(net / size), net / (length + 2), asinh(evidence / 5)]
 
 
 def fall(path: list[PathPoint]) -> float:
