@@ -1,8 +1,8 @@
 """From moments to picks: each subject gets its own decisions, and one picture may serve several."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Generic, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Generic
 
 import numpy as np
 
@@ -24,13 +24,20 @@ SHARED_GAIN = 0.75
 Episode = tuple[int, int]
 
 
-class Candidate(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Candidate:
     """One subject's episode in the window that is being decided."""
 
     plan: Plan
     sightings: dict[int, Sighting]
     """By step of the window."""
     decision: Decision
+
+    def is_served_by(self, index: int) -> bool:
+        """Whether the policy wants a picture of it anyway, and one at that step will do."""
+        decision, gains = self.decision, self.decision.window.gains
+        is_wanted = decision.pick is not None or (not self.plan.sent and choose(decision.probabilities).any())
+        return bool(is_wanted and index in self.sightings and gains[index] >= SHARED_GAIN * gains.max())
 
 
 class Chooser(Generic[S]):
@@ -87,51 +94,49 @@ class Chooser(Generic[S]):
             shown = [each.decision.probabilities[index] for each in candidates if index in each.sightings]
             if shown:
                 step.scores.append(Score(self._moments[self._first_step + index].time, float(max(shown))))
-        picks = []
-        wanting = [each for each in candidates if each.decision.pick is not None]
-        for leader in sorted(wanting, key=lambda each: -each.decision.bids[each.decision.pick]):
-            if any(leader is each for each in candidates):
-                index = leader.decision.pick or 0
-                served = [
-                    leader,
-                    *(each for each in candidates if each is not leader and is_served(each, index)),
-                ]
-                candidates = [each for each in candidates if not any(each is other for other in served)]
-                picks.append((index, served))
-        for index in sorted({index for index, _ in picks}):
-            self._pick(index, [each for at, served in picks if at == index for each in served], step)
-        self._note_unsent(candidates, step)
+        pictures, unserved = share_pictures(candidates)
+        for index in sorted(pictures):
+            self._pick(index, pictures[index], step)
+        self._note_unsent(unserved, step)
         self._first_step += STRIDE_STEPS
         self._moments = {at: moment for at, moment in self._moments.items() if at >= self._first_step}
 
-    def _candidates(self) -> list[Candidate]:
-        sightings: dict[Episode, dict[int, Sighting]] = {}
+    def _sightings(self) -> dict[Episode, dict[int, Sighting]]:
+        """Those in the window, by episode and then by step."""
+        found: dict[Episode, dict[int, Sighting]] = {}
         for at, moment in self._moments.items():
-            for sighting in moment.sightings if at < self._first_step + WINDOW_STEPS else ():
-                sightings.setdefault((sighting.subject.id, sighting.episode), {})[at - self._first_step] = (
-                    sighting
-                )
+            if (index := at - self._first_step) < WINDOW_STEPS:
+                for sighting in moment.sightings:
+                    found.setdefault((sighting.subject.id, sighting.episode), {})[index] = sighting
+        return found
+
+    def _candidates(self) -> list[Candidate]:
+        sightings = self._sightings()
         for episode in self._plans.keys() - sightings.keys():
             self._plans[episode].state = initial_state()
         if not sightings:
             return []
         rows = np.zeros((len(sightings), WINDOW_STEPS, COLUMNS), np.float32)
-        for its_rows, (episode, by_step) in zip(rows, sightings.items(), strict=True):
+        for its_rows, by_step in zip(rows, sightings.values(), strict=True):
             its_rows[list(by_step)] = [sighting.row for sighting in by_step.values()]
-            # Put back at the end, so that the one that was seen longest ago is forgotten first.
-            self._plans[episode] = self._plans.pop(episode, Plan())
-        plans = [self._plans[episode] for episode in sightings]
+        plans = [self._plan_of(episode) for episode in sightings]
         while len(self._plans) > REMEMBERED_SUBJECTS:
             del self._plans[next(iter(self._plans))]
         decisions = decide(self.policy, plans, list(rows), self._first_step)
         return [Candidate(*each) for each in zip(plans, sightings.values(), decisions, strict=True)]
+
+    def _plan_of(self, episode: Episode) -> Plan:
+        # Put back at the end, so that the one that was seen longest ago is forgotten first.
+        plan = self._plans[episode] = self._plans.pop(episode, Plan())
+        return plan
 
     def _pick(self, index: int, served: Sequence[Candidate], step: Step[S]) -> None:
         moment = self._moments[self._first_step + index]
         assert moment.sample is not None
         served = sorted(served, key=lambda each: -each.decision.bids[index])
         subjects = []
-        for plan, sightings, decision in served:
+        for candidate in served:
+            plan, sightings, decision = candidate.plan, candidate.sightings, candidate.decision
             here, latest = sightings[index], sightings[max(sightings)]
             subjects.append(replace(latest.subject, box=here.subject.box))
             step.notes.append(
@@ -159,7 +164,8 @@ class Chooser(Generic[S]):
         )
 
     def _note_unsent(self, candidates: Sequence[Candidate], step: Step[S]) -> None:
-        for plan, sightings, _ in candidates:
+        for candidate in candidates:
+            plan, sightings = candidate.plan, candidate.sightings
             if (last := max(sightings)) < STRIDE_STEPS:
                 why = (
                     "not sent again: it showed nothing new"
@@ -170,13 +176,19 @@ class Chooser(Generic[S]):
                 step.notes.append(Note(time, f"Subject {sightings[last].subject.id} is {why}"))
 
 
-def is_served(candidate: Candidate, index: int) -> bool:
-    """Whether a picture at that step will do for a subject that the policy wants one of anyway."""
-    gains, probabilities = candidate.decision.window.gains, candidate.decision.probabilities
-    is_wanted = candidate.decision.pick is not None or (
-        not candidate.plan.sent and choose(probabilities).any()
-    )
-    return bool(is_wanted and index in candidate.sightings and gains[index] >= SHARED_GAIN * gains.max())
+def share_pictures(candidates: list[Candidate]) -> tuple[dict[int, list[Candidate]], list[Candidate]]:
+    """Whom the picture at each step serves, and who is left. The highest bid chooses first."""
+    pictures: dict[int, list[Candidate]] = {}
+    wishes = [(each, each.decision.pick) for each in candidates if each.decision.pick is not None]
+    for leader, index in sorted(wishes, key=lambda wish: -wish[0].decision.bids[wish[1]]):
+        if leader in candidates:
+            served = [
+                leader,
+                *(each for each in candidates if each is not leader and each.is_served_by(index)),
+            ]
+            pictures.setdefault(index, []).extend(served)
+            candidates = [each for each in candidates if each not in served]
+    return pictures, candidates
 
 
 def shows_a_person(moment: Moment[S]) -> bool:

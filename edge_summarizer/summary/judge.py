@@ -96,14 +96,15 @@ class Judge:
         self.crops = 0
 
     def update(self, seen: Observation, sample: Sample) -> None:
-        """Sets `is_subject` on the tracks that have earned it."""
+        """Spends saved crops on the tracks that are due, and judges those that are not yet subjects."""
         earned = CROPS_PER_SECOND * (seen.time - self._time)
         self._saved_crops, self._time = min(MOST_SAVED_CROPS, self._saved_crops + earned), seen.time
         cases = []
         for track in filter(is_worth_judging, seen.tracks):
             box = seen.box(track.blob.rect)
-            cases.append(self.cases.setdefault(track, Case(track, box)))
-            cases[-1].box = box
+            case = self.cases[track] = self.cases.get(track) or Case(track, box)
+            case.box = box
+            cases.append(case)
         cues = {case: track_cues(case.track, seen) for case in cases if not case.track.is_subject}
         for case, its_cues in cues.items():
             case.has_come_to_stay = has_come_to_stay(case.track, seen.tracks)

@@ -43,13 +43,11 @@ def worth_of(rows: Floats, hindsight: Hindsight) -> Floats:
     return np.asarray(worth * (1 - hindsight.junk), np.float32)
 
 
-def pick_reward(gains: Floats, picked: Flags) -> Floats:
-    """Over the last axis, which is a window's steps."""
-    return np.asarray((gains * picked).max(axis=-1) - PRICE * picked.sum(axis=-1), np.float32)
-
-
 def flip_gains(gains: Floats, picked: Flags) -> Floats:
-    """For each step, the reward with that step picked less the reward without it."""
+    """For each step, the reward with that step picked less the reward without it.
+
+    The reward is the best gain among the picked steps, less PRICE for each. Steps are the last axis.
+    """
     shown = gains * picked
     ranked = np.sort(shown, axis=-1)
     best, second = ranked[..., -1:], ranked[..., -2:-1]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_summarizer.summary.reward import PRICE, bid_reward, flip_gains, pick_reward
+from edge_summarizer.summary.reward import PRICE, bid_reward, flip_gains
 from edge_summarizer.summary.routine import Memory, Routine
 from edge_summarizer.summary.window import WINDOW_STEPS, Sent, build_window
 from tests.support.moments import flag, visit
@@ -18,9 +18,14 @@ def gains(merits, sent_merit=None):
     return build_window(rows, 0, sent).gains
 
 
+def pick_reward(gains, picked):
+    return (gains * picked).max(axis=-1) - PRICE * picked.sum(axis=-1)
+
+
 def test_a_subject_is_paid_once_by_its_best_picture():
-    rewards = [pick_reward(gains([10, 5]), np.isin(STEPS, steps)) for steps in ([], [0], [1], [0, 1])]
-    assert rewards == pytest.approx([0, 1 - 0.4, 0.5 * 0.994 - 0.4, 1 - 2 * 0.4])
+    alone, beside_the_best = (flip_gains(gains([10, 5]), np.isin(STEPS, steps))[:2] for steps in ([], [0]))
+    assert alone == pytest.approx([1 - 0.4, 0.5 * 0.994 - 0.4])
+    assert beside_the_best == pytest.approx([1 - 0.4, -0.4])
 
 
 def test_a_sent_subject_pays_again_only_for_a_far_better_picture():
