@@ -43,7 +43,7 @@ class _TextLoader(yaml.BaseLoader):
         for key_node, value_node in node.value:
             key, line = key_node.value, key_node.start_mark.line + 1
             # Anything else is a mistyped line, which may hold a password and so is not quoted back.
-            if not (isinstance(key, str) and re.fullmatch(r"[\w .-]+", key)):
+            if not (isinstance(key, str) and re.fullmatch(r"(?i)(?!password )[\w .-]+", key)):
                 raise ValueError(f"line {line} should read `key: value`, with a space after the colon")
             if key in seen:
                 raise ValueError(f"line {line} repeats the key {key}. Keep one of the two")

@@ -153,6 +153,7 @@ def test_mistakes_are_named_in_one_line(load, text, message):
         "url: [rtsp://admin:hunter2@host]",
         "password: hunter2",
         "password: *hunter2",
+        "password hunter2: x",
         *(
             f"url: rtsp://host\n  {above}\n    {password}"
             for above in ("name: gate", "transport: tcp", "transport:", "password_file: a", "rotation: 90")
