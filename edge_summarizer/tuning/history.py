@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge_summarizer.files import FILE_MODE
+from edge_summarizer.files import FILE_MODE, identity
 from edge_summarizer.gate.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.store.index import IMPOSSIBLE_FORMAT
@@ -66,13 +66,19 @@ class History:
     """
 
     def __init__(self, path: Path, seed: int | None = None) -> None:
-        self._db = connect(path)
+        self._db, self._path = connect(path), path
         self._random = random.Random(seed)
         self.view: int | None = None
         self.visits = self.new_visits = 0
         self._recent: deque[Recent] = deque(maxlen=MOST_RECENT)
         self._event: int = self._one("SELECT coalesce(max(event), 0) FROM memories")
         self.begin_stream()
+        self._files = self._files_in_place()
+
+    @property
+    def is_in_place(self) -> bool:
+        """SQLite goes on writing to files that were deleted."""
+        return self._files == self._files_in_place()
 
     def begin_stream(self, time: float = 0.0) -> None:
         """The history's clock goes on from this stream time, as with the next recording."""
@@ -141,6 +147,9 @@ class History:
 
     def close(self) -> None:
         self._db.close()
+
+    def _files_in_place(self) -> list[tuple[int, int] | None]:
+        return [identity(Path(f"{self._path}{ending}")) for ending in ("", "-wal", "-shm")]
 
     def _minutes_like(self, trail: Trail, clock: float) -> int:
         """In how many minutes of the last hour the like of it was seen."""

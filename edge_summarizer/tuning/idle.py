@@ -30,6 +30,7 @@ LONGEST_WAIT_SECONDS, LEAST_WAIT_SECONDS = 20 * 3600, 3 * 3600
 # A view changes with the light, so what is stored of it must be recent.
 VIEW_SAVE_SECONDS = 600.0
 RETRY_SECONDS = 60.0
+WARNING_SECONDS = 3600.0
 
 
 class IdleTuning:
@@ -45,6 +46,7 @@ class IdleTuning:
         self._view_id: int | None = None
         self._followed: tuple[int, int | None] | None = None
         self._busy_time = self._due_time = self._run_time = self._view_time = self._retry_time = -inf
+        self._warning_time = -inf
         self._stream_time = 0.0
         self._is_overdue = False
         self.trainer: Trainer | None = None
@@ -86,6 +88,9 @@ class IdleTuning:
             self._history.close()
 
     def _follow_view(self, summarizer: Summarizer[S], now: float) -> None:
+        if self._history and not self._history.is_in_place:
+            log.warning("%s was deleted or replaced. Opening it anew.", self._folder.visits_file)
+            self._close_history()
         if self._history is None:
             self._history, self._view = open_history(self._folder), None
             self._history.begin_stream(self._stream_time)
@@ -147,12 +152,17 @@ class IdleTuning:
             self._retry_time = inf
         # A row that rots in use may hold any type. The history is mended when it is opened again.
         except (OSError, ValueError, TypeError, sqlite3.Error, *SQLITE_FAILURES) as error:
-            log.warning("Fine-tuning pauses for a minute: %s", error)
+            if now >= self._warning_time:
+                log.warning("Fine-tuning pauses for a minute: %s", error)
+                self._warning_time = now + WARNING_SECONDS
             self._retry_time = now + RETRY_SECONDS
+            self._close_history()
+
+    def _close_history(self) -> None:
+        history, self._history = self._history, None
+        if history:
             with suppress(OSError, sqlite3.Error):
-                history, self._history = self._history, None
-                if history:
-                    history.close()
+                history.close()
 
 
 def open_history(folder: LearningFolder, seed: int | None = None) -> History:

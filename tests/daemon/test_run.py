@@ -59,7 +59,9 @@ def test_a_file_from_start_to_sigterm(tmp_path, passing_car, model_config):
         names = {sample.name.removeprefix(PREFIX) for sample in ours}
         assert names >= {name for name in SCRAPED if not name.startswith("picture_")}
         manual = (ROOT / "docs/metrics.md").read_text()
-        assert [name for name in {*names, *SCRAPED} if f"`{name}`" not in manual and "delay" not in name] == []
+        assert [
+            name for name in {*names, *SCRAPED} if f"`{name}`" not in manual and "delay" not in name
+        ] == []
         assert 'provider="CPUExecutionProvider"' in fetch(daemon.listen, "/metrics")[1]
 
         libraries = Path(f"/proc/{daemon.process.pid}/maps").read_text()

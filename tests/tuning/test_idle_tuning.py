@@ -255,6 +255,24 @@ def test_a_history_that_rots_in_use_is_mended_a_minute_later(camera):
     assert len(read_memories(camera.folder.visits_file, 1)[0]) == 4
 
 
+@pytest.mark.parametrize("pattern", ["learning", "learning/visits.sqlite", "learning/visits.sqlite-*"])
+def test_visits_are_kept_again_after_their_files_were_deleted(tmp_path, camera, pattern):
+    for path in list(tmp_path.glob(pattern)):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    camera.tick(1)
+    camera.see(WALKERS_AND_A_FLAG[:3], now=2)
+    on_disk = shutil.copytree(camera.folder.path, tmp_path / "copy")
+    assert len(read_memories(on_disk / "visits.sqlite", 1)[0]) == 3
+
+
+def test_a_lasting_failure_is_logged_once_an_hour(tmp_path, caplog):
+    (tmp_path / "learning").touch()
+    with closing(Camera(tmp_path)) as camera:
+        for minute in range(90):
+            camera.tick(61 * minute)
+    assert caplog.text.count("Fine-tuning pauses") == 2
+
+
 def test_an_error_after_months_of_running_does_not_age_the_history(camera, monkeypatch):
     late = 95 * DAY_SECONDS
     camera.see([Trail(late, visit(), 1)], now=late)
