@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from edge_summarizer.apps.watching import Report
 from edge_summarizer.files import free_name, write_whole
 from edge_summarizer.messages.message import Header
-from edge_summarizer.summary.steps import Step
-from edge_summarizer.video.frame import Frame
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,10 +30,10 @@ class Trace:
         self._scores = array("d")
         self._picks: list[tuple[float, float, str, int]] = []
 
-    def add(self, frame: Frame | None, step: Step[Frame]) -> None:
-        if frame:
-            self._activity.extend((frame.time, step.activity))
-        for score in step.scores:
+    def add(self, report: Report) -> None:
+        if not report.is_end:
+            self._activity.extend((report.time, report.activity))
+        for score in report.scores:
             self._scores.extend(score)
 
     def add_pick(self, header: Header, time: float) -> None:

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from datetime import datetime
 from itertools import accumulate
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from pydantic import AwareDatetime, ValidationError
 from tqdm import tqdm
@@ -64,24 +64,31 @@ class Finished:
             file.write(b"\n" + line.to_json())
 
 
-def play_with_bar(recordings: Sequence[Recording], camera: CameraConfig) -> Generator[Played, None, None]:
-    """One bar for them all."""
-    *offsets, total = accumulate((each.file.seconds for each in recordings), initial=0.0)
-    places = {each.file.path: place for place, each in enumerate(recordings)}
-    place = 0
-    with (
-        cheap_collections(),
-        closing(play(recordings, camera)) as samples,
-        tqdm(
-            total=total or None, unit=" s", bar_format=BAR_FORMAT if total else None, mininterval=0.5
-        ) as bar,
-    ):
+def progress_bar(recordings: Sequence[Recording]) -> "tqdm[NoReturn]":
+    """One for them all, which counts seconds of video."""
+    total = sum(each.file.seconds for each in recordings)
+    return tqdm(total=total or None, unit=" s", bar_format=BAR_FORMAT if total else None, mininterval=0.5)
+
+
+def play_in_little_memory(
+    recordings: Sequence[Recording], camera: CameraConfig, cores: int | None = None
+) -> Generator[Played, None, None]:
+    current = recordings[0]
+    with cheap_collections(), closing(play(recordings, camera, cores)) as samples:
         for played in samples:
-            video, seconds = played.recording.file, played.frame.media_time
-            if place != places[video.path]:
-                place = places[video.path]
+            if played.recording is not current:
+                current = played.recording
                 # Old decoders and pipelines hold pictures in cycles, which Python is slow to notice.
                 gc.collect()
+            yield played
+
+
+def play_with_bar(recordings: Sequence[Recording], camera: CameraConfig) -> Generator[Played, None, None]:
+    *offsets, total = accumulate((each.file.seconds for each in recordings), initial=0.0)
+    places = {each.file.path: place for place, each in enumerate(recordings)}
+    with closing(play_in_little_memory(recordings, camera)) as samples, progress_bar(recordings) as bar:
+        for played in samples:
+            place, seconds = places[played.recording.file.path], played.frame.media_time
             if len(recordings) > 1:
                 bar.set_postfix_str(f"file {place + 1} of {len(recordings)}", refresh=False)
             bar.update(min(offsets[place] + seconds, total or seconds) - bar.n)

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -11,28 +11,31 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from edge_summarizer.apps.crew import Crew
 from edge_summarizer.apps.memory import release_memory
 from edge_summarizer.apps.plot import Trace
-from edge_summarizer.apps.progress import Finished, play_with_bar
+from edge_summarizer.apps.progress import Finished, play_with_bar, progress_bar
+from edge_summarizer.apps.shares import LEAD_IN_SECONDS, divide
+from edge_summarizer.apps.watching import Picked, Report, Watch
+from edge_summarizer.apps.worker import Setup
+from edge_summarizer.backbone.encoder import CPU
 from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.config.schema import Config
+from edge_summarizer.config.schema import BudgetConfig, Config
 from edge_summarizer.errors import UserError
-from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
-from edge_summarizer.pipeline import Pipeline
+from edge_summarizer.messages.message import Header, State
 from edge_summarizer.review.sheet import SHEET_NAME, write_contact_sheet
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.summary.policy import Scorer
-from edge_summarizer.summary.steps import Step
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.video.failures import VideoError
-from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.playback import LONGEST_PAUSE, Played
+from edge_summarizer.video.playback import LONGEST_PAUSE
 from edge_summarizer.video.recordings import Recording
 
 log = logging.getLogger(__name__)
 
 # So much of what was finished is watched again, to know the scene and whoever is in it.
-LEAD_IN = timedelta(seconds=60)
+LEAD_IN = timedelta(seconds=LEAD_IN_SECONDS)
+MOST_PROCESSES = 16
 MOST_NETWORK_THREADS = 8
 STORED_PICTURE = "SELECT 1 FROM keyframes WHERE camera = ? AND series != ? AND time = ?"
 STORED_VISIT = (
@@ -52,14 +55,12 @@ class Job:
     plot: bool = False
     state_dir: Path | None = None
     """Its tuned policy is used."""
+    explains: bool = False
 
 
 def summarize(config: Config, recordings: Sequence[Recording], job: Job) -> None:
     if job.state_dir and not job.state_dir.is_dir():
         raise UserError(f"No state folder at {job.state_dir}")
-    if len(recordings) > 1 and "threads" not in config.model.model_fields_set:
-        threads = min(len(os.sched_getaffinity(0)), MOST_NETWORK_THREADS)
-        config = config.model_copy(update={"model": config.model.model_copy(update={"threads": threads})})
     camera, out, trace = config.camera.name, job.out, Trace() if job.plot else None
     with Recorder(out, camera, config.budget) as recorder:
         finished = Finished(out, camera)
@@ -68,7 +69,8 @@ def summarize(config: Config, recordings: Sequence[Recording], job: Job) -> None
             recordings = unfinished(recordings, finished)
         try:
             if recordings:
-                FileRun(config, recorder, finished, job, trace).read(recordings)
+                with closing(_reports(config, recordings, job, recorder)) as reports:
+                    Keeper(recordings, recorder, finished, job, trace).keep(reports)
         except VideoError as error:
             # All that was left are the files that were skipped the last time.
             if not done:
@@ -97,102 +99,108 @@ def unfinished(recordings: Sequence[Recording], finished: Finished) -> list[Reco
     return wanted[::-1]
 
 
-@dataclass
-class Part:
-    """A recording whose samples are not all decided yet."""
+def _reports(
+    config: Config, recordings: Sequence[Recording], job: Job, recorder: Recorder
+) -> Generator[Report, None, None]:
+    """From several processes, if the files can be shared out."""
+    cores = len(os.sched_getaffinity(0))
+    encoder = load_encoder((_with_threads(config, cores) if len(recordings) > 1 else config).model)
+    policy = _tuned_policy(job.state_dir, encoder.identity) if job.state_dir else None
+    shares = divide(recordings, min(cores, MOST_PROCESSES))
+    size = min(cores, MOST_PROCESSES, len(shares))
+    # A budget asks the pipeline for views, an explanation needs one clock, and a GPU has little memory.
+    if size == 1 or config.budget != BudgetConfig() or job.explains or encoder.provider != CPU:
+        with closing(play_with_bar(recordings, config.camera)) as samples:
+            yield from Watch(config, encoder, policy, recorder.is_view_due).reports(samples, recordings)
+        return
+    del encoder
+    log.info("Reading on %d processes", size)
+    setup = Setup(_with_threads(config, cores // size, device="cpu"), policy, cores // size)
+    with progress_bar(recordings) as bar:
 
-    recording: Recording
-    is_lead_in: bool
-    last_time: float
+        def advance(seconds: float) -> None:
+            bar.update(min(seconds, (bar.total or 0) - bar.n))
+
+        yield from Crew(setup, size, job.out, advance).reports(shares)
 
 
-class FileRun:
-    """Feeds the recordings' frames to a pipeline, a new one after each break, and records its keyframes."""
+def _with_threads(config: Config, cores: int, **changes: object) -> Config:
+    if "threads" not in config.model.model_fields_set:
+        changes["threads"] = min(cores, MOST_NETWORK_THREADS)
+    return config.model_copy(update={"model": config.model.model_copy(update=changes)})
+
+
+def _tuned_policy(state_dir: Path, backbone: str) -> Scorer:
+    policy = LearningFolder(state_dir).policy(backbone)
+    factory = f"the factory policy, as {state_dir} has no other"
+    log.info("Using %s", f"policy {policy.version}" if policy.version else factory)
+    return policy
+
+
+class Keeper:
+    """Stores what is reported of the recordings, unless an earlier run did, and notes the finished ones."""
 
     def __init__(
-        self, config: Config, recorder: Recorder, finished: Finished, job: Job, trace: Trace | None
+        self,
+        recordings: Sequence[Recording],
+        recorder: Recorder,
+        finished: Finished,
+        job: Job,
+        trace: Trace | None,
     ) -> None:
-        self._config, self._recorder, self._finished, self._job = config, recorder, finished, job
-        self._encoder = load_encoder(config.model)
-        self._policy = self._tuned_policy(job.state_dir) if job.state_dir else None
+        self._recordings, self._recorder, self._finished, self._job = recordings, recorder, finished, job
         self._trace = trace
-        self._pipeline: Pipeline | None = None
-        self._parts: deque[Part] = deque()
-        self._now_seconds = 0.0
-        self._has_opening_view = False
+        self._has_opening_view = job.resumes and finished.leads_into(recordings[0])
 
-    def read(self, recordings: Sequence[Recording]) -> None:
-        self._has_opening_view = self._job.resumes and self._finished.leads_into(recordings[0])
-        with closing(play_with_bar(recordings, self._config.camera)) as samples:
-            for played in samples:
-                if not played.follows_on:
-                    self._end_scene()
-                self._push(played)
-        self._end_scene()
+    def keep(self, reports: Iterable[Report]) -> None:
+        begun: deque[int] = deque()
+        for report in reports:
+            if not begun or begun[-1] != report.place.file:
+                begun.append(report.place.file)
+            self._keep(report)
+            while begun[0] < report.first_open_file:
+                self._finished.add(self._recordings[begun.popleft()])
+        if not begun:
+            raise VideoError("None of these files holds video that can be decoded")
+        for file in begun:
+            self._finished.add(self._recordings[file])
 
-    def _tuned_policy(self, state_dir: Path) -> Scorer:
-        policy = LearningFolder(state_dir).policy(self._encoder.identity)
-        factory = f"the factory policy, as {state_dir} has no other"
-        log.info("Using %s", f"policy {policy.version}" if policy.version else factory)
-        return policy
-
-    def _begin_scene(self) -> Pipeline:
-        pipeline = Pipeline(self._config, self._encoder, self._record, self._keep_visit)
-        if self._policy:
-            pipeline.summarizer.adopt(self._policy)
-        self._recorder.begin_subjects()
-        return pipeline
-
-    def _end_scene(self) -> None:
-        if self._pipeline:
-            self._note(None, self._pipeline.flush(is_end=True))
-        self._pipeline = None
-        while self._parts:
-            self._finished.add(self._parts.popleft().recording)
-
-    def _push(self, played: Played) -> None:
-        frame, recording, _ = played
-        pipeline = self._pipeline = self._pipeline or self._begin_scene()
-        if not self._parts or self._parts[-1].recording is not recording:
-            log.debug("%.1f s: %s begins", frame.time, recording.file.path)
-            self._parts.append(Part(recording, self._job.resumes and recording in self._finished, frame.time))
-        self._now_seconds = self._parts[-1].last_time = frame.time
-        step = pipeline.push(frame)
-        self._note(frame, step)
-        if self._recorder.is_view_due(self._now_seconds):
-            pipeline.repeat_view(frame, step.is_blind)
-        undecided = min((each.time for each in pipeline.summarizer.waiting), default=frame.time)
-        while self._parts[0].last_time < undecided:
-            self._finished.add(self._parts.popleft().recording)
-
-    def _note(self, frame: Frame | None, step: Step[Frame]) -> None:
+    def _keep(self, report: Report) -> None:
+        is_new = not self._is_lead_in(report.place.file)
+        for item in report.news:
+            if isinstance(item, Picked):
+                self._record(item, report.time)
+            elif is_new and not self._is_stored(STORED_VISIT, item.arrived):
+                self._recorder.keep_visit(self._recorder.note_subject(item))
         if self._trace:
-            self._trace.add(frame, step)
-        if frame and not self._parts[-1].is_lead_in:
-            self._recorder.observe(
-                "active" if step.activity else "quiet", frame.captured, frame.time, step.is_blind
-            )
+            self._trace.add(report)
+        if report.is_end:
+            self._recorder.begin_subjects()
+        elif is_new:
+            state: State = "active" if report.activity else "quiet"
+            self._recorder.observe(state, report.captured, report.time, report.is_blind)
 
-    def _keep_visit(self, message: SubjectMessage) -> None:
-        """Only whole ones, so that an interrupted run leaves nobody in view for ever."""
-        is_new = message.event == "left" and not self._parts[-1].is_lead_in
-        if is_new and not self._is_stored(STORED_VISIT, message.arrived):
-            self._recorder.keep_visit(self._recorder.note_subject(message))
-
-    def _record(self, keyframe: Keyframe, frame: Frame) -> None:
-        part = next(each for each in self._parts if frame.time <= each.last_time)
+    def _record(self, picked: Picked, now_seconds: float) -> None:
+        keyframe, recording = picked.keyframe, self._recordings[picked.file]
         is_known_view, self._has_opening_view = self._has_opening_view, False
-        if part.is_lead_in or is_known_view or self._is_stored(STORED_PICTURE, keyframe.header.time):
+        if (
+            is_known_view
+            or self._is_lead_in(picked.file)
+            or self._is_stored(STORED_PICTURE, keyframe.header.time)
+        ):
             return
-        name = os.fsencode(part.recording.file.path.name).decode(errors="replace")
-        whence = {"file": name, "dated_by": part.recording.basis}
+        name = os.fsencode(recording.file.path.name).decode(errors="replace")
+        whence = {"file": name, "dated_by": recording.basis}
         keyframe = replace(keyframe, header=keyframe.header.model_copy(update=whence))
-        header = self._recorder.record(keyframe, self._now_seconds)
+        header = self._recorder.record(keyframe, now_seconds)
         if header:
             with tqdm.external_write_mode():
                 self._job.on_keyframe(header)
         if self._trace:
-            self._trace.add_pick(header or keyframe.header, frame.time)
+            self._trace.add_pick(header or keyframe.header, picked.time)
+
+    def _is_lead_in(self, file: int) -> bool:
+        return self._job.resumes and self._recordings[file] in self._finished
 
     def _is_stored(self, query: str, time: datetime) -> bool:
         """Whether an earlier run kept it, before it was interrupted in this file."""

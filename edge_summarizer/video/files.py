@@ -40,9 +40,9 @@ def ahead(samples: Generator[T, None, None]) -> Generator[T, None, None]:
             yield frame
 
 
-def samples_on_all_cores(source: Source) -> Generator[Frame, None, None]:
+def samples_on_all_cores(source: Source, cores: int | None = None) -> Generator[Frame, None, None]:
     """At the first sign of damage it starts again on one thread, which can tell the clean pictures apart."""
-    cores = len(os.sched_getaffinity(0))
+    cores = cores or len(os.sched_getaffinity(0))
     last_time = -math.inf
     # A pipe cannot be read twice.
     if cores > 1 and source.camera.decoder == "cpu" and Path(source.address.label).is_file():

@@ -40,9 +40,11 @@ class _Mark(NamedTuple):
     recording: Recording
 
 
-def play(recordings: Sequence[Recording], camera: CameraConfig) -> Generator[Played, None, None]:
+def play(
+    recordings: Sequence[Recording], camera: CameraConfig, cores: int | None = None
+) -> Generator[Played, None, None]:
     """Decodes ahead of the caller, also into the next file. A VideoError says that none gave a picture."""
-    return ahead(_Playback(camera).samples(recordings))
+    return ahead(_Playback(camera, cores).samples(recordings))
 
 
 def follows(end: datetime, start: datetime) -> bool:
@@ -50,8 +52,8 @@ def follows(end: datetime, start: datetime) -> bool:
 
 
 class _Playback:
-    def __init__(self, camera: CameraConfig) -> None:
-        self._camera = camera
+    def __init__(self, camera: CameraConfig, cores: int | None) -> None:
+        self._camera, self._cores = camera, cores
         self._last: _Mark | None = None
 
     def samples(self, recordings: Sequence[Recording]) -> Generator[Played, None, None]:
@@ -70,7 +72,7 @@ class _Playback:
         for warning in source.warnings:
             log.warning("%s", warning)
         seen_until, offset, reached = self._seen_until(recording), None, 0.0
-        with closing(samples_on_all_cores(source)) as frames:
+        with closing(samples_on_all_cores(source, self._cores)) as frames:
             for frame in frames:
                 reached = frame.media_time
                 # A pipe's tags could not be read beforehand.

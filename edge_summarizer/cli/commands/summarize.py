@@ -76,7 +76,7 @@ def summarize(
     except ValueError as error:
         raise UserError(f"--camera {error}") from None
     if explain:
-        for module in ("pipeline", "apps.summarize"):
+        for module in ("pipeline", "apps.watching"):
             logging.getLogger(f"edge_summarizer.{module}").setLevel(logging.DEBUG)
     given = {key: value for key, value in (reading | {"name": camera}).items() if value is not None}
     paths = [Path(video) for video in videos]
@@ -91,4 +91,4 @@ def summarize(
         settings = settings.model_copy(
             update={"model": settings.model.model_copy(update={"backbone": backbone})}
         )
-    summarize(settings, recordings, Job(out, show, bool(camera) or not is_alone, plot, state))
+    summarize(settings, recordings, Job(out, show, bool(camera) or not is_alone, plot, state, explain))
