@@ -161,7 +161,7 @@ def has_true_contents(index: sqlite3.Connection) -> bool:
 
 
 def connect_to_write(path: Path) -> sqlite3.Connection:
-    return _forgiving(sqlite3.connect(path, WAIT_FOR_WRITER_S, check_same_thread=False))
+    return _forgiving(sqlite3.connect(path, timeout=WAIT_FOR_WRITER_S, check_same_thread=False))
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
