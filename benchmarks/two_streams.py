@@ -64,7 +64,7 @@ def main() -> None:
     scenes = [scene for scene in footage.labels if is_large(footage.video(scene))]
     print(", ".join(scenes))
     print(
-        "| Watched | Pictures | Offset | Pooled F | Caught | Keyframes | Full size | In one sample | Small |"
+        "| Watched | Pictures | Offset | Pooled F | Caught | Of subjects | Full size | In one sample | Small |"
     )
     print("|---" * 9 + "|")
     for watched, large, link in (CASES[number] for number in arguments.cases):
@@ -82,7 +82,8 @@ def main() -> None:
                 for scene, its in sent.items()
             }
         )
-        errors = [each.error for its in sent.values() for each in its]
+        # A still view looks the same at any moment.
+        errors = [each.error for its in sent.values() for each in its if each.keyframe.header.subjects]
         full = [error for error in errors if error is not None]
         in_step = sum(abs(error) <= 1 / SAMPLES_PER_SECOND + 1e-3 for error in full)
         why = ", ".join(f"{count} {miss.name.lower()}" for miss, count in misses.items())

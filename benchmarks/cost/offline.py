@@ -24,9 +24,11 @@ from edge_summarizer.training.variations import varied
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.history import POOL_SIZES
 from edge_summarizer.tuning.idle import open_history
+from edge_summarizer.tuning.process import start_trainer
 from edge_summarizer.video.files import read_samples
 
 WATCHED_SAMPLES = 300
+INTERRUPTED_AFTER = (1, 3, 6, 10, 15)
 DECODE = """import av, sys
 with av.open(sys.argv[1]) as container:
     container.streams.video[0].thread_type = "FRAME"
@@ -106,9 +108,24 @@ def trainer(setup: Setup) -> None:
                 history.add(Trail(20.0 * number, rows, number if number % 5 else None), None)
         store_mb = folder.visits_file.stat().st_size / 1e6
         command = [sys.executable, "-m", "edge_summarizer.training.trainer", name, encoder.identity, "1"]
+        slowest = max(seconds_to_yield(Path(name), encoder.identity, after) for after in INTERRUPTED_AFTER)
+        folder.progress_file.unlink(missing_ok=True)
         taken = run(["env", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=", *command], Path(name))
-    print("| Visits | History MB | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|---|")
-    print(f"| {history.visits} | {store_mb:.0f} | {taken} |")
+    print("| Visits | History MB | Seconds | CPU seconds | Peak MB | Yields in s |\n" + "|---" * 6 + "|")
+    print(f"| {history.visits} | {store_mb:.0f} | {taken} | {slowest:.2f} |")
+
+
+def seconds_to_yield(state_dir: Path, backbone: str, after: float) -> float:
+    """From the daemon's word that a subject has come, until the trainer has ended."""
+    running = start_trainer(state_dir, backbone, 1, f"\0{state_dir}")
+    time.sleep(after)
+    started = time.monotonic()
+    running.interrupt()
+    while not (entry := running.result()):
+        time.sleep(0.01)
+    if entry.outcome != "interrupted":
+        raise RuntimeError(f"The run was {entry.outcome} before it could be interrupted")
+    return time.monotonic() - started
 
 
 def length_seconds(video: Path) -> float:

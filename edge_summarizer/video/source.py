@@ -88,6 +88,8 @@ class Source:
         # A GPU's pictures are laid out differently from those that the CPU would decode again.
         most_packets = MOST_PACKETS_TO_REPEAT if camera.decoder == "cpu" else 0
         self._places = Places(GopCutter(self._decoder, most_packets))
+        # PyAV builds these anew at each use.
+        self._format, self._time_base = self._container.format.name, self._stream.time_base
         self.codec: str = self._decoder.name
         self.duration_seconds = self._container.duration / av.time_base if self._container.duration else None
         self._forced_fps = camera.fps if address.is_file else None
@@ -119,8 +121,8 @@ class Source:
     def _doubt_frame_rate(self) -> None:
         if self._stated_fps > FASTEST_CAMERA_FPS:
             doubt = f"claims {self._stated_fps:.0f} fps, more than surveillance cameras record"
-        elif self._container.format.name in ("mjpeg", "jpeg_pipe") or (
-            self._container.format.name in ("h264", "hevc") and not self._decoder.framerate
+        elif self._format in ("mjpeg", "jpeg_pipe") or (
+            self._format in ("h264", "hevc") and not self._decoder.framerate
         ):
             doubt = f"does not state its frame rate, so {self._stated_fps:.0f} fps is assumed"
         else:
@@ -287,15 +289,14 @@ class Source:
             )
 
     def _stamp(self, picture: "av.VideoFrame | av.Packet[av.VideoStream]") -> float | None:
-        time_base, container = self._stream.time_base, self._container.format.name
         # MJPEG over HTTP has no timestamps, and FFmpeg makes some up at 25 fps.
-        if self._forced_fps or (container == "mpjpeg" and not self.address.is_file):
+        if self._forced_fps or (self._format == "mpjpeg" and not self.address.is_file):
             return None
         # AVI stores no presentation times, and FFmpeg's guesses come out of order around B-frames.
-        ticks = picture.dts if container == "avi" else picture.pts
-        if ticks is None or time_base is None:
+        ticks = picture.dts if self._format == "avi" else picture.pts
+        if ticks is None or self._time_base is None:
             return None
-        return ticks * time_base.numerator / time_base.denominator
+        return ticks * self._time_base.numerator / self._time_base.denominator
 
     def _clockwise_degrees(self, picture: av.VideoFrame) -> int:
         if self.camera.rotation is not None:

@@ -85,7 +85,7 @@ class Finder:
         found = self._look(sample, box, NEAR_REACH_SECONDS, deadline)
         if found is Miss.OTHER_MOMENT and not has_learned():
             found = self._look(sample, box, WIDE_REACH_SECONDS, deadline)
-        if found not in (Miss.OTHER_MOMENT, Miss.OTHER_VIEW, Miss.DAMAGED, Miss.FAR_FROM_I_FRAME):
+        if isinstance(found, Frame) or found in (Miss.SMALLER, Miss.TOO_PLAIN, Miss.OUT_OF_VIEW):
             return found
         if not has_learned():
             self._sweep(sample, deadline)
@@ -157,10 +157,11 @@ class Finder:
         moment = sample.captured_monotonic
         if moment - self._swept_moment < SWEEP_EVERY_SECONDS:
             return
-        self._swept_moment, studied = moment, -inf
+        studied = -inf
         first, last = moment - LONGEST_OFFSET_SECONDS, moment + LONGEST_OFFSET_SECONDS
         self._tape.wait_for(last, min(last, deadline - GRACE_SECONDS))
-        entries = self._tape.between(first, last)
+        if entries := self._tape.between(first, last):
+            self._swept_moment = moment
         # I-frames are by far the cheapest to try.
         for entry in [each for each in entries if not each.place.number] + entries:
             if time.monotonic() > deadline:
