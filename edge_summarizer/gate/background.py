@@ -46,8 +46,9 @@ class Background:
         frame = with_highlights(frame, expected)
         change = brightest_channel(cv2.absdiff(frame, expected))
         # A hunting exposure is not motion.
-        previous = self._previous * np.float32(self._brightness() / brightness_before)
-        flicker, self._previous = brightest_channel(cv2.absdiff(frame, previous)), frame
+        self._previous = self._previous * np.float32(self._brightness() / brightness_before)
+        flicker = brightest_channel(cv2.absdiff(frame, self._previous, dst=self._previous))
+        self._previous = frame
         greys = Greys(frame, expected)
         threshold = self._threshold(change, greys.edges_before)
         over = change > threshold
