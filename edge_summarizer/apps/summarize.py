@@ -23,7 +23,8 @@ from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import BudgetConfig, Config
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Header, State
-from edge_summarizer.review.sheet import SHEET_NAME, write_contact_sheet
+from edge_summarizer.review.sheet import write_contact_sheet
+from edge_summarizer.store.erasure import SHEET_NAME
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.summary.policy import Scorer
 from edge_summarizer.tuning.folder import LearningFolder
@@ -149,7 +150,7 @@ class Keeper:
         trace: Trace | None,
     ) -> None:
         self._recordings, self._recorder, self._finished, self._job = recordings, recorder, finished, job
-        self._trace = trace
+        self._trace, self._now_seconds = trace, 0.0
         self._has_opening_view = job.resumes and finished.leads_into(recordings[0])
 
     def keep(self, reports: Iterable[Report]) -> None:
@@ -159,17 +160,24 @@ class Keeper:
                 begun.append(report.place.file)
             self._keep(report)
             while begun[0] < report.first_open_file:
-                self._finished.add(self._recordings[begun.popleft()])
+                self._finish(begun.popleft())
         if not begun:
             raise VideoError("None of these files holds video that can be decoded")
         for file in begun:
-            self._finished.add(self._recordings[file])
+            self._finish(file)
+
+    def _finish(self, file: int) -> None:
+        """Its timeline is saved first, since no later run reads it again."""
+        recorder = self._recorder
+        if spans := recorder.journal.count_withheld():
+            recorder.store.add_spans(recorder.camera, recorder.series, spans, self._now_seconds)
+        self._finished.add(self._recordings[file])
 
     def _keep(self, report: Report) -> None:
-        is_new = not self._is_lead_in(report.place.file)
+        is_new, self._now_seconds = not self._is_lead_in(report.place.file), report.time
         for item in report.news:
             if isinstance(item, Picked):
-                self._record(item, report.time)
+                self._record(item)
             elif is_new and not self._is_stored(STORED_VISIT, item.arrived):
                 self._recorder.keep_visit(self._recorder.note_subject(item))
         if self._trace:
@@ -180,7 +188,7 @@ class Keeper:
             state: State = "active" if report.activity else "quiet"
             self._recorder.observe(state, report.captured, report.time, report.is_blind)
 
-    def _record(self, picked: Picked, now_seconds: float) -> None:
+    def _record(self, picked: Picked) -> None:
         keyframe, recording = picked.keyframe, self._recordings[picked.file]
         is_known_view, self._has_opening_view = self._has_opening_view, False
         if (
@@ -192,7 +200,7 @@ class Keeper:
         name = os.fsencode(recording.file.path.name).decode(errors="replace")
         whence = {"file": name, "dated_by": recording.basis}
         keyframe = replace(keyframe, header=keyframe.header.model_copy(update=whence))
-        header = self._recorder.record(keyframe, now_seconds)
+        header = self._recorder.record(keyframe, self._now_seconds)
         if header:
             with tqdm.external_write_mode():
                 self._job.on_keyframe(header)

@@ -142,7 +142,8 @@ def write_digest(cameras: Sequence[Camera], choice: Choice, count: int, out: Pat
     if file_format == "HTML":
         content = _as_html(name, matches, overview, digest)
     else:
-        content = draw_sheet([each.picture for each in digest], title, file_format, choice.is_week)
+        pictures = [each.picture for each in digest]
+        content = draw_sheet(pictures, title, file_format, choice.is_week, has_cameras=len(cameras) > 1)
     try:
         write_whole(out, content)
     except OSError as error:

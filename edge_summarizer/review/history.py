@@ -31,6 +31,7 @@ class History:
         with camera.catalog() as catalog:
             count, sent, first, last = catalog.extent(period)
             spans = [Stretch(*row) for row in catalog.states(period)]
+            self.first_picture = catalog.first_picture(period)
             self.missing = catalog.missing(period)
             self.withheld_spells = _spells(catalog.withheld(period))
             self.nearest_days = [local_time(each).date() for each in catalog.nearest_times(period)]

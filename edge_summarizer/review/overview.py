@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_summarizer.review.cameras import midnight
+from edge_summarizer.review.cameras import local_time, midnight
 from edge_summarizer.review.history import History
 from edge_summarizer.review.matches import Matches
 from edge_summarizer.review.words import counted, short_date
@@ -30,6 +30,8 @@ class Overview:
         self.history = History(matches.found[0].camera, self.choice) if len(matches.found) == 1 else None
         self.start, self.end = (self.history or self.choice).start, (self.history or self.choice).end
         self.is_clip = bool(self.history and self.history.is_clip)
+        self._first = self.history.first_picture if self.history and self.is_clip else None
+        self.is_dated = self._first is None or self._first.is_dated
 
     @property
     def verdict(self) -> tuple[str, str]:
@@ -58,10 +60,12 @@ class Overview:
     def ticks(self) -> list[tuple[float, str]]:
         """The time and the text of each label."""
         if self.is_clip:
-            # A video that runs past midnight does not begin with the day.
-            first = [each.picture.header for each in self._matches.load(self._matches.rows[:1])]
-            zero = first[0].time.timestamp() - first[0].media_time if first else self.start
             times = np.linspace(self.start, self.end, 4, endpoint=False).tolist()
+            if self._first is None or self.is_dated:
+                return [(each, f"{local_time(each):%H:%M:%S}") for each in times]
+            # A video that runs past midnight does not begin with the day.
+            first = self._first.header
+            zero = first.time.timestamp() - first.media_time
             return [(each, str(timedelta(seconds=max(0, round(each - zero))))) for each in times]
         if self.choice.is_week:
             return [(midnight(day), short_date(day)) for day in self.choice.days]

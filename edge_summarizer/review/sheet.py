@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from edge_summarizer.files import free_name, write_whole
 from edge_summarizer.review.words import short_date
 from edge_summarizer.store.catalog import Picture, read_catalog
+from edge_summarizer.store.erasure import SHEET_NAME
 
-SHEET_NAME = "contact-sheet.jpg"
 TILE_WIDTH = 480
 # A full contact sheet of the large ones would take 75 MB to draw.
 SMALL_TILE_WIDTH = 300
@@ -51,6 +51,7 @@ def draw_sheet(
     image_format: str = "JPEG",
     has_days: bool = False,
     width: int = TILE_WIDTH,
+    has_cameras: bool = False,
 ) -> bytes:
     columns = max(2, min(MAX_COLUMNS, math.ceil(math.sqrt(len(pictures)))))
     rows = math.ceil(len(pictures) / columns)
@@ -59,7 +60,7 @@ def draw_sheet(
     step_x, step_y = width + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
     sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)
     ImageDraw.Draw(sheet).text((MARGIN, 14), " ".join(title.split()), TEXT, font(22))
-    has_cameras = len({picture.header.camera for picture in pictures}) > 1
+    has_cameras = has_cameras or len({picture.header.camera for picture in pictures}) > 1
     for place, picture in enumerate(pictures):
         where = [" ".join(picture.header.camera.split())] * has_cameras
         where += [short_date(picture.local_time)] * has_days

@@ -131,6 +131,10 @@ class Catalog:
         count, sent, first, last = self._index.execute(query, period).fetchone()
         return count, sent, first, last
 
+    def first_picture(self, period: Period) -> Picture | None:
+        rows = self._index.execute(f"SELECT id {_IN_PERIOD} ORDER BY time LIMIT 1", period)
+        return next(iter(self.pictures([row["id"] for row in rows])), None)
+
     def missing(self, period: Period) -> int:
         """How many keyframes never arrived, in gaps that may reach into the period."""
         query = """

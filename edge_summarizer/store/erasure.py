@@ -1,6 +1,7 @@
 """Erases chosen pictures from a folder, with all that its index knows of them. A writer may be running."""
 
 import logging
+import re
 import sqlite3
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from edge_summarizer.store.visits import visit_of_row
 
 log = logging.getLogger(__name__)
 
+SHEET_NAME = "contact-sheet.jpg"
+_SHEET = re.compile(r"contact-sheet(-\d+)?\.jpg")
 EARLIEST, LATEST = datetime(1902, 1, 1, tzinfo=UTC), datetime(8999, 1, 1, tzinfo=UTC)
 
 
@@ -65,8 +68,10 @@ class Erasure:
             and (visit := visit_of_row(row, folder))
             and unwanted.has_visit(visit)
         ]
-        # Rows cannot be picked out of it.
-        self.damaged_indexes = sorted(folder.glob(f"{DAMAGED_NAME}*"))
+        # Nothing can be picked out of these.
+        self.whole_files = sorted(folder.glob(f"{DAMAGED_NAME}*"))
+        if self.pictures:
+            self.whole_files += sorted(path for path in folder.iterdir() if _SHEET.fullmatch(path.name))
 
     @property
     def series(self) -> set[str]:
@@ -89,10 +94,10 @@ class Erasure:
     def carry_out(self) -> None:
         """The rows go last, so that a run which fails can be repeated."""
         try:
+            for each in self.whole_files:
+                each.unlink(missing_ok=True)
             for path in self.pictures:
                 remove_picture(self.folder, path)
-            for each in self.damaged_indexes:
-                each.unlink(missing_ok=True)
             if self.series and (self.folder / INDEX_NAME).exists():
                 with closing(connect_to_write(self.folder / INDEX_NAME)) as index:
                     self._delete_rows(index)

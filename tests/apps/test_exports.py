@@ -5,10 +5,13 @@ import shutil
 from contextlib import closing
 from datetime import datetime
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 from edge_summarizer.apps.learn import learn
+from edge_summarizer.apps.progress import Finished
 from edge_summarizer.cli import cli
 from edge_summarizer.config.loading import load_settings
 from edge_summarizer.errors import UserError
@@ -132,3 +135,30 @@ def test_a_file_given_twice_teaches_nothing_twice(tmp_path, exports, model_confi
     [(first,)] = once = remembered(last_two * 2)
     assert 2 < first - datetime.fromisoformat("2024-05-21 18:00").timestamp() < 5
     assert remembered(last_two) == once
+
+
+def test_a_finished_file_has_its_whole_timeline_even_if_the_run_is_killed(
+    tmp_path, exports, model_config, monkeypatch
+):
+    add, saved = Finished.add, []
+
+    def add_and_look(finished, recording):
+        add(finished, recording)
+        with read_index(tmp_path) as index:
+            saved.append(
+                index.execute("SELECT max(end) FROM spans").fetchone()[0] - recording.end.timestamp()
+            )
+
+    monkeypatch.setattr(Finished, "add", add_and_look)
+    summarize(exports, out=tmp_path)
+    assert len(saved) == len(CLOCKS) and min(saved) > -0.3
+
+
+def test_what_passes_behind_a_hidden_area_is_neither_found_nor_shown(tmp_path, exports, model_config):
+    (tmp_path / "hide.yaml").write_text("picture: {hide: [[[0, 0.3], [1, 0.3], [1, 1], [0, 1]]]}")
+    headers = summarize(exports, out=tmp_path / "out", flags=["--config", tmp_path / "hide.yaml"])
+    assert [each["reason"] for each in headers] == ["scene", "scene"]
+    for each in pictures(tmp_path / "out"):
+        with Image.open(each.path) as picture:
+            grey = np.asarray(picture.convert("L"))
+        assert grey[64:].max() < 8 < grey[:48].mean()

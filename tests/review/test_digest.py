@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageDraw
 
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.cli import cli
@@ -172,3 +172,12 @@ def test_a_contact_sheet_shows_its_series_and_overwrites_no_other(tmp_path):
     ):
         with Image.open(sheet) as drawn, Image.open(picture) as original:
             assert drawn.getpixel((400, 100)) == pytest.approx(original.getpixel((0, 0)), abs=6)
+
+
+def test_a_sheet_of_a_site_names_the_camera_even_if_only_one_is_on_it(folder, tmp_path, monkeypatch):
+    fill_folder(tmp_path / "door", [make_keyframe(time=NOON, kinds=["animal"])], camera="door")
+    text, written = ImageDraw.ImageDraw.text, []
+    monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda *given: written.append(given[2]) or text(*given))
+    run_digest(folder, tmp_path / "door", "--kind", "animal", "--out", tmp_path / "day.jpg")
+    _title, label = written
+    assert label.startswith("door")

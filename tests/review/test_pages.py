@@ -365,3 +365,16 @@ def test_a_reader_needs_no_write_permission_and_changes_nothing(daemon):
             subprocess.run([sys.executable, "-c", READER, state], check=True, **options)
             assert {path: path.read_bytes() for path in state.rglob("*") if path.is_file()} == before
             writer.kill()
+
+
+@pytest.mark.parametrize("filters", ["", "&kind=animal"])
+@pytest.mark.parametrize(
+    ("dated_by", "labels"), [("name", ["09:00:00", "09:30:00"]), ("change", ["0:00:00", "0:30:00"])]
+)
+def test_a_recordings_timeline_has_the_time_of_day_if_that_is_known(tmp_path, dated_by, labels, filters):
+    with Recorder(tmp_path, "clip", BudgetConfig()) as recorder:
+        for seconds in (0, 7200):
+            recorder.record(make_keyframe(seconds, time=at(9 + seconds / 3600), dated_by=dated_by), 0)
+    page = get(tmp_path, DAY + filters).text
+    assert re.findall(r'y="15">([^<]*)', page)[:2] == labels
+    assert ("Times are CEST" in page) == (dated_by == "name")

@@ -14,6 +14,7 @@ from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import ListedSubject, SubjectMessage
+from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
 from edge_summarizer.tuning.folder import LearningFolder
@@ -184,3 +185,14 @@ def test_a_released_folder_can_forget(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "released/received", tmp_path / "old")
     assert "Erased 3 pictures" in forget(folder, "--since", "2000-01-01").output
     assert left(folder) == list(folder.rglob("*.jpg")) == []
+
+
+def test_contact_sheets_go_with_a_picture_that_they_may_show(tmp_path):
+    fill_folder(tmp_path, day_of_keyframes())
+    sheets = [write_contact_sheet(tmp_path) for _ in range(2)]
+    own = shutil.copy(sheets[0], tmp_path / "contact-sheet-for-the-police.jpg")
+    forget(tmp_path, "--subject", 99)
+    assert all(each.exists() for each in sheets)
+    output = forget(tmp_path, "--subject", 8).output
+    assert "contact-sheet-2.jpg, all of it" in output and "Erased 1 picture." in output
+    assert list(tmp_path.glob("*.jpg")) == [own]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edge_summarizer.errors import UserError
+from edge_summarizer.review.words import counted
 
 if TYPE_CHECKING:
     from edge_summarizer.messages.message import Header
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 MOST_LISTED = 10
 ELSEWHERE = (
     "Copies elsewhere are not erased. Run `forget` on each subscriber's folder and on the camera's own, and "
-    "delete any backups, digests, contact sheets, snapshots and notifications."
+    "delete any backups, digests, snapshots and notifications."
 )
 
 
@@ -68,7 +69,7 @@ def forget(
         raise UserError(f"Several series have a subject {subject}: {choices}. Add --camera or --series.")
 
     learned = {each.folder: times for each in erasures if (times := each.learned_times)}
-    erasures = [each for each in erasures if each.series or each.damaged_indexes or each.folder in learned]
+    erasures = [each for each in erasures if each.series or each.whole_files or each.folder in learned]
     if not erasures:
         click.echo(f"Nothing here matches. {ELSEWHERE}")
         return
@@ -82,7 +83,7 @@ def forget(
                 _unlearn(erasure.folder, *learned[erasure.folder])
         finally:
             erasure.carry_out()
-    click.echo(f"Erased {sum(len(each.pictures) for each in erasures)} pictures. {ELSEWHERE}")
+    click.echo(f"Erased {counted(sum(len(each.pictures) for each in erasures), 'picture')}. {ELSEWHERE}")
 
 
 def _unlearn(folder: Path, since: datetime, until: datetime) -> None:
@@ -125,14 +126,15 @@ def _describe(erasure: "Erasure") -> Iterator[str]:
         by_camera[header.camera].append((path, header))
     for camera, pictures in by_camera.items():
         first, last = (f"{pictures[end][1].time.astimezone():%Y-%m-%d %H:%M:%S}" for end in (0, -1))
-        yield f"{len(pictures)} pictures of {camera!r}, from {first} to {last}, with their rows and features"
+        amount = counted(len(pictures), "picture")
+        yield f"{amount} of {camera!r}, from {first} to {last}, each with its row and feature"
         for path, header in pictures[:MOST_LISTED]:
             yield f"  {header.time.astimezone():%Y-%m-%d %H:%M:%S}  {caption(header)}  {path}"
         if len(pictures) > MOST_LISTED:
             yield f"  and {len(pictures) - MOST_LISTED} more"
     if erasure.visits:
-        yield f"the record of {len(erasure.visits)} visits"
+        yield f"the record of {counted(len(erasure.visits), 'visit')}"
     if erasure.learned_times:
         yield "what learning kept of every visit at that time"
-    for each in erasure.damaged_indexes:
+    for each in erasure.whole_files:
         yield f"{each.name}, all of it"
