@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import accumulate
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryFile
@@ -17,13 +18,11 @@ from typing import IO
 
 from edge_summarizer.apps.shares import Share, joined
 from edge_summarizer.apps.watching import Report
-from edge_summarizer.apps.worker import Setup
+from edge_summarizer.apps.worker import Item, Setup
 from edge_summarizer.errors import UserError
 
 # So many shares for each process may be begun before the first of them is stored.
 SHARES_AHEAD = 3
-
-Item = Report | logging.LogRecord
 
 
 class Spool:
@@ -103,7 +102,7 @@ class Crew:
         try:
             process.stdin.write(pickle.dumps((self._setup, share)))
             process.stdin.flush()
-            while item := pickle.load(process.stdout):
+            while (item := pickle.load(process.stdout)) is not None:
                 yield item
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             with suppress(BrokenPipeError):
@@ -114,22 +113,23 @@ class Crew:
             ) from None
 
     def _with_progress(self, items: Iterator[Item], share: Share) -> Iterator[Item]:
-        lengths = {file: each.file.seconds for file, each in enumerate(share.recordings, share.first_file)}
-        done = dict.fromkeys(range(share.first_file, share.next_file), 0.0)
+        own = share.recordings[: share.next_file - share.first_file]
+        *starts, total = accumulate((each.file.seconds for each in own), initial=0.0)
+        done = 0.0
         for item in items:
-            if isinstance(item, Report) and (file := item.place.file) in done:
-                seconds = min(item.place.media_time, lengths[file])
+            if isinstance(item, list) and item and item[-1].place.file < share.next_file:
+                file, media_time = item[-1].place
+                before, done = done, min(max(done, starts[file - share.first_file] + media_time), total)
                 with self._lock:
-                    self._advance(seconds - done[file])
-                done[file] = seconds
+                    self._advance(done - before)
             yield item
         with self._lock:
-            self._advance(sum(lengths[file] - seconds for file, seconds in done.items()))
+            self._advance(total - done)
 
     def _replay(self, spool: Spool, watching: Future[None]) -> Iterator[Report]:
         for item in spool:
-            if isinstance(item, Report):
-                yield item
+            if isinstance(item, list):
+                yield from item
             # The file at a cut is opened by two processes.
             elif item.msg not in self._said:
                 self._said.add(item.msg)

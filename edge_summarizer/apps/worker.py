@@ -1,7 +1,7 @@
 """A process that watches shares: python -m edge_summarizer.apps.worker
 
-It reads pickled pairs of a setup and a share from standard input. For each it writes reports and log
-records to standard output, and then None. It ends with its parent's pipes.
+It reads pickled pairs of a setup and a share from standard input. For each it writes lists of reports and
+log records to standard output, and then None. It ends with its parent's pipes.
 """
 
 import logging
@@ -10,6 +10,7 @@ import pickle
 import sys
 import threading
 from contextlib import closing, suppress
+from itertools import islice
 from typing import NamedTuple
 
 from edge_summarizer.apps.memory import release_memory
@@ -22,6 +23,11 @@ from edge_summarizer.summary.policy import Scorer
 from edge_summarizer.video.failures import VideoError
 
 log = logging.getLogger("edge_summarizer.apps.worker")
+
+# Sent one by one, they would keep the parent busy.
+BATCH_REPORTS = 25
+
+Item = list[Report] | logging.LogRecord
 
 
 class Setup(NamedTuple):
@@ -38,7 +44,7 @@ class _Parent(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self.send(logging.LogRecord(record.name, record.levelno, "", 0, record.getMessage(), None, None))
 
-    def send(self, item: Report | logging.LogRecord | None) -> None:
+    def send(self, item: Item | None) -> None:
         try:
             with self._writing:
                 sys.stdout.buffer.write(pickle.dumps(item))
@@ -58,13 +64,12 @@ def main() -> None:
         watch = Watch(config, encoder, policy)
         try:
             with closing(play_in_little_memory(share.recordings, config.camera, cores)) as samples:
-                reports = watch.reports(samples, share.recordings, share.first_file)
-                for report in until_handover(reports, share):
-                    parent.send(report)
+                reports = until_handover(watch.reports(samples, share.recordings, share.first_file), share)
+                while batch := list(islice(reports, BATCH_REPORTS)):
+                    parent.send(batch)
         except VideoError as error:
             log.warning("%s", error)
-        for report in watch.end_scene():
-            parent.send(report)
+        parent.send(watch.end_scene())
         parent.send(None)
         release_memory()
 
