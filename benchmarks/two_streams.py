@@ -63,9 +63,7 @@ def main() -> None:
     footage, encoder = Footage(arguments.footage), load_encoder(ModelConfig(backbone="resnet50"))
     scenes = [scene for scene in footage.labels if is_large(footage.video(scene))]
     print(", ".join(scenes))
-    print(
-        "| Watched | Pictures | Offset | Pooled F | Caught | Of subjects | Full size | In one sample | Small |"
-    )
+    print("| Watched | Pictures | Offset | Pooled F | Caught | Of subjects | Full size | In step | Small |")
     print("|---" * 9 + "|")
     for watched, large, link in (CASES[number] for number in arguments.cases):
         sent, misses = {}, Counter()
