@@ -68,7 +68,8 @@ class Pipeline:
         self.stage_seconds = dict.fromkeys(STAGES, 0.0)
         self.embedded = 0
         self._view: Pick[Any] | None = None
-        self._opening_view: Pick[Frame] | None = None
+        # With the latest sample, while it waits for the picture stream to start.
+        self._opening: tuple[Pick[Frame], Frame] | None = None
 
     def push(self, frame: Frame) -> Step[Frame]:
         with self._timing("jpeg"):
@@ -81,8 +82,8 @@ class Pipeline:
                 self._pictures.attend(frame)
             frame.closer = self._timed_crop
         step = self._finish(lambda: self.summarizer.push(frame))
-        if self._opening_view and self._pictures:
-            self._opening_view = replace(self._opening_view, sample=frame)
+        if self._opening and self._pictures:
+            self._opening = self._opening[0], frame
             if not self._pictures.is_starting:
                 self._send_opening_view()
         return step
@@ -113,21 +114,22 @@ class Pipeline:
             if pick.reason == "scene":
                 self._view = replace(cast(Pick[Any], pick), sample=None)
             self._send_opening_view()
-            # A later sample shows the same view, and by then the picture stream has an I-frame.
             if is_opening and self._pictures:
-                self._opening_view = pick
+                self._opening = pick, pick.sample
             else:
-                self._send(pick)
+                with self._timing("picture"):
+                    sharpened = self._pictures.sharpened(pick) if self._pictures else None
+                self._send(sharpened or pick)
         return step
 
     def _send_opening_view(self) -> None:
-        view, self._opening_view = self._opening_view, None
-        if view:
-            self._send(view)
+        opening, self._opening = self._opening, None
+        if opening and self._pictures:
+            with self._timing("picture"):
+                pick = self._pictures.sharpened_opening(*opening)
+            self._send(pick)
 
     def _send(self, pick: Pick[Frame]) -> None:
-        with self._timing("picture"):
-            pick = (self._pictures and self._pictures.sharpened(pick)) or pick
         with self._timing("jpeg"):
             frame, jpeg = pick.sample, self._shelf.jpeg(pick.sample)
         size = jpeg.width, jpeg.height

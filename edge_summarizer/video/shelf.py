@@ -16,7 +16,8 @@ from edge_summarizer.video.scaling import plane_bytes, quartered
 log = logging.getLogger(__name__)
 
 WHOLE_BYTES = 12 * 2**20
-USUALLY_WAITING = 25
+# A smaller picture is not worth decoding again.
+LEAST_SHELVED_BYTES = 200_000
 # Most of what stirs proves to be nothing within this many samples, and is not worth a JPEG.
 LEAST_WHOLE_SAMPLES = 5
 
@@ -41,13 +42,12 @@ class Shelf:
             self._replayer.rest()
         whole = [frame for frame in waiting if frame not in self._jpegs and frame not in self._checksums]
         for rank, frame in enumerate(sorted(whole, key=lambda frame: frame.time)):
-            room = WHOLE_BYTES // frame.size_bytes
-            if frame.place and self._trusts_packets and room < USUALLY_WAITING:
+            if frame.place and self._trusts_packets and frame.size_bytes >= LEAST_SHELVED_BYTES:
                 self._checksums[frame] = _checksum(frame.picture)
                 # In case the packets fail.
                 frame.picture = quartered(frame.picture)
             # The newest, since the older ones will make room sooner.
-            elif rank >= max(room, LEAST_WHOLE_SAMPLES):
+            elif rank >= max(WHOLE_BYTES // frame.size_bytes, LEAST_WHOLE_SAMPLES):
                 self._jpegs[frame] = frame.jpeg(self._settings)
                 del frame.picture
 

@@ -1,6 +1,7 @@
 """Two files played through the pipeline as a camera's two streams, on a simulated clock."""
 
 import heapq
+import itertools
 import zlib
 from collections import defaultdict, deque
 from dataclasses import dataclass
@@ -21,17 +22,20 @@ from edge_summarizer.video.picture_stream.moments import Moments
 from edge_summarizer.video.picture_stream.pictures import PictureStream
 from edge_summarizer.video.scaling import plane_bytes
 from edge_summarizer.video.source import Source
+from edge_summarizer.video.timeline import Sampler
 
 
 @dataclass(frozen=True)
 class Link:
-    """How the picture stream arrives. Spans are seconds of its file."""
+    """How the streams arrive. Spans are seconds of the picture stream's file."""
 
     offset: float = 0.0
     drift: float = 0.0
     """Seconds of offset gained in each second."""
     down: tuple[float, float] = (0, 0)
     damaged: tuple[float, float] = (0, 0)
+    skipped: float = 0.0
+    """Of the watched stream, after its first picture. It shifts which frames are sampled."""
 
 
 class Sent(NamedTuple):
@@ -46,12 +50,12 @@ class Playback:
 
     def __init__(self, watched: Path, large: Path | None, encoder, link: Link | None = None, config=None):
         self.sent: list[Sent] = []
-        self.now = 0.0
+        self.now, link = 0.0, link or Link()
         self._moments, self._backlog = Moments(), deque()
         self.pictures = PictureStream(self._moments) if large else None
         self._times = _times_by_checksum(large) if large else {}
         self._pipeline = Pipeline(config or load_settings(None), encoder, self._keep, pictures=self.pictures)
-        streams = [self._samples(watched), self._packets(large, link or Link()) if large else []]
+        streams = [self._samples(watched, link.skipped), self._packets(large, link) if large else []]
         self._arrivals = heapq.merge(*streams, key=lambda arrival: arrival[0])
         self._next = next(self._arrivals)
         clock = SimpleNamespace(monotonic=lambda: self.now)
@@ -74,9 +78,14 @@ class Playback:
             while self._next and self._next[0] <= until and self.pictures.tape.newest_moment < moment:
                 self._step()
 
-    def _samples(self, path):
+    def _samples(self, path, skipped):
+        sampler = Sampler()
+        shifted = SimpleNamespace(takes=lambda time: not time or (time >= skipped and sampler.takes(time)))
         with Source(Address.of_file(path), CameraConfig(url="")) as source:
-            for frame in source.samples():
+            with patch("edge_summarizer.video.source.Sampler", lambda: shifted if skipped else sampler):
+                samples = source.samples()
+                first = next(samples)
+            for frame in itertools.chain([first], samples):
                 frame.captured_monotonic = frame.time
                 yield frame.time, self._take, frame
 

@@ -129,6 +129,13 @@ def test_another_view_is_reported_and_never_sent(stream, encoder, logged):
     assert not played.pictures.crops and "another view" in str(logged())
 
 
+@pytest.mark.parametrize(("since", "is_still"), [(1.5, True), (4.5, False)], ids=["soon", "late"])
+def test_the_opening_view_waits_for_a_picture_stream_that_starts_later(stream, encoder, since, is_still):
+    keyframe, delay, _ = Playback(small(stream), stream(gop=5), encoder, Link(down=(0, since))).sent[0]
+    assert (keyframe.header.reason, keyframe.header.width) == ("scene", LARGE[0]) and delay < 8
+    assert (keyframe.header.media_time == 0) == is_still
+
+
 def test_swapped_addresses_are_reported_and_the_larger_picture_is_sent(stream, encoder, logged):
     played = Playback(stream(), small(stream), encoder)
     assert {each.keyframe.header.width for each in played.sent} == {LARGE[0]}

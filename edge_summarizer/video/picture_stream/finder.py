@@ -91,6 +91,10 @@ class Finder:
             self._sweep(sample, deadline)
         return self._look(sample, box, NEAR_REACH_SECONDS, deadline) if has_learned() else found
 
+    def find_view(self, sample: Frame) -> Frame | Miss:
+        """For a sample from before the tape began: any picture near it that shows the very same."""
+        return self._look(sample, Box(0, 0, 1, 1), LONGEST_OFFSET_SECONDS, time.monotonic())
+
     def packets_for(self, sample: Frame) -> int:
         """About how many a quick search would decode."""
         before = self._tape.between(last=self._expected(sample))

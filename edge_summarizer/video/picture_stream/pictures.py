@@ -88,6 +88,14 @@ class PictureStream:
             return None
         return replace(pick, sample=found, box=subjects[0].box if subjects else pick.box, subjects=subjects)
 
+    def sharpened_opening(self, pick: Pick[Frame], latest: Frame) -> Pick[Frame]:
+        """The first view comes before this stream does. If it has changed since, `latest` stands in."""
+        self._used_time = self._time
+        found = self.finder.find_view(pick.sample)
+        if isinstance(found, Frame):
+            return replace(pick, sample=found)
+        return self.sharpened(replace(pick, sample=latest)) or pick
+
     def crop(self, sample: Frame, box: Box, side: int) -> Pixels | None:
         """None unless the subject is small, and the decoding can be afforded."""
         fit, replayer = self.finder.fit, self.finder.replayer
