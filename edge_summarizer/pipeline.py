@@ -11,6 +11,7 @@ from typing import Any, cast
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.config.schema import Config
+from edge_summarizer.memory import trim_heap
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.samples import Box, Encode, Pick
 from edge_summarizer.shipped.checkpoints import factory_head, factory_policy
@@ -136,6 +137,7 @@ class Pipeline:
         header = Header.of_pick(pick, self._camera, frame.captured, frame.media_time, size)
         with self._timing("deliver"):
             self._deliver(Keyframe(header, jpeg.data), frame)
+        trim_heap()
 
     def _timed_encode(self, crops: Pixels) -> Floats:
         with self._timing("embed"):

@@ -13,9 +13,9 @@ from typing import Literal, NoReturn
 from pydantic import AwareDatetime, ValidationError
 from tqdm import tqdm
 
-from edge_summarizer.apps.memory import cheap_collections
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.files import FILE_MODE
+from edge_summarizer.memory import cheap_collections
 from edge_summarizer.messages.message import OpenModel
 from edge_summarizer.video.playback import Played, follows, play
 from edge_summarizer.video.recordings import Recording

@@ -12,7 +12,6 @@ from pathlib import Path
 from tqdm import tqdm
 
 from edge_summarizer.apps.crew import Crew
-from edge_summarizer.apps.memory import release_memory
 from edge_summarizer.apps.plot import Trace
 from edge_summarizer.apps.progress import Finished, play_with_bar, progress_bar
 from edge_summarizer.apps.shares import LEAD_IN_SECONDS, divide
@@ -22,6 +21,7 @@ from edge_summarizer.backbone.encoder import CPU
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import BudgetConfig, Config
 from edge_summarizer.errors import UserError
+from edge_summarizer.memory import release_memory
 from edge_summarizer.messages.message import Header, State
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.store.erasure import SHEET_NAME

@@ -13,12 +13,12 @@ from contextlib import closing, suppress
 from itertools import islice
 from typing import NamedTuple
 
-from edge_summarizer.apps.memory import release_memory
 from edge_summarizer.apps.progress import play_in_little_memory
 from edge_summarizer.apps.shares import until_handover
 from edge_summarizer.apps.watching import Report, Watch
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
+from edge_summarizer.memory import release_memory
 from edge_summarizer.summary.policy import Scorer
 from edge_summarizer.video.failures import VideoError
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import inf
 
 from edge_summarizer.arrays import Pixels
+from edge_summarizer.memory import trim_heap
 from edge_summarizer.samples import Box, Pick
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.picture_stream.finder import Finder, Miss
@@ -71,6 +72,7 @@ class PictureStream:
             self._survey(sample)
         if sample.time - self._used_time > REST_AFTER_SECONDS:
             self.finder.replayer.rest()
+            trim_heap()
             self._used_time = inf
 
     def sharpened(self, pick: Pick[Frame]) -> Pick[Frame] | None:

@@ -1,4 +1,4 @@
-"""Keeps a run over many files as small as a run over a few."""
+"""Gives freed memory back to the system."""
 
 import ctypes
 import gc
@@ -18,7 +18,11 @@ def cheap_collections() -> Iterator[None]:
 
 
 def release_memory() -> None:
-    """glibc keeps what threads have freed, but takes new memory for a large picture."""
     gc.collect()
+    trim_heap()
+
+
+def trim_heap() -> None:
+    """glibc keeps what was freed, and a full-size picture and its decoder leave much."""
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
