@@ -1,6 +1,7 @@
 """Packets kept undecoded, in groups that each start at an I-frame, and decoded when a picture is wanted."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -12,6 +13,11 @@ from edge_summarizer.video.decoding import MAX_PIXELS, decode, packet_of
 MOST_GOP_BYTES = 16 * 2**20
 # No decoder holds more pictures back.
 MOST_REORDERED = 64
+# For each codec, how a sequence parameter set begins, and how a slice does.
+UNIT_STARTS = {
+    "h264": (re.compile(rb"\0\0\x01[\x27\x47\x67]"), re.compile(rb"\0\0\x01[\x21\x41\x61\x25\x45\x65]")),
+    "hevc": (re.compile(rb"\0\0\x01\x42"), re.compile(rb"\0\0\x01[\0-\x3f]")),
+}
 
 
 @dataclass(eq=False)
@@ -39,10 +45,11 @@ class GopCutter:
         self._decoder, self._most_packets = decoder, most_packets
         self._gop: Gop | None = None
         self._followed_loss = False
+        self._parameter_sets = b""
 
     def add(self, packet: "av.Packet[av.VideoStream]", follows_loss: bool = False) -> Place | None:
         if packet.is_keyframe:
-            self._gop = Gop(self._decoder.name, self._decoder.extradata)
+            self._gop = Gop(self._decoder.name, self._extradata(packet))
             # A loss can show one packet early.
             follows_loss |= self._followed_loss
         self._followed_loss, gop = follows_loss and not packet.is_keyframe, self._gop
@@ -60,6 +67,16 @@ class GopCutter:
     def cut(self) -> None:
         """Nothing more is kept until the next I-frame."""
         self._gop = None
+
+    def _extradata(self, i_frame: "av.Packet[av.VideoStream]") -> bytes:
+        """With the stream's own latest parameter sets, which a camera need not repeat for each I-frame."""
+        announced = self._decoder.extradata or b""
+        # MP4's form begins with 1, and its packets have no start codes.
+        if self._decoder.name in UNIT_STARTS and not announced.startswith(b"\1"):
+            (a_set, a_slice), data = UNIT_STARTS[self._decoder.name], memoryview(i_frame)
+            if (first_slice := a_slice.search(data)) and a_set.search(head := data[: first_slice.start()]):
+                self._parameter_sets = bytes(head)
+        return announced + self._parameter_sets
 
 
 class Places:
@@ -106,13 +123,13 @@ class Replayer:
         """About how many it would have to decode."""
         return max(0, place.number - self._last[0]) if self.is_on_the_way(place) else place.number + 1
 
-    def picture(self, place: Place) -> av.VideoFrame | None:
-        """None if it is damaged, or depends on an earlier group."""
+    def picture(self, place: Place, is_late: Callable[[], bool] = lambda: False) -> av.VideoFrame | None:
+        """None if it is damaged, depends on an earlier group, or takes too long to reach."""
         if not self.is_on_the_way(place):
             self.rest()
             self._gop, self._pictures = place.gop, self._decode(place.gop)
         while self._last[0] != place.number:
-            if (found := next(self._pictures, None)) is None:
+            if is_late() or (found := next(self._pictures, None)) is None:
                 return None
             self._passed.add(self._last[0])
             self._last = found
@@ -136,7 +153,9 @@ class Replayer:
             packet.pts = number
             if number in gop.after_loss:
                 self._guard.note_lost_packets()
-            pictures, complained, _ = decode(decoder, packet)
+            pictures, complained, lines = decode(decoder, packet)
+            if not number and _misses_only_earlier_frames(lines):
+                complained = False
             self._guard.note_packet(
                 refreshes=not number, complained=complained, reorder_depth=decoder.reorder_depth
             )
@@ -149,3 +168,8 @@ class Replayer:
 
     def _judged(self, pictures: list[av.VideoFrame]) -> list[tuple[int, av.VideoFrame | None]]:
         return [(each.pts or 0, each if self._guard.passes(each) else None) for each in pictures]
+
+
+def _misses_only_earlier_frames(lines: list[damage.LogLine]) -> bool:
+    """As a new decoder does at an H.264 I-frame that continues the numbering, in an open group."""
+    return {each[0] for each in damage.matches(damage.DECODER_COMPLAINTS, lines)} == {"Frame num gap"}

@@ -1,4 +1,5 @@
 from collections import deque
+from itertools import islice
 
 import av
 import cv2
@@ -6,13 +7,16 @@ import numpy as np
 import pytest
 from av.video.reformatter import Interpolation
 
-from edge_summarizer.config.schema import PictureConfig
+from edge_summarizer.config.schema import CameraConfig, PictureConfig
 from edge_summarizer.samples import Box
+from edge_summarizer.video.address import Address
 from edge_summarizer.video.files import read_samples
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.scaling import scaled
 from edge_summarizer.video.shelf import LEAST_WHOLE_SAMPLES, Shelf
+from edge_summarizer.video.source import Source
 from tests.support.clips import sliding_block, write_clip
+from tests.support.scripted import RtspCamera
 
 SETTINGS = PictureConfig(max_side=480, jpeg_quality=70)
 
@@ -59,6 +63,7 @@ def test_no_jpeg_is_made_for_a_short_wait_or_small_pictures(length, size):
         ("plain.ts", {"codec": "libx265"}, 20),
         ("jpegs.avi", {"codec": "mjpeg"}, 20),
         ("open.mp4", {"codec": "libx265", "params": ":bframes=3:open-gop=1"}, 10),
+        ("open.ts", {"params": ":bframes=3:open-gop=1:b-adapt=0"}, 10),
         ("refresh.mp4", {"params": ":intra-refresh=1"}, 5),
         ("raw.h264", {}, 0),
     ],
@@ -71,6 +76,25 @@ def test_a_sample_that_waited_as_packets_gives_the_same_jpeg(name, encoding, as_
     assert count_whole(frames, 240) >= as_packets
     assert [shelf.jpeg(frame) for frame in frames] == expected
     assert shelf.jpeg(frames[2]) == expected[2] and "small" not in str(logged())
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "announces", "set_starts"),
+    [("a.h264", "libx264", "H264", b"\x67\x68"), ("a.hevc", "libx265", "H265", b"\x40\x42\x44")],
+    ids=["H.264", "H.265"],
+)
+def test_parameter_sets_need_come_only_once(name, codec, announces, set_starts, tmp_path):
+    clip = write_clip(tmp_path / name, sliding_block(4, size=(640, 360)), codec)
+    with RtspCamera(clip, announces=announces, first=3, speed=20) as camera:
+        for index in (20, 30):
+            units = camera._frames[index].split(b"\0\0\1")[1:]
+            camera._frames[index] = b"".join(b"\0\0\1" + each for each in units if each[0] not in set_starts)
+        config = CameraConfig(url=camera.url())
+        with Source(Address.of_camera(config), config) as source:
+            frames, shelf = list(islice(source.samples(), 12)), Shelf(SETTINGS)
+    expected = [frame.jpeg(SETTINGS) for frame in frames]
+    shelf.tidy(frames)
+    assert count_whole(frames, 160) == 12 and [shelf.jpeg(frame) for frame in frames] == expected
 
 
 def test_packets_that_fail_cost_only_size_and_are_not_trusted_again(tmp_path, logged):
