@@ -11,12 +11,19 @@ from edge_summarizer.apps.probe import Stream, probe_stream
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
+from edge_summarizer.video.failures import LoginRefusedError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.gops import Replayer
 from edge_summarizer.video.picture_stream.finder import Finder, Miss
 from edge_summarizer.video.picture_stream.fit import Fit
 from edge_summarizer.video.picture_stream.moments import Moments
-from edge_summarizer.video.picture_stream.tape import MOST_GOP_PACKETS, Entry, Tape, open_picture_stream
+from edge_summarizer.video.picture_stream.tape import (
+    MOST_GOP_PACKETS,
+    Entry,
+    Tape,
+    open_picture_stream,
+    reworded,
+)
 from edge_summarizer.video.source import Tally
 
 # For the second connection, its first I-frame, and the longest offset.
@@ -65,7 +72,9 @@ def probe_camera(camera: CameraConfig, seconds: float) -> tuple[Stream, Pair | N
     try:
         flowed = recording[0].result() if recording else 0
     except UserError as error:
-        raise UserError(f"camera.picture_url: {error}") from None
+        # For a refusal, `add` asks for a login.
+        kind = LoginRefusedError if isinstance(error, LoginRefusedError) else UserError
+        raise kind(f"camera.picture_url: {reworded(error)}") from None
     if flowed <= 0:
         raise UserError("camera.picture_url gave no video in time. The camera may serve only one viewer")
     return watched, Pair(watched, tape, moments, tally, flowed)

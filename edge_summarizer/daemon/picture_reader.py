@@ -11,7 +11,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError, VideoError
 from edge_summarizer.video.picture_stream.pictures import PictureStream
-from edge_summarizer.video.picture_stream.tape import open_picture_stream
+from edge_summarizer.video.picture_stream.tape import open_picture_stream, reworded
 from edge_summarizer.video.source import Tally
 
 POLL_SECONDS = 0.1
@@ -69,6 +69,6 @@ class PictureReader:
             pause = self._backoff.after(problem, tape.newest_moment - started)
             if isinstance(problem, LoginRefusedError):
                 pause = self._watched.backoff.after_other_streams_refusal()
-            line = f"Picture stream down, so keyframes are small: {with_next_try(problem, pause)}"
+            line = f"Picture stream down, so keyframes are small: {with_next_try(reworded(problem), pause)}"
             self._state_log.say(logging.WARNING, line)
             return pause

@@ -71,5 +71,5 @@ class StateLog:
         self._recent.append((self._clock(), line))
 
 
-def with_next_try(problem: Exception, pause: float) -> str:
+def with_next_try(problem: Exception | str, pause: float) -> str:
     return f"{problem}. Next try in {pause / 60:.0f} min, or at a restart" if pause >= 60 else str(problem)

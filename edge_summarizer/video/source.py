@@ -199,6 +199,7 @@ class Source:
         It has none beyond `most_packets` from its I-frame. A file is played by `pace`.
         """
         cutter, timeline = GopCutter(self._decoder, most_packets), Timeline(1 / self._stated_fps)
+        last_kept_at, packets_not_kept = time.monotonic(), 0
         for packet, follows_loss in self._packets():
             if not packet.size:
                 continue
@@ -208,7 +209,15 @@ class Source:
             else:
                 timeline.place(self._stamp(packet), time.monotonic())
             moment = time.monotonic() - timeline.lag_seconds - timeline.reordered_seconds
-            yield moment, cutter.add(packet, follows_loss)
+            place = cutter.add(packet, follows_loss)
+            yield moment, place
+            if place:
+                last_kept_at, packets_not_kept = time.monotonic(), 0
+            elif not self.address.is_file:
+                # A stream that has changed its codec shows no I-frame until it is dialled again.
+                packets_not_kept += 1
+                self._check_codec(packet)
+                self._check_patience(time.monotonic() - last_kept_at, packets_not_kept)
 
     def _pictures(self) -> Iterator[tuple[av.VideoFrame, bool]]:
         """Every decoded picture, and whether it is clean."""

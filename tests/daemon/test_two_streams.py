@@ -6,18 +6,22 @@ from contextlib import contextmanager
 
 import pytest
 
+from edge_summarizer.apps import picture_probe
+from edge_summarizer.apps.add import NewCamera, add_camera
 from edge_summarizer.config.loading import load_config
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.retries import Backoff
+from edge_summarizer.errors import UserError
 from edge_summarizer.scene import Scene, Script, Visit, write_video
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError
+from tests.support.clips import sliding_block, write_clip
 from tests.support.daemons import Daemon, run_command, write_config
 from tests.support.keyframes import wait_for
 from tests.support.rtsp import MEDIAMTX, MediaMtx, Publisher
-from tests.support.scripted import Login, RtspCamera
+from tests.support.scripted import HttpCamera, Login, RtspCamera
 
 SCRIPT = Script(16, [Visit("person", 2, 7), Visit("cyclist", 9, leftward=True)])
 needs_server = pytest.mark.skipif(not MEDIAMTX, reason="needs mediamtx on PATH")
@@ -120,6 +124,36 @@ def test_a_refused_picture_stream_waits_ten_minutes_and_watching_goes_on(raw_cli
         wait_for(lambda: "Next try in 10 min" in str(logged()))
         time.sleep(1)
         assert login.wrong == 1 and watched.camera_up
+
+
+def test_add_asks_for_a_login_that_only_the_picture_stream_wants(raw_clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(picture_probe, "LEAST_SECONDS", 2)
+    with RtspCamera(raw_clip) as sub, RtspCamera(raw_clip, refuse=(login := Login())) as main:
+        request = NewCamera("yard", sub.url(), tmp_path, tmp_path, main.url())
+        with pytest.raises(
+            UserError, match=r"^camera.picture_url: .* refused the login. Nothing was written"
+        ):
+            list(add_camera(request, lambda _, is_secret: "wrong" if is_secret else "viewer"))
+    assert login.wrong == 1
+
+
+def test_a_picture_stream_that_changes_its_codec_is_dialled_again(raw_clip, tmp_path, logged):
+    other = write_clip(tmp_path / "other.hevc", sliding_block(2), "libx265")
+    with RtspCamera(raw_clip) as sub, RtspCamera(raw_clip, speed=30) as main, RtspCamera(other) as changed:
+        main._frames += changed._frames * 100
+        with reading(sub.url(), main.url()):
+            wait_for(lambda: [each.method for each in main.requests].count("PLAY") > 1)
+    assert "announces one codec and sends another" in str(logged())
+
+
+def test_a_failure_of_the_picture_stream_names_its_own_setting(raw_clip, logged):
+    with (
+        RtspCamera(raw_clip) as sub,
+        HttpCamera(None, refuse=lambda _: "302 Found\nLocation: /again") as main,
+        reading(sub.url(), main.url()),
+    ):
+        wait_for(lambda: "redirects again and again" in str(logged()))
+    assert "camera.picture_url" in str(logged()) and "camera.url" not in str(logged())
 
 
 def test_a_refusal_of_the_picture_stream_uses_up_the_early_second_try():

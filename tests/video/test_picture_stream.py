@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,12 +11,15 @@ import pytest
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.loading import load_settings
 from edge_summarizer.config.schema import PictureConfig, SelectConfig
-from edge_summarizer.samples import Box
+from edge_summarizer.samples import Box, Pick, Subject
 from edge_summarizer.scene import Scene, Script, Visit
+from edge_summarizer.video.files import read_samples
 from edge_summarizer.video.gops import Gop, Place
-from edge_summarizer.video.picture_stream import tape
+from edge_summarizer.video.picture_stream import finder, tape
 from edge_summarizer.video.picture_stream.finder import Miss
-from tests.support.clips import write_clip
+from edge_summarizer.video.picture_stream.moments import Moments
+from edge_summarizer.video.picture_stream.pictures import PictureStream
+from tests.support.clips import sliding_block, write_clip
 from tests.support.two_streams import Link, Playback
 
 SECONDS = 26
@@ -79,10 +83,24 @@ def test_keyframes_show_the_chosen_moment_however_the_streams_arrive(stream, enc
 
 
 @pytest.mark.parametrize(
-    "encoding", [{"codec": "libx265"}, {"codec": "mjpeg"}, {"params": ":bframes=2"}], ids=str
+    "encoding",
+    [{"codec": "libx265"}, {"codec": "mjpeg"}, {"params": ":bframes=2"}, {"params": ":bframes=2:open-gop=1"}],
+    ids=str,
 )
 def test_the_codec_and_frame_rate_may_differ(stream, encoder, encoding):
     assert_full_size_and_in_step(Playback(small(stream), stream(fps=8, **encoding), encoder, Link(1)))
+
+
+def test_the_watched_stream_may_have_one_frame_a_second(stream, encoder):
+    played = Playback(stream((384, 216), 1), stream(), encoder, Link(-2))
+    assert_full_size_and_in_step(played)
+    assert played.pictures.finder.offset_seconds == pytest.approx(-2, abs=0.1)
+
+
+def test_a_slow_picture_stream_is_not_called_down(stream, encoder):
+    assert set(Playback(small(stream), stream(fps=1), encoder, Link(1)).pictures.misses) == {
+        Miss.OTHER_MOMENT
+    }
 
 
 @pytest.mark.parametrize(
@@ -149,6 +167,78 @@ def test_a_stream_that_is_too_far_behind_gives_no_picture_of_the_wrong_moment(st
 
 def test_a_subject_too_small_in_the_watched_stream_is_cropped_from_the_other(stream, encoder):
     assert Playback(stream((160, 90), 5), stream(), encoder, Link(0.5)).pictures.crops
+
+
+WALL = next(sliding_block(1, size=LARGE, moving=False))
+NIGHT = np.full_like(WALL, 12)
+STANDS = Box(0.45, 0.4, 0.55, 0.8)
+
+
+def with_someone(view):
+    return cv2.ellipse(view.copy(), (384, 260), (26, 80), 0, 0, 360, (230, 220, 210), cv2.FILLED)
+
+
+class Stills:
+    """Two streams that hold each pair of pictures for some seconds, with no summarizer."""
+
+    def __init__(self, folder, *spells):
+        watched, places = [], []
+        for one, other, seconds in spells:
+            watched += [one] * 5 * seconds
+            clip = write_clip(folder / "main.mp4", [other] * 5 * seconds, fps=5)
+            places += [each.place for each in read_samples(clip)]
+        shrunk = (cv2.resize(each, (384, 216), interpolation=cv2.INTER_AREA) for each in watched)
+        self.samples = list(read_samples(write_clip(folder / "sub.mp4", shrunk, fps=5)))
+        moments = Moments()
+        self.pictures = PictureStream(moments)
+        for sample, place in zip(self.samples, places, strict=True):
+            sample.captured_monotonic = sample.time
+            moments.add(sample)
+            self.pictures.tape.add(sample.time, place)
+            self.pictures.attend(sample)
+
+    def keyframe(self, box=None):
+        """Of three seconds before the end, or None if it stays small."""
+        subjects = (Subject(1, "person", 1, box),) if box else ()
+        pick = Pick(self.samples[-16], 1, "activity", box or Box(0, 0, 1, 1), np.zeros(1), 0, subjects)
+        return self.pictures.sharpened(pick)
+
+
+@pytest.mark.parametrize("view", [WALL, NIGHT], ids=["day", "night"])
+@pytest.mark.parametrize("is_frozen", [False, True], ids=["live", "frozen"])
+def test_someone_who_stands_still_must_be_in_the_picture(view, is_frozen, tmp_path):
+    shown = view if is_frozen else with_someone(view)
+    played = Stills(tmp_path, (WALL, WALL, 5), (with_someone(view), shown, 7))
+    assert bool(played.keyframe(STANDS)) != is_frozen
+    assert played.pictures.misses.total() == is_frozen
+
+
+@pytest.mark.parametrize(("level", "is_sent"), [(12, True), (120, False)], ids=["same", "other"])
+def test_in_the_dark_a_plain_picture_of_another_brightness_is_not_sent(level, is_sent, tmp_path):
+    played = Stills(tmp_path, (WALL, WALL, 5), (NIGHT, np.full_like(WALL, level), 7))
+    assert bool(played.keyframe()) == is_sent
+
+
+def test_darkness_does_not_clear_a_stream_that_showed_another_view(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_summarizer.video.picture_stream.pictures.SURVEY_EVERY_SECONDS", 4)
+    played = Stills(tmp_path, (WALL, WALL, 4), (WALL, WALL[::-1].copy(), 8), (NIGHT, NIGHT, 7))
+    assert not played.keyframe() and played.pictures.misses == {Miss.TOO_PLAIN: 1}
+
+
+def test_a_stream_that_changes_its_shape_in_the_dark_is_not_masked_by_the_old_fit(tmp_path):
+    played = Stills(tmp_path, (WALL, WALL, 5), (NIGHT, NIGHT[:, :576].copy(), 7))
+    assert not played.keyframe() and played.pictures.misses == {Miss.TOO_PLAIN: 1}
+
+
+def test_a_host_that_decodes_too_slowly_gives_up_in_time(tmp_path, monkeypatch):
+    played = Stills(tmp_path, (WALL, WALL, 7))
+    replayer = played.pictures.finder.replayer
+    replayer.rest()
+    before = replayer.decoded
+    # Two seconds for each frame
+    monkeypatch.setattr(finder, "time", SimpleNamespace(monotonic=lambda: 2.0 * replayer.decoded))
+    assert not played.keyframe() and played.pictures.misses == {Miss.FAR_FROM_I_FRAME: 1}
+    assert replayer.decoded - before == 3
 
 
 @pytest.mark.parametrize(("size", "pause"), [(10, 0.1), (10, 0), (2**20, 0.1)], ids=["age", "count", "bytes"])

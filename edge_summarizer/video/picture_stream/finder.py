@@ -17,13 +17,15 @@ from edge_summarizer.video.gops import Replayer
 from edge_summarizer.video.picture_stream.fit import SAME_VIEW, Fit, find_fit, likeness, slices
 from edge_summarizer.video.picture_stream.moments import (
     LONGEST_OFFSET_SECONDS,
+    MOST_FOREIGN_SHARE,
     Moments,
     Thumbnail,
+    foreign_share,
     is_same,
     mismatches,
     moment_shown,
 )
-from edge_summarizer.video.picture_stream.tape import Entry, Tape
+from edge_summarizer.video.picture_stream.tape import SILENCE_SECONDS, Entry, Tape
 
 SAMPLE_SECONDS = 1 / SAMPLES_PER_SECOND
 NEAR_REACH_SECONDS = SAMPLE_SECONDS / 2
@@ -32,11 +34,15 @@ WIDE_REACH_SECONDS = 0.7
 GRACE_SECONDS = 0.4
 # After this, a keyframe goes out small.
 LONGEST_SEARCH_SECONDS = 3.5
+# A slow host may go on decoding for this much longer.
+LONGEST_OVERRUN_SECONDS = 2.0
 # Going through every possible offset in vain decodes some seven seconds of video.
 SWEEP_EVERY_SECONDS = 10.0
 LEAST_SHOWN_SHARE = 0.7
 # A fit this good is not looked for again.
 GOOD_FIT = 0.85
+# Without detail, only their brightness tells two views apart.
+MOST_FOREIGN_OF_PLAIN_VIEW = 0.5
 
 
 class Miss(Enum):
@@ -70,7 +76,7 @@ class Finder:
         """How much later the picture stream arrives. None until something has moved."""
         self._tones = np.arange(256, dtype=np.uint8)
         self._swept_moment = -inf
-        self._connection = 0
+        self._fitted_streams: tuple[int, ...] = ()
 
     def find(self, sample: Frame, box: Box, is_quick: bool = False) -> Frame | Miss:
         """The picture that shows in `box` what `sample` does. A quick search tries only the likeliest."""
@@ -121,9 +127,9 @@ class Finder:
         index = moments.index(sample.captured_monotonic)
         entries = self._entries_near(expected, reach, deadline)
         if not entries:
-            return Miss.FAR_FROM_I_FRAME if self._tape.was_flowing_at(expected) else Miss.DOWN
-        best, least_cost = None, inf
-        for candidate in filter(None, (self._decode(entry, sample) for entry in entries)):
+            return self._why_none_at(expected)
+        best, least_cost, until = None, inf, deadline + LONGEST_OVERRUN_SECONDS
+        for candidate in filter(None, (self._decode(entry, sample, until) for entry in entries)):
             if not self.fit and (miss := self._judge_view(candidate, thumbnails[index])):
                 return miss
             costs = mismatches(self._as_watched(candidate), thumbnails, self._surroundings(box))
@@ -132,7 +138,7 @@ class Finder:
             if cost < least_cost:
                 best, least_cost, its_costs = candidate, cost, costs
         if not best:
-            return Miss.DAMAGED
+            return Miss.FAR_FROM_I_FRAME if time.monotonic() > until else Miss.DAMAGED
         if miss := self._judge_view(best, thumbnails[index]):
             return miss
         assert self.fit
@@ -142,11 +148,21 @@ class Finder:
         is_elsewhen = shown is not None and abs(shown - sample.captured_monotonic) > SAMPLE_SECONDS
         if is_elsewhen or not is_same(its_costs, thumbnails, index, self._surroundings(box)):
             return Miss.OTHER_MOMENT
+        if foreign_share(self._as_watched(best), thumbnails, self._surroundings(box, 0)) > MOST_FOREIGN_SHARE:
+            return Miss.OTHER_MOMENT
         return replace(best.frame, hidden=self.fit.hidden(sample.hidden))
 
-    def _surroundings(self, box: Box) -> Box:
+    def _why_none_at(self, moment: float) -> Miss:
+        if self._tape.was_flowing_at(moment):
+            return Miss.FAR_FROM_I_FRAME
+        sides = (moment - SILENCE_SECONDS, moment), (moment, moment + SILENCE_SECONDS)
+        is_only_slow = all(self._tape.between(*side) for side in sides)
+        return Miss.OTHER_MOMENT if is_only_slow else Miss.DOWN
+
+    def _surroundings(self, box: Box, share: float = 0.25) -> Box:
+        """The box with a margin, as far as both streams show it."""
         shared = (self.fit or Fit()).shared
-        margin = np.array([-box.width, -box.height, box.width, box.height]) / 4
+        margin = np.array([-box.width, -box.height, box.width, box.height]) * share
         return Box(*np.clip(box + margin, shared[:2] * 2, shared[2:] * 2).tolist())
 
     def _entries_near(self, moment: float, reach: float, deadline: float) -> list[Entry]:
@@ -170,7 +186,9 @@ class Finder:
         for entry in [each for each in entries if not each.place.number] + entries:
             if time.monotonic() > deadline:
                 return
-            if abs(entry.moment - studied) >= 0.9 * SAMPLE_SECONDS and (found := self._decode(entry, sample)):
+            if abs(entry.moment - studied) >= 0.9 * SAMPLE_SECONDS and (
+                found := self._decode(entry, sample, deadline)
+            ):
                 studied = entry.moment
                 if not self.fit and self._study(found, self._moments.around(entry.moment)):
                     # Every other picture would cost the same search for a fit, in vain.
@@ -184,28 +202,34 @@ class Finder:
         if not thumbnails:
             return Miss.DOWN
         costs = mismatches(self._as_watched(candidate), thumbnails, (self.fit or Fit()).shared)
-        miss = self._judge_view(candidate, thumbnails[int(costs.argmin())])
+        watched = thumbnails[int(costs.argmin())]
+        miss = self._judge_view(candidate, watched, learns_tones=True)
         if not miss:
             self._learn_offset(candidate)
         return miss
 
-    def _decode(self, entry: Entry, sample: Frame) -> Candidate | None:
-        if self._connection != self._tape.connections:
-            self._connection, self._swept_moment, self.fit = self._tape.connections, -inf, None
-        if (picture := self.replayer.picture(entry.place)) is None:
+    def _decode(self, entry: Entry, sample: Frame, until: float = inf) -> Candidate | None:
+        if (picture := self.replayer.picture(entry.place, lambda: time.monotonic() > until)) is None:
             return None
+        streams = self._tape.connections, picture.width, picture.height, self._moments.pixels
+        if streams != self._fitted_streams:
+            self._fitted_streams, self._swept_moment, self.fit = streams, -inf, None
         aspect = believable_aspect(self.replayer.pixel_aspect)
         frame = replace(sample, picture=picture, pixel_aspect=aspect, hidden=(), place=None, closer=None)
         return Candidate(frame, Thumbnail(entry.moment, Thumbnail.of(frame).grey))
 
-    def _judge_view(self, candidate: Candidate, watched: Thumbnail) -> Miss | None:
+    def _judge_view(
+        self, candidate: Candidate, watched: Thumbnail, learns_tones: bool = False
+    ) -> Miss | None:
         """Every picture is judged, since a recorder can put another camera on a channel at any time."""
         frame, grey = candidate.frame, candidate.thumbnail.grey
         if frame.width * frame.height < self._moments.pixels:
             return Miss.SMALLER
         score = likeness(watched.grey, grey, self.fit) if self.fit else 0
-        if score is None:
-            return None
+        if self.fit and score is None:
+            foreign = foreign_share(self._as_watched(candidate), [watched], self.fit.shared)
+            return Miss.OTHER_VIEW if foreign > MOST_FOREIGN_OF_PLAIN_VIEW else None
+        score = score or 0
         if score < GOOD_FIT:
             fit, its_score = find_fit(watched.grey, grey, self._moments.aspect * frame.height / frame.width)
             if its_score is None and not self.fit:
@@ -213,7 +237,9 @@ class Finder:
             if max(score, its_score or 0) < SAME_VIEW:
                 return Miss.OTHER_VIEW
             if (its_score or 0) > score:
-                self.fit, self._tones = fit, _tones(fit.warp(grey), watched.grey, fit.shared)
+                self.fit, learns_tones = fit, True
+        if self.fit and learns_tones:
+            self._tones = _tones(self.fit.warp(grey), watched.grey, self.fit.shared)
         return None
 
     def _as_watched(self, candidate: Candidate) -> Pixels:
@@ -231,6 +257,8 @@ class Finder:
 
 def _tones(grey: Pixels, watched: Pixels, within: Box) -> Pixels:
     """From one stream's grey levels to the other's. Cameras often mislabel a stream's range."""
-    theirs, ours = (np.percentile(each[slices(within)], range(10, 91, 10)) for each in (grey, watched))
+    theirs, ours = (
+        np.percentile(each[slices(within)][::3, ::3], range(10, 91, 10)) for each in (grey, watched)
+    )
     gain = np.clip((ours.std() + 1) / (theirs.std() + 1), 0.7, 1.4)
     return np.asarray(np.rint((np.arange(256) - theirs.mean()) * gain + ours.mean()).clip(0, 255), np.uint8)

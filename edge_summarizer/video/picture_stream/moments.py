@@ -24,6 +24,10 @@ OF_NEIGHBOUR, OF_FARTHEST = 0.6, 0.2
 # A match gives the offset only if all samples that are farther from it than this fit far worse.
 NEAR_SECONDS = 0.5
 FAR_WORSE = 2.0
+# In grey levels: how little a still pixel changes, and how far from that a foreign one lies.
+STILL_LEVELS, FOREIGN_LEVELS = 24, 14
+# A caption that only one stream has covers less of a subject than this.
+MOST_FOREIGN_SHARE = 0.1
 
 
 class Thumbnail(NamedTuple):
@@ -72,6 +76,18 @@ def is_same(costs: Floats, thumbnails: Sequence[Thumbnail], index: int, within: 
     return bool(costs[index] <= max(OF_NEIGHBOUR * neighbour, OF_FARTHEST * others.max(), noise))
 
 
+def foreign_share(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> float:
+    """How much of it differs from what stood still there in all samples, which `mismatches` cannot see."""
+    part = slices(within)
+    stack = np.stack([each.grey[part] for each in thumbnails])
+    least, most = stack.min(axis=0), stack.max(axis=0)
+    # An edge may lie a pixel aside.
+    near = np.ones((3, 3), np.uint8)
+    own = grey[part].astype(np.int16)
+    is_foreign = np.maximum(cv2.erode(least, near) - own, own - cv2.dilate(most, near)) > FOREIGN_LEVELS
+    return float((is_foreign & (most - least <= STILL_LEVELS)).mean())
+
+
 def moment_shown(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> float | None:
     """None unless something moves that tells it from all other moments."""
     if len(thumbnails) < 3:
@@ -86,4 +102,6 @@ def moment_shown(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> 
     # Between two samples, the mismatch falls and rises in a V.
     before, after = costs[best - 1] - costs[best], costs[best + 1] - costs[best]
     steps = (before - after) / (2 * max(before, after, 1))
-    return float(np.interp(best + steps, range(len(moments)), moments))
+    # A subject that enters or leaves makes the V lopsided, but a close match is close all the same.
+    most_steps = costs[best] / (costs[best] + min(costs[best - 1], costs[best + 1]) + 1)
+    return float(np.interp(best + np.clip(steps, -most_steps, most_steps), range(len(moments)), moments))

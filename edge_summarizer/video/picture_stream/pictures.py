@@ -79,14 +79,13 @@ class PictureStream:
         """The pick with the full-size picture, and with its boxes where they lie in that."""
         found = self._find(pick.sample, pick.box, is_quick=False)
         if isinstance(found, Miss):
-            self.misses[found] += 1
-            self._say(found, "A keyframe comes from the watched stream, as the picture stream %s")
+            self._count(found)
             return None
         fit = self.finder.fit
         assert fit
         subjects = tuple(replace(each, box=fit.box(each.box)) for each in pick.subjects)
         if any(not each.box.area for each in subjects):
-            self.misses[Miss.OUT_OF_VIEW] += 1
+            self._count(Miss.OUT_OF_VIEW)
             return None
         return replace(pick, sample=found, box=subjects[0].box if subjects else pick.box, subjects=subjects)
 
@@ -112,7 +111,8 @@ class PictureStream:
         if isinstance(found, Miss):
             return None
         self.crops += 1
-        return found.crop(fit.box(box), side)
+        # The search may have found a better fit.
+        return found.crop((self.finder.fit or fit).box(box), side)
 
     def _find(self, sample: Frame, box: Box, is_quick: bool) -> Frame | Miss:
         self._used_time = self._time
@@ -129,9 +129,15 @@ class PictureStream:
         if miss in (Miss.OTHER_VIEW, Miss.SMALLER):
             self._failed_surveys += 1
             if self._is_convicted:
+                # With a fit, it would pass again as soon as both views are dark.
+                self.finder.fit = None
                 self._say(miss, "The picture stream %s")
         elif miss is None:
             self._failed_surveys = 0
+
+    def _count(self, miss: Miss) -> None:
+        self.misses[miss] += 1
+        self._say(miss, "A keyframe comes from the watched stream, as the picture stream %s")
 
     def _say(self, miss: Miss, sentence: str) -> None:
         if self._time - self._logged_times.get(miss, -inf) >= REPEAT_LOG_SECONDS:

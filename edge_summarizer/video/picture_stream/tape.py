@@ -93,5 +93,10 @@ def open_picture_stream(address: Address, camera: CameraConfig, tally: Tally) ->
     return Source(address, camera.model_copy(update={"decoder": "cpu", "track": None, "fps": None}), tally)
 
 
+def reworded(problem: Exception) -> str:
+    """A source's errors speak of the watched stream's setting."""
+    return str(problem).replace("camera.url", "camera.picture_url")
+
+
 def _size(place: Place) -> int:
     return len(place.gop.packets[place.number])
