@@ -28,13 +28,13 @@ STREAMS = {
     "640x480, stretched": ("scale=640:480", [*H264, "-b:v", "500k"], 10),
     "640x480, cut": ("crop=ih*4/3:ih,scale=640:480", [*H264, "-b:v", "500k"], 10),
 }
-# Each samples another third of the frames. With so few events, that alone moves F.
-PHASES = (0, 0.26, 0.33)
+# Each samples other frames, or cuts other windows. With so few events, that alone moves F.
+PHASES = (0, 0.26, 0.33, 0.6, 0.66, 0.73)
 CASES = [
     *(("main", None, Link(skipped=skipped)) for skipped in PHASES),
     *(
         ("640x360", "main", Link(late, skipped=skipped))
-        for late, skipped in zip((0.3, 2, -2), PHASES, strict=True)
+        for late, skipped in zip((0.3, 2, -2, -0.3, 1, -1), PHASES, strict=True)
     ),
     ("640x480, stretched", "main H.265", Link(-1, drift=0.005)),
     ("640x480, cut", "main", Link(1.5, drift=-0.01)),
