@@ -58,7 +58,7 @@ class Pipeline:
         announce: Callable[[SubjectMessage], object] = lambda _: None,
         pictures: PictureStream | None = None,
     ) -> None:
-        self._pictures, self._shelf = pictures, Shelf(config.picture)
+        self._pictures, self.shelf = pictures, Shelf(config.picture)
         self._camera, self._picture = config.camera.name, config.picture
         self._encode = encoder
         self._deliver, self._announce = deliver, announce
@@ -74,7 +74,7 @@ class Pipeline:
 
     def push(self, frame: Frame) -> Step[Frame]:
         with self._timing("jpeg"):
-            self._shelf.tidy(self.summarizer.waiting)
+            self.shelf.tidy(self.summarizer.waiting)
         # Taken anew each time, since the wall clock may be set.
         self._stream_began = frame.captured - timedelta(seconds=frame.time)
         frame.hidden = self._picture.hide
@@ -132,7 +132,7 @@ class Pipeline:
 
     def _send(self, pick: Pick[Frame]) -> None:
         with self._timing("jpeg"):
-            frame, jpeg = pick.sample, self._shelf.jpeg(pick.sample)
+            frame, jpeg = pick.sample, self.shelf.jpeg(pick.sample)
         size = jpeg.width, jpeg.height
         header = Header.of_pick(pick, self._camera, frame.captured, frame.media_time, size)
         with self._timing("deliver"):

@@ -14,8 +14,9 @@ from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.gops import Replayer
-from edge_summarizer.video.picture_stream.finder import Finder, Miss
+from edge_summarizer.video.picture_stream.finder import Finder
 from edge_summarizer.video.picture_stream.fit import Fit
+from edge_summarizer.video.picture_stream.miss import Miss
 from edge_summarizer.video.picture_stream.moments import Moments
 from edge_summarizer.video.picture_stream.tape import (
     MOST_GOP_PACKETS,
@@ -114,10 +115,10 @@ def _compare(pair: Pair, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
     miss = finder.survey(sample, [each for each in entries if not each.place.number][-3:])
     if miss in (Miss.OTHER_VIEW, Miss.SMALLER):
         raise UserError(f"The picture stream {miss.value}")
-    if miss or not finder.fit:
+    if miss or not finder.view.fit:
         yield "Warning", f"the picture stream {(miss or Miss.TOO_PLAIN).value}"
         return
-    yield "View", _in_words(finder.fit)
+    yield "View", _in_words(finder.view.fit)
     offsets: list[float] = []
     for entry in entries[:: max(1, len(entries) // STUDIED_PICTURES)]:
         finder.offset_seconds = None

@@ -11,7 +11,7 @@ from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.pipeline import STAGES, Pipeline
 from edge_summarizer.tuning.metrics import TuningMetrics
-from edge_summarizer.video.picture_stream.finder import Miss
+from edge_summarizer.video.picture_stream.miss import Miss
 
 PREFIX = "edge_summarizer_"
 
@@ -34,6 +34,7 @@ SCRAPED = {
     "keyframe_bytes_total": "JPEG bytes published",
     "keyframes_withheld_total": "Pictures that the budget kept from being published",
     "keyframes_unstored_total": "Pictures that could not be stored",
+    "keyframes_shrunk_total": "Keyframes that went out small, since their packets failed",
     "keyframes_pruned_total": "Pictures removed by retention",
     "picture_stream_up": "1 while camera.picture_url is arriving, and shows the watched view",
     "picture_offset_seconds": "How much later the picture stream arrives than the watched one",
@@ -122,6 +123,7 @@ class Metrics(Collector):
             "keyframe_bytes_total": self._keyframe_bytes,
             "keyframes_withheld_total": store.withheld,
             "keyframes_unstored_total": store.unstored,
+            "keyframes_shrunk_total": self._pipeline.shelf.shrunk if self._pipeline else 0,
             "keyframes_pruned_total": store.pruned,
             "store_damaged_total": store.damaged,
             "store_bytes": store.store_bytes,

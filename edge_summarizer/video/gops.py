@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple, cast
 
 import av
@@ -118,6 +119,7 @@ class Replayer:
         self._pictures: Iterator[tuple[int, av.VideoFrame | None]] = iter(())
         self._last: tuple[int, av.VideoFrame | None] = -1, None
         self._passed: set[int] = set()
+        self._reach = inf
 
     def packets_to(self, place: Place) -> int:
         """About how many it would have to decode."""
@@ -138,10 +140,10 @@ class Replayer:
     def rest(self) -> None:
         """Frees the decoder, which holds several full-size pictures."""
         self._gop, self._pictures, self._last, self._passed = None, iter(()), (-1, None), set()
-        self._guard = self._guard.for_another_decoder()
+        self._guard, self._reach = self._guard.for_another_decoder(), inf
 
     def is_on_the_way(self, place: Place) -> bool:
-        return place.gop is self._gop and place.number not in self._passed
+        return place.gop is self._gop and place.number <= self._reach and place.number not in self._passed
 
     def _decode(self, gop: Gop) -> Iterator[tuple[int, av.VideoFrame | None]]:
         decoder = cast(av.VideoCodecContext, av.CodecContext.create(gop.codec, "r"))
@@ -163,7 +165,7 @@ class Replayer:
             self.pixel_aspect = float(decoder.sample_aspect_ratio or 1)
             yield from self._judged(pictures)
         # The group may still be growing, and a decoder that was drained cannot go on.
-        self._gop = None
+        self._reach = number
         yield from self._judged(decode(decoder, None).pictures)
 
     def _judged(self, pictures: list[av.VideoFrame]) -> list[tuple[int, av.VideoFrame | None]]:

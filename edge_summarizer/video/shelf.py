@@ -31,7 +31,8 @@ class Shelf:
     def __init__(self, settings: PictureConfig) -> None:
         self._settings = settings
         self._replayer = Replayer()
-        self._trusts_packets = True
+        self.shrunk = 0
+        """Keyframes whose packets failed."""
         self._jpegs: WeakKeyDictionary[Frame, Jpeg] = WeakKeyDictionary()
         self._checksums: WeakKeyDictionary[Frame, int] = WeakKeyDictionary()
 
@@ -42,7 +43,7 @@ class Shelf:
             self._replayer.rest()
         whole = [frame for frame in waiting if frame not in self._jpegs and frame not in self._checksums]
         for rank, frame in enumerate(sorted(whole, key=lambda frame: frame.time)):
-            if frame.place and self._trusts_packets and frame.size_bytes >= LEAST_SHELVED_BYTES:
+            if frame.place and not self.shrunk and frame.size_bytes >= LEAST_SHELVED_BYTES:
                 self._checksums[frame] = _checksum(frame.picture)
                 # In case the packets fail.
                 frame.picture = quartered(frame.picture)
@@ -57,7 +58,7 @@ class Shelf:
             if picture and _checksum(picture) == self._checksums[frame]:
                 return replace(frame, picture=picture).jpeg(self._settings)
             log.warning("A keyframe goes out small, as its packets did not give the same picture twice")
-            self._trusts_packets = False
+            self.shrunk += 1
         return self._jpegs.get(frame) or frame.jpeg(self._settings)
 
 

@@ -16,7 +16,7 @@ from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.video.files import read_samples
 from edge_summarizer.video.gops import Gop, Place
 from edge_summarizer.video.picture_stream import finder, tape
-from edge_summarizer.video.picture_stream.finder import Miss
+from edge_summarizer.video.picture_stream.miss import Miss
 from edge_summarizer.video.picture_stream.moments import Moments
 from edge_summarizer.video.picture_stream.pictures import PictureStream
 from tests.support.clips import sliding_block, write_clip

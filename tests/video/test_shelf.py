@@ -12,6 +12,7 @@ from edge_summarizer.samples import Box
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.files import read_samples
 from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.gops import Replayer
 from edge_summarizer.video.scaling import scaled
 from edge_summarizer.video.shelf import LEAST_WHOLE_SAMPLES, Shelf
 from edge_summarizer.video.source import Source
@@ -97,12 +98,21 @@ def test_parameter_sets_need_come_only_once(name, codec, announces, set_starts, 
     assert count_whole(frames, 160) == 12 and [shelf.jpeg(frame) for frame in frames] == expected
 
 
+def test_pictures_that_are_asked_for_in_order_are_each_decoded_once(tmp_path):
+    clip = write_clip(
+        tmp_path / "clip.mp4", sliding_block(2, fps=5), fps=5, gop=5, params=":bframes=3:b-adapt=0"
+    )
+    replayer = Replayer()
+    assert all(replayer.picture(frame.place) for frame in list(read_samples(clip)))
+    assert replayer.decoded == 10
+
+
 def test_packets_that_fail_cost_only_size_and_are_not_trusted_again(tmp_path, logged):
     frames = list(read_samples(write_clip(tmp_path / "clip.mp4", sliding_block(2, size=(960, 540)))))
     shelf = Shelf(PictureConfig())
     shelf.tidy(frames[:2])
     frames[1].place.gop.packets[1] = b"rot"
-    assert shelf.jpeg(frames[1]).width == 240 and "goes out small" in str(logged())
+    assert shelf.jpeg(frames[1]).width == 240 and shelf.shrunk == 1 and "goes out small" in str(logged())
     shelf.tidy(frames[2:])
     assert {shelf.jpeg(frame).width for frame in frames[2:]} == {960}
 

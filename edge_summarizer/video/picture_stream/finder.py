@@ -3,18 +3,15 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from enum import Enum
 from math import inf
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from edge_summarizer.arrays import Pixels
 from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
 from edge_summarizer.video.frame import Frame, believable_aspect
 from edge_summarizer.video.gops import Replayer
-from edge_summarizer.video.picture_stream.fit import SAME_VIEW, Fit, find_fit, likeness, slices
+from edge_summarizer.video.picture_stream.alignment import Alignment, Candidate
+from edge_summarizer.video.picture_stream.miss import Miss
 from edge_summarizer.video.picture_stream.moments import (
     LONGEST_OFFSET_SECONDS,
     MOST_FOREIGN_SHARE,
@@ -39,30 +36,6 @@ LONGEST_OVERRUN_SECONDS = 2.0
 # Going through every possible offset in vain decodes some seven seconds of video.
 SWEEP_EVERY_SECONDS = 10.0
 LEAST_SHOWN_SHARE = 0.7
-# A fit this good is not looked for again.
-GOOD_FIT = 0.85
-# Without detail, only their brightness tells two views apart.
-MOST_FOREIGN_OF_PLAIN_VIEW = 0.5
-
-
-class Miss(Enum):
-    """Why there is no picture, as the end of a sentence about the picture stream."""
-
-    DOWN = "was down or late"
-    FAR_FROM_I_FRAME = "had no I-frame close before. Set its I-frame interval to 2 s"
-    DAMAGED = "was damaged"
-    SMALLER = "is the smaller one. Swap camera.url and camera.picture_url"
-    OTHER_VIEW = "shows another view than camera.url, and is not used. Check camera.picture_url"
-    TOO_PLAIN = "has not yet shown enough detail to be compared"
-    OTHER_MOMENT = f"did not show the same moment within {LONGEST_OFFSET_SECONDS:.0f} s"
-    OUT_OF_VIEW = "has a narrower view, which left the subject out"
-
-
-class Candidate(NamedTuple):
-    """A decoded picture of the picture stream."""
-
-    frame: Frame
-    thumbnail: Thumbnail
 
 
 class Finder:
@@ -71,10 +44,9 @@ class Finder:
     def __init__(self, tape: Tape, moments: Moments) -> None:
         self._tape, self._moments = tape, moments
         self.replayer = Replayer()
-        self.fit: Fit | None = None
+        self.view = Alignment(moments)
         self.offset_seconds: float | None = None
         """How much later the picture stream arrives. None until something has moved."""
-        self._tones = np.arange(256, dtype=np.uint8)
         self._swept_moment = -inf
         self._fitted_streams: tuple[int, ...] = ()
 
@@ -130,27 +102,30 @@ class Finder:
             return self._why_none_at(expected)
         best, least_cost, until = None, inf, deadline + LONGEST_OVERRUN_SECONDS
         for candidate in filter(None, (self._decode(entry, sample, until) for entry in entries)):
-            if not self.fit and (miss := self._judge_view(candidate, thumbnails[index])):
+            if not self.view.fit and (miss := self.view.judge(candidate, thumbnails[index])):
                 return miss
-            costs = mismatches(self._as_watched(candidate), thumbnails, self._surroundings(box))
+            costs = mismatches(self.view.as_watched(candidate), thumbnails, self._surroundings(box))
             # Where nothing moves, the nearest wins.
             cost = costs[index] + abs(candidate.thumbnail.moment - expected)
             if cost < least_cost:
                 best, least_cost, its_costs = candidate, cost, costs
         if not best:
             return Miss.FAR_FROM_I_FRAME if time.monotonic() > until else Miss.DAMAGED
-        if miss := self._judge_view(best, thumbnails[index]):
+        if miss := self.view.judge(best, thumbnails[index]):
             return miss
-        assert self.fit
-        if box.area < 1 and self.fit.shown_share(box) < LEAST_SHOWN_SHARE:
+        assert self.view.fit
+        if box.area < 1 and self.view.fit.shown_share(box) < LEAST_SHOWN_SHARE:
             return Miss.OUT_OF_VIEW
         shown = self._learn_offset(best)
         is_elsewhen = shown is not None and abs(shown - sample.captured_monotonic) > SAMPLE_SECONDS
         if is_elsewhen or not is_same(its_costs, thumbnails, index, self._surroundings(box)):
             return Miss.OTHER_MOMENT
-        if foreign_share(self._as_watched(best), thumbnails, self._surroundings(box, 0)) > MOST_FOREIGN_SHARE:
+        if (
+            foreign_share(self.view.as_watched(best), thumbnails, self._surroundings(box, 0))
+            > MOST_FOREIGN_SHARE
+        ):
             return Miss.OTHER_MOMENT
-        return replace(best.frame, hidden=self.fit.hidden(sample.hidden))
+        return replace(best.frame, hidden=self.view.fit.hidden(sample.hidden))
 
     def _why_none_at(self, moment: float) -> Miss:
         if self._tape.was_flowing_at(moment):
@@ -161,7 +136,7 @@ class Finder:
 
     def _surroundings(self, box: Box, share: float = 0.25) -> Box:
         """The box with a margin, as far as both streams show it."""
-        shared = (self.fit or Fit()).shared
+        shared = self.view.shared
         margin = np.array([-box.width, -box.height, box.width, box.height]) * share
         return Box(*np.clip(box + margin, shared[:2] * 2, shared[2:] * 2).tolist())
 
@@ -190,7 +165,7 @@ class Finder:
                 found := self._decode(entry, sample, deadline)
             ):
                 studied = entry.moment
-                if not self.fit and self._study(found, self._moments.around(entry.moment)):
+                if not self.view.fit and self._study(found, self._moments.around(entry.moment)):
                     # Every other picture would cost the same search for a fit, in vain.
                     if entry.place.number:
                         return
@@ -201,9 +176,9 @@ class Finder:
     def _study(self, candidate: Candidate, thumbnails: Sequence[Thumbnail]) -> Miss | None:
         if not thumbnails:
             return Miss.DOWN
-        costs = mismatches(self._as_watched(candidate), thumbnails, (self.fit or Fit()).shared)
+        costs = mismatches(self.view.as_watched(candidate), thumbnails, self.view.shared)
         watched = thumbnails[int(costs.argmin())]
-        miss = self._judge_view(candidate, watched, learns_tones=True)
+        miss = self.view.judge(candidate, watched, learns_tones=True)
         if not miss:
             self._learn_offset(candidate)
         return miss
@@ -213,52 +188,18 @@ class Finder:
             return None
         streams = self._tape.connections, picture.width, picture.height, self._moments.pixels
         if streams != self._fitted_streams:
-            self._fitted_streams, self._swept_moment, self.fit = streams, -inf, None
+            self._fitted_streams, self._swept_moment, self.view.fit = streams, -inf, None
         aspect = believable_aspect(self.replayer.pixel_aspect)
         frame = replace(sample, picture=picture, pixel_aspect=aspect, hidden=(), place=None, closer=None)
         return Candidate(frame, Thumbnail(entry.moment, Thumbnail.of(frame).grey))
 
-    def _judge_view(
-        self, candidate: Candidate, watched: Thumbnail, learns_tones: bool = False
-    ) -> Miss | None:
-        """Every picture is judged, since a recorder can put another camera on a channel at any time."""
-        frame, grey = candidate.frame, candidate.thumbnail.grey
-        if frame.width * frame.height < self._moments.pixels:
-            return Miss.SMALLER
-        score = likeness(watched.grey, grey, self.fit) if self.fit else 0
-        if self.fit and score is None:
-            foreign = foreign_share(self._as_watched(candidate), [watched], self.fit.shared)
-            return Miss.OTHER_VIEW if foreign > MOST_FOREIGN_OF_PLAIN_VIEW else None
-        score = score or 0
-        if score < GOOD_FIT:
-            fit, its_score = find_fit(watched.grey, grey, self._moments.aspect * frame.height / frame.width)
-            if its_score is None and not self.fit:
-                return Miss.TOO_PLAIN
-            if max(score, its_score or 0) < SAME_VIEW:
-                return Miss.OTHER_VIEW
-            if (its_score or 0) > score:
-                self.fit, learns_tones = fit, True
-        if self.fit and learns_tones:
-            self._tones = _tones(self.fit.warp(grey), watched.grey, self.fit.shared)
-        return None
-
-    def _as_watched(self, candidate: Candidate) -> Pixels:
-        return np.asarray(cv2.LUT((self.fit or Fit()).warp(candidate.thumbnail.grey), self._tones), np.uint8)
-
     def _learn_offset(self, candidate: Candidate) -> float | None:
         """Returns the watched stream's moment that it shows, if that can be told."""
-        assert self.fit
+        assert self.view.fit
         moment = candidate.thumbnail.moment
-        shown = moment_shown(self._as_watched(candidate), self._moments.around(moment), self.fit.shared)
+        shown = moment_shown(
+            self.view.as_watched(candidate), self._moments.around(moment), self.view.fit.shared
+        )
         if shown is not None:
             self.offset_seconds = moment - shown
         return shown
-
-
-def _tones(grey: Pixels, watched: Pixels, within: Box) -> Pixels:
-    """From one stream's grey levels to the other's. Cameras often mislabel a stream's range."""
-    theirs, ours = (
-        np.percentile(each[slices(within)][::3, ::3], range(10, 91, 10)) for each in (grey, watched)
-    )
-    gain = np.clip((ours.std() + 1) / (theirs.std() + 1), 0.7, 1.4)
-    return np.asarray(np.rint((np.arange(256) - theirs.mean()) * gain + ours.mean()).clip(0, 255), np.uint8)

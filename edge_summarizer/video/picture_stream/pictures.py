@@ -9,7 +9,8 @@ from edge_summarizer.arrays import Pixels
 from edge_summarizer.memory import trim_heap
 from edge_summarizer.samples import Box, Pick
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.picture_stream.finder import Finder, Miss
+from edge_summarizer.video.picture_stream.finder import Finder
+from edge_summarizer.video.picture_stream.miss import Miss
 from edge_summarizer.video.picture_stream.moments import LONGEST_OFFSET_SECONDS, Moments
 from edge_summarizer.video.picture_stream.tape import Tape
 
@@ -65,7 +66,7 @@ class PictureStream:
         self._saved_packets, self._time = min(MOST_SAVED_PACKETS, self._saved_packets + earned), sample.time
         if self._first_time is None:
             self._first_time = self._surveyed_time = sample.time
-        is_settled = self._is_convicted or (self.finder.fit and not self._failed_surveys)
+        is_settled = self._is_convicted or (self.finder.view.fit and not self._failed_surveys)
         if sample.time - self._surveyed_time >= (
             SURVEY_EVERY_SECONDS if is_settled else FIRST_SURVEY_SECONDS
         ):
@@ -81,7 +82,7 @@ class PictureStream:
         if isinstance(found, Miss):
             self._count(found)
             return None
-        fit = self.finder.fit
+        fit = self.finder.view.fit
         assert fit
         subjects = tuple(replace(each, box=fit.box(each.box)) for each in pick.subjects)
         if any(not each.box.area for each in subjects):
@@ -99,7 +100,7 @@ class PictureStream:
 
     def crop(self, sample: Frame, box: Box, side: int) -> Pixels | None:
         """None unless the subject is small, and the decoding can be afforded."""
-        fit, replayer = self.finder.fit, self.finder.replayer
+        fit, replayer = self.finder.view.fit, self.finder.replayer
         is_small = max(box.width * sample.width, box.height * sample.height) < SMALL_CROP_PIXELS
         if not (is_small and fit and fit.shown_share(box) > 0.99) or self._is_convicted:
             return None
@@ -112,7 +113,7 @@ class PictureStream:
             return None
         self.crops += 1
         # The search may have found a better fit.
-        return found.crop((self.finder.fit or fit).box(box), side)
+        return found.crop((self.finder.view.fit or fit).box(box), side)
 
     def _find(self, sample: Frame, box: Box, is_quick: bool) -> Frame | Miss:
         self._used_time = self._time
@@ -130,7 +131,7 @@ class PictureStream:
             self._failed_surveys += 1
             if self._is_convicted:
                 # With a fit, it would pass again as soon as both views are dark.
-                self.finder.fit = None
+                self.finder.view.fit = None
                 self._say(miss, "The picture stream %s")
         elif miss is None:
             self._failed_surveys = 0
