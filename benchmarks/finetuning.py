@@ -161,18 +161,32 @@ def footage(arguments):
         scene: kept(arguments.scratch / scene, partial(watch, read_samples(labelled.video(scene)), encoder))
         for scene in labelled.labels
     }
-    print("| Policy | Cameras tuned | Pooled F | Caught |\n" + "|---" * 4 + "|")
+    print(
+        "| Policy | Cameras tuned | Pooled F | Caught | Named subjects that lost their picture |\n"
+        + "|---" * 5
+        + "|"
+    )
+    before = None
     for seed in (None, *arguments.seeds):
         policies = {
             scene: tuned_on([its], seed) if seed and its.view else factory_policy()
             for scene, its in scenes.items()
         }
-        score = labelled.pooled({scene: headers(scenes[scene].picks(its)) for scene, its in policies.items()})
+        picks = {scene: scenes[scene].picks(its) for scene, its in policies.items()}
+        score = labelled.pooled({scene: headers(its) for scene, its in picks.items()})
+        shown = {
+            (scene, each.id): each.kind
+            for scene, its in picks.items()
+            for pick in its
+            for each in pick.subjects
+        }
+        before = before or {subject for subject, kind in shown.items() if kind != "other"}
         name, tuned = (
             f"Tuned, seed {seed}" if seed else "Factory",
             sum(its.version for its in policies.values()),
         )
-        print(f"| {name} | {tuned} | {score.f:.3f} | {score.caught} |", flush=True)
+        lost = f"{len(before - shown.keys())} of {len(before)}"
+        print(f"| {name} | {tuned} | {score.f:.3f} | {score.caught} | {lost} |", flush=True)
 
 
 def main() -> None:
