@@ -26,7 +26,7 @@ STREAMS = {
     "main H.265": ("null", [*H265, "-crf", 23], 25),
     "640x360": ("scale=640:360", [*H264, "-b:v", "500k"], 15),
     "640x480, stretched": ("scale=640:480", [*H264, "-b:v", "500k"], 10),
-    "640x480, cut": ("crop=ih*4/3:ih,scale=640:480", [*H264, "-b:v", "500k"], 10),
+    "640x480, cut": ("crop=iw*3/4:ih,scale=640:480", [*H264, "-b:v", "500k"], 10),
 }
 # Each samples other frames, or cuts other windows. With so few events, that alone moves F.
 PHASES = (0, 0.26, 0.33, 0.6, 0.66, 0.73)

@@ -154,6 +154,20 @@ def test_the_opening_view_waits_for_a_picture_stream_that_starts_later(stream, e
     assert (keyframe.header.media_time == 0) == is_still
 
 
+def test_a_subject_too_faint_to_give_the_offset_away_is_still_shown_at_its_moment(tmp_path, encoder):
+    scene = Scene(Script(14, [Visit("person", 1, 30, "far", size=0.6, contrast=0.35)]))
+    files = [
+        write_clip(
+            tmp_path / f"{width}.mp4", (each.rgb(width, height) for each in scene.samples(*LARGE)), fps=5
+        )
+        for width, height in ((384, 216), LARGE)
+    ]
+    errors = [
+        each.error for each in Playback(*files, encoder, Link(-1.2)).sent if each.keyframe.header.subjects
+    ]
+    assert errors and all(error is not None and abs(error) <= ONE_SAMPLE for error in errors)
+
+
 def test_swapped_addresses_are_reported_and_the_larger_picture_is_sent(stream, encoder, logged):
     played = Playback(stream(), small(stream), encoder)
     assert {each.keyframe.header.width for each in played.sent} == {LARGE[0]}

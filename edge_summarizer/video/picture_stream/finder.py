@@ -61,11 +61,14 @@ class Finder:
             return abs(self._expected(sample) - expected) > NEAR_REACH_SECONDS
 
         found = self._look(sample, box, NEAR_REACH_SECONDS, deadline)
+        is_undecided = isinstance(found, Frame) or found is Miss.OTHER_MOMENT
+        if is_undecided and self.offset_seconds is None and box.area < 1 and self._may_sweep(sample):
+            return self._look_everywhere(sample, box, deadline) or found
         if found is Miss.OTHER_MOMENT and not has_learned():
             found = self._look(sample, box, WIDE_REACH_SECONDS, deadline)
         if isinstance(found, Frame) or found in (Miss.SMALLER, Miss.TOO_PLAIN, Miss.OUT_OF_VIEW):
             return found
-        if not has_learned():
+        if not has_learned() and self._may_sweep(sample):
             self._sweep(sample, deadline)
         return self._look(sample, box, NEAR_REACH_SECONDS, deadline) if has_learned() else found
 
@@ -127,6 +130,17 @@ class Finder:
             return Miss.OTHER_MOMENT
         return replace(best.frame, hidden=self.view.fit.hidden(sample.hidden))
 
+    def _look_everywhere(self, sample: Frame, box: Box, deadline: float) -> Frame | None:
+        """A small, faint or slow subject gives no offset away, but still fits one picture best."""
+        found = self._look(sample, box, LONGEST_OFFSET_SECONDS, deadline)
+        if isinstance(found, Frame):
+            return found
+        self._swept_moment = sample.captured_monotonic
+        return None
+
+    def _may_sweep(self, sample: Frame) -> bool:
+        return sample.captured_monotonic - self._swept_moment >= SWEEP_EVERY_SECONDS
+
     def _why_none_at(self, moment: float) -> Miss:
         if self._tape.was_flowing_at(moment):
             return Miss.FAR_FROM_I_FRAME
@@ -150,8 +164,6 @@ class Finder:
     def _sweep(self, sample: Frame, deadline: float) -> None:
         """Tries the pictures around the sample, until one gives the offset away."""
         moment = sample.captured_monotonic
-        if moment - self._swept_moment < SWEEP_EVERY_SECONDS:
-            return
         studied = -inf
         first, last = moment - LONGEST_OFFSET_SECONDS, moment + LONGEST_OFFSET_SECONDS
         self._tape.wait_for(last, min(last, deadline - GRACE_SECONDS))
