@@ -17,6 +17,7 @@ from edge_summarizer.config.schema import ModelConfig
 from tests.support.daemons import Daemon, write_config
 from tests.support.keyframes import wait_for
 
+SETTLING_SECONDS = 10
 MOTION_CONFIG = """netcam_url {url}
 netcam_params rtsp_transport=tcp
 width {width}
@@ -141,7 +142,7 @@ def measure(contenders: list[Ours | Rival], seconds: float) -> list[Cost]:
     """Over the same stretch of the stream for all, after the slowest has started."""
     for contender in contenders:
         contender.wait_until_watching()
-    time.sleep(2)
+    time.sleep(SETTLING_SECONDS)
     since, started = time.time(), time.monotonic()
     cpu_before = [cpu_seconds(contender.process) for contender in contenders]
     while time.monotonic() < started + seconds:

@@ -13,6 +13,7 @@ from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
+from edge_summarizer.video.naps import Naps
 from edge_summarizer.video.opening import gpu_decoder
 from edge_summarizer.video.picture_stream.moments import LONGEST_OFFSET_SECONDS, Moments
 from edge_summarizer.video.source import Source, Tally
@@ -125,8 +126,10 @@ class Reader:
             self.reconnects += 1
 
     def _read_connection(self) -> None:
+        is_sub_stream = self._camera.picture_url and self.address.is_rtsp and self._camera.transport == "tcp"
+        naps = Naps() if is_sub_stream else None
         with Source(self.address, self._camera, self.tally) as source:
-            for frame in source.samples(start_time=self._last_time + self.frame_age_seconds):
+            for frame in source.samples(self._last_time + self.frame_age_seconds, naps=naps):
                 if self._stopping.is_set():
                     return
                 self._take(frame, source)

@@ -13,7 +13,7 @@ from edge_summarizer.arrays import Pixels
 from edge_summarizer.config.schema import PictureConfig
 from edge_summarizer.samples import Box, Polygon
 from edge_summarizer.video.gops import Place
-from edge_summarizer.video.scaling import scaled
+from edge_summarizer.video.scaling import luma, scaled
 
 
 class Jpeg(NamedTuple):
@@ -35,7 +35,7 @@ class Frame:
     clockwise_degrees: int = 0
     pixel_aspect: float = 1.0
     hidden: Sequence[Polygon] = ()
-    """Black in all pixels that it gives out."""
+    """Black in all colour pixels that it gives out."""
     place: Place | None = None
     """Where it can be decoded again."""
     closer: "Callable[[Frame, Box, int], Pixels | None] | None" = None
@@ -57,7 +57,9 @@ class Frame:
         return self._upright(width, height, "rgb24")
 
     def grey(self, width: int, height: int) -> Pixels:
-        return self._upright(width, height, "gray")
+        """In the stream's own range, and with nothing hidden."""
+        size = (height, width) if self.clockwise_degrees % 180 else (width, height)
+        return np.ascontiguousarray(np.rot90(luma(self.picture, *size), -self.clockwise_degrees // 90))
 
     def crop(self, box: Box, side: int) -> Pixels:
         if self.closer and (sharper := self.closer(self, box, side)) is not None:

@@ -21,6 +21,7 @@ from edge_summarizer.video.decoding import MAX_PIXELS, decode
 from edge_summarizer.video.failures import VideoError, mislabelled
 from edge_summarizer.video.frame import Frame, believable_aspect
 from edge_summarizer.video.gops import GopCutter, Place, Places
+from edge_summarizer.video.naps import Naps
 from edge_summarizer.video.opening import MANY_PACKETS, Arrival, Input, NumbersSteppedBackError
 from edge_summarizer.video.timeline import Sampler, Timeline
 
@@ -155,7 +156,7 @@ class Source:
         self._input.close()
 
     def samples(
-        self, start_time: float = 0.0, pace: Callable[[float], object] | None = None
+        self, start_time: float = 0.0, pace: Callable[[float], object] | None = None, naps: Naps | None = None
     ) -> Generator[Frame, None, None]:
         """Samples until the video ends, timed from `start_time`.
 
@@ -188,6 +189,8 @@ class Source:
                 pixel_aspect=self._pixel_aspect(),
                 place=place,
             )
+            if naps and timeline.is_stamped:
+                time.sleep(naps.after(media_time, time.monotonic(), self.tally.packet_bytes))
         if not live and not self.tally.sampled:
             raise VideoError(f"{self.address.label} holds no video that can be decoded")
 

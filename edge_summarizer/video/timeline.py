@@ -32,6 +32,8 @@ class Timeline:
         self.lag_seconds = 0.0
         # How far the newest frame belongs before the one that came ahead of it, as a B-frame's packet does.
         self.reordered_seconds = 0.0
+        # Whether the newest frame was placed by its timestamp, and not by when it was read.
+        self.is_stamped = False
         self._time: float | None = None
         self._stamp: float | None = None
         self._offset: float | None = None
@@ -44,6 +46,7 @@ class Timeline:
         self._arrival = arrival
         if stamp == self._stamp or self._stamps_run_slow:
             stamp = None
+        self.is_stamped = stamp is not None
         if self._time is None:
             time = 0.0
             self._offset = None if stamp is None else -stamp

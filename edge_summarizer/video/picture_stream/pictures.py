@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 # A crop with fewer pixels across than this is worth decoding for.
 SMALL_CROP_PIXELS = 40
 # So a view full of small subjects costs only a part of decoding the stream.
-CROP_PACKETS_PER_SECOND = 1.0
+CROP_PACKETS_PER_SECOND = 0.3
 MOST_SAVED_PACKETS = 90.0
 REST_AFTER_SECONDS = 1.5
 FIRST_SURVEY_SECONDS, SURVEY_EVERY_SECONDS = 4.0, 60.0
