@@ -3,7 +3,7 @@
 python -m benchmarks.soak
 
 One drawn clip, 5% active, is played over and over as fast as it goes. Retention is low enough to prune.
-Active windows are stored for fine-tuning until that store is full; no trainer is started.
+Visits are stored for fine-tuning, but no trainer is started.
 """
 
 import tempfile

@@ -13,7 +13,7 @@ from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
 from edge_summarizer.summary.policy import Policy
 from edge_summarizer.summary.routine import Memory, Routine, is_protected, spot_of
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
-from edge_summarizer.training.rollout import Lesson, roll_out
+from edge_summarizer.training.rollout import Lesson, Outcome, roll_out
 from edge_summarizer.training.variations import drawn_out, excerpt, varied
 from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
 from edge_summarizer.tuning.history import read_memories
@@ -147,23 +147,29 @@ class Trial:
         rows += [varied(each, tuning.all_rows, rng) for each in rows * VARIATIONS_PER_VISIT]
         self._lessons = [Lesson(each, tuning.routine.hindsight(each)) for each in rows]
 
+    def _outcomes(self, policy: Policy, count: int | None = None) -> list[Outcome]:
+        """All at once, and with their windows, they would take 200 MB more."""
+        lessons, size = self._lessons[:count], VISITS_PER_ROUND
+        parts = (lessons[first : first + size] for first in range(0, len(lessons), size))
+        return [each for part in parts for each in roll_out(policy, part, keeps_experience=False)]
+
     def rewards(self, policy: Policy) -> np.ndarray:
         """The mean of each event."""
         by_event = defaultdict(list)
-        for event, outcome in zip(self._events, roll_out(policy, self._lessons), strict=True):
+        for event, outcome in zip(self._events, self._outcomes(policy), strict=True):
             by_event[event].append(outcome.reward)
         return np.array([np.mean(rewards) for rewards in by_event.values()])
 
     def floods(self, candidate: Policy) -> bool:
         """Better bids must not pay for many more pictures of the visits that really came."""
         factory, tuned = (
-            sum(len(each.scores) for each in roll_out(policy, self._lessons[: self._real]))
+            sum(len(each.scores) for each in self._outcomes(policy, self._real))
             for policy in (factory_policy(), candidate)
         )
         return tuned > MOST_PICTURES_RATIO * factory
 
     def report(self, candidate: Policy, visits: Sequence[Memory], seconds: float) -> Report:
-        outcomes = roll_out(factory_policy(), self._lessons), roll_out(candidate, self._lessons)
+        outcomes = self._outcomes(factory_policy()), self._outcomes(candidate)
         novelty = np.array([each.hindsight.novelty.mean() for each in self._lessons])
         is_junk = np.array([each.hindsight.junk > 0.5 for each in self._lessons])
         is_real = np.arange(len(novelty)) < self._real

@@ -32,7 +32,8 @@ class Experience(NamedTuple):
 class Outcome:
     """What a policy makes of one visit, and the reward for that."""
 
-    def __init__(self, lesson: Lesson) -> None:
+    def __init__(self, lesson: Lesson, keeps_experience: bool) -> None:
+        self._keeps_experience = keeps_experience
         self.rows = np.pad(lesson.rows, ((0, WINDOW_STEPS), (0, 0)))
         self.plan = Plan()
         self.experiences: list[Experience] = []
@@ -49,7 +50,8 @@ class Outcome:
     def note(self, decision: Decision, first: int) -> None:
         window, pick, worths = decision.window, decision.pick, self._worths[first : first + WINDOW_STEPS]
         gains = window.gains * np.float32(1 - self._junk)
-        self.experiences.append(Experience(window.inputs, decision.state, gains, worths))
+        if self._keeps_experience:
+            self.experiences.append(Experience(window.inputs, decision.state, gains, worths))
         # Any step may be the one that is sent, so all bids count alike.
         bids = (bid_reward(decision.bids, worths) * window.present)[:STRIDE_STEPS]
         self.reward += BID_WEIGHT * float(bids.sum() / self._sightings)
@@ -59,9 +61,9 @@ class Outcome:
             self.plan.sent.append(Sent(first + pick, self.rows[first + pick], float(decision.bids[pick])))
 
 
-def roll_out(policy: Scorer, lessons: Sequence[Lesson]) -> list[Outcome]:
+def roll_out(policy: Scorer, lessons: Sequence[Lesson], keeps_experience: bool = True) -> list[Outcome]:
     """All visits at once, window by window, each with its own picks and carried state."""
-    outcomes = [Outcome(each) for each in lessons]
+    outcomes = [Outcome(each, keeps_experience) for each in lessons]
     for first in range(0, max(len(each.rows) for each in lessons), STRIDE_STEPS):
         steps = slice(first, first + WINDOW_STEPS)
         if active := [each for each in outcomes if each.rows[steps, MERIT].any()]:
