@@ -3,7 +3,7 @@
 python -m benchmarks.soak
 
 One drawn clip, 5% active, is played over and over as fast as it goes. Retention is low enough to prune.
-Visits are stored for fine-tuning, but no trainer is started.
+Visits are stored for fine-tuning.
 """
 
 import tempfile
@@ -82,7 +82,7 @@ def main(hours: float, clip_seconds: int, backbone: Backbone) -> None:
             Path(name, "state"),
             model={"backbone": backbone},
             retention={"size": "1 MB"},
-            # Never idle for long enough, so no trainer starts.
+            # Never idle for long enough, so only the day's overdue run starts.
             finetune={"idle_seconds": 2 * hours * 3600},
         )
         print("| Stream hours | Resident MB | Descriptors | Keyframes | Pruned |\n|---|---|---|---|---|")

@@ -5,7 +5,7 @@
 FOOTAGE holds the folders cdnet_office, cdnet_pedestrians and pets2009_s2l1, each with a file called video.*.
 The case i-frames also reads each folder's events.json.
 SCRATCH keeps the streams made from them. It needs the programs ffmpeg, mediamtx and motion, and takes in
-DVR-Scan if it is installed. All cases together take about 15 minutes, on a host with nothing else to do.
+DVR-Scan if it is installed. All cases together take about 20 minutes, on a host with nothing else to do.
 """
 
 import os
