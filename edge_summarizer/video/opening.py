@@ -31,6 +31,8 @@ OPEN_TIMEOUT_SECONDS = 30.0
 READ_TIMEOUT_SECONDS = 4.5
 # Fewer RTP packets than this that do not fit, by number or by codec, can be chance.
 MANY_PACKETS = 5
+# Before version 9.1, FFmpeg answers a Digest challenge only by MD5.
+KNOWS_ONLY_MD5 = av.library_versions["libavformat"] < (63, 16)
 # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. 19 never does, and lacks the argument.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 NVIDIA_DECODER = "libnvcuvid.so.1"
@@ -102,9 +104,9 @@ class Input:
             if len(locations) > failures.MOST_REDIRECTS:
                 break
             if not (locations and (target := address.redirected(locations[0][1]))):
-                if isinstance(failure, LoginRefusedError) and self._asks_for_sha(address):
+                if isinstance(failure, LoginRefusedError) and KNOWS_ONLY_MD5 and self._asks_for_sha(address):
                     raise LoginRefusedError(
-                        f"{address.label} asks for a Digest login by SHA-256, which FFmpeg cannot give. "
+                        f"{address.label} asks for a Digest login by SHA-256, which needs PyAV 19.1. "
                         "Set the camera's RTSP digest algorithm to MD5"
                     )
                 raise failure

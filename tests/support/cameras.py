@@ -33,7 +33,7 @@ def take(count, url, **settings):
 def failure(url, **settings):
     """The message, after checking that even a full traceback holds no password."""
     with pytest.raises(VideoError) as error:
-        take(10**6, url, **settings)
+        take(2000, url, **settings)
     assert error.value.__context__ is None
     assert "hunter2" not in "".join(traceback.format_exception(error.value)[-2:]) + repr(error.value)
     return str(error.value)

@@ -73,7 +73,7 @@ def test_a_connection_costs_one_wrong_login(new_camera, qop):
 
 def test_digest_by_sha_256_works_or_is_named(new_camera):
     camera = new_camera(refuse=(login := Login("SHA-256")))
-    if camera.scheme == "rtsp":
+    if camera.scheme == "rtsp" and opening.KNOWS_ONLY_MD5:
         assert "digest algorithm to MD5" in failure(camera.url(login=LOGIN))
     else:
         assert take(1, camera.url(login=LOGIN))
