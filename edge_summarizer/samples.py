@@ -51,6 +51,9 @@ class Box(NamedTuple):
         return shared / (self.area + other.area - shared) if shared else 0.0
 
 
+WHOLE = Box(0, 0, 1, 1)
+
+
 @dataclass(frozen=True)
 class Subject:
     """One of the things that a picture was picked for."""

@@ -14,6 +14,7 @@ from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.source import Source
+from edge_summarizer.video.timeline import real_time
 
 LONGER_SIDE = 1280
 GRID_STEPS = 10
@@ -40,14 +41,10 @@ def probe_stream(
     address: Address, camera: CameraConfig, seconds: float, on_sample: Callable[[Frame], None] | None = None
 ) -> Stream:
     """With `on_sample`, a file plays as if live."""
-    started = time.monotonic()
-
-    def pace(at: float) -> None:
-        time.sleep(max(0.0, started + at - time.monotonic()))
-
+    pace = real_time(time.sleep) if on_sample and address.is_file else None
     with Source(address, camera) as source:
         tally = source.tally
-        samples = source.samples(pace=pace if on_sample and address.is_file else None)
+        samples = source.samples(pace=pace)
         first = last = next(samples, None)
         if first is None or last is None:
             raise VideoError(f"{address.label} ended the stream before its first picture")

@@ -1,11 +1,11 @@
 """The thread that keeps the picture stream's packets, and connects again for ever."""
 
 import logging
-import threading
 import time
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon.reader import Reader
+from edge_summarizer.daemon.reading_thread import ReadingThread
 from edge_summarizer.daemon.retries import Backoff, StateLog, with_next_try
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
@@ -17,34 +17,21 @@ from edge_summarizer.video.source import Tally
 POLL_SECONDS = 0.1
 
 
-class PictureReader:
+class PictureReader(ReadingThread):
     """Its failures cost keyframes their size, and nothing else."""
 
     def __init__(self, address: Address, camera: CameraConfig, watched: Reader) -> None:
+        super().__init__("picture reader")
         assert watched.moments
         self.pictures = PictureStream(watched.moments)
         self.tally = Tally()
-        self.crash: Exception | None = None
         self._address, self._camera, self._watched = address, camera, watched
         self._backoff, self._state_log = Backoff(), StateLog()
-        self._stopping = threading.Event()
-        # A daemon thread, since a read that is waiting on the network cannot be interrupted.
-        self._thread = threading.Thread(target=self._run, name="picture reader", daemon=True)
 
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join(0.3)
-
-    def _run(self) -> None:
-        try:
-            while self._wait_for_the_watched_stream():
-                if self._stopping.wait(self._connect()) or self._address.is_file:
-                    return
-        except Exception as error:
-            self.crash = error
+    def _read(self) -> None:
+        while self._wait_for_the_watched_stream():
+            if self._stopping.wait(self._connect()) or self._address.is_file:
+                return
 
     def _wait_for_the_watched_stream(self) -> bool:
         """It goes first: it proves the login, and gets the place if the camera serves only one viewer."""

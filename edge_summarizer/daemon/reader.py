@@ -2,11 +2,11 @@
 
 import logging
 import math
-import threading
 import time
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon.backlog import Backlog
+from edge_summarizer.daemon.reading_thread import ReadingThread
 from edge_summarizer.daemon.retries import Backoff, StateLog, with_next_try
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
@@ -17,7 +17,7 @@ from edge_summarizer.video.naps import Naps
 from edge_summarizer.video.opening import gpu_decoder
 from edge_summarizer.video.picture_stream.moments import LONGEST_OFFSET_SECONDS, Moments
 from edge_summarizer.video.source import Source, Tally
-from edge_summarizer.video.timeline import Cadence
+from edge_summarizer.video.timeline import Cadence, real_time
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +26,12 @@ LEAST_OVERDUE_SECONDS = 2.0
 HUNG_AFTER_SECONDS = 300.0
 
 
-class Reader:
+class Reader(ReadingThread):
     """Fills a backlog with one camera's samples from a thread of its own, and knows that camera's state."""
 
     def __init__(self, camera: CameraConfig) -> None:
         """Refuses what no retry could mend."""
+        super().__init__("reader")
         self.address = Address.of_camera(camera)
         if camera.decoder == "cuda":
             gpu_decoder()
@@ -44,7 +45,6 @@ class Reader:
         self.tally = Tally()
         self.reconnects = 0
         self.connected = False
-        self.crash: Exception | None = None
         self._camera = camera
         self._freeze = FreezeDetector()
         self._last_time = 0.0
@@ -52,16 +52,6 @@ class Reader:
         self._connected_at, self._watching = 0.0, ""
         self._cadence = Cadence()
         self._state_log = StateLog()
-        self._stopping = threading.Event()
-        # A daemon thread, since a read that is waiting on the network cannot be interrupted.
-        self._thread = threading.Thread(target=self._run, name="reader", daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join(0.3)
 
     @property
     def frame_age_seconds(self) -> float:
@@ -87,19 +77,16 @@ class Reader:
         last_sign = max(self._attempted_at, self.tally.last_packet_at or -math.inf)
         return not self.address.is_file and time.monotonic() - last_sign > HUNG_AFTER_SECONDS
 
-    def _run(self) -> None:
-        try:
-            if self.address.is_file:
-                self._play_file()
-            else:
-                self._keep_connecting()
-        except Exception as error:
-            self.crash = error
+    def _read(self) -> None:
+        if self.address.is_file:
+            self._play_file()
+        else:
+            self._keep_connecting()
 
     def _play_file(self) -> None:
-        started = time.monotonic()
+        pace = real_time(self._stopping.wait)
         with Source(self.address, self._camera, self.tally) as source:
-            for frame in source.samples(pace=lambda at: self._stopping.wait(started + at - time.monotonic())):
+            for frame in source.samples(pace=pace):
                 if self._stopping.is_set():
                     return
                 self._take(frame, source)

@@ -13,6 +13,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.daemon.metrics import Metrics
 from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
+from edge_summarizer.daemon.reading_thread import ReadingThread
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Keyframe
 from edge_summarizer.monitoring.health import Health, notify
@@ -67,7 +68,7 @@ class Service:
         picture_reader: PictureReader | None = None,
     ) -> None:
         self._reader, self._outbox, self._metrics, self._health = reader, outbox, metrics, health
-        self._readers: list[Reader | PictureReader] = [reader, picture_reader] if picture_reader else [reader]
+        self._readers: list[ReadingThread] = [reader, picture_reader] if picture_reader else [reader]
         pictures = picture_reader.pictures if picture_reader else None
         self._pipeline = Pipeline(config, encoder, self._publish, outbox.announce, pictures)
         self._tuning = IdleTuning(config, encoder.identity, metrics.tuning)

@@ -6,12 +6,12 @@ from typing import Generic
 
 import numpy as np
 
-from edge_summarizer.samples import SAMPLES_PER_SECOND, Pick, S
+from edge_summarizer.samples import SAMPLES_PER_SECOND, WHOLE, Pick, S
 from edge_summarizer.summary.planning import Decision, Plan, choose, decide
 from edge_summarizer.summary.policy import Scorer, initial_state
 from edge_summarizer.summary.sightings import COLUMNS, Moment, Sighting
 from edge_summarizer.summary.steps import Note, Score, Step
-from edge_summarizer.summary.watcher import WHOLE, NewView
+from edge_summarizer.summary.watcher import NewView
 from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Sent
 
 REMEMBERED_SUBJECTS = 256

@@ -13,7 +13,7 @@ from edge_summarizer.gate.blobs import Blob
 from edge_summarizer.gate.gate import Observation, gate_size
 from edge_summarizer.gate.lookout import Lookout, ViewChange
 from edge_summarizer.gate.tracking import Track
-from edge_summarizer.samples import CROP_SIDE, SAMPLES_PER_SECOND, Box, Encode, Kind, Polygon, S
+from edge_summarizer.samples import CROP_SIDE, SAMPLES_PER_SECOND, WHOLE, Encode, Kind, Polygon, S
 from edge_summarizer.summary import sightings as column
 from edge_summarizer.summary.head import CLASSES, Head
 from edge_summarizer.summary.identity import Identities
@@ -30,7 +30,6 @@ TRAIL_STEPS = 150
 REMEMBERED_STAY_SECONDS = 90
 # In body heights a second.
 WALKING = 0.12
-WHOLE = Box(0, 0, 1, 1)
 
 
 @dataclass(frozen=True)

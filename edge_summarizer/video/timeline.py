@@ -84,6 +84,12 @@ class Timeline:
             self.lag_seconds = 0.0
 
 
+def real_time(wait: Callable[[float], object]) -> Callable[[float], object]:
+    """A pace that plays a file as if it were live from now on."""
+    started = monotonic()
+    return lambda media_time: wait(max(0.0, started + media_time - monotonic()))
+
+
 class Cadence:
     """How far apart frames have been arriving, which tells a slow camera from one that has stalled."""
 

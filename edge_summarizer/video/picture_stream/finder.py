@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
+from edge_summarizer.samples import SAMPLES_PER_SECOND, WHOLE, Box
 from edge_summarizer.video.frame import Frame, believable_aspect
 from edge_summarizer.video.gops import Replayer
 from edge_summarizer.video.picture_stream.alignment import Alignment, Candidate
@@ -74,7 +74,7 @@ class Finder:
 
     def find_view(self, sample: Frame) -> Frame | Miss:
         """For a sample from before the tape began: any picture near it that shows the very same."""
-        return self._look(sample, Box(0, 0, 1, 1), LONGEST_OFFSET_SECONDS, time.monotonic())
+        return self._look(sample, WHOLE, LONGEST_OFFSET_SECONDS, time.monotonic())
 
     def packets_for(self, sample: Frame) -> int:
         """About how many a quick search would decode."""

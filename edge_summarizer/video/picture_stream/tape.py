@@ -10,6 +10,7 @@ from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.gops import Place
 from edge_summarizer.video.source import Source, Tally
+from edge_summarizer.video.timeline import real_time
 
 # A pick is some 5 s old, the streams may be 3 s apart, and a slow host adds more.
 KEPT_SECONDS = 14.0
@@ -51,11 +52,7 @@ class Tape:
     def record(self, source: Source, stopping: threading.Event) -> None:
         """Fills it from one connection, or from a file played as if live, until either ends."""
         self.connections += 1
-        started = time.monotonic()
-        packets = source.undecoded(
-            MOST_GOP_PACKETS, lambda at: stopping.wait(started + at - time.monotonic())
-        )
-        for moment, place in packets:
+        for moment, place in source.undecoded(MOST_GOP_PACKETS, real_time(stopping.wait)):
             if stopping.is_set():
                 return
             self.add(moment, place)
