@@ -26,6 +26,7 @@ FailureAction=poweroff
 Type=oneshot
 WorkingDirectory=/mnt/checkout
 Environment=PYTHONPATH=/mnt/packages PATH=/mnt/bin:/usr/local/bin:/usr/sbin:/usr/bin
+Environment="CHECKS={checks}"
 ExecStart=python3 -u -m benchmarks.systemd_checks
 ExecStopPost=sh -c 'journalctl > /mnt/out/journal.txt'
 StandardOutput=append:/mnt/out/report.txt
@@ -38,7 +39,7 @@ def find(program: str) -> str:
     return path
 
 
-def stage(folder: Path, weights: Path) -> None:
+def stage(folder: Path, weights: Path, checks: tuple[str, ...]) -> None:
     """Everything that the machine finds under /mnt."""
     folder.chmod(0o755)
     for name in ("bin", "out", "packages"):
@@ -52,7 +53,7 @@ def stage(folder: Path, weights: Path) -> None:
     for program in ("mediamtx", "prometheus"):
         shutil.copy(find(program), folder / "bin")
     shutil.copyfile(weights, folder / "resnet18.safetensors")
-    (folder / "checks.service").write_text(UNIT)
+    (folder / "checks.service").write_text(UNIT.format(checks=" ".join(checks)))
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder / "wheels"]
     subprocess.run([*download, "-c", CHECKOUT / "constraints.txt", "setuptools", "onnxruntime"], check=True)
 
@@ -61,12 +62,13 @@ def stage(folder: Path, weights: Path) -> None:
 @click.argument("root", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("resnet18_weights", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.argument("out", type=Path)
-def main(root: Path, resnet18_weights: Path, out: Path) -> None:
+@click.option("--only", multiple=True, metavar="CHECK", help="After the install, run just this check.")
+def main(root: Path, resnet18_weights: Path, out: Path, only: tuple[str, ...]) -> None:
     out.mkdir(parents=True, exist_ok=True)
     report = out / "report.txt"
     report.write_text("")
     with tempfile.TemporaryDirectory() as folder, (out / "console.txt").open("w") as console:
-        stage(Path(folder), resnet18_weights)
+        stage(Path(folder), resnet18_weights, only)
         command = [
             find("systemd-nspawn"),
             f"--directory={root}",

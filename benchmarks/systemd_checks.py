@@ -25,6 +25,7 @@ from edge_summarizer.store.index import read_index
 from tests.support.daemons import fetch
 from tests.support.deployment import DEPLOY, alert_rules, dashboard_queries
 from tests.support.rtsp import MediaMtx, Publisher
+from tests.support.site import Webhook
 
 CONFIGS = Path("/etc/edge-summarizer")
 PASSWORD = "boot check/#1"
@@ -137,6 +138,20 @@ def credential():
     wait_for(lambda: GATE.metric("keyframes_total") and YARD.metric("keyframes_total"))
     assert PASSWORD not in sh("journalctl") + sh(f"systemctl show {GATE.unit}")
     return "keyframes from a camera with a root-only password file, and from one with none"
+
+
+def alert():
+    folder, unit = Path("/etc/edge-summarizer-notify"), "edge-summarizer-notify"
+    hook = running.enter_context(Webhook())
+    (folder / "notify.yaml").write_text("rules: [{to_file: addresses, cooldown_seconds: 0}]\n")
+    (folder / "addresses").touch(0o600)
+    (folder / "addresses").write_text(hook.url)
+    assert "camera gate: up" in sh("edge-summarizer-admin notify --test")
+    sh(f"systemctl enable --now {unit}")
+    post = wait_for(lambda: next((each for each in hook.posts[1:] if each["attachments"]), None))
+    assert post["title"].startswith("gate: ") and hook.jpeg(hook.posts.index(post)).startswith(b"\xff\xd8")
+    assert sh(f"systemctl show --value --property=NRestarts {unit}") == "0"
+    return f"{post['title']!r} reached a webhook with its picture, through both units"
 
 
 def shared_model():
@@ -275,8 +290,11 @@ def passes(check):
 
 
 def main():
-    checks = [credential, shared_model, bad_config, admin_check, watchdog, view_by_a_member, fine_tuning]
-    checks += [prometheus, upgrade, gpu_drop_in, clean_stop]
+    checks = [credential, alert, shared_model, bad_config, admin_check, watchdog, view_by_a_member]
+    checks += [fine_tuning, prometheus, upgrade, gpu_drop_in, clean_stop]
+    if names := os.environ["CHECKS"].split():
+        by_name = {check.__name__: check for check in checks}
+        checks = [by_name[name] for name in names]
     with running:
         if not (passes(install) and passes(readiness)) or [check for check in checks if not passes(check)]:
             sys.exit(1)

@@ -56,6 +56,16 @@ install_service() {
     systemctl daemon-reload
 }
 
+prepare_running_cameras() {
+    # A new release may need a new model. The old daemons keep watching while it is built.
+    running=$(systemctl list-units --plain --no-legend --state=active 'edge-summarizer@*.service' |
+        sed -n 's/^edge-summarizer@\([^ ]*\)\.service .*/\1/p')
+    for camera in $running; do
+        /usr/local/bin/edge-summarizer-admin prepare "$camera" ||
+            fail "The model for $camera could not be prepared, so nothing was restarted. Mend that and run $0 again"
+    done
+}
+
 remove_other_installs() {
     # All but the first two are the environment of release 0.1.0.
     for name in cpu gpu bin include lib lib64 share pyvenv.cfg; do
@@ -76,6 +86,7 @@ esac
 check_host
 install_package
 install_service
+prepare_running_cameras
 systemctl try-restart 'edge-summarizer@*.service' edge-summarizer-notify.service
 remove_other_installs
 

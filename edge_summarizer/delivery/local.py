@@ -100,7 +100,9 @@ def _listen_in(place: Path, name: str, folder: Path) -> socket.socket:
 
 def _give_to_group(path: Path, folder: Path) -> bool:
     with suppress(OSError):
-        os.chown(path, -1, folder.stat().st_gid)
+        # The shipped unit forbids every chown, also one that would change nothing.
+        if path.stat().st_gid != (group := folder.stat().st_gid):
+            os.chown(path, -1, group)
         return True
     return False
 

@@ -48,14 +48,14 @@ class Outbox:
         access = Access(config.publish)
         self._folder, self._clocks = config.state_dir, clocks
         self._zones = tuple(config.select.zones)
-        self._recorder = StateRecorder(config, clocks)
+        self.recorder = StateRecorder(config, clocks)
         try:
             self._sockets = Sockets(access, config.state_dir)
         except BaseException:
-            self._recorder.close()
+            self.recorder.close()
             raise
         self._lock = threading.Lock()
-        self._was_failing = self._recorder.is_failing
+        self._was_failing = self.recorder.is_failing
         self._camera_up = self._frozen = self._blind = self._is_closed = False
         self._status_due_s = self._log_due_s = 0.0
         self._unlogged: list[datetime] = []
@@ -67,53 +67,53 @@ class Outbox:
     def send(self, keyframe: Keyframe) -> Header | None:
         """Stores a keyframe, then publishes it. Returns None if the budget withheld it."""
         with self._lock:
-            now_s = self._recorder.clock.now_s()
-            header = self._recorder.record(keyframe, now_s)
+            now_s = self.recorder.clock.now_s()
+            header = self.recorder.record(keyframe, now_s)
             self._update_status()
             if header:
                 self._publish(header, self._payload(header, keyframe.jpeg))
             else:
                 self._unlogged.append(keyframe.header.time)
             self._log_withheld(now_s)
-            self._recorder.prune(now_s)
+            self.recorder.prune(now_s)
             return header
 
     def announce(self, message: SubjectMessage) -> None:
         """Publishes a subject message before it is stored, so that a slow disk delays no lamp."""
         with self._lock:
-            message = self._recorder.note_subject(message)
+            message = self.recorder.note_subject(message)
             self._update_status()
             self._sockets.live.send_multipart([topic("subject", message.camera), message.to_json()])
-            self._recorder.keep_visit(message)
+            self.recorder.keep_visit(message)
 
     def report(self, camera_up: bool, frozen: bool, activity: bool, blind: bool = False) -> None:
         """Call about once a second. `activity` is whether there was any since the last call."""
         state: State = "down" if not camera_up else "frozen" if frozen else "active" if activity else "quiet"
         with self._lock:
-            now_s = self._recorder.clock.now_s()
+            now_s = self.recorder.clock.now_s()
             flags = (camera_up, frozen, blind and camera_up)
             has_changed = flags != (self._camera_up, self._frozen, self._blind)
             self._camera_up, self._frozen, self._blind = flags
-            self._recorder.observe(state, self._wall_time(), now_s, self._blind)
+            self.recorder.observe(state, self._wall_time(), now_s, self._blind)
             self._update_status()
             if has_changed or now_s >= self._status_due_s:
                 self._status_due_s = now_s + STATUS_EVERY_S
                 self._publish_status()
             self._log_withheld(now_s)
-            self._recorder.tend(now_s)
-            if self._was_failing and not self._recorder.is_failing:
+            self.recorder.tend(now_s)
+            if self._was_failing and not self.recorder.is_failing:
                 self._sockets.leave_spare_folder()
-            self._was_failing = self._recorder.is_failing
+            self._was_failing = self.recorder.is_failing
             self._sockets.stay_in_folder()
 
     def is_view_due(self) -> bool:
         """Whether the budget withheld a changed view, and has room for a picture of it now."""
         with self._lock:
-            return self._recorder.is_view_due(self._recorder.clock.now_s())
+            return self.recorder.is_view_due(self.recorder.clock.now_s())
 
     @property
     def counts(self) -> Counts:
-        source = self._recorder
+        source = self.recorder
         damaged, size = damage_count(self._folder), source.store.stored_bytes
         return Counts(source.withheld, source.unstored, source.pruned, damaged, size, source.is_failing)
 
@@ -126,7 +126,7 @@ class Outbox:
         # The catch-up thread may be waiting for the lock.
         self._sockets.close()
         self._server.join()
-        self._recorder.close()
+        self.recorder.close()
 
     def __enter__(self) -> Self:
         return self
@@ -148,14 +148,14 @@ class Outbox:
     def _status_for(self, request: ProvenRequest) -> Status:
         if request.marks:
             with self._lock:
-                if request.series == self._recorder.series:
-                    self._recorder.renumber_if_restored(request.marks)
+                if request.series == self.recorder.series:
+                    self.recorder.renumber_if_restored(request.marks)
                     self._update_status()
         return self.status
 
     def _repair(self) -> bool:
         with self._lock:
-            return self._recorder.repair()
+            return self.recorder.repair()
 
     def _publish(self, header: Header, picture: Payload) -> None:
         frames = [topic("keyframe", header.camera), header.to_json(), picture]
@@ -183,17 +183,17 @@ class Outbox:
     def _update_status(self) -> None:
         # Replaced whole, so the catch-up thread reads it without waiting for the lock.
         self.status = Status(
-            camera=self._recorder.camera,
-            series=self._recorder.series,
-            sequence=self._recorder.newest,
+            camera=self.recorder.camera,
+            series=self.recorder.series,
+            sequence=self.recorder.newest,
             time=self._wall_time(),
             camera_up=self._camera_up,
             frozen=self._frozen,
             blind=self._blind,
-            withheld=self._recorder.withheld,
-            span=self._recorder.journal.current,
+            withheld=self.recorder.withheld,
+            span=self.recorder.journal.current,
             zones=self._zones,
-            present=tuple(self._recorder.present.values()) if self._camera_up else (),
+            present=tuple(self.recorder.present.values()) if self._camera_up else (),
         )
 
     def _serve_catch_up(self) -> None:

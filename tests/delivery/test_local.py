@@ -112,6 +112,15 @@ def test_only_the_owner_and_the_folders_group_may_connect_even_to_an_open_folder
         assert not spare_folder(folder).exists()
 
 
+def test_the_group_may_connect_where_chown_is_forbidden_as_under_the_shipped_unit(tmp_path, monkeypatch):
+    def forbidden(*arguments):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "chown", forbidden)
+    with Outbox(default_config(tmp_path)):
+        assert [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.glob("socket*")] == [0o660] * 2
+
+
 def test_another_process_cannot_go_round_the_folder_to_zeromq(tmp_path):
     script = (
         "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect('\\0' + sys.argv[1])"

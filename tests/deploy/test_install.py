@@ -97,6 +97,24 @@ def installed(venv):
     return {canonicalize_name(package.name): package.version for package in found}
 
 
+def test_an_upgrade_prepares_each_running_camera_and_restarts_none_if_that_fails():
+    listed = "\n".join(f"edge-summarizer@{name}.service loaded active running Keyframes" for name in "ab")
+    script = (DEPLOY / "install.sh").read_text().replace("/usr/local/bin/edge-summarizer-admin", "admin")
+    script = re.sub(r"(?m)^(check_host|install_\w+|remove_other_installs)$", "", script)
+    script = script.partition("cat <<END")[0]
+
+    def calls(status):
+        stubs = f"""
+            systemctl() {{ if [ $1 = list-units ]; then echo '{listed}'; else echo $1; fi; }}
+            admin() {{ echo "$*"; return {status}; }}
+        """
+        result = subprocess.run(["sh", "-c", stubs + script], capture_output=True, text=True)
+        return result.returncode, result.stdout.splitlines()
+
+    assert calls(0) == (0, ["prepare a", "prepare b", "try-restart"])
+    assert calls(1) == (1, ["prepare a"])
+
+
 def test_a_host_changes_between_the_cpu_and_the_gpu_install(tmp_path, install):
     home, command = tmp_path / "opt/edge-summarizer", tmp_path / "usr/local/bin/edge-summarizer"
     (home / "lib").mkdir(parents=True)  # of release 0.1.0
