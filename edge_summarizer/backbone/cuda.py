@@ -1,6 +1,7 @@
 """The encoder on an NVIDIA GPU. Left to itself, ONNX Runtime would fall back to the CPU without a word."""
 
 import ctypes
+import platform
 import re
 from pathlib import Path
 
@@ -17,9 +18,11 @@ DRIVER = "libcuda.so.1"
 WARM_UP_CALLS = 3
 # The wheels are built with CUDA 13.0, which came with driver 580 and dropped the cards before Turing.
 OLDEST_CUDA = 13_000
-OLDEST_CAPABILITY = (7, 5)
+# The compute capabilities that the wheel has kernels for. Each also serves later cards of its major number.
+KERNELS = ((7, 5), (8, 0), (9, 0), (12, 0))
 # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR.
 CAPABILITY_ATTRIBUTES = (75, 76)
+_OTHER_CARD = "Use a card of compute capability 7.5, 8.x, 9.0 or 12.0"
 
 
 class GpuError(UserError):
@@ -39,6 +42,11 @@ def require_gpu() -> None:
     if not has_driver():
         raise GpuError(f"there is no NVIDIA driver ({DRIVER}). Install it")
     if CUDA not in onnxruntime.get_available_providers():
+        if platform.machine() != "x86_64":
+            raise GpuError(
+                f"on {platform.machine()}, a Jetson included, ONNX Runtime is installed for the CPU alone. "
+                "Use an x86-64 host for a GPU"
+            )
         raise GpuError(
             "this ONNX Runtime is built without CUDA. Install again with `deploy/install.sh --gpu`, "
             "or with `pip install .` in a new environment"
@@ -47,12 +55,14 @@ def require_gpu() -> None:
     version = _driver_number("cuDriverGetVersion")
     card = _driver_number("cuDeviceGet", 0)
     major, minor = (_driver_number("cuDeviceGetAttribute", name, card) for name in CAPABILITY_ATTRIBUTES)
-    if version < OLDEST_CUDA or (major, minor) < OLDEST_CAPABILITY:
+    if version < OLDEST_CUDA or (major, minor) < min(KERNELS):
         raise GpuError(
             f"the driver offers CUDA {version // 1000}.{version % 1000 // 10} on a card of compute "
             f"capability {major}.{minor}, where 13.0 and 7.5 are needed. "
             "Use driver 580 or later and a Turing or newer card"
         )
+    if major not in dict(KERNELS):
+        raise GpuError(f"ONNX Runtime has no kernels for compute capability {major}.{minor}. {_OTHER_CARD}")
 
 
 def _ask_driver(function: str, *arguments: object) -> None:
@@ -89,10 +99,11 @@ def open_encoder(folder: Path, facts: Facts, memory_bytes: int) -> Encoder:
         encoder = BoundEncoder(session, facts, "cuda")
         encoder.warm_up()
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise GpuError(
-            f"ONNX Runtime cannot use the GPU ({_cause(error)}). Check the card's free memory and "
-            "model.gpu_memory"
-        ) from None
+        cause = _cause(error)
+        remedy = (
+            _OTHER_CARD if "no kernel image" in cause else "Check the card's free memory and model.gpu_memory"
+        )
+        raise GpuError(f"ONNX Runtime cannot use the GPU ({cause}). {remedy}") from None
     return encoder
 
 

@@ -94,8 +94,9 @@ def test_a_slow_card_passes_and_a_wrong_one_fails(
     [
         (13_000, 75, None),
         (13_010, 120, None),
-        (12_080, 86, "CUDA 12.8 on a card of compute capability 8.6"),
-        (13_000, 61, "CUDA 13.0 on a card of compute capability 6.1"),
+        (12_080, 86, "CUDA 12.8 on a card of compute capability 8.6.*driver 580 or later"),
+        (13_000, 61, "CUDA 13.0 on a card of compute capability 6.1.*a Turing"),
+        (13_000, 100, "no kernels for compute capability 10.0"),
     ],
 )
 def test_an_old_driver_or_card_is_named(tmp_path, monkeypatch, version, capability, complaint):
@@ -111,8 +112,17 @@ def test_an_old_driver_or_card_is_named(tmp_path, monkeypatch, version, capabili
     assert run_tool("gcc", "-shared", "-o", driver, source).returncode == 0
     monkeypatch.setattr(cuda, "DRIVER", str(driver))
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [cuda.CUDA])
-    expected = pytest.raises(cuda.GpuError, match=f"{complaint}.*driver 580 or later and a Turing")
+    expected = pytest.raises(cuda.GpuError, match=complaint)
     with expected if complaint else nullcontext():
+        cuda.require_gpu()
+
+
+@pytest.mark.parametrize(("machine", "advice"), [("aarch64", "for the CPU alone"), ("x86_64", "--gpu")])
+def test_the_gpu_install_is_advised_only_where_it_helps(monkeypatch, machine, advice):
+    monkeypatch.setattr(cuda, "has_driver", lambda: True)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CPU])
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    with pytest.raises(cuda.GpuError, match=advice):
         cuda.require_gpu()
 
 
@@ -121,6 +131,7 @@ def test_an_old_driver_or_card_is_named(tmp_path, monkeypatch, version, capabili
     [
         ("CUDA failure 2: out of memory ; GPU=0 ; hostname=box", "(CUDA failure 2: out of memory)"),
         ("Available memory of 0 is smaller than requested", "smaller than requested)"),
+        ("CUDA failure 209: no kernel image is available ; GPU=0", "available). Use a card of"),
     ],
 )
 def test_the_cause_at_the_end_of_a_long_error_is_kept(tmp_path, monkeypatch, ending, cause):
