@@ -1,6 +1,7 @@
 """Reads YAML with every value left as text, so that `007` and `no` can be names."""
 
 import re
+import unicodedata
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from edge_summarizer.errors import ConfigError
 LARGEST_BYTES = 2**20
 # What a value counts for beside its text, so that an alias cannot multiply small ones for free.
 VALUE_BYTES = 16
+# The keys under these are names of the user's own, and may be any text.
+NAMED_SECTIONS = {"zones", "lines"}
 NULLS = {"", "~", "null", "Null", "NULL"}
 
 
@@ -37,21 +40,31 @@ class _TextLoader(yaml.BaseLoader):
                 )
         return super().construct_scalar(node)
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+    def construct_mapping(
+        self, node: yaml.MappingNode, deep: bool = False, has_names: bool = False
+    ) -> dict[Any, Any]:
         mapping: dict[str, Any] = {}
         seen = set()
         for key_node, value_node in node.value:
             key, line = key_node.value, key_node.start_mark.line + 1
             # Anything else is a mistyped line, which may hold a password and so is not quoted back.
-            if not (isinstance(key, str) and re.fullmatch(r"(?i)(?!password )[\w .-]+", key)):
+            if not (isinstance(key, str) and (has_names or re.fullmatch(r"(?i)(?!password )[\w .-]+", key))):
                 raise ValueError(f"line {line} should read `key: value`, with a space after the colon")
+            key = unicodedata.normalize("NFC", key.strip())
             if key in seen:
-                raise ValueError(f"line {line} repeats the key {key}. Keep one of the two")
+                raise ValueError(f"line {line} repeats the key {printable(key)}. Keep one of the two")
             seen.add(key)
             # A key with no value keeps its default, like a section whose lines are all commented out.
-            if not _is_null(value_node):
+            if key in NAMED_SECTIONS and isinstance(value_node, yaml.MappingNode):
+                mapping[key] = self.construct_mapping(value_node, has_names=True)
+            elif not _is_null(value_node):
                 mapping[key] = self.construct_object(value_node, deep=True)
         return mapping
+
+
+def printable(key: str) -> str:
+    """For a message, which must stay on one line."""
+    return key if key.isprintable() else repr(key)
 
 
 def _check_expanded_size(root: yaml.Node) -> None:

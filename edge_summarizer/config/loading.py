@@ -10,7 +10,7 @@ import platformdirs
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from edge_summarizer.config.document import read_document
+from edge_summarizer.config.document import printable, read_document
 from edge_summarizer.config.schema import Config
 from edge_summarizer.errors import ConfigError
 
@@ -82,7 +82,8 @@ def _default_state_dir(name: str) -> Path:
 
 
 def _describe(error: ErrorDetails, known: list[str], manual: str) -> str:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error["loc"]).lstrip(".")
+    parts = (f"[{part}]" if isinstance(part, int) else f".{printable(part)}" for part in error["loc"])
+    key = "".join(parts).lstrip(".").replace(".[key]", ": this name")
     match error["type"]:
         case "extra_forbidden":
             return f"unknown key {key}. {_suggestion(key, known, manual)}"
@@ -90,7 +91,7 @@ def _describe(error: ErrorDetails, known: list[str], manual: str) -> str:
             return f"{key} is missing"
         case "model_type":
             return f"{key} should be a section of indented `key: value` lines, with a space after each colon"
-    message = re.sub(r"^(Input|Value error,|List|Tuple) ", "", error["msg"]).split(", unable to")[0]
+    message = re.sub(r"^(Input|Value error,|List|Tuple|String) ", "", error["msg"]).split(", unable to")[0]
     # The value is never quoted back: a password on the wrong line can become any key's.
     return f"{key} {message}"
 

@@ -87,6 +87,25 @@ def test_values_as_people_type_them(load, key, typed, meant):
     assert getattr(getattr(load(f"{CAMERA}{header}  {name}: {typed}\n"), section), name) == meant
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Anna's door",
+        "Door #2",
+        "In/Out",
+        "मुख्य द्वार",
+        "ประตูหน้า",
+        "Su\u0308d",
+        "a: b, c",
+        "password desk",
+        "🚪",
+    ],
+)
+def test_a_zones_name_is_any_text(load, name):
+    config = load(f'{CAMERA}select:\n  zones:\n    "{name}": [[0, 0], [1, 0], [1, 1]]\n')
+    assert list(config.select.zones) == [name.replace("u\u0308", "ü")]
+
+
 def test_paths_are_relative_to_the_file(load, tmp_path):
     (tmp_path / "clip.mp4").touch()
     config = load("camera:\n  url: clip.mp4\n  password_file: secret\nstate_dir: ~/state\n")
@@ -128,6 +147,9 @@ def test_default_name_and_state_folder(load, monkeypatch, tmp_path):
         (CAMERA + 'state_dir: "cameras\\01"\n', "state_dir should be a path"),
         (CAMERA + "  fingerprint: ab:cd\n", "camera.fingerprint should be"),
         (CAMERA + "  name: gate\n    more\n", "line 4 is read as part of another key's value"),
+        (CAMERA + "select:\n  zones:\n    Süd: []\n    Su\u0308d: []\n", "line 6 repeats the key Süd"),
+        (CAMERA + 'select:\n  zones:\n    "a\\nb": []\n', "select.zones.'a\\nb' should have at least 3"),
+        (CAMERA + f"select:\n  zones:\n    {'x' * 65}: []\n", "this name should have at most 64"),
         ("a: &a [*a]\n", "too many values"),
         (f"```yaml\n{CAMERA}```\n", "line 1 has a backtick"),
         ("- camera\n", "should hold `key: value` lines"),
