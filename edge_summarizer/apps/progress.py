@@ -44,11 +44,12 @@ class Finished:
                 # A line that a crash cut short only has its file read again.
                 with suppress(ValidationError):
                     if (line := _Line.model_validate_json(text)).camera == camera:
-                        self._stamps[line.fingerprint].add(line.stamp)
+                        self._stamps[line.fingerprint].add(_without_zone(line.stamp))
                         self._ends.append(line.end)
 
     def __contains__(self, recording: Recording) -> bool:
-        stamps, stamp = self._stamps.get(recording.file.fingerprint, set()), recording.file.stamp
+        stamps = self._stamps.get(recording.file.fingerprint, set())
+        stamp = _without_zone(recording.file.stamp)
         return bool(stamps & {stamp, ""} if stamp else stamps)
 
     def leads_into(self, recording: Recording) -> bool:
@@ -62,6 +63,11 @@ class Finished:
         line = _Line(camera=self._camera, fingerprint=video.fingerprint, stamp=video.stamp, end=recording.end)
         with open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
             file.write(b"\n" + line.to_json())
+
+
+def _without_zone(stamp: str) -> str:
+    """The date and time as the name has them. Which zone they are in can depend on the host that reads it."""
+    return stamp[: len("2026-05-21T17:30:05")]
 
 
 def progress_bar(recordings: Sequence[Recording]) -> "tqdm[NoReturn]":

@@ -14,7 +14,7 @@ from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
-from edge_summarizer.video.names import Name, is_numbered, read_name
+from edge_summarizer.video.names import ParsedName, is_numbered, read_name
 from edge_summarizer.video.source import Source
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ class VideoFile(NamedTuple):
     """A file that opens as a video, and what it says of itself."""
 
     path: Path
-    name: Name
+    name: ParsedName
     fingerprint: str
     """The same for every copy. A pipe has none."""
     seconds: float

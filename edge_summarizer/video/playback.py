@@ -12,7 +12,7 @@ from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.files import ahead, samples_on_all_cores
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.recordings import Recording
+from edge_summarizer.video.recordings import Recording, is_in_repeated_hour
 from edge_summarizer.video.source import Source
 
 log = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ class _Playback:
             return None
         before = self._last.recording
         paths = recording.file.path, before.file.path
-        if _is_same_camera(before, recording) and not _is_in_repeated_hour(recording.start):
+        if _is_same_camera(before, recording) and not is_in_repeated_hour(recording.start):
             log.info("%s overlaps %s, and what they share is read once", *paths)
             return self._last.captured
         log.warning("%s overlaps %s. Both are read, but they may be of several channels", *paths)
@@ -118,9 +118,3 @@ def _is_same_camera(before: Recording, after: Recording) -> bool:
     is_plain = bool(other.name.channel or ONLY_A_TIME.fullmatch(other.path.stem))
     is_kin = one.path.parent == other.path.parent and one.name.channel == other.name.channel and is_plain
     return is_named and is_kin and after.start - before.start > ROUNDING
-
-
-def _is_in_repeated_hour(time: datetime) -> bool:
-    """When summer time ends, names go through one hour twice."""
-    local = time.astimezone().replace(tzinfo=None)
-    return local.replace(fold=0).timestamp() != local.replace(fold=1).timestamp()

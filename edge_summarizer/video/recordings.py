@@ -25,6 +25,8 @@ EARLIEST = datetime(2001, 1, 1, tzinfo=UTC)
 MOST_AHEAD = timedelta(days=366)
 # A tag may be in local time or in UTC.
 TAG_AGREES = timedelta(hours=15)
+# A recorder tags a file at its start and changes it last at its end, give or take this much.
+SAME_MOMENT = timedelta(minutes=10)
 
 
 class AmbiguousDateError(UserError):
@@ -47,8 +49,9 @@ def date_videos(
     videos: Sequence[VideoFile], start: datetime | None = None, refuses_doubt: bool = False
 ) -> list[Recording]:
     """`start` is that of the earliest. An ambiguous date is an error, or else a warning."""
+    named: list[datetime | None]
     try:
-        named = _times_in_names(videos, start)
+        named = [None] if start and len(videos) == 1 else _times_in_names(videos, start)
     except AmbiguousDateError as error:
         if refuses_doubt:
             raise
@@ -68,7 +71,7 @@ def date_videos(
 def _times_in_names(videos: Sequence[VideoFile], start: datetime | None) -> list[datetime | None]:
     """One recorder writes one order, so a single 13th, a tag or `start` settles it for all its files."""
     readings = [
-        {order: time.astimezone(UTC) for order, time in video.name.readings.items()} for video in videos
+        {order: _in_utc(time, video) for order, time in video.name.readings.items()} for video in videos
     ]
     open_to_doubt = [pair for pair in zip(videos, readings, strict=True) if pair[1].keys() - {"ymd"}]
     orders: list[Order] = ["ymd", "dmy", "mdy"]
@@ -89,6 +92,35 @@ def _times_in_names(videos: Sequence[VideoFile], start: datetime | None) -> list
             )
         found.append(min(possible, default=None))
     return found
+
+
+def is_in_repeated_hour(time: datetime) -> bool:
+    """When summer time ends, this host's clock goes through one hour twice."""
+    local = time.astimezone().replace(tzinfo=None)
+    return local.replace(fold=0).timestamp() != local.replace(fold=1).timestamp()
+
+
+def _in_utc(named: datetime, video: VideoFile) -> datetime:
+    """A name in the repeated hour can mean two moments. The file's tag or last change tells which."""
+    if named.tzinfo or not is_in_repeated_hour(named):
+        return named.astimezone(UTC)
+    early, late = (named.replace(fold=fold).astimezone(UTC) for fold in (0, 1))
+    hints = [_last_change(video) - timedelta(seconds=video.seconds)]
+    # A tag that repeats the name is in local time too.
+    if video.tagged and abs(video.tagged - named.replace(tzinfo=UTC)) > SAME_MOMENT:
+        hints.insert(0, video.tagged)
+    if agreed := [time for hint in hints for time in (early, late) if abs(time - hint) < SAME_MOMENT]:
+        return agreed[0]
+    log.warning(
+        "%s is named in the hour that repeats when summer time ends. Taking the first, %s. "
+        "For the second, summarize it by itself with --start %s",
+        *(video.path, f"{early.astimezone():%H:%M %Z}", late.astimezone().isoformat()),
+    )
+    return early
+
+
+def _last_change(video: VideoFile) -> datetime:
+    return datetime.fromtimestamp(video.path.stat().st_mtime, UTC)
 
 
 def _from_start(
@@ -116,9 +148,8 @@ def _by_themselves(videos: Sequence[VideoFile], named: list[datetime | None]) ->
         elif video.tagged and _is_believed(video.tagged, video, "tags"):
             recordings.append(Recording(video, video.tagged, "tags"))
         else:
-            changed = datetime.fromtimestamp(video.path.stat().st_mtime, UTC)
             # Copies were all changed at about one time, so they go end to end.
-            start = max(changed - timedelta(seconds=video.seconds), undated_end)
+            start = max(_last_change(video) - timedelta(seconds=video.seconds), undated_end)
             recordings.append(Recording(video, start, "change"))
             undated_end = recordings[-1].end
     return recordings

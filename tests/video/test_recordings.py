@@ -66,7 +66,15 @@ def played(folder, **options):
         ("drive.20240521_173005Z.mp4", f"{LOCAL}+00:00", "drive"),
         ("Front Wide 2024-05-21 05.30.05 PM.mp4", LOCAL, "Front Wide"),
         ("Front Wide 2024-05-21 12.30.05 AM.mp4", "2024-05-21T00:30:05", "Front Wide"),
-        ("20240521PM/Gate-20240521-173005-1716305405123-1.mp4", LOCAL, "Gate"),
+        ("20240521PM/Gate-20240521-173005-1716305405123-1.mp4", f"{LOCAL}+02:00", "Gate"),
+        ("Gate-20240521-173005-1716327005.mp4", f"{LOCAL}-04:00", "Gate"),
+        ("Gate-20240521-173005-1716327777.mp4", LOCAL, "Gate"),
+        ("0820240521173005.mp4", LOCAL, "ch08"),
+        ("Yard-2020240521173005-173105.mp4", LOCAL, "Yard-ch20"),
+        ("Door 5-21-2024, 5.30.05pm EDT - 5-21-2024, 5.31.00pm EDT.mp4", f"{LOCAL}-04:00", "Door"),
+        ("Hof_20240521_173005_CEST.mp4", f"{LOCAL}+02:00", "Hof"),
+        ("Hof_20240521_173005_WEST-2.mp4", LOCAL, "Hof"),
+        ("30M05S_1716312605.mp4", f"{LOCAL}+00:00", ""),
         ("20240521_173005_857A_ACCC8E000001/20240521_17/20240521_173005_5E30.mkv", LOCAL, "ACCC8E000001"),
         ("20240521-173005-174000_192.0.2.11-CH2.avi", LOCAL, "CH2"),
         ("cam2/2024-05-21T17_30_05+00_00.mp4", f"{LOCAL}+00:00", "cam2"),
@@ -92,6 +100,17 @@ def test_an_ambiguous_date_is_refused_unless_something_settles_it():
     assert starts(date_videos(named(doubtful, tagged=tagged))) == ["2024-05-04 17:30"]
     both = named(doubtful, "Door - 5-6-2024, 5.30.00pm.mp4")
     assert starts(date_videos(both, tagged)) == ["2024-05-04 19:30", "2024-05-06 19:30"]
+
+
+@pytest.mark.parametrize("hint", ["tag", "change", None])
+def test_a_name_in_the_repeated_hour_is_settled_or_doubted_aloud(tmp_path, caplog, hint):
+    second = datetime(2024, 10, 27, 1, 30, tzinfo=UTC)
+    (path := tmp_path / "ch01_20241027023000.mp4").touch()
+    if hint == "change":
+        os.utime(path, (second.timestamp() + 60,) * 2)
+    [recording] = date_videos(named(path, tagged=second if hint == "tag" else None))
+    assert recording.start == (second if hint else second.replace(hour=0))
+    assert ("--start 2024-10-27T02:30:00+01:00" in caplog.text) == (not hint)
 
 
 def test_1970_is_not_believed_but_spaces_the_files_after_a_given_start(caplog):
