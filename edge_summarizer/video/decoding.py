@@ -27,7 +27,25 @@ def decode(decoder: av.VideoCodecContext, packet: "av.Packet[av.VideoStream] | N
 
 
 def packet_of(data: bytes) -> "av.Packet[av.VideoStream]":
-    return cast("av.Packet[av.VideoStream]", av.Packet(data))
+    """A copy, since decoders read beyond a packet's end, where only FFmpeg's own buffers have zeros."""
+    packet = av.Packet(len(data))
+    packet.update(data)
+    return cast("av.Packet[av.VideoStream]", packet)
+
+
+def new_decoder(codec: str, extradata: bytes | None) -> av.VideoCodecContext:
+    """On the CPU, and on the caller's thread."""
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
+    decoder.thread_count, decoder.options = 1, {"max_pixels": str(MAX_PIXELS)}
+    if extradata:
+        decoder.extradata = extradata
+    return decoder
+
+
+def decodes_on_cpu(like: av.VideoCodecContext, i_frame: "av.Packet[av.VideoStream]") -> bool:
+    decoder = new_decoder(like.name, like.extradata)
+    first, rest = decode(decoder, i_frame), decode(decoder, None)
+    return bool(first.pictures or rest.pictures) and not first.complained
 
 
 def _try(decoder: av.VideoCodecContext, packet: "av.Packet[av.VideoStream] | None") -> Decoded:

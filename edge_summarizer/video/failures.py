@@ -67,3 +67,10 @@ def mislabelled(address: Address) -> VideoError:
         f"{address.label} announces one codec and sends another. "
         "Restart the camera and its recorder, or set the stream's codec back to what it was"
     )
+
+
+def unsupported_by_gpu(address: Address) -> VideoError:
+    return VideoError(
+        f"The GPU cannot decode {address.label}: it lacks this codec, profile or size, or is out of memory. "
+        "Set camera.decoder to cpu"
+    )

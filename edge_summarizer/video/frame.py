@@ -11,9 +11,9 @@ import numpy as np
 
 from edge_summarizer.arrays import Pixels
 from edge_summarizer.config.schema import PictureConfig
-from edge_summarizer.samples import Box, Polygon
+from edge_summarizer.samples import WHOLE, Box, Polygon
 from edge_summarizer.video.gops import Place
-from edge_summarizer.video.scaling import luma, scaled
+from edge_summarizer.video.scaling import cropped, luma, scaled
 
 
 class Jpeg(NamedTuple):
@@ -54,53 +54,58 @@ class Frame:
         return sum(plane.buffer_size for plane in self.picture.planes)
 
     def rgb(self, width: int, height: int) -> Pixels:
-        return self._upright(width, height, "rgb24")
+        return self._upright(scaled(self.picture, *self._stored(width, height), "rgb24"))
 
     def grey(self, width: int, height: int) -> Pixels:
         """In the stream's own range, and with nothing hidden."""
-        size = (height, width) if self.clockwise_degrees % 180 else (width, height)
-        return np.ascontiguousarray(np.rot90(luma(self.picture, *size), -self.clockwise_degrees // 90))
+        grey = luma(self.picture, *self._stored(width, height))
+        return np.ascontiguousarray(np.rot90(grey, -self.clockwise_degrees // 90))
 
     def crop(self, box: Box, side: int) -> Pixels:
         if self.closer and (sharper := self.closer(self, box, side)) is not None:
             return sharper
-        # No more of the frame's detail is converted than the crop can hold.
-        spare = min(box.width * self.width, box.height * self.height) / side
-        shrink = 1 << max(0, int(spare).bit_length() - 1)
-        width, height = self.width // shrink, self.height // shrink
-        left, top, right, bottom = np.rint(np.multiply(box, (width, height) * 2)).astype(int)
-        left, top = min(left, width - 1), min(top, height - 1)
-        part = self.rgb(width, height)[top : max(bottom, top + 1), left : max(right, left + 1)]
-        method = cv2.INTER_AREA if min(part.shape[:2]) > side else cv2.INTER_CUBIC
-        return np.asarray(cv2.resize(part, (side, side), interpolation=method), np.uint8)
+        return self.region(box, side, side)
+
+    def region(self, box: Box, width: int, height: int) -> Pixels:
+        """That part of this frame, in RGB at that size. It never asks the picture stream."""
+        box = stored = Box(*np.clip(box, 0, 1).tolist())
+        for _ in range(self.clockwise_degrees // 90):
+            stored = Box(stored.top, 1 - stored.right, stored.bottom, 1 - stored.left)
+        return self._upright(cropped(self.picture, stored, *self._stored(width, height)), box)
 
     def jpeg(self, settings: PictureConfig) -> Jpeg:
         longest = max(self.width, self.height)
         scale = min(settings.max_side or longest, longest) / longest
         width, height = max(1, round(self.width * scale)), max(1, round(self.height * scale))
-        pixels = self._upright(width, height, "bgr24")
+        pixels = self._upright(scaled(self.picture, *self._stored(width, height), "bgr24"))
         _, data = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, settings.jpeg_quality])
         return Jpeg(data.tobytes(), width, height)
 
-    def _upright(self, width: int, height: int, pixel_format: str) -> Pixels:
-        if self.clockwise_degrees % 180:
-            width, height = height, width
-        pixels = scaled(self.picture, width, height, pixel_format)
+    def _stored(self, width: int, height: int) -> tuple[int, int]:
+        """An upright size as the stream stores it, or the other way round."""
+        return (height, width) if self.clockwise_degrees % 180 else (width, height)
+
+    def _upright(self, pixels: Pixels, box: Box = WHOLE) -> Pixels:
+        """Turns the stored pixels of `box` upright, and blacks out what is hidden."""
         upright = np.ascontiguousarray(np.rot90(pixels, -self.clockwise_degrees // 90))
-        if self.hidden:
-            # With nothing to convert, these are the decoder's own pixels.
-            upright = upright.copy()
+        if not self.hidden:
+            return upright
+        # With nothing to convert, these are the decoder's own pixels.
+        upright = upright.copy()
+        scale = np.divide(upright.shape[1::-1], np.maximum((box.width, box.height), 1 / self.width))
+        # The outline covers the pixels that scaling has mixed with hidden ones, which enlarging spreads.
+        zoom = max(1, *(scale / (self.width, self.height)))
+        thickness = min(round(2 * zoom if box == WHOLE else 8 * zoom), 10_000)
         for polygon in self.hidden:
-            corners = [np.rint(np.multiply(polygon, upright.shape[1::-1])).astype(np.int32)]
-            # The outline covers the pixels that scaling has mixed with hidden ones.
-            cv2.polylines(cv2.fillPoly(upright, corners, (0, 0, 0)), corners, True, (0, 0, 0), thickness=2)
+            corners = [np.rint(np.subtract(polygon, box[:2]) * scale).astype(np.int32)]
+            cv2.polylines(cv2.fillPoly(upright, corners, (0, 0, 0)), corners, True, (0, 0, 0), thickness)
         return upright
 
     def _upright_size(self) -> tuple[int, int]:
         # Stretch one side and never shrink the other, so that no detail is lost.
         width = round(self.picture.width * max(1, self.pixel_aspect))
         height = round(self.picture.height / min(1, self.pixel_aspect))
-        return (height, width) if self.clockwise_degrees % 180 else (width, height)
+        return self._stored(width, height)
 
 
 def believable_aspect(stated: float) -> float:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import av
 
 from edge_summarizer.video import damage
-from edge_summarizer.video.decoding import MAX_PIXELS, decode, packet_of
+from edge_summarizer.video.decoding import decode, new_decoder, packet_of
 
 MOST_GOP_BYTES = 16 * 2**20
 # No decoder holds more pictures back.
@@ -146,10 +146,7 @@ class Replayer:
         return place.gop is self._gop and place.number <= self._reach and place.number not in self._passed
 
     def _decode(self, gop: Gop) -> Iterator[tuple[int, av.VideoFrame | None]]:
-        decoder = cast(av.VideoCodecContext, av.CodecContext.create(gop.codec, "r"))
-        decoder.thread_count, decoder.options = 1, {"max_pixels": str(MAX_PIXELS)}
-        if gop.extradata:
-            decoder.extradata = gop.extradata
+        decoder = new_decoder(gop.codec, gop.extradata)
         for number, data in enumerate(gop.packets):
             packet = packet_of(data)
             packet.pts = number

@@ -29,6 +29,8 @@ OPEN_TIMEOUT_SECONDS = 30.0
 # How often an RTSP read that waits comes back to ask whether the stream has stalled. Not shorter, since
 # it damages a frame that is just arriving.
 READ_TIMEOUT_SECONDS = 4.5
+# Of a stream over HTTP. Probing ends sooner, as soon as every announced track has shown itself.
+LONGEST_PROBE_SECONDS = 10
 # Fewer RTP packets than this that do not fit, by number or by codec, can be chance.
 MANY_PACKETS = 5
 # Before version 9.1, FFmpeg answers a Digest challenge only by MD5.
@@ -86,9 +88,13 @@ class Input:
             HttpCamera(address, self._camera.fingerprint, self.cadence)
         )
         # FFmpeg may open nothing that the answer names.
-        options = {"protocol_whitelist": "none", "analyzeduration": "1"}
+        options = {"protocol_whitelist": "none"}
         if self._http.sends_jpegs:
-            return self._ffmpeg_open(address, self._http, options | {"probesize": "32"}, "mpjpeg")
+            return self._ffmpeg_open(
+                address, self._http, options | {"probesize": "32", "analyzeduration": "1"}, "mpjpeg"
+            )
+        # FLV shows its video track only with the first picture, and sound may flow until then.
+        options |= {"analyzeduration": str(LONGEST_PROBE_SECONDS * av.time_base), "fpsprobesize": "0"}
         return self._ffmpeg_open(address, self._http, options)
 
     def _open_rtsp(self) -> InputContainer:
@@ -176,7 +182,7 @@ class Input:
             except av.FFmpegError as error:
                 failure = self._explain(error, address)
             except RuntimeError:
-                failure = VideoError(f"The GPU cannot decode {address.label}. Set camera.decoder to cpu")
+                failure = failures.unsupported_by_gpu(address)
         # Raised out here, so that it does not keep FFmpeg's error, and the password, as its context.
         raise failure
 

@@ -4,6 +4,7 @@ import logging
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import av
@@ -20,6 +21,14 @@ WHOLE_BYTES = 12 * 2**20
 LEAST_SHELVED_BYTES = 200_000
 # Most of what stirs proves to be nothing within this many samples, and is not worth a JPEG.
 LEAST_WHOLE_SAMPLES = 5
+# Each I-frame of these says all that a new decoder needs. The older codecs lean on their container.
+SELF_CONTAINED_CODECS = {"h264", "hevc", "mjpeg"}
+
+
+class _Original(NamedTuple):
+    checksum: int
+    width: int
+    height: int
 
 
 class Shelf:
@@ -34,17 +43,19 @@ class Shelf:
         self.shrunk = 0
         """Keyframes whose packets failed."""
         self._jpegs: WeakKeyDictionary[Frame, Jpeg] = WeakKeyDictionary()
-        self._checksums: WeakKeyDictionary[Frame, int] = WeakKeyDictionary()
+        self._originals: WeakKeyDictionary[Frame, _Original] = WeakKeyDictionary()
 
     def tidy(self, waiting: Sequence[Frame]) -> None:
         """The summarizer must be done with their pixels."""
         # Picks come in order, so the decoder is of use only while a later one of its group may follow.
         if not any(frame.place and self._replayer.is_on_the_way(frame.place) for frame in waiting):
             self._replayer.rest()
-        whole = [frame for frame in waiting if frame not in self._jpegs and frame not in self._checksums]
+        whole = [frame for frame in waiting if frame not in self._jpegs and frame not in self._originals]
         for rank, frame in enumerate(sorted(whole, key=lambda frame: frame.time)):
-            if frame.place and not self.shrunk and frame.size_bytes >= LEAST_SHELVED_BYTES:
-                self._checksums[frame] = _checksum(frame.picture)
+            is_replayable = frame.place and frame.place.gop.codec in SELF_CONTAINED_CODECS and not self.shrunk
+            if is_replayable and frame.size_bytes >= LEAST_SHELVED_BYTES:
+                picture = frame.picture
+                self._originals[frame] = _Original(_checksum(picture), picture.width, picture.height)
                 # In case the packets fail.
                 frame.picture = quartered(frame.picture)
             # The newest, since the older ones will make room sooner.
@@ -53,13 +64,14 @@ class Shelf:
                 del frame.picture
 
     def jpeg(self, frame: Frame) -> Jpeg:
-        if frame.place and frame in self._checksums:
-            picture = self._replayer.picture(frame.place)
-            if picture and _checksum(picture) == self._checksums[frame]:
-                return replace(frame, picture=picture).jpeg(self._settings)
-            log.warning("A keyframe goes out small, as its packets did not give the same picture twice")
+        if not (frame.place and (original := self._originals.get(frame))):
+            return self._jpegs.get(frame) or frame.jpeg(self._settings)
+        picture = self._replayer.picture(frame.place)
+        if not picture or _checksum(picture) != original.checksum:
+            log.warning("A keyframe goes out blurred, as its packets did not give the same picture twice")
             self.shrunk += 1
-        return self._jpegs.get(frame) or frame.jpeg(self._settings)
+            picture = frame.picture.reformat(original.width, original.height, threads=1)
+        return replace(frame, picture=picture).jpeg(self._settings)
 
 
 def _checksum(picture: av.VideoFrame) -> int:

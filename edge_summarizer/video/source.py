@@ -17,8 +17,8 @@ from av.stream import Discard, Disposition
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.video import damage
 from edge_summarizer.video.address import Address
-from edge_summarizer.video.decoding import MAX_PIXELS, decode
-from edge_summarizer.video.failures import VideoError, mislabelled
+from edge_summarizer.video.decoding import MAX_PIXELS, decode, decodes_on_cpu
+from edge_summarizer.video.failures import VideoError, mislabelled, unsupported_by_gpu
 from edge_summarizer.video.frame import Frame, believable_aspect
 from edge_summarizer.video.gops import GopCutter, Place, Places
 from edge_summarizer.video.naps import Naps
@@ -164,7 +164,7 @@ class Source:
         """
         live = not self.address.is_file
         recorded = None if live or pace else self._recording_start()
-        timeline = Timeline(1 / (self._forced_fps or self._stated_fps))
+        timeline = Timeline(1 / (self._forced_fps or self._stated_fps), self.duration_seconds)
         sampler = Sampler()
         for picture, clean in self._pictures():
             place = self._places.of(picture)
@@ -266,6 +266,15 @@ class Source:
             self._decoder.width * self._decoder.height > MAX_PIXELS or damage.mentions(TOO_LARGE, lines)
         ):
             raise VideoError(f"{self.address.label} has frames larger than 8K. Choose a smaller stream")
+        is_first_i_frame = packet.is_keyframe and not self._guard.seen_a_picture
+        # A GPU that lacks the stream's size or profile complains just as it does of lost packets.
+        if (
+            self.camera.decoder == "cuda"
+            and complained
+            and is_first_i_frame
+            and decodes_on_cpu(self._decoder, packet)
+        ):
+            raise unsupported_by_gpu(self.address)
         self._guard.note_packet(
             refreshes=packet.is_keyframe,
             complained=complained,

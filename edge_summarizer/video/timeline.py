@@ -11,8 +11,9 @@ SMALLEST_STEP_SECONDS = 1e-4
 REORDER_SECONDS = 1.0
 # Live, a step up to this long is believed even if the frames arrived together.
 BURST_STEP_SECONDS = 2.0
-# Recorders that write only on motion leave long, true gaps in a file.
-LONGEST_FILE_GAP_SECONDS = 3600.0
+# Recorders that write only on motion leave long, true gaps in a file. A step of up to an hour is always
+# believed, and a longer one if it lies within the file's stated length. Over a month, a clock was set.
+USUAL_FILE_GAP_SECONDS, LONGEST_FILE_GAP_SECONDS = 3600.0, 31 * 86400.0
 # A camera's clock may run this much slower than ours before the difference counts as lag.
 CLOCK_TOLERANCE = 1.05
 # A link cannot hold frames back for this long without being dropped as stalled.
@@ -26,7 +27,9 @@ LEAST_STALL_SECONDS = 9.0
 class Timeline:
     """The frames of one file or one connection. The first is at zero."""
 
-    def __init__(self, frame_seconds: float) -> None:
+    def __init__(self, frame_seconds: float, file_seconds: float | None = None) -> None:
+        stated = min(file_seconds or LONGEST_FILE_GAP_SECONDS, LONGEST_FILE_GAP_SECONDS)
+        self._longest_file_gap = max(stated, USUAL_FILE_GAP_SECONDS)
         self.frame_seconds = frame_seconds
         # How much later than usual the newest frame arrived, as it does after a hiccup of the link.
         self.lag_seconds = 0.0
@@ -68,7 +71,7 @@ class Timeline:
         if self._offset is not None:
             step = stamp + self._offset - last
             longest = (
-                LONGEST_FILE_GAP_SECONDS if waited is None else waited + self.lag_seconds + BURST_STEP_SECONDS
+                self._longest_file_gap if waited is None else waited + self.lag_seconds + BURST_STEP_SECONDS
             )
             if -REORDER_SECONDS < step <= longest:
                 if 0 < step <= BURST_STEP_SECONDS:

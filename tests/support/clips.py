@@ -30,7 +30,7 @@ def write_clip(path, pictures, codec="libx264", fps=10, gop=10, params="", audio
         "libx265": {"preset": "ultrafast", "x265-params": X265.format(gop=gop) + params},
         # The only kind of JPEG that RTP can carry.
         "mjpeg": {"huffman": "default", "force_duplicated_matrix": "1", "qmin": "3", "qmax": "3"},
-    }[codec]
+    }.get(codec, {"g": str(gop), "qmin": "3", "qmax": "3"})
     with av.open(f"file:{path}", "w") as container:
         audio = container.add_stream("pcm_mulaw", rate=8000, layout="mono") if audio_first else None
         video = container.add_stream(codec, rate=fps, options=options)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -207,6 +208,55 @@ def test_a_repeated_picture_is_frozen_until_it_moves(tmp_path):
 def test_a_still_scene_with_sensor_noise_is_not_frozen(tmp_path):
     pictures = sliding_block(90, fps=1, moving=False, noise=6)
     assert frozen_times(write_clip(tmp_path / "clip.mp4", pictures, fps=1)) == []
+
+
+def with_clock(pictures):
+    for second, picture in enumerate(pictures):
+        text = f"2026-05-21 17:{29 + (second + 30) // 60}:{(second + 30) % 60:02}"
+        yield cv2.putText(picture.copy(), text, (8, 170), 0, 0.4, (255, 255, 255))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("clip.mp4", "libx264"), ("clip.avi", "mjpeg")])
+def test_a_ticking_clock_does_not_hide_a_frozen_picture(tmp_path, name, codec):
+    pictures = with_clock([*[next(sliding_block(1, noise=12))] * 150, *sliding_block(3, fps=1)])
+    times = frozen_times(write_clip(tmp_path / name, pictures, codec, fps=1))
+    # x264 takes a minute to settle on one quality.
+    assert 60 <= times[0] <= (60 if codec == "mjpeg" else 130) and times[-1] in (149, 150)
+
+
+@pytest.mark.parametrize("is_dark", [False, True])
+def test_a_still_or_dark_scene_under_a_clock_is_not_frozen(tmp_path, is_dark):
+    pictures = (each * (not is_dark) for each in sliding_block(90, fps=1, moving=False, noise=6))
+    assert frozen_times(write_clip(tmp_path / "clip.mp4", with_clock(pictures), fps=1)) == []
+
+
+def test_a_camera_that_filters_its_noise_away_is_not_frozen(tmp_path):
+    """A fifth of its pixels are one grey level off at any time, as in a real hall under infrared."""
+    wall, rng = next(sliding_block(1, moving=False)), np.random.default_rng(0)
+    pictures = (wall + (rng.random((180, 320, 1)) < 0.2) for _ in range(90))
+    clip = write_clip(tmp_path / "clip.mp4", with_clock(pictures), fps=1, params=":qp=0")
+    assert frozen_times(clip) == []
+
+
+def test_a_stream_that_only_the_gpu_fails_on_is_not_blamed_on_lost_packets(block_clip, monkeypatch):
+    """The stream's own decoder stands for the GPU's, and refuses every packet."""
+    monkeypatch.setattr(opening, "gpu_decoder", lambda: None)
+    monkeypatch.setattr("edge_summarizer.video.source.decode", lambda decoder, packet: ([], True, []))
+    with pytest.raises(VideoError, match=r"The GPU cannot decode .* Set camera\.decoder to cpu"):
+        first_frame(block_clip, decoder="cuda")
+
+
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv", "clip.ts"])
+def test_pictures_after_a_long_pause_keep_their_time(tmp_path, name):
+    seconds = [0, 1, 2, 3 * 3600, 3 * 3600 + 1]
+    with av.open(tmp_path / name, "w") as container:
+        track = container.add_stream("libx264", 1, width=128, height=64, options={"bf": "0"})
+        for second in seconds:
+            picture = av.VideoFrame.from_ndarray(quarters(), "rgb24")
+            picture.pts = second
+            container.mux(track.encode(picture))
+        container.mux(track.encode())
+    assert [frame.media_time for frame in read_quickly(tmp_path / name)] == seconds
 
 
 def test_gpu_decoding_works_or_says_why_not(block_clip):

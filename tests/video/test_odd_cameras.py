@@ -266,6 +266,16 @@ def test_flv_over_http(tmp_path):
         assert [frame.time for frame in take(99, camera.url())] == pytest.approx([n / 5 for n in range(15)])
 
 
+def test_flv_whose_sound_comes_first(tmp_path):
+    data = write_clip(tmp_path / "clip.flv", sliding_block(6), audio_first=True).read_bytes()
+    tags, at = [], 13
+    while at < len(data):
+        tags.append(data[at : (at := at + 15 + int.from_bytes(data[at + 1 : at + 4]))])
+    sound, video = ([tag for tag in tags if tag[0] == kind] for kind in (8, 9))
+    with HttpCamera(lambda: [data[:13], *sound[:20], b"".join(video)], "video/x-flv", pause=0) as camera:
+        assert len(take(99, camera.url())) == 30
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [

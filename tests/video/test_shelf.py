@@ -67,6 +67,9 @@ def test_no_jpeg_is_made_for_a_short_wait_or_small_pictures(length, size):
         ("open.ts", {"params": ":bframes=3:open-gop=1:b-adapt=0"}, 10),
         ("refresh.mp4", {"params": ":intra-refresh=1"}, 5),
         ("raw.h264", {}, 0),
+        ("old.avi", {"codec": "mpeg4"}, 0),
+        ("older.avi", {"codec": "msmpeg4"}, 0),
+        ("old.wmv", {"codec": "wmv2"}, 0),
     ],
 )
 def test_a_sample_that_waited_as_packets_gives_the_same_jpeg(name, encoding, as_packets, tmp_path, logged):
@@ -76,7 +79,7 @@ def test_a_sample_that_waited_as_packets_gives_the_same_jpeg(name, encoding, as_
     shelf.tidy(frames)
     assert count_whole(frames, 240) >= as_packets
     assert [shelf.jpeg(frame) for frame in frames] == expected
-    assert shelf.jpeg(frames[2]) == expected[2] and "small" not in str(logged())
+    assert shelf.jpeg(frames[2]) == expected[2] and "blurred" not in str(logged())
 
 
 @pytest.mark.parametrize(
@@ -107,12 +110,12 @@ def test_pictures_that_are_asked_for_in_order_are_each_decoded_once(tmp_path):
     assert replayer.decoded == 10
 
 
-def test_packets_that_fail_cost_only_size_and_are_not_trusted_again(tmp_path, logged):
+def test_packets_that_fail_cost_only_sharpness_and_are_not_trusted_again(tmp_path, logged):
     frames = list(read_samples(write_clip(tmp_path / "clip.mp4", sliding_block(2, size=(960, 540)))))
     shelf = Shelf(PictureConfig())
     shelf.tidy(frames[:2])
     frames[1].place.gop.packets[1] = b"rot"
-    assert shelf.jpeg(frames[1]).width == 240 and shelf.shrunk == 1 and "goes out small" in str(logged())
+    assert shelf.jpeg(frames[1]).width == 960 and shelf.shrunk == 1 and "blurred" in str(logged())
     shelf.tidy(frames[2:])
     assert {shelf.jpeg(frame).width for frame in frames[2:]} == {960}
 
@@ -125,13 +128,34 @@ def test_halving_first_gives_the_scalers_own_result(size):
 
 
 @pytest.mark.parametrize("box", [Box(0.5, 0.5, 0.6, 0.55), Box(0, 0.1, 1, 0.7)], ids=["small", "large"])
-def test_a_crop_is_that_part_of_the_upright_full_size_picture(box):
-    frame = numbered(3)
-    left, top, right, bottom = np.rint(np.multiply(box, (1080, 1920) * 2)).astype(int)
-    expected = cv2.resize(
-        frame.rgb(1080, 1920)[top:bottom, left:right], (64, 64), interpolation=cv2.INTER_AREA
-    )
-    assert np.abs(frame.crop(box, 64).astype(int) - expected).mean() < 2
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("pixel_format", ["yuv420p", "yuvj422p", "nv12", "yuv420p10le", "rgb24"])
+def test_a_region_is_that_part_of_the_upright_full_size_picture(box, degrees, pixel_format):
+    frame = numbered(3, (960, 540))
+    frame.clockwise_degrees, frame.picture = degrees, frame.picture.reformat(format=pixel_format)
+    left, top, right, bottom = np.rint(np.multiply(box, (frame.width, frame.height) * 2)).astype(int)
+    part = frame.rgb(frame.width, frame.height)[top:bottom, left:right]
+    expected = cv2.resize(part, (75, 41), interpolation=cv2.INTER_AREA)
+    assert np.abs(frame.region(box, 75, 41).astype(int) - expected).mean() < 3
+    assert (frame.crop(box, 64) == frame.region(box, 64, 64)).all()
+
+
+@pytest.mark.parametrize("box", [Box(0.48, 0.47, 0.52, 0.53), Box(0.1, 0.2, 1, 1), Box(0.5, 0.5, 0.5, 0.5)])
+def test_a_region_does_not_depend_on_hidden_pixels(box):
+    regions = []
+    for colour in ((255, 0, 0), (0, 255, 255)):
+        pixels = np.full((360, 640, 3), 128, np.uint8)
+        pixels[:180, :320] = colour
+        picture = av.VideoFrame.from_ndarray(pixels).reformat(format="yuv420p")
+        frame = Frame(picture, 0, 0, None, 0, hidden=[[(0, 0), (0.5, 0), (0.5, 0.5), (0, 0.5)]])
+        regions.append(frame.region(box, 320, 200).astype(int))
+    assert np.abs(regions[0] - regions[1]).max() <= 3
+
+
+@pytest.mark.parametrize("pixel_format", ["yuv420p", "yuv422p", "nv12", "p010le"])
+def test_grey_keeps_the_streams_range_in_any_pixel_format(pixel_format):
+    picture = av.VideoFrame.from_ndarray(np.full((99, 66), 200, np.uint8), "yuv420p")
+    assert (Frame(picture.reformat(format=pixel_format), 0, 0, None, 0).grey(16, 16) == 200).all()
 
 
 def test_what_is_hidden_is_black_in_samples_crops_and_jpegs():

@@ -69,6 +69,11 @@ def test_a_file_keeps_its_true_gaps_and_bridges_the_rest():
     assert in_file([0, 0.04, 600, 600.04, 1e9, 5]) == pytest.approx([0, 0.04, 600, 600.04, 600.08, 600.12])
 
 
+def test_a_step_beyond_a_files_stated_length_is_no_pause():
+    timeline = Timeline(1, file_seconds=9000)
+    assert [timeline.place(stamp) for stamp in (0, 8000, 90_000, 8002)] == [0, 8000, 8001, 8002]
+
+
 def test_stamps_that_never_move_give_way_to_the_clock():
     assert live([5, 5, 5], [100, 100.5, 101]) == [0, 0.5, 1]
 
