@@ -73,7 +73,7 @@ def main() -> None:
             files = [each and encoded(footage, scene, each, arguments.scratch) for each in (watched, large)]
             played = Playback(*files, encoder, link)
             sent[scene] = played.sent
-            misses += played.pictures.misses if played.pictures else Counter()
+            misses += played.pictures.fallbacks if played.pictures else Counter()
             for keyframe, *_ in played.sent:
                 (arguments.scratch / f"{scene} {keyframe.header.media_time}.jpg").write_bytes(keyframe.jpeg)
         score = footage.pooled(

@@ -20,8 +20,8 @@ from edge_summarizer.summary.steps import Step
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.summary.watcher import Watcher
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.picture_stream.pictures import PictureStream
-from edge_summarizer.video.shelf import Shelf
+from edge_summarizer.video.picture_stream.stream import PictureStream
+from edge_summarizer.video.waiting import WaitingSamples
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class Pipeline:
         announce: Callable[[SubjectMessage], object] = lambda _: None,
         pictures: PictureStream | None = None,
     ) -> None:
-        self._pictures, self.shelf = pictures, Shelf(config.picture)
+        self._pictures, self.waiting = pictures, WaitingSamples(config.picture)
         self._camera, self._picture = config.camera.name, config.picture
         self._encode = encoder
         self._deliver, self._announce = deliver, announce
@@ -74,7 +74,7 @@ class Pipeline:
 
     def push(self, frame: Frame) -> Step[Frame]:
         with self._timing("jpeg"):
-            self.shelf.tidy(self.summarizer.waiting)
+            self.waiting.compact(self.summarizer.waiting)
         # Taken anew each time, since the wall clock may be set.
         self._stream_began = frame.captured - timedelta(seconds=frame.time)
         frame.hidden = self._picture.hide
@@ -132,7 +132,7 @@ class Pipeline:
 
     def _send(self, pick: Pick[Frame]) -> None:
         with self._timing("jpeg"):
-            frame, jpeg = pick.sample, self.shelf.jpeg(pick.sample)
+            frame, jpeg = pick.sample, self.waiting.jpeg(pick.sample)
         size = jpeg.width, jpeg.height
         header = Header.of_pick(pick, self._camera, frame.captured, frame.media_time, size)
         with self._timing("deliver"):

@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from edge_summarizer.addresses import HostPort
-from edge_summarizer.apps.picture_probe import Pair, describe_pair, probe_camera
+from edge_summarizer.apps.picture_probe import StreamPair, describe_pair, probe_camera
 from edge_summarizer.apps.probe import Stream
 from edge_summarizer.config.document import read_document
 from edge_summarizer.config.loading import checked
@@ -119,7 +119,7 @@ def _plain_url(address: Address, key: str) -> str:
 
 def _probe_asking(
     camera: CameraConfig, login: Login, ask: Callable[[str, bool], str]
-) -> tuple[Stream, Pair | None]:
+) -> tuple[Stream, StreamPair | None]:
     """A login is tried only once, since recorders lock out a host that keeps guessing."""
     if not login.username:
         with suppress(LoginRefusedError):
@@ -134,7 +134,7 @@ def _probe_asking(
         raise UserError(f"{str(error).partition('. Check camera.')[0]}. Nothing was written") from None
 
 
-def _probe(camera: CameraConfig, login: Login) -> tuple[Stream, Pair | None]:
+def _probe(camera: CameraConfig, login: Login) -> tuple[Stream, StreamPair | None]:
     """The password takes the way that it will take in the daemon, through a file."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         print(login.password or "", file=file, flush=True)

@@ -58,7 +58,7 @@ def measure_load(
         picture = av.VideoFrame.from_ndarray(drawn.rgb(*DRAWN_SIZE), "rgb24").reformat(
             example.picture.width, example.picture.height, example.picture.format.name
         )
-        frame = replace(example, picture=picture, time=drawn.time, clockwise_degrees=0, place=None)
+        frame = replace(example, picture=picture, time=drawn.time, clockwise_degrees=0, packet=None)
         cpu_before, started = time.process_time(), clock()
         pipeline.push(frame)
         for (start, end), load in loads.items():

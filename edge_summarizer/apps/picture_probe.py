@@ -13,19 +13,12 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.gops import Replayer
-from edge_summarizer.video.picture_stream.finder import Finder
+from edge_summarizer.video.packets import PacketRef
 from edge_summarizer.video.picture_stream.fit import Fit
-from edge_summarizer.video.picture_stream.miss import Miss
-from edge_summarizer.video.picture_stream.moments import Moments
-from edge_summarizer.video.picture_stream.tape import (
-    MOST_GOP_PACKETS,
-    Entry,
-    Tape,
-    open_picture_stream,
-    reworded,
-)
-from edge_summarizer.video.source import Tally
+from edge_summarizer.video.picture_stream.search import MOST_PACKETS_TO_DECODE, Fallback
+from edge_summarizer.video.picture_stream.stream import PictureStream, record, reworded
+from edge_summarizer.video.picture_stream.thumbnails import Thumbnails
+from edge_summarizer.video.replay import GopDecoder
 
 # For the second connection, its first I-frame, and the longest offset.
 LEAST_SECONDS = 8.0
@@ -35,35 +28,34 @@ NEARLY_ALL = 0.97
 
 
 @dataclass(frozen=True)
-class Pair:
+class StreamPair:
     """What arrived on both streams."""
 
     watched: Stream
-    tape: Tape
-    moments: Moments
-    tally: Tally
+    pictures: PictureStream
     seconds: float
     """For which the picture stream flowed."""
 
 
-def probe_camera(camera: CameraConfig, seconds: float) -> tuple[Stream, Pair | None]:
+def probe_camera(camera: CameraConfig, seconds: float) -> tuple[Stream, StreamPair | None]:
     """As in the daemon, the picture stream is dialled only once the watched one has proved the login."""
     address, second = Address.of_camera(camera), Address.of_picture_stream(camera)
     if not second:
         return probe_stream(address, camera, seconds), None
-    tape, moments, tally, stopping = Tape(), Moments(), Tally(), threading.Event()
+    thumbnails, stopping = Thumbnails(), threading.Event()
+    pictures = PictureStream(thumbnails)
     recording: list[Future[float]] = []
 
-    def record(second: Address) -> float:
-        with open_picture_stream(second, camera, tally) as source:
+    def read(second: Address) -> float:
+        with pictures.open(second, camera) as source:
             started = time.monotonic()
-            tape.record(source, stopping)
-            return tape.newest_moment - started
+            record(source, stopping)
+            return pictures.ring.newest_due - started
 
     def on_sample(frame: Frame) -> None:
-        moments.add(frame)
+        thumbnails.add(frame)
         if not recording:
-            recording.append(pool.submit(record, second))
+            recording.append(pool.submit(read, second))
 
     with ThreadPoolExecutor(1) as pool:
         try:
@@ -78,22 +70,22 @@ def probe_camera(camera: CameraConfig, seconds: float) -> tuple[Stream, Pair | N
         raise kind(f"camera.picture_url: {reworded(error)}") from None
     if flowed <= 0:
         raise UserError("camera.picture_url gave no video in time. The camera may serve only one viewer")
-    return watched, Pair(watched, tape, moments, tally, flowed)
+    return watched, StreamPair(watched, pictures, flowed)
 
 
-def describe_pair(pair: Pair) -> Iterator[tuple[str, str]]:
+def describe_pair(pair: StreamPair) -> Iterator[tuple[str, str]]:
     """Yields labels and texts. Raises if the picture stream is of no use."""
-    entries, tally = pair.tape.between(), pair.tally
-    if not entries:
+    packets, counts = pair.pictures.ring.between(), pair.pictures.counts
+    if not packets:
         yield "Warning", f"the picture stream had no I-frame in {pair.seconds:.0f} s. Set its interval to 2 s"
         return
-    size, seconds_a_packet = _time_decoding(entries[:TIMED_PACKETS])
-    rate, fps = 8e-6 * tally.packet_bytes / pair.seconds, tally.packets / pair.seconds
-    yield "Pictures", f"{entries[0].place.gop.codec}, {size}, {fps:.0f} fps, {rate:.2f} Mbit/s"
-    if tally.i_frames == 1 and pair.seconds > LEAST_SECONDS / 2 + 1:
-        far = f"keyframes that lie over {MOST_GOP_PACKETS} frames after one are small"
+    size, seconds_a_packet = _time_decoding(packets[:TIMED_PACKETS])
+    rate, fps = 8e-6 * counts.packet_bytes / pair.seconds, counts.packets / pair.seconds
+    yield "Pictures", f"{packets[0].gop.format.codec}, {size}, {fps:.0f} fps, {rate:.2f} Mbit/s"
+    if counts.i_frames == 1 and pair.seconds > LEAST_SECONDS / 2 + 1:
+        far = f"keyframes that lie over {MOST_PACKETS_TO_DECODE} frames after one are small"
         yield "Warning", f"the picture stream's I-frames are far apart, and {far}. Set its interval to 2 s"
-    yield from _compare(pair, entries)
+    yield from _compare(pair, packets)
     whole, watched = seconds_a_packet * fps, pair.watched.decode_cores
     yield (
         "Saving",
@@ -101,29 +93,29 @@ def describe_pair(pair: Pair) -> Iterator[tuple[str, str]]:
     )
 
 
-def _time_decoding(entries: Sequence[Entry]) -> tuple[str, float]:
-    replayer, started = Replayer(), time.thread_time()
-    pictures = (replayer.picture(each.place) for each in entries)
+def _time_decoding(packets: Sequence[PacketRef]) -> tuple[str, float]:
+    decoder, started = GopDecoder(), time.thread_time()
+    pictures = (decoder.picture(each) for each in packets)
     sizes = [f"{picture.width}x{picture.height}" for picture in pictures if picture]
     if not sizes:
         raise UserError("camera.picture_url gives no clean picture. Use camera.transport tcp, or a cable")
-    return sizes[-1], (time.thread_time() - started) / replayer.decoded
+    return sizes[-1], (time.thread_time() - started) / decoder.decoded
 
 
-def _compare(pair: Pair, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
-    finder, sample = Finder(pair.tape, pair.moments), pair.watched.last_frame
-    miss = finder.survey(sample, [each for each in entries if not each.place.number][-3:])
-    if miss in (Miss.OTHER_VIEW, Miss.SMALLER):
-        raise UserError(f"The picture stream {miss.value}")
-    if miss or not finder.view.fit:
-        yield "Warning", f"the picture stream {(miss or Miss.TOO_PLAIN).value}"
+def _compare(pair: StreamPair, packets: Sequence[PacketRef]) -> Iterator[tuple[str, str]]:
+    search, sample = pair.pictures.search, pair.watched.last_frame
+    cause = search.survey(sample, [each for each in packets if not each.number][-3:])
+    if cause in (Fallback.OTHER_VIEW, Fallback.SMALLER):
+        raise UserError(f"The picture stream {cause.value}")
+    if cause or not search.fit:
+        yield "Warning", f"the picture stream {(cause or Fallback.TOO_PLAIN).value}"
         return
-    yield "View", _in_words(finder.view.fit)
+    yield "View", _in_words(search.fit)
     offsets: list[float] = []
-    for entry in entries[:: max(1, len(entries) // STUDIED_PICTURES)]:
-        finder.offset_seconds = None
-        finder.survey(sample, [entry])
-        offsets += [] if finder.offset_seconds is None else [finder.offset_seconds]
+    for packet in packets[:: max(1, len(packets) // STUDIED_PICTURES)]:
+        search.offset_seconds = None
+        search.survey(sample, [packet])
+        offsets += [] if search.offset_seconds is None else [search.offset_seconds]
     if offsets:
         offset = median(offsets)
         yield (

@@ -43,20 +43,20 @@ def probe_stream(
     """With `on_sample`, a file plays as if live."""
     pace = real_time(time.sleep) if on_sample and address.is_file else None
     with Source(address, camera) as source:
-        tally = source.tally
+        counts = source.counts
         samples = source.samples(pace=pace)
         first = last = next(samples, None)
         if first is None or last is None:
             raise VideoError(f"{address.label} ended the stream before its first picture")
-        before = replace(tally)
+        before = replace(counts)
         # Pairs of media time and I-frames so far, one for each sample at which that count rose.
-        rises = [(first.media_time, tally.i_frames)] if first.picture.key_frame else []
-        i_frames = tally.i_frames
+        rises = [(first.media_time, counts.i_frames)] if first.picture.key_frame else []
+        i_frames = counts.i_frames
         for last in samples:
             if on_sample:
                 on_sample(last)
-            if tally.i_frames > i_frames:
-                rises.append((last.media_time, i_frames := tally.i_frames))
+            if counts.i_frames > i_frames:
+                rises.append((last.media_time, i_frames := counts.i_frames))
             if _seconds_between(first, last, address) >= seconds:
                 break
         else:
@@ -67,11 +67,11 @@ def probe_stream(
     return Stream(
         codec=source.codec,
         seconds=span,
-        frames_per_second=(tally.decoded - before.decoded) / span,
-        bits_per_second=8 * (tally.packet_bytes - before.packet_bytes) / span,
+        frames_per_second=(counts.decoded - before.decoded) / span,
+        bits_per_second=8 * (counts.packet_bytes - before.packet_bytes) / span,
         i_frame_seconds=median(intervals) if intervals else None,
-        damaged_frames=tally.damaged,
-        decode_cores=(tally.decode_seconds - before.decode_seconds) / span,
+        damaged_frames=counts.damaged,
+        decode_cores=(counts.decode_seconds - before.decode_seconds) / span,
         last_frame=last,
         warnings=source.warnings,
     )

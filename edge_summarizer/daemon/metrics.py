@@ -11,7 +11,7 @@ from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.pipeline import STAGES, Pipeline
 from edge_summarizer.tuning.metrics import TuningMetrics
-from edge_summarizer.video.picture_stream.miss import Miss
+from edge_summarizer.video.picture_stream.search import Fallback
 
 PREFIX = "edge_summarizer_"
 
@@ -34,7 +34,7 @@ SCRAPED = {
     "keyframe_bytes_total": "JPEG bytes published",
     "keyframes_withheld_total": "Pictures that the budget kept from being published",
     "keyframes_unstored_total": "Pictures that could not be stored",
-    "keyframes_shrunk_total": "Keyframes that went out small, since their packets failed",
+    "keyframes_shrunk_total": "Keyframes that went out blurred, since their packets failed",
     "keyframes_pruned_total": "Pictures removed by retention",
     "picture_stream_up": "1 while camera.picture_url is arriving, and shows the watched view",
     "picture_offset_seconds": "How much later the picture stream arrives than the watched one",
@@ -88,7 +88,7 @@ class Metrics(Collector):
         for name, value in self._readings().items():
             yield self._family(name, [({}, value)])
         stages = self._pipeline.stage_seconds if self._pipeline else dict.fromkeys(STAGES, 0.0)
-        stages = {"decode": self._reader.tally.decode_seconds} | stages
+        stages = {"decode": self._reader.counts.decode_seconds} | stages
         yield self._family("stage_seconds_total", [({"stage": name}, stages[name]) for name in stages])
         if self._pipeline:
             yield self._family("provider_info", [(self._model_labels, 1)])
@@ -97,13 +97,13 @@ class Metrics(Collector):
             yield from self._picture_stream(self._picture_reader)
 
     def _picture_stream(self, reader: PictureReader) -> Iterator[Metric]:
-        pictures, offset = reader.pictures, reader.pictures.finder.offset_seconds
+        pictures, offset = reader.pictures, reader.pictures.search.offset_seconds
         yield self._family("picture_stream_up", [({}, pictures.is_usable)])
         yield self._family("picture_offset_seconds", [] if offset is None else [({}, offset)])
         yield self._family("picture_crops_total", [({}, pictures.crops)])
-        yield self._family("picture_received_bytes_total", [({}, reader.tally.packet_bytes)])
-        misses = [({"cause": miss.name.lower()}, pictures.misses[miss]) for miss in Miss]
-        yield self._family("picture_fallbacks_total", misses)
+        yield self._family("picture_received_bytes_total", [({}, pictures.counts.packet_bytes)])
+        fallbacks = [({"cause": cause.name.lower()}, pictures.fallbacks[cause]) for cause in Fallback]
+        yield self._family("picture_fallbacks_total", fallbacks)
 
     def _readings(self) -> dict[str, float]:
         reader, store = self._reader, self._outbox.counts
@@ -113,17 +113,17 @@ class Metrics(Collector):
             "camera_blind": self._outbox.status.blind,
             "last_frame_age_seconds": reader.frame_age_seconds,
             "reconnects_total": reader.reconnects,
-            "received_bytes_total": reader.tally.packet_bytes,
-            "frames_decoded_total": reader.tally.decoded,
-            "frames_damaged_total": reader.tally.damaged,
-            "frames_sampled_total": reader.tally.sampled,
+            "received_bytes_total": reader.counts.packet_bytes,
+            "frames_decoded_total": reader.counts.decoded,
+            "frames_damaged_total": reader.counts.damaged,
+            "frames_sampled_total": reader.counts.sampled,
             "frames_embedded_total": self._pipeline.embedded if self._pipeline else 0,
             "frames_dropped_total": reader.backlog.dropped,
             "keyframes_total": self._keyframes,
             "keyframe_bytes_total": self._keyframe_bytes,
             "keyframes_withheld_total": store.withheld,
             "keyframes_unstored_total": store.unstored,
-            "keyframes_shrunk_total": self._pipeline.shelf.shrunk if self._pipeline else 0,
+            "keyframes_shrunk_total": self._pipeline.waiting.shrunk if self._pipeline else 0,
             "keyframes_pruned_total": store.pruned,
             "store_damaged_total": store.damaged,
             "store_bytes": store.store_bytes,

@@ -10,9 +10,7 @@ from edge_summarizer.daemon.retries import Backoff, StateLog, with_next_try
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError, VideoError
-from edge_summarizer.video.picture_stream.pictures import PictureStream
-from edge_summarizer.video.picture_stream.tape import open_picture_stream, reworded
-from edge_summarizer.video.source import Tally
+from edge_summarizer.video.picture_stream.stream import PictureStream, record, reworded
 
 POLL_SECONDS = 0.1
 
@@ -22,9 +20,8 @@ class PictureReader(ReadingThread):
 
     def __init__(self, address: Address, camera: CameraConfig, watched: Reader) -> None:
         super().__init__("picture reader")
-        assert watched.moments
-        self.pictures = PictureStream(watched.moments)
-        self.tally = Tally()
+        assert watched.thumbnails
+        self.pictures = PictureStream(watched.thumbnails)
         self._address, self._camera, self._watched = address, camera, watched
         self._backoff, self._state_log = Backoff(), StateLog()
 
@@ -35,25 +32,25 @@ class PictureReader(ReadingThread):
 
     def _wait_for_the_watched_stream(self) -> bool:
         """It goes first: it proves the login, and gets the place if the camera serves only one viewer."""
-        sampled = self._watched.tally.sampled
-        while self._watched.tally.sampled == sampled:
+        sampled = self._watched.counts.sampled
+        while self._watched.counts.sampled == sampled:
             if self._stopping.wait(POLL_SECONDS):
                 return False
         return True
 
     def _connect(self) -> float:
         """Returns the pause before the next try."""
-        tape, started = self.pictures.tape, time.monotonic()
+        started = time.monotonic()
         try:
-            with open_picture_stream(self._address, self._camera, self.tally) as source:
+            with self.pictures.open(self._address, self._camera) as source:
                 self._state_log.say(logging.INFO, f"Pictures come from {self._address.label}: {source.codec}")
-                tape.record(source, self._stopping)
+                record(source, self._stopping)
             if self._stopping.is_set():
                 return 0
             raise VideoError(f"{self._address.label} ended the stream")
         except UserError as problem:
-            tape.has_failed = True
-            pause = self._backoff.after(problem, tape.newest_moment - started)
+            self.pictures.has_failed = True
+            pause = self._backoff.after(problem, self.pictures.ring.newest_due - started)
             if isinstance(problem, LoginRefusedError):
                 pause = self._watched.backoff.after_other_streams_refusal()
             line = f"Picture stream down, so keyframes are small: {with_next_try(reworded(problem), pause)}"

@@ -10,13 +10,13 @@ from edge_summarizer.daemon.reading_thread import ReadingThread
 from edge_summarizer.daemon.retries import Backoff, StateLog, with_next_try
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
+from edge_summarizer.video.batching import ReadBatching
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
-from edge_summarizer.video.naps import Naps
-from edge_summarizer.video.opening import gpu_decoder
-from edge_summarizer.video.picture_stream.moments import LONGEST_OFFSET_SECONDS, Moments
-from edge_summarizer.video.source import Source, Tally
+from edge_summarizer.video.nvdec import gpu_decoder
+from edge_summarizer.video.picture_stream.thumbnails import LONGEST_OFFSET_SECONDS, Thumbnails
+from edge_summarizer.video.source import ReadCounts, Source
 from edge_summarizer.video.timeline import Cadence, real_time
 
 log = logging.getLogger(__name__)
@@ -39,10 +39,10 @@ class Reader(ReadingThread):
             with Source(self.address, camera) as source:
                 next(source.samples())
         # For finding a sample in the picture stream. While that one lags, samples wait for it.
-        self.moments = Moments() if camera.picture_url else None
-        self.backlog = Backlog(extra_wait_seconds=LONGEST_OFFSET_SECONDS if self.moments else 0)
+        self.thumbnails = Thumbnails() if camera.picture_url else None
+        self.backlog = Backlog(extra_wait_seconds=LONGEST_OFFSET_SECONDS if self.thumbnails else 0)
         self.backoff = Backoff()
-        self.tally = Tally()
+        self.counts = ReadCounts()
         self.reconnects = 0
         self.connected = False
         self._camera = camera
@@ -74,7 +74,7 @@ class Reader(ReadingThread):
     @property
     def hung(self) -> bool:
         """A dead camera keeps the reader trying, so it does not count."""
-        last_sign = max(self._attempted_at, self.tally.last_packet_at or -math.inf)
+        last_sign = max(self._attempted_at, self.counts.last_packet_at or -math.inf)
         return not self.address.is_file and time.monotonic() - last_sign > HUNG_AFTER_SECONDS
 
     def _read(self) -> None:
@@ -85,7 +85,7 @@ class Reader(ReadingThread):
 
     def _play_file(self) -> None:
         pace = real_time(self._stopping.wait)
-        with Source(self.address, self._camera, self.tally) as source:
+        with Source(self.address, self._camera, self.counts) as source:
             for frame in source.samples(pace=pace):
                 if self._stopping.is_set():
                     return
@@ -114,9 +114,9 @@ class Reader(ReadingThread):
 
     def _read_connection(self) -> None:
         is_sub_stream = self._camera.picture_url and self.address.is_rtsp and self._camera.transport == "tcp"
-        naps = Naps() if is_sub_stream else None
-        with Source(self.address, self._camera, self.tally) as source:
-            for frame in source.samples(self._last_time + self.frame_age_seconds, naps=naps):
+        batching = ReadBatching() if is_sub_stream else None
+        with Source(self.address, self._camera, self.counts) as source:
+            for frame in source.samples(self._last_time + self.frame_age_seconds, batching=batching):
                 if self._stopping.is_set():
                     return
                 self._take(frame, source)
@@ -137,6 +137,6 @@ class Reader(ReadingThread):
             log.warning("The picture is frozen: it has not changed for a minute. Still watching")
         elif was_frozen and not self._freeze.frozen:
             log.info("The picture is moving again")
-        if self.moments:
-            self.moments.add(frame)
+        if self.thumbnails:
+            self.thumbnails.add(frame)
         self.backlog.put(frame)

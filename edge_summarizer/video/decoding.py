@@ -33,17 +33,19 @@ def packet_of(data: bytes) -> "av.Packet[av.VideoStream]":
     return cast("av.Packet[av.VideoStream]", packet)
 
 
-def new_decoder(codec: str, extradata: bytes | None) -> av.VideoCodecContext:
+def new_decoder(codec: str, extradata: bytes | None, width: int, height: int) -> av.VideoCodecContext:
     """On the CPU, and on the caller's thread."""
     decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
     decoder.thread_count, decoder.options = 1, {"max_pixels": str(MAX_PIXELS)}
+    # The older codecs leave the size to their container.
+    decoder.width, decoder.height = width, height
     if extradata:
         decoder.extradata = extradata
     return decoder
 
 
 def decodes_on_cpu(like: av.VideoCodecContext, i_frame: "av.Packet[av.VideoStream]") -> bool:
-    decoder = new_decoder(like.name, like.extradata)
+    decoder = new_decoder(like.name, like.extradata, like.width, like.height)
     first, rest = decode(decoder, i_frame), decode(decoder, None)
     return bool(first.pictures or rest.pictures) and not first.complained
 

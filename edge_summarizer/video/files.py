@@ -53,10 +53,10 @@ def samples_on_all_cores(source: Source, cores: int | None = None) -> Generator[
             Source(source.address, source.camera, threads=threads) as hasty,
         ):
             for frame in hasty.samples():
-                if alarm.rang or hasty.tally.damaged:
+                if alarm.rang or hasty.counts.damaged:
                     break
                 last_time = frame.time
                 yield frame
-            if not (alarm.rang or hasty.tally.damaged):
+            if not (alarm.rang or hasty.counts.damaged):
                 return
     yield from (frame for frame in source.samples() if frame.time > last_time)

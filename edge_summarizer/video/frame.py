@@ -12,7 +12,7 @@ import numpy as np
 from edge_summarizer.arrays import Pixels
 from edge_summarizer.config.schema import PictureConfig
 from edge_summarizer.samples import WHOLE, Box, Polygon
-from edge_summarizer.video.gops import Place
+from edge_summarizer.video.packets import PacketRef
 from edge_summarizer.video.scaling import cropped, luma, scaled
 
 
@@ -36,7 +36,7 @@ class Frame:
     pixel_aspect: float = 1.0
     hidden: Sequence[Polygon] = ()
     """Black in all colour pixels that it gives out."""
-    place: Place | None = None
+    packet: PacketRef | None = None
     """Where it can be decoded again."""
     closer: "Callable[[Frame, Box, int], Pixels | None] | None" = None
     """Offers a crop from a larger picture of the same moment."""

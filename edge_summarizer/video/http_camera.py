@@ -1,12 +1,9 @@
 """Reads a camera over HTTP: MJPEG, a still picture that is asked for steadily, or a stream such as FLV.
 
 FFmpeg's own client would hand the URL to any `http_proxy`, and takes only well-formed MJPEG.
+`requests` would rewrite the percent signs of a password in the query, which must be sent as typed.
 """
 
-import base64
-import hashlib
-import re
-import secrets
 import socket
 import ssl
 import time
@@ -14,7 +11,6 @@ from collections.abc import Iterable, Iterator
 from http.client import HTTPException, HTTPResponse
 from itertools import chain
 from typing import Self
-from urllib.request import parse_http_list
 
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.video import tls
@@ -27,14 +23,9 @@ from edge_summarizer.video.failures import (
     explain,
     explain_status,
 )
+from edge_summarizer.video.http_login import HttpLogin
+from edge_summarizer.video.mjpeg import JPEG_START, split_jpegs
 from edge_summarizer.video.timeline import Cadence
-
-LARGEST_JPEG_BYTES = 32 * 2**20
-JPEG_START = b"\xff\xd8\xff"
-START_OF_SCAN = 0xDA
-# Neither can occur inside a picture's coded data.
-_END_OR_NEXT_START = re.compile(rb"\xff\xd9|\xff(?=\xd8\xff)")
-_DIGESTS = {"MD5": "md5", "SHA-256": "sha256", "SHA-512-256": "sha512_256"}
 
 
 class HttpCamera:
@@ -42,7 +33,7 @@ class HttpCamera:
 
     def __init__(self, address: Address, fingerprint: str | None, cadence: Cadence) -> None:
         self._address, self._fingerprint, self._cadence = address, fingerprint, cadence
-        self._login = _Login()
+        self._login = HttpLogin()
         self._link: socket.socket | None = None
         self._response: HTTPResponse | None = None
         self._unread = bytearray()
@@ -142,7 +133,7 @@ class HttpCamera:
                 raise explain_status(response.status, address)
         if address != self._address:
             # The next still picture is asked for at the first address again.
-            self._login, response.will_close = _Login(), True
+            self._login, response.will_close = HttpLogin(), True
         return response
 
     def _request(self, address: Address) -> HTTPResponse:
@@ -177,89 +168,3 @@ class HttpCamera:
             if part:
                 part.close()
         self._response = self._link = None
-
-
-class _Login:
-    """Answers the last challenge, by Digest (RFC 7616) where that is offered and else by Basic."""
-
-    def __init__(self) -> None:
-        self._digest: dict[str, str] | None = None
-        self._basic = False
-        self._count = 0
-
-    def take(self, challenges: list[str]) -> None:
-        self._digest, self._count = None, 0
-        self._basic = any(challenge.lower().startswith("basic") for challenge in challenges)
-        for challenge in challenges:
-            scheme, _, rest = challenge.partition(" ")
-            pairs = (item.partition("=") for item in parse_http_list(rest))
-            fields = {name.strip().lower(): value.strip().strip('"') for name, _, value in pairs}
-            algorithm = fields.get("algorithm", "MD5").upper().removesuffix("-SESS")
-            if scheme.lower() == "digest" and algorithm in _DIGESTS:
-                self._digest = fields | {"hash": _DIGESTS[algorithm]}
-                return
-
-    def authorization(self, address: Address) -> str | None:
-        if not address.login:
-            return None
-        if self._digest:
-            return self._digest_answer(self._digest, *address.login, address.target)
-        return "Basic " + base64.b64encode(":".join(address.login).encode()).decode() if self._basic else None
-
-    def _digest_answer(self, challenge: dict[str, str], user: str, password: str, target: str) -> str:
-        def digest(*parts: str) -> str:
-            return hashlib.new(challenge["hash"], ":".join(parts).encode()).hexdigest()
-
-        self._count += 1
-        realm, nonce, own_nonce = challenge.get("realm", ""), challenge.get("nonce", ""), secrets.token_hex(8)
-        secret = digest(user, realm, password)
-        if challenge.get("algorithm", "").upper().endswith("-SESS"):
-            secret = digest(secret, nonce, own_nonce)
-        counted = [f"{self._count:08x}", own_nonce, "auth"] if "qop" in challenge else []
-        response = digest(secret, nonce, *counted, digest("GET", target))
-        quoted = {"username": user, "realm": realm, "nonce": nonce, "uri": target, "response": response}
-        if "opaque" in challenge:
-            quoted["opaque"] = challenge["opaque"]
-        fields = [name + '="' + re.sub(r'(["\\])', r"\\\1", value) + '"' for name, value in quoted.items()]
-        if "algorithm" in challenge:
-            fields.append(f"algorithm={challenge['algorithm']}")
-        if counted:
-            fields.append(f'qop=auth, nc={counted[0]}, cnonce="{own_nonce}"')
-        return "Digest " + ", ".join(fields)
-
-
-def split_jpegs(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """By the pictures' own markers, since cameras get boundaries and lengths wrong in many ways."""
-    data, searched = bytearray(), 0
-    for chunk in chunks:
-        data += chunk
-        while (start := data.find(JPEG_START)) >= 0:
-            del data[:start]
-            if (scan := _scan_start(data)) is None:
-                break
-            if not (end := _END_OR_NEXT_START.search(data, max(scan, searched))):
-                searched = len(data) - len(JPEG_START)
-                break
-            is_whole = end.end() - end.start() == 2
-            size, searched = end.end() if is_whole else end.start(), 0
-            yield bytes(data[:size]) if is_whole else _without_boundary(data[:size])
-            del data[:size]
-        if start < 0 or len(data) > LARGEST_JPEG_BYTES:
-            data, searched = data[-2:], 0
-    if data.startswith(JPEG_START):
-        yield _without_boundary(data)
-
-
-def _scan_start(jpeg: bytearray) -> int | None:
-    """Steps over the header's segments, one of which may hold a thumbnail. None if more must come first."""
-    at = 2
-    while at + 4 <= len(jpeg):
-        if jpeg[at] != 0xFF or jpeg[at + 1] == START_OF_SCAN:
-            return at
-        at += 1 if jpeg[at + 1] == 0xFF else 2 + int.from_bytes(jpeg[at + 2 : at + 4])
-    return None
-
-
-def _without_boundary(cut_jpeg: bytearray) -> bytes:
-    boundary = cut_jpeg.rfind(b"\r\n--", -512)
-    return bytes(cut_jpeg if boundary < 0 else cut_jpeg[:boundary])

@@ -1,6 +1,5 @@
 """Opens a file or a camera with the FFmpeg options that suit it, and reads its packets."""
 
-import ctypes
 import os
 import re
 import ssl
@@ -12,16 +11,15 @@ from typing import Any, NamedTuple
 
 import av
 import av.logging
-from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 
 from edge_summarizer.config.schema import CameraConfig
-from edge_summarizer.errors import ConfigError
 from edge_summarizer.video import damage, failures, tls
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.decoding import MAX_PIXELS
 from edge_summarizer.video.failures import LoginRefusedError, VideoError, explain, explain_status
 from edge_summarizer.video.http_camera import HttpCamera
+from edge_summarizer.video.nvdec import gpu_decoder
 from edge_summarizer.video.timeline import Cadence
 
 # Battery cameras and bridges take up to 20 s to wake. FFmpeg allows this once more for the first frame.
@@ -37,7 +35,6 @@ MANY_PACKETS = 5
 KNOWS_ONLY_MD5 = av.library_versions["libavformat"] < (63, 16)
 # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise. 19 never does, and lacks the argument.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
-NVIDIA_DECODER = "libnvcuvid.so.1"
 
 
 _STATUS = re.compile(r"method \w+ failed: (\d{3})")
@@ -50,12 +47,12 @@ class NumbersSteppedBackError(VideoError):
     """FFmpeg drops every RTP packet from there on, as one that came too late."""
 
 
-class Arrival(NamedTuple):
+class Demuxed(NamedTuple):
     packet: "av.Packet[av.VideoStream]"
     follows_loss: bool
 
 
-class Input:
+class Demuxer:
     """An open file or connection, as packets that are not decoded yet."""
 
     def __init__(self, address: Address, camera: CameraConfig, trusts_numbers: bool = True) -> None:
@@ -195,7 +192,7 @@ class Input:
             return failures.mislabelled(address)
         return explain(error, address)
 
-    def packets(self, stream: av.VideoStream) -> Iterator[Arrival]:
+    def packets(self, stream: av.VideoStream) -> Iterator[Demuxed]:
         """Until the video ends. The last one is empty, and flushes a decoder."""
         demuxed, was_waiting = self.container.demux(stream), False
         follows_loss = self._review_log(0)
@@ -214,7 +211,7 @@ class Input:
                 is_new = was_waiting or not timed_out
                 if is_new and packet.size:
                     self.cadence.note_frame()
-                yield Arrival(packet, follows_loss or packet.is_corrupt)
+                yield Demuxed(packet, follows_loss or packet.is_corrupt)
                 follows_loss = False
                 if is_new:
                     self.cadence.start_waiting()
@@ -249,23 +246,3 @@ def _bypass_proxy(host: str) -> None:
     hosts = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
     if "http_proxy" in os.environ and hosts != "*" and host not in hosts.split(","):
         os.environ["no_proxy"] = f"{hosts},{host}".lstrip(",")
-
-
-def gpu_decoder() -> HWAccel:
-    """Tried on its own first, because a missing GPU would otherwise look like a fault of the camera."""
-    try:
-        # FFmpeg loads it only at the first picture, where its absence looks like lost packets.
-        ctypes.CDLL(NVIDIA_DECODER)
-    except OSError:
-        raise ConfigError(
-            f"camera.decoder is cuda, but no NVIDIA decoder can be opened: {NVIDIA_DECODER} is missing. "
-            "Install the driver's decode library, give a container the video capability, or set it to cpu"
-        ) from None
-    decoder = HWAccel("cuda", allow_software_fallback=False)
-    try:
-        av.CodecContext.create("h264", "r", hwaccel=decoder)
-    except (av.FFmpegError, RuntimeError):
-        raise ConfigError(
-            "camera.decoder is cuda, but no NVIDIA decoder can be opened. Check the driver, or set it to cpu"
-        ) from None
-    return decoder

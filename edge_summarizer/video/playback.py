@@ -86,8 +86,8 @@ class _Playback:
                 frame.time = offset + reached
                 self._last = _Mark(frame.time, frame.captured, recording)
                 yield Played(frame, recording, follows_on)
-        if source.tally.damaged:
-            log.warning("%s: Left out %d damaged frames", path, source.tally.damaged)
+        if source.counts.damaged:
+            log.warning("%s: Left out %d damaged frames", path, source.counts.damaged)
         if length and reached < length - MISSING_END_SECONDS:
             log.warning("%s: The pictures end at %.0f s, in a file that claims %.0f s", path, reached, length)
 

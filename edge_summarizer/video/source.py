@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,13 +17,15 @@ from av.stream import Discard, Disposition
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.video import damage
 from edge_summarizer.video.address import Address
+from edge_summarizer.video.batching import ReadBatching
 from edge_summarizer.video.decoding import MAX_PIXELS, decode, decodes_on_cpu
 from edge_summarizer.video.failures import VideoError, mislabelled, unsupported_by_gpu
 from edge_summarizer.video.frame import Frame, believable_aspect
-from edge_summarizer.video.gops import GopCutter, Place, Places
-from edge_summarizer.video.naps import Naps
-from edge_summarizer.video.opening import MANY_PACKETS, Arrival, Input, NumbersSteppedBackError
-from edge_summarizer.video.timeline import Sampler, Timeline
+from edge_summarizer.video.opening import MANY_PACKETS, Demuxed, Demuxer, NumbersSteppedBackError
+from edge_summarizer.video.packets import Packet, PacketRef, PacketRing
+from edge_summarizer.video.replay import PacketFinder
+from edge_summarizer.video.timeline import Pace, Sampler, Timeline
+from edge_summarizer.video.waiting import MOST_PACKETS_TO_REPLAY
 
 log = logging.getLogger(__name__)
 
@@ -35,16 +37,14 @@ NO_PICTURE_PATIENCE_SECONDS = 130.0
 NO_PICTURE_PATIENCE_FRAMES = 250
 SAY_WAITING_AFTER_SECONDS = 5.0
 FASTEST_CAMERA_FPS = 61
-# Farther from its I-frame, decoding a picture again costs more than making JPEGs of all that wait.
-MOST_PACKETS_TO_REPEAT = 60
 # How H.265's parameter sets, slices and RTP fragments begin. No camera's H.264 does.
 H265_UNIT = re.compile(rb"\x00+\x01[\x02\x40\x60\x62]\x01")
 TOO_LARGE = re.compile(r"Picture size \d+x\d+ (exceeds|is invalid)")
 
 
 @dataclass
-class Tally:
-    """Running totals. One tally can outlive many connections, and other threads may read it."""
+class ReadCounts:
+    """Running totals. They can outlive many connections, and other threads may read them."""
 
     packets: int = 0
     packet_bytes: int = 0
@@ -65,20 +65,28 @@ class Source:
     """
 
     def __init__(
-        self, address: Address, camera: CameraConfig, tally: Tally | None = None, threads: int = 1
+        self,
+        address: Address,
+        camera: CameraConfig,
+        counts: ReadCounts | None = None,
+        ring: PacketRing | None = None,
+        threads: int = 1,
     ) -> None:
-        """With more threads than one, a complaint cannot be traced to its packet, and damage gets through."""
-        self.address, self.camera, self.tally = address, camera, tally or Tally()
+        """Its packets go into `ring`, which by default keeps only what waiting samples need.
+
+        With more threads than one, a complaint cannot be traced to its packet, and damage gets through.
+        """
+        self.address, self.camera, self.counts = address, camera, counts or ReadCounts()
         self._guard = damage.DamageGuard()
-        self._input = Input(address, camera, trusts_numbers=not self.tally.steps_back)
-        self._container, self.cadence = self._input.container, self._input.cadence
+        self._demuxer = Demuxer(address, camera, trusts_numbers=not self.counts.steps_back)
+        self._container, self.cadence = self._demuxer.container, self._demuxer.cadence
         # What the user should be told about a video that can be read, but perhaps not as they meant.
         self.warnings: list[str] = []
         self._h265_packets = 0
         try:
             self._stream = self._choose_track()
         except VideoError:
-            self._input.close()
+            self._demuxer.close()
             raise
         for stream in self._container.streams:
             if stream.index != self._stream.index:
@@ -86,9 +94,8 @@ class Source:
         self._decoder = self._stream.codec_context
         self._decoder.thread_count, self._decoder.thread_type = threads, ThreadType.FRAME
         self._decoder.options = {"max_pixels": str(MAX_PIXELS)}
-        # A GPU's pictures are laid out differently from those that the CPU would decode again.
-        most_packets = MOST_PACKETS_TO_REPEAT if camera.decoder == "cpu" else 0
-        self._places = Places(GopCutter(self._decoder, most_packets))
+        self._ring, self._finder = ring or PacketRing(0, MOST_PACKETS_TO_REPLAY), PacketFinder()
+        self._ring.begin_connection()
         # PyAV builds these anew at each use.
         self._format, self._time_base = self._container.format.name, self._stream.time_base
         self.codec: str = self._decoder.name
@@ -98,6 +105,8 @@ class Source:
         if self._forced_fps and self.duration_seconds:
             frames = self._stream.frames or self.duration_seconds * self._stated_fps
             self.duration_seconds = frames / self._forced_fps
+        # Packets come in another order than their pictures, so they have a timeline of their own.
+        self._packet_timeline = self._new_timeline()
         if address.is_file and not self._forced_fps:
             self._doubt_frame_rate()
 
@@ -153,27 +162,28 @@ class Source:
     def __exit__(self, *exception: object) -> None:
         # Freeing a decoder waits for its workers while it holds the GIL, which they need in order to log.
         self._decoder.flush_buffers()
-        self._input.close()
+        self._demuxer.close()
 
     def samples(
-        self, start_time: float = 0.0, pace: Callable[[float], object] | None = None, naps: Naps | None = None
+        self,
+        start_time: float = 0.0,
+        pace: Pace | None = None,
+        batching: ReadBatching | None = None,
     ) -> Generator[Frame, None, None]:
         """Samples until the video ends, timed from `start_time`.
 
-        With `pace`, a file is played as if live: it is called with each sample's media time, and waits.
+        With `pace`, a file is played as if live: it is called with each packet's media time, and waits.
         """
         live = not self.address.is_file
         recorded = None if live or pace else self._recording_start()
-        timeline = Timeline(1 / (self._forced_fps or self._stated_fps), self.duration_seconds)
-        sampler = Sampler()
-        for picture, clean in self._pictures():
-            place = self._places.of(picture)
+        timeline, sampler = self._new_timeline(), Sampler()
+        for picture, clean in self._pictures(pace):
+            # A GPU's pictures are laid out differently from those that the CPU would decode again.
+            packet = self._finder.of(picture) if self.camera.decoder == "cpu" else None
             media_time = timeline.place(self._stamp(picture), time.monotonic() if live else None)
             if not (clean and sampler.takes(media_time)):
                 continue
-            if pace:
-                pace(media_time)
-            self.tally.sampled += 1
+            self.counts.sampled += 1
             lag = timeline.lag_seconds
             yield Frame(
                 picture,
@@ -187,34 +197,19 @@ class Source:
                 captured_monotonic=time.monotonic() - lag,
                 clockwise_degrees=self._clockwise_degrees(picture),
                 pixel_aspect=self._pixel_aspect(),
-                place=place,
+                packet=packet,
             )
-            if naps and timeline.is_stamped:
-                time.sleep(naps.after(media_time, time.monotonic(), self.tally.packet_bytes))
-        if not live and not self.tally.sampled:
+            if batching and timeline.is_stamped:
+                time.sleep(batching.after(media_time, time.monotonic(), self.counts.packet_bytes))
+        if not live and not self.counts.sampled:
             raise VideoError(f"{self.address.label} holds no video that can be decoded")
 
-    def undecoded(
-        self, most_packets: int, pace: Callable[[float], object]
-    ) -> Iterator[tuple[float, Place | None]]:
-        """In place of `samples`: when each packet's picture was due, on the monotonic clock, and its place.
-
-        It has none beyond `most_packets` from its I-frame. A file is played by `pace`.
-        """
-        cutter, timeline = GopCutter(self._decoder, most_packets), Timeline(1 / self._stated_fps)
+    def undecoded(self, pace: Pace | None = None) -> Iterator[PacketRef | None]:
+        """In place of `samples`: fills the ring and decodes nothing. It yields None for a packet not kept."""
         last_kept_at, packets_not_kept = time.monotonic(), 0
         for packet, follows_loss in self._packets():
-            if not packet.size:
-                continue
-            self._count(packet)
-            if self.address.is_file:
-                pace(timeline.place(self._stamp(packet)))
-            else:
-                timeline.place(self._stamp(packet), time.monotonic())
-            moment = time.monotonic() - timeline.lag_seconds - timeline.reordered_seconds
-            place = cutter.add(packet, follows_loss)
-            yield moment, place
-            if place:
+            yield (kept := self._keep(packet, follows_loss, pace))
+            if kept:
                 last_kept_at, packets_not_kept = time.monotonic(), 0
             elif not self.address.is_file:
                 # A stream that has changed its codec shows no I-frame until it is dialled again.
@@ -222,21 +217,42 @@ class Source:
                 self._check_codec(packet)
                 self._check_patience(time.monotonic() - last_kept_at, packets_not_kept)
 
-    def _pictures(self) -> Iterator[tuple[av.VideoFrame, bool]]:
+    def _new_timeline(self) -> Timeline:
+        return Timeline(1 / (self._forced_fps or self._stated_fps), self.duration_seconds)
+
+    def _keep(
+        self, packet: "av.Packet[av.VideoStream]", follows_loss: bool, pace: Pace | None
+    ) -> PacketRef | None:
+        if not packet.size:
+            return None
+        self.counts.packets += 1
+        self.counts.packet_bytes += packet.size
+        self.counts.i_frames += packet.is_keyframe
+        now = self.counts.last_packet_at = time.monotonic()
+        timeline = self._packet_timeline
+        reached = timeline.place(self._stamp(packet), None if self.address.is_file else now)
+        if pace:
+            pace(reached)
+        due, early = time.monotonic() - timeline.lag_seconds, timeline.reordered_seconds
+        kept = Packet(bytes(packet), reached - early, due - early, packet.is_keyframe, follows_loss)
+        return self._ring.add(kept, self._decoder)
+
+    def _pictures(self, pace: Pace | None = None) -> Iterator[tuple[av.VideoFrame, bool]]:
         """Every decoded picture, and whether it is clean."""
         last_clean_at, packets_without_picture = time.monotonic(), 0
         says_waiting = not self.address.is_file
         for packet, follows_loss in self._packets():
             if follows_loss:
                 self._guard.note_lost_packets()
+            self._finder.note_packet(packet.pts, self._keep(packet, follows_loss, pace))
             pictures = self._decode(packet)
             packets_without_picture += 1
             if self._guard.damaged and not pictures:
-                self.tally.damaged += 1
+                self.counts.damaged += 1
             for picture in pictures:
                 clean = self._guard.passes(picture)
-                self.tally.decoded += 1
-                self.tally.damaged += not clean
+                self.counts.decoded += 1
+                self.counts.damaged += not clean
                 yield picture, clean
                 if clean:
                     last_clean_at, packets_without_picture = time.monotonic(), 0
@@ -250,16 +266,15 @@ class Source:
                     says_waiting = False
             self._check_patience(waited, packets_without_picture)
 
-    def _packets(self) -> Iterator[Arrival]:
+    def _packets(self) -> Iterator[Demuxed]:
         try:
-            yield from self._input.packets(self._stream)
+            yield from self._demuxer.packets(self._stream)
         except NumbersSteppedBackError:
-            self.tally.steps_back += 1
+            self.counts.steps_back += 1
             raise
 
     def _decode(self, packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame]:
         started = time.thread_time()
-        self._places.note_packet(packet)
         pictures, complained, lines = decode(self._decoder, packet)
         # Later in the stream, a size like that is more likely damage.
         if not self._guard.seen_a_picture and (
@@ -281,20 +296,13 @@ class Source:
             reorder_depth=self._decoder.reorder_depth,
         )
         if self._guard.damaged:
-            self._places.note_damage()
-        self._count(packet)
-        self.tally.decode_seconds += time.thread_time() - started
+            self._finder.note_damage()
+        self.counts.decode_seconds += time.thread_time() - started
         return pictures
-
-    def _count(self, packet: "av.Packet[av.VideoStream]") -> None:
-        self.tally.packets += 1
-        self.tally.packet_bytes += packet.size
-        self.tally.i_frames += packet.is_keyframe
-        self.tally.last_packet_at = time.monotonic()
 
     def _check_codec(self, packet: "av.Packet[av.VideoStream]") -> None:
         self._h265_packets += self.codec == "h264" and bool(H265_UNIT.match(bytes(packet)))
-        if self._h265_packets >= MANY_PACKETS or self._input.seems_mislabelled:
+        if self._h265_packets >= MANY_PACKETS or self._demuxer.seems_mislabelled:
             raise mislabelled(self.address)
 
     def _check_patience(self, seconds_without_picture: float, packets: int) -> None:

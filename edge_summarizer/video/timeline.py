@@ -23,6 +23,9 @@ SLOW_FRAME_SECONDS = 10.0
 SLOWEST_FRAME_SECONDS = 20.0
 LEAST_STALL_SECONDS = 9.0
 
+Pace = Callable[[float], object]
+"""Takes a media time, and waits until that is due."""
+
 
 class Timeline:
     """The frames of one file or one connection. The first is at zero."""
@@ -87,7 +90,7 @@ class Timeline:
             self.lag_seconds = 0.0
 
 
-def real_time(wait: Callable[[float], object]) -> Callable[[float], object]:
+def real_time(wait: Callable[[float], object]) -> Pace:
     """A pace that plays a file as if it were live from now on."""
     started = monotonic()
     return lambda media_time: wait(max(0.0, started + media_time - monotonic()))

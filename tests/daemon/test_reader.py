@@ -93,7 +93,7 @@ def test_a_slow_camera_is_neither_down_nor_overdue_until_it_stops(read, raw_clip
         camera.before_frame = lambda index: time.sleep(60 * (index == 7))
         reader = read(camera.url())
         wait_for(lambda: reader.connected)
-        while reader.tally.sampled < 6:
+        while reader.counts.sampled < 6:
             assert reader.camera_up and not reader.is_overdue
             time.sleep(0.05)
         assert reader.reconnects == 0

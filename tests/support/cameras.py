@@ -19,9 +19,9 @@ from tests.support.rtsp import MEDIAMTX, MediaMtx, Publisher
 
 
 @contextmanager
-def connect(url, tally=None, **settings):
+def connect(url, counts=None, **settings):
     camera = CameraConfig(url=url, **settings)
-    with Source(Address.of_camera(camera), camera, tally) as source:
+    with Source(Address.of_camera(camera), camera, counts) as source:
         yield source
 
 

@@ -16,10 +16,12 @@ from edge_summarizer.config.loading import load_settings
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.messages.message import Keyframe
 from edge_summarizer.pipeline import Pipeline
+from edge_summarizer.video import packets
 from edge_summarizer.video.address import Address
-from edge_summarizer.video.picture_stream import finder, tape
-from edge_summarizer.video.picture_stream.moments import Moments
-from edge_summarizer.video.picture_stream.pictures import PictureStream
+from edge_summarizer.video.packets import PacketRing
+from edge_summarizer.video.picture_stream import search, stream
+from edge_summarizer.video.picture_stream.stream import PictureStream
+from edge_summarizer.video.picture_stream.thumbnails import Thumbnails
 from edge_summarizer.video.scaling import plane_bytes
 from edge_summarizer.video.source import Source
 from edge_summarizer.video.timeline import Sampler
@@ -51,8 +53,8 @@ class Playback:
     def __init__(self, watched: Path, large: Path | None, encoder, link: Link | None = None, config=None):
         self.sent: list[Sent] = []
         self.now, link = 0.0, link or Link()
-        self._moments, self._backlog = Moments(), deque()
-        self.pictures = PictureStream(self._moments) if large else None
+        self._thumbnails, self._backlog = Thumbnails(), deque()
+        self.pictures = PictureStream(self._thumbnails) if large else None
         self._times = _times_by_checksum(large) if large else {}
         self._pipeline = Pipeline(config or load_settings(None), encoder, self._keep, pictures=self.pictures)
         streams = [self._samples(watched, link.skipped), self._packets(large, link) if large else []]
@@ -60,9 +62,10 @@ class Playback:
         self._next = next(self._arrivals)
         clock = SimpleNamespace(monotonic=lambda: self.now)
         with (
-            patch.object(tape, "time", clock),
-            patch.object(finder, "time", clock),
-            patch.object(tape.Tape, "wait_for", self._wait_for),
+            patch.object(packets, "time", clock),
+            patch.object(stream, "time", clock),
+            patch.object(search, "time", clock),
+            patch.object(PacketRing, "wait_for", self._wait_for),
         ):
             while self._backlog or self._next:
                 self._pipeline.push(self._backlog.popleft()) if self._backlog else self._step()
@@ -74,8 +77,8 @@ class Playback:
         self._next = next(self._arrivals, None)
 
     def _wait_for(self, moment, until):
-        if self.pictures.tape.is_flowing:
-            while self._next and self._next[0] <= until and self.pictures.tape.newest_moment < moment:
+        if self.pictures.ring.is_flowing:
+            while self._next and self._next[0] <= until and self.pictures.ring.newest_due < moment:
                 self._step()
 
     def _samples(self, path, skipped):
@@ -90,28 +93,43 @@ class Playback:
                 yield frame.time, self._take, frame
 
     def _take(self, frame):
-        self._moments.add(frame)
+        self._thumbnails.add(frame)
         self._backlog.append(frame)
 
     def _packets(self, path, link):
-        paced = [0]
-        with (
-            Source(Address.of_file(path), CameraConfig(url="")) as source,
-            patch("edge_summarizer.video.source.time", SimpleNamespace(monotonic=lambda: paced[-1])),
-        ):
-            found = [(paced[-1], *each) for each in source.undecoded(tape.MOST_GOP_PACKETS, paced.append)]
-        for at, moment, place in found:
-            if place and link.damaged[0] <= at < link.damaged[1]:
-                data = place.gop.packets[place.number]
-                place.gop.packets[place.number] = data[: len(data) // 2] + bytes(len(data) - len(data) // 2)
-            if not link.down[0] <= at < link.down[1]:
+        reached, was_down = 0, False
+        for packet, decoder in read_packets(path):
+            # A B-frame arrives after the frame that is shown next.
+            at = reached = max(reached, packet.media_time)
+            if link.damaged[0] <= at < link.damaged[1]:
+                half = len(packet.data) // 2
+                packet = packet._replace(data=packet.data[:half] + bytes(len(packet.data) - half))
+            is_down = link.down[0] <= at < link.down[1]
+            # After an outage, a camera starts with an I-frame.
+            if not (was_down := is_down or (was_down and not packet.is_i_frame)):
                 late = link.offset + link.drift * at
-                yield at + late, self.pictures.tape.add, moment + late, place
+                yield (
+                    at + late,
+                    self.pictures.ring.add,
+                    packet._replace(due=packet.media_time + late),
+                    decoder,
+                )
 
     def _keep(self, keyframe, frame):
         shown = self._times.get(_checksum(frame.picture), []) if hasattr(frame, "picture") else []
         error = min((time - frame.media_time for time in shown), key=abs, default=None)
         self.sent.append(Sent(keyframe, self.now - frame.time, error))
+
+
+def read_packets(path):
+    """Each packet of a file, with what a ring asks of its decoder."""
+    with Source(Address.of_file(path), CameraConfig(url=""), ring=PacketRing(0)) as source:
+        for gop, number in filter(None, source.undecoded()):
+            codec, extradata, width, height = gop.format
+            yield (
+                gop.packets[number],
+                SimpleNamespace(name=codec, extradata=extradata, width=width, height=height),
+            )
 
 
 def _times_by_checksum(path):

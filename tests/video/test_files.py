@@ -14,7 +14,7 @@ from PIL import Image
 
 from edge_summarizer.config.schema import CameraConfig, PictureConfig
 from edge_summarizer.errors import ConfigError
-from edge_summarizer.video import opening
+from edge_summarizer.video import nvdec, opening
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.files import ahead, read_samples, samples_on_all_cores
@@ -268,7 +268,7 @@ def test_gpu_decoding_works_or_says_why_not(block_clip):
 
 
 def test_a_driver_without_its_decode_library_is_named(block_clip, monkeypatch):
-    monkeypatch.setattr(opening, "NVIDIA_DECODER", "libnvcuvid.so.0")
+    monkeypatch.setattr(nvdec, "NVIDIA_DECODER", "libnvcuvid.so.0")
     with pytest.raises(ConfigError, match=r"libnvcuvid\.so\.0 is missing"):
         first_frame(block_clip, decoder="cuda")
 

@@ -15,8 +15,8 @@ from PIL import Image
 
 from edge_summarizer.video import opening, source
 from edge_summarizer.video.failures import LoginRefusedError, RedirectLoopError
-from edge_summarizer.video.http_camera import split_jpegs
-from edge_summarizer.video.source import Tally
+from edge_summarizer.video.mjpeg import split_jpegs
+from edge_summarizer.video.source import ReadCounts
 from tests.support.cameras import connect, failure, take
 from tests.support.clips import sliding_block, write_clip
 from tests.support.scripted import Certificate, HttpCamera, Login, RtspCamera
@@ -128,7 +128,7 @@ def test_frames_further_apart_than_a_read_waits(raw_clip, monkeypatch):
     monkeypatch.setattr(opening, "READ_TIMEOUT_SECONDS", 0.13)
     with RtspCamera(raw_clip, fps=2, speed=1) as camera, connect(camera.url()) as video:
         assert len(list(islice(video.samples(), 6))) == 6
-    assert video.tally.damaged == 0
+    assert video.counts.damaged == 0
 
 
 def test_the_wait_for_the_first_i_frame_is_logged_once(raw_clip, monkeypatch, caplog):
@@ -148,11 +148,11 @@ def test_a_wrong_codec_is_named(tmp_path, impatient, sends, announces):
 
 
 def test_packet_numbers_that_step_back_cost_one_connection_and_then_nothing(raw_clip, impatient):
-    tally = Tally()
+    counts = ReadCounts()
     with RtspCamera(raw_clip) as camera:
         camera.renumber = lambda number: 20000 - 5000 * (number // 30) + number
-        assert "set its packet numbers back" in failure(camera.url(), tally=tally)
-        times = [frame.time for frame in take(40, camera.url(), tally=tally)]
+        assert "set its packet numbers back" in failure(camera.url(), counts=counts)
+        times = [frame.time for frame in take(40, camera.url(), counts=counts)]
     assert len(times) == 40
     assert max(later - earlier for earlier, later in pairwise(times)) < 1.5
 
@@ -215,7 +215,7 @@ WRAPPINGS = {
 def test_mjpeg_is_read_however_it_is_wrapped(wrap):
     with HttpCamera(mjpeg(wrap, 10), pause=0.02) as camera, connect(camera.url()) as video:
         assert {frame.width for frame in video.samples()} == {320}
-    assert (video.tally.decoded, video.tally.damaged) == (10, 0)
+    assert (video.counts.decoded, video.counts.damaged) == (10, 0)
 
 
 def test_half_a_jpeg_is_still_damage():
@@ -223,7 +223,7 @@ def test_half_a_jpeg_is_still_damage():
     parts = [part(whole), part(whole[: len(whole) // 2]), part(whole)]
     with HttpCamera(lambda: parts) as camera, connect(camera.url()) as video:
         list(video.samples())
-    assert video.tally.damaged == 1
+    assert video.counts.damaged == 1
 
 
 @given(st.integers(1, 5000))
@@ -256,8 +256,8 @@ def test_a_still_picture_is_asked_for_steadily_and_outlives_its_nonce():
         login.nonce = "n2"
         frames += islice(samples, 3)
     assert len({frame.rgb(32, 18).tobytes() for frame in frames}) == 6
-    assert len(camera.requests) == video.tally.packets + 2
-    assert video.tally.packets <= 1 + 5 * (time.monotonic() - started)
+    assert len(camera.requests) == video.counts.packets + 2
+    assert video.counts.packets <= 1 + 5 * (time.monotonic() - started)
 
 
 def test_flv_over_http(tmp_path):

@@ -14,13 +14,13 @@ from edge_summarizer.config.schema import PictureConfig, SelectConfig
 from edge_summarizer.samples import Box, Pick, Subject
 from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.video.files import read_samples
-from edge_summarizer.video.gops import Gop, Place
-from edge_summarizer.video.picture_stream import finder, tape
-from edge_summarizer.video.picture_stream.miss import Miss
-from edge_summarizer.video.picture_stream.moments import Moments
-from edge_summarizer.video.picture_stream.pictures import PictureStream
+from edge_summarizer.video.packets import MOST_BYTES, MOST_PACKETS, Packet, PacketRing
+from edge_summarizer.video.picture_stream import search
+from edge_summarizer.video.picture_stream.search import Fallback
+from edge_summarizer.video.picture_stream.stream import PictureStream
+from edge_summarizer.video.picture_stream.thumbnails import Thumbnails
 from tests.support.clips import sliding_block, write_clip
-from tests.support.two_streams import Link, Playback
+from tests.support.two_streams import Link, Playback, read_packets
 
 SECONDS = 26
 VISITS = [Visit("person", 6, 7), Visit("car", 13), Visit("cyclist", 16, leftward=True)]
@@ -58,7 +58,7 @@ def small(stream):
 
 def assert_full_size_and_in_step(played):
     assert [each.keyframe.header.reason for each in played.sent].count("activity") >= len(VISITS)
-    assert not played.pictures.misses
+    assert not played.pictures.fallbacks
     for keyframe, delay, error in played.sent:
         assert (keyframe.header.width, keyframe.header.height) == LARGE
         assert error is not None and delay < 8
@@ -79,7 +79,7 @@ def test_keyframes_show_the_chosen_moment_however_the_streams_arrive(stream, enc
     played = Playback(small(stream), stream(), encoder, link)
     assert_full_size_and_in_step(played)
     assert_boxes_hold_their_subjects(played)
-    assert played.pictures.finder.offset_seconds == pytest.approx(link.offset + link.drift * 18, abs=0.2)
+    assert played.pictures.search.offset_seconds == pytest.approx(link.offset + link.drift * 18, abs=0.2)
 
 
 @pytest.mark.parametrize(
@@ -94,12 +94,12 @@ def test_the_codec_and_frame_rate_may_differ(stream, encoder, encoding):
 def test_the_watched_stream_may_have_one_frame_a_second(stream, encoder):
     played = Playback(stream((384, 216), 1), stream(), encoder, Link(-2))
     assert_full_size_and_in_step(played)
-    assert played.pictures.finder.offset_seconds == pytest.approx(-2, abs=0.1)
+    assert played.pictures.search.offset_seconds == pytest.approx(-2, abs=0.1)
 
 
 def test_a_slow_picture_stream_is_not_called_down(stream, encoder):
-    assert set(Playback(small(stream), stream(fps=1), encoder, Link(1)).pictures.misses) == {
-        Miss.OTHER_MOMENT
+    assert set(Playback(small(stream), stream(fps=1), encoder, Link(1)).pictures.fallbacks) == {
+        Fallback.OTHER_MOMENT
     }
 
 
@@ -124,9 +124,9 @@ def test_boxes_zones_and_masks_fit_a_stream_of_another_shape(stream, encoder, si
 @pytest.mark.parametrize(
     ("link", "encoding", "miss"),
     [
-        (Link(down=(12, 99)), {}, Miss.DOWN),
-        (Link(damaged=(12, 99)), {}, Miss.DAMAGED),
-        (Link(), {"gop": 1000}, Miss.FAR_FROM_I_FRAME),
+        (Link(down=(12, 99)), {}, Fallback.DOWN),
+        (Link(damaged=(12, 99)), {}, Fallback.DAMAGED),
+        (Link(), {"gop": 1000}, Fallback.FAR_FROM_I_FRAME),
     ],
     ids=["down", "damaged", "one I-frame"],
 )
@@ -135,7 +135,7 @@ def test_a_failing_picture_stream_costs_only_size(stream, encoder, link, encodin
     played = Playback(small(stream), stream(**encoding), encoder, link)
     sizes = Counter(each.keyframe.header.width for each in played.sent)
     assert len(played.sent) == len(alone) and sizes[LARGE[0]] and sizes[384]
-    assert played.pictures.misses == {miss: sizes[384]}
+    assert played.pictures.fallbacks == {miss: sizes[384]}
     assert max(each.delay for each in played.sent) < 8
     assert sum(miss.value in line for line in logged()) == 1
 
@@ -143,7 +143,7 @@ def test_a_failing_picture_stream_costs_only_size(stream, encoder, link, encodin
 def test_another_view_is_reported_and_never_sent(stream, encoder, logged):
     played = Playback(small(stream), stream(seed=1), encoder)
     assert {each.keyframe.header.width for each in played.sent} == {384}
-    assert played.pictures.misses == {Miss.OTHER_VIEW: len(played.sent)}
+    assert played.pictures.fallbacks == {Fallback.OTHER_VIEW: len(played.sent)}
     assert not played.pictures.crops and "another view" in str(logged())
 
 
@@ -196,19 +196,19 @@ class Stills:
     """Two streams that hold each pair of pictures for some seconds, with no summarizer."""
 
     def __init__(self, folder, *spells):
-        watched, places = [], []
+        watched, packets = [], []
         for one, other, seconds in spells:
             watched += [one] * 5 * seconds
             clip = write_clip(folder / "main.mp4", [other] * 5 * seconds, fps=5)
-            places += [each.place for each in read_samples(clip)]
+            packets += read_packets(clip)
         shrunk = (cv2.resize(each, (384, 216), interpolation=cv2.INTER_AREA) for each in watched)
         self.samples = list(read_samples(write_clip(folder / "sub.mp4", shrunk, fps=5)))
-        moments = Moments()
-        self.pictures = PictureStream(moments)
-        for sample, place in zip(self.samples, places, strict=True):
+        thumbnails = Thumbnails()
+        self.pictures = PictureStream(thumbnails)
+        for sample, (packet, decoder) in zip(self.samples, packets, strict=True):
             sample.captured_monotonic = sample.time
-            moments.add(sample)
-            self.pictures.tape.add(sample.time, place)
+            thumbnails.add(sample)
+            self.pictures.ring.add(packet._replace(due=sample.time), decoder)
             self.pictures.attend(sample)
 
     def keyframe(self, box=None):
@@ -224,7 +224,7 @@ def test_someone_who_stands_still_must_be_in_the_picture(view, is_frozen, tmp_pa
     shown = view if is_frozen else with_someone(view)
     played = Stills(tmp_path, (WALL, WALL, 5), (with_someone(view), shown, 7))
     assert bool(played.keyframe(STANDS)) != is_frozen
-    assert played.pictures.misses.total() == is_frozen
+    assert played.pictures.fallbacks.total() == is_frozen
 
 
 @pytest.mark.parametrize(("level", "is_sent"), [(12, True), (120, False)], ids=["same", "other"])
@@ -234,32 +234,36 @@ def test_in_the_dark_a_plain_picture_of_another_brightness_is_not_sent(level, is
 
 
 def test_darkness_does_not_clear_a_stream_that_showed_another_view(tmp_path, monkeypatch):
-    monkeypatch.setattr("edge_summarizer.video.picture_stream.pictures.SURVEY_EVERY_SECONDS", 4)
+    monkeypatch.setattr("edge_summarizer.video.picture_stream.stream.SURVEY_EVERY_SECONDS", 4)
     played = Stills(tmp_path, (WALL, WALL, 4), (WALL, WALL[::-1].copy(), 8), (NIGHT, NIGHT, 7))
-    assert not played.keyframe() and played.pictures.misses == {Miss.TOO_PLAIN: 1}
+    assert not played.keyframe() and played.pictures.fallbacks == {Fallback.TOO_PLAIN: 1}
 
 
 def test_a_stream_that_changes_its_shape_in_the_dark_is_not_masked_by_the_old_fit(tmp_path):
     played = Stills(tmp_path, (WALL, WALL, 5), (NIGHT, NIGHT[:, :576].copy(), 7))
-    assert not played.keyframe() and played.pictures.misses == {Miss.TOO_PLAIN: 1}
+    assert not played.keyframe() and played.pictures.fallbacks == {Fallback.TOO_PLAIN: 1}
 
 
 def test_a_host_that_decodes_too_slowly_gives_up_in_time(tmp_path, monkeypatch):
     played = Stills(tmp_path, (WALL, WALL, 7))
-    replayer = played.pictures.finder.replayer
-    replayer.rest()
-    before = replayer.decoded
+    decoder = played.pictures.search.decoder
+    decoder.release()
+    before = decoder.decoded
     # Two seconds for each frame
-    monkeypatch.setattr(finder, "time", SimpleNamespace(monotonic=lambda: 2.0 * replayer.decoded))
-    assert not played.keyframe() and played.pictures.misses == {Miss.FAR_FROM_I_FRAME: 1}
-    assert replayer.decoded - before == 3
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: 2.0 * decoder.decoded))
+    assert not played.keyframe() and played.pictures.fallbacks == {Fallback.FAR_FROM_I_FRAME: 1}
+    assert decoder.decoded - before == 3
 
 
 @pytest.mark.parametrize(("size", "pause"), [(10, 0.1), (10, 0), (2**20, 0.1)], ids=["age", "count", "bytes"])
-def test_the_tape_is_bounded(size, pause):
-    kept, data = tape.Tape(), bytes(size)
+@pytest.mark.parametrize("gop", [1, 20, 10**6])
+def test_the_ring_is_bounded(size, pause, gop):
+    ring, data = PacketRing(14), bytes(size)
+    decoder = SimpleNamespace(name="mjpeg", extradata=None, width=0, height=0)
     for number in range(5000):
-        kept.add(number * pause, Place(Gop("h264", None, [data]), 0))
-    entries = kept.between()
-    assert 0 < len(entries) <= min(tape.MOST_PACKETS, tape.MOST_BYTES / size)
-    assert entries[-1].moment - entries[0].moment <= tape.KEPT_SECONDS + 1e-6
+        ring.add(Packet(data, number * pause, number * pause, number % gop == 0), decoder)
+        assert number or ring.between()
+    kept = ring.between()
+    assert len(kept) <= min(MOST_PACKETS, MOST_BYTES / size + 1)
+    if gop < 100:
+        assert kept[0].number == 0 and kept[-1].due - kept[0].due <= 14 + gop * pause + 1e-6

@@ -210,7 +210,7 @@ def test_lost_packets_give_no_smear_and_no_blindness(relayed, tmp_path, stream):
             lose_one_packet(relay, nth)
             frames += islice(samples, 15)
     assert len(frames) == 46
-    assert source.tally.damaged > 0
+    assert source.counts.damaged > 0
     assert_all_clean(frames, clip)
 
 
@@ -235,7 +235,7 @@ def test_a_frame_lost_further_upstream(relayed, tmp_path):
         next(samples)
         lose_one_frame_unnoticed(relay)
         assert_all_clean(list(islice(samples, 15)), clip)
-    assert source.tally.damaged > 0
+    assert source.counts.damaged > 0
 
 
 @pytest.mark.parametrize("moving", [False, True])
@@ -258,7 +258,7 @@ def test_a_loss_does_not_blind_a_stream_with_few_i_frames(new_server, cleanup, t
                 list(islice(samples, 150))
         else:
             assert not any(frame.picture.key_frame for frame in islice(samples, 50))
-            assert 0 < source.tally.damaged < 6
+            assert 0 < source.counts.damaged < 6
 
 
 def test_a_camera_that_skips_packet_numbers_is_still_watched(relayed, block_clip):

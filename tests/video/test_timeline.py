@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_summarizer.video.naps import NAP_SECONDS, Naps
+from edge_summarizer.video.batching import PAUSE_SECONDS, ReadBatching
 from edge_summarizer.video.timeline import LONGEST_LAG_SECONDS, Cadence, Sampler, Timeline
 
 stamps = st.none() | st.floats(-1e12, 1e12) | st.floats(0, 3)
@@ -125,17 +125,17 @@ def test_no_ordinary_gap_is_a_stall_and_a_stall_is_noticed_soon(apart, stall, bu
 
 @pytest.mark.parametrize("fps", [1, 2.8, 3, 5])
 @pytest.mark.parametrize("clock_rate", [0.999, 1, 1.001])
-def test_naps_halve_the_wakings_and_never_add_up_to_a_lag(fps, clock_rate):
-    naps, now, slept = Naps(), 0, 0
+def test_pauses_halve_the_wakings_and_never_add_up_to_a_lag(fps, clock_rate):
+    batching, now, slept = ReadBatching(), 0, 0
     for number in range(20_000):
         arrival = number / fps * clock_rate
         now = max(now, arrival) + 0.005
-        assert now - arrival < NAP_SECONDS
-        pause = naps.after(number / fps, now, 1000 * number)
+        assert now - arrival < PAUSE_SECONDS
+        pause = batching.after(number / fps, now, 1000 * number)
         now, slept = now + pause, slept + bool(pause)
     assert slept >= 9_000
 
 
 def test_a_large_stream_is_never_left_waiting():
-    naps = Naps()
-    assert not any(naps.after(number / 5, number / 5, 100_000 * (number + 1)) for number in range(50))
+    batching = ReadBatching()
+    assert not any(batching.after(number / 5, number / 5, 100_000 * (number + 1)) for number in range(50))

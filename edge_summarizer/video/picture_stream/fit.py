@@ -10,6 +10,7 @@ import numpy as np
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.samples import Box, Polygon
+from edge_summarizer.video.scaling import slices
 
 SIZE = (320, 180)
 TILES = (8, 6)
@@ -66,10 +67,13 @@ class Fit:
         return np.column_stack([np.diag(self.scale), shift]).astype(np.float32)
 
 
-def slices(box: Box) -> tuple[slice, slice]:
-    left, top, right, bottom = np.rint(np.multiply(box, SIZE * 2)).astype(int)
-    left, top = min(left, SIZE[0] - 1), min(top, SIZE[1] - 1)
-    return slice(top, max(bottom, top + 1)), slice(left, max(right, left + 1))
+def tone_curve(grey: Pixels, watched: Pixels, within: Box) -> Pixels:
+    """From one stream's grey levels to the other's. Cameras often mislabel a stream's range."""
+    theirs, ours = (
+        np.percentile(each[slices(within, *SIZE)][::3, ::3], range(10, 91, 10)) for each in (grey, watched)
+    )
+    gain = np.clip((ours.std() + 1) / (theirs.std() + 1), 0.7, 1.4)
+    return np.asarray(np.rint((np.arange(256) - theirs.mean()) * gain + ours.mean()).clip(0, 255), np.uint8)
 
 
 def likeness(watched: Pixels, picture: Pixels, fit: Fit) -> float | None:
@@ -77,7 +81,7 @@ def likeness(watched: Pixels, picture: Pixels, fit: Fit) -> float | None:
 
     None if both are too plain to tell, as in the dark.
     """
-    one, other = (_detail(each)[slices(fit.shared)] for each in (watched, fit.warp(picture)))
+    one, other = (_detail(each)[slices(fit.shared, *SIZE)] for each in (watched, fit.warp(picture)))
     mixed, ours, theirs = (
         cv2.resize(each, TILES, interpolation=cv2.INTER_AREA) for each in (one * other, one**2, other**2)
     )

@@ -12,10 +12,10 @@ from edge_summarizer.samples import Box
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.files import read_samples
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.gops import Replayer
+from edge_summarizer.video.replay import GopDecoder
 from edge_summarizer.video.scaling import scaled
-from edge_summarizer.video.shelf import LEAST_WHOLE_SAMPLES, Shelf
 from edge_summarizer.video.source import Source
+from edge_summarizer.video.waiting import LEAST_WHOLE_SAMPLES, WaitingSamples
 from tests.support.clips import sliding_block, write_clip
 from tests.support.scripted import RtspCamera
 
@@ -28,11 +28,11 @@ def numbered(number, size=(1920, 1080)):
     return Frame(picture, number / 5, number / 5, None, 0, clockwise_degrees=90)
 
 
-def wait_in_line(shelf, frames, length):
+def wait_in_line(kept, frames, length):
     """Yields the samples that a summarizer holds, after each new one."""
     waiting = deque(maxlen=length)
     for frame in frames:
-        shelf.tidy(waiting)
+        kept.compact(waiting)
         waiting.append(frame)
         yield waiting
 
@@ -42,17 +42,17 @@ def count_whole(frames, width=1920):
 
 
 def test_without_packets_few_waiting_samples_stay_decoded_and_every_jpeg_is_the_same():
-    shelf = Shelf(SETTINGS)
-    for waiting in wait_in_line(shelf, map(numbered, range(20)), length=12):
+    kept = WaitingSamples(SETTINGS)
+    for waiting in wait_in_line(kept, map(numbered, range(20)), length=12):
         assert count_whole(waiting) <= LEAST_WHOLE_SAMPLES + 1
         assert waiting[-1].rgb(18, 32).shape == (32, 18, 3)
-    assert [shelf.jpeg(frame) for frame in waiting] == [numbered(n).jpeg(SETTINGS) for n in range(8, 20)]
+    assert [kept.jpeg(frame) for frame in waiting] == [numbered(n).jpeg(SETTINGS) for n in range(8, 20)]
 
 
 @pytest.mark.parametrize(("length", "size"), [(LEAST_WHOLE_SAMPLES, (1920, 1080)), (24, (640, 360))])
 def test_no_jpeg_is_made_for_a_short_wait_or_small_pictures(length, size):
     frames = (numbered(number, size) for number in range(length + 6))
-    for waiting in wait_in_line(Shelf(SETTINGS), frames, length):
+    for waiting in wait_in_line(WaitingSamples(SETTINGS), frames, length):
         assert count_whole(waiting, size[0]) == len(waiting)
 
 
@@ -74,12 +74,12 @@ def test_no_jpeg_is_made_for_a_short_wait_or_small_pictures(length, size):
 )
 def test_a_sample_that_waited_as_packets_gives_the_same_jpeg(name, encoding, as_packets, tmp_path, logged):
     clip = write_clip(tmp_path / name, sliding_block(4, size=(960, 540)), **encoding)
-    frames, shelf = list(read_samples(clip)), Shelf(SETTINGS)
+    frames, kept = list(read_samples(clip)), WaitingSamples(SETTINGS)
     expected = [frame.jpeg(SETTINGS) for frame in frames]
-    shelf.tidy(frames)
+    kept.compact(frames)
     assert count_whole(frames, 240) >= as_packets
-    assert [shelf.jpeg(frame) for frame in frames] == expected
-    assert shelf.jpeg(frames[2]) == expected[2] and "blurred" not in str(logged())
+    assert [kept.jpeg(frame) for frame in frames] == expected
+    assert kept.jpeg(frames[2]) == expected[2] and "blurred" not in str(logged())
 
 
 @pytest.mark.parametrize(
@@ -95,29 +95,30 @@ def test_parameter_sets_need_come_only_once(name, codec, announces, set_starts, 
             camera._frames[index] = b"".join(b"\0\0\1" + each for each in units if each[0] not in set_starts)
         config = CameraConfig(url=camera.url())
         with Source(Address.of_camera(config), config) as source:
-            frames, shelf = list(islice(source.samples(), 12)), Shelf(SETTINGS)
+            frames, kept = list(islice(source.samples(), 12)), WaitingSamples(SETTINGS)
     expected = [frame.jpeg(SETTINGS) for frame in frames]
-    shelf.tidy(frames)
-    assert count_whole(frames, 160) == 12 and [shelf.jpeg(frame) for frame in frames] == expected
+    kept.compact(frames)
+    assert count_whole(frames, 160) == 12 and [kept.jpeg(frame) for frame in frames] == expected
 
 
 def test_pictures_that_are_asked_for_in_order_are_each_decoded_once(tmp_path):
     clip = write_clip(
         tmp_path / "clip.mp4", sliding_block(2, fps=5), fps=5, gop=5, params=":bframes=3:b-adapt=0"
     )
-    replayer = Replayer()
-    assert all(replayer.picture(frame.place) for frame in list(read_samples(clip)))
-    assert replayer.decoded == 10
+    decoder = GopDecoder()
+    assert all(decoder.picture(frame.packet) for frame in list(read_samples(clip)))
+    assert decoder.decoded == 10
 
 
 def test_packets_that_fail_cost_only_sharpness_and_are_not_trusted_again(tmp_path, logged):
     frames = list(read_samples(write_clip(tmp_path / "clip.mp4", sliding_block(2, size=(960, 540)))))
-    shelf = Shelf(PictureConfig())
-    shelf.tidy(frames[:2])
-    frames[1].place.gop.packets[1] = b"rot"
-    assert shelf.jpeg(frames[1]).width == 960 and shelf.shrunk == 1 and "blurred" in str(logged())
-    shelf.tidy(frames[2:])
-    assert {shelf.jpeg(frame).width for frame in frames[2:]} == {960}
+    kept = WaitingSamples(PictureConfig())
+    kept.compact(frames[:2])
+    packets = frames[1].packet.gop.packets
+    packets[1] = packets[1]._replace(data=b"rot")
+    assert kept.jpeg(frames[1]).width == 960 and kept.shrunk == 1 and "blurred" in str(logged())
+    kept.compact(frames[2:])
+    assert {kept.jpeg(frame).width for frame in frames[2:]} == {960}
 
 
 @pytest.mark.parametrize("size", [(1920, 1080), (1924, 1084), (1282, 722), (3840, 2160)])

@@ -3,14 +3,14 @@
 from collections import deque
 from math import inf
 
-NAP_SECONDS = 0.38
+PAUSE_SECONDS = 0.38
 # Any socket holds this much, so the camera never has to wait.
 MOST_BYTES = 48 * 1024
 REMEMBERED_SAMPLES = 300
 
 
-class Naps:
-    """A nap ends before the next sample but one can arrive, so naps never add up to a lag."""
+class ReadBatching:
+    """A pause ends before the next sample but one can arrive, so pauses never add up to a lag."""
 
     def __init__(self) -> None:
         self._delays: deque[float] = deque(maxlen=REMEMBERED_SAMPLES)
@@ -23,5 +23,5 @@ class Naps:
         if media_time < self._until_media_time:
             return 0
         is_small, self._bytes = received_bytes - self._bytes <= MOST_BYTES, received_bytes
-        self._until_media_time = media_time + NAP_SECONDS
-        return max(0, NAP_SECONDS - (self._delays[-1] - min(self._delays))) if is_small else 0
+        self._until_media_time = media_time + PAUSE_SECONDS
+        return max(0, PAUSE_SECONDS - (self._delays[-1] - min(self._delays))) if is_small else 0

@@ -1,4 +1,4 @@
-"""Telling which moment of the watched stream a picture shows."""
+"""Small grey copies of the watched samples, which tell what moment a full-size picture shows."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -10,10 +10,12 @@ import numpy as np
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.picture_stream.fit import SIZE, slices
-from edge_summarizer.video.picture_stream.tape import KEPT_SECONDS
+from edge_summarizer.video.picture_stream.fit import SIZE
+from edge_summarizer.video.scaling import slices
 
 LONGEST_OFFSET_SECONDS = 3.0
+# A pick is some 5 s old, the streams may be 3 s apart, and a slow host adds more.
+KEPT_SECONDS = 14.0
 CODEC_NOISE_LEVELS = 5
 # In grey levels, summed over the pixels. A few faint ones make as much.
 SLIGHT_MISMATCH = 80.0
@@ -26,8 +28,6 @@ NEAR_SECONDS = 0.5
 FAR_WORSE = 2.0
 # In grey levels: how little a still pixel changes, and how far from that a foreign one lies.
 STILL_LEVELS, FOREIGN_LEVELS = 24, 14
-# A caption that only one stream has covers less of a subject than this.
-MOST_FOREIGN_SHARE = 0.1
 
 
 class Thumbnail(NamedTuple):
@@ -40,7 +40,7 @@ class Thumbnail(NamedTuple):
         return cls(frame.captured_monotonic, np.asarray(blurred, np.uint8))
 
 
-class Moments:
+class Thumbnails:
     """Small copies of the watched stream's recent samples. One thread adds them, and another reads."""
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ def mismatches(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> Fl
 
     What no sample explains counts against none: a caption of one stream, or the sharper edges.
     """
-    part = slices(within)
+    part = slices(within, *SIZE)
     differences = np.stack([cv2.absdiff(grey[part], each.grey[part]) for each in thumbnails])
     allowed = cv2.add(differences.min(axis=0), np.full_like(differences[0], CODEC_NOISE_LEVELS))
     return np.array([cv2.sumElems(cv2.subtract(each, allowed))[0] for each in differences], np.float32)
@@ -78,7 +78,7 @@ def is_same(costs: Floats, thumbnails: Sequence[Thumbnail], index: int, within: 
 
 def foreign_share(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> float:
     """How much of it differs from what stood still there in all samples, which `mismatches` cannot see."""
-    part = slices(within)
+    part = slices(within, *SIZE)
     stack = np.stack([each.grey[part] for each in thumbnails])
     least, most = stack.min(axis=0), stack.max(axis=0)
     # An edge may lie a pixel aside.
