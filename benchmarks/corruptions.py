@@ -30,8 +30,8 @@ from edge_summarizer.delivery.subscriber import Keyframe, Subscriber
 from edge_summarizer.scene import Scene, Script
 from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.catalog import Period, read_catalog
+from edge_summarizer.store.clock import HOST_CLOCKS
 from edge_summarizer.store.damage import damage_count
-from edge_summarizer.store.ledger import HOST_CLOCKS
 from edge_summarizer.tuning.folder import Entry, LearningFolder
 from edge_summarizer.tuning.history import History, read_memories
 from edge_summarizer.tuning.history import pack as pack_rows

@@ -24,13 +24,23 @@ from edge_summarizer.messages.protocol import Reply, Request
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.store import index as index_module
 from edge_summarizer.store.catalog import read_catalog
+from edge_summarizer.store.clock import HOST_CLOCKS
+from edge_summarizer.store.damage import damage_count
 from edge_summarizer.store.index import MIGRATIONS, read_index
+from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.store import Store, StoreError
+from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.idle import open_history
 from tests.support.keyframes import SimulatedClocks, make_config, make_keyframe, wait_for
 
 RELEASED = Path(__file__).parent / "released"
 MESSAGES, SCHEMAS = (json.loads((RELEASED / name).read_text()) for name in ("messages.json", "schemas.json"))
 CAMERA, SERIES = MESSAGES["Status"][0]["camera"], MESSAGES["Status"][0]["series"]
+FOLDERS = [
+    "state",
+    "received",
+    *(f"bad8f5d/{age}{name}" for age in ("", "older-") for name in ("state", "received")),
+]
 TABLES = ("series", "keyframes", "spans", "gaps")
 
 
@@ -96,16 +106,59 @@ def test_a_released_folder_is_shown_whole_and_left_as_it_is(old, name, count, no
     assert files_of(old / name) == files_of(RELEASED / name)
 
 
-@pytest.mark.parametrize("name", ["state", "received"])
+def pictures_of(folder):
+    with read_catalog(folder) as catalog:
+        pictures = catalog.pictures(catalog.ids_of_series(None))
+        spans = [catalog.spans(row["id"], range(2**53), 1000) for row in rows_of(folder)["series"]]
+        assert not catalog.has_met_damage
+    return [(each.id, each.header, each.path.read_bytes()) for each in pictures], spans
+
+
+@pytest.mark.parametrize("name", FOLDERS)
 def test_migration_keeps_every_row_and_gives_what_a_reader_saw_before(old, name):
-    before = rows_of(old / name)
-    with read_index(old / name) as index:
-        seen = {table: list(map(dict, index.execute(f"SELECT * FROM {table}"))) for table in TABLES}
-    with closing(Store(old / name, "run")) as store, store.transaction():
+    folder = old / name
+    seen = pictures_of(folder)
+    assert files_of(folder) == files_of(RELEASED / name)
+    # The migration fills these in where 0.1.0 left them empty.
+    filled = ("checksum", "picture_checksum", "clock_s")
+    before = {
+        table: [{key: value for key, value in row.items() if value or key not in filled} for row in rows]
+        for table, rows in rows_of(folder).items()
+    }
+    with closing(Store(folder, "run")) as store, store.transaction():
         pass
-    assert format_of(old / name) == len(MIGRATIONS)
-    assert holds(rows_of(old / name), before)
-    assert rows_of(old / name) == seen
+    assert (format_of(folder), store.rebuilds, damage_count(folder)) == (len(MIGRATIONS), 0, 0)
+    assert holds(rows_of(folder), before)
+    assert pictures_of(folder) == seen and len(seen[0]) == len(list(folder.rglob("*.jpg")))
+    assert all(row["picture_checksum"] > 0 for row in rows_of(folder)["keyframes"])
+    (folder / "index.sqlite").unlink()
+    with closing(Store(folder, "run")) as store, store.transaction():
+        pass
+    assert sorted(each[2] for each in pictures_of(folder)[0]) == sorted(each[2] for each in seen[0])
+    assert {each[1] for each in pictures_of(folder)[0]} == {each[1] for each in seen[0]}
+
+
+@pytest.mark.parametrize("name", [each for each in FOLDERS if "received" in each])
+@pytest.mark.parametrize("year", [2000, 2100])
+def test_a_wrong_clock_at_the_upgrade_deletes_nothing_that_a_release_received(old, name, year):
+    clocks, before = SimulatedClocks(datetime(year, 1, 1, tzinfo=UTC)), pictures_of(old / name)
+    with pytest.MonkeyPatch.context() as patch, closing(Store(old / name, "subscribe")) as store:
+        patch.setattr(HOST_CLOCKS, "wall_ns", clocks.wall_ns)
+        retention = SubscriberRetention(store, 30, 10**9, clocks)
+        clocks.start, clocks.synchronised = before[0][-1][1].time, True
+        for clocks.passed_s in (0, 700):
+            retention.prune()
+        assert pictures_of(old / name) == before
+        clocks.passed_s = 31 * 86400
+        retention.prune()
+    assert pictures_of(old / name)[0] == []
+
+
+def test_the_history_of_a_release_opens_whole(old):
+    folder = LearningFolder(old / "bad8f5d/state")
+    with closing(open_history(folder)) as history:
+        assert history.recall_last_view() and history.visits == 6
+    assert damage_count(old / "bad8f5d/state") == 0
 
 
 def test_a_migration_that_fails_changes_nothing(old, monkeypatch):

@@ -71,7 +71,7 @@ class Service:
         self._readers: list[ReadingThread] = [reader, picture_reader] if picture_reader else [reader]
         pictures = picture_reader.pictures if picture_reader else None
         self._pipeline = Pipeline(config, encoder, self._publish, outbox.announce, pictures)
-        self._tuning = IdleTuning(config, encoder.identity, metrics.tuning)
+        self._tuning = IdleTuning(config, encoder.identity, metrics.tuning, recorder=outbox.recorder)
         self._stopping = False
         self._unflushed = False
         self._active_since_report = False

@@ -1,16 +1,15 @@
 """What a subscriber keeps on disk."""
 
 import math
-import time
 from pathlib import Path
 
 from edge_summarizer.delivery.follower import Position, Skipped, Spans, Step, Visits
 from edge_summarizer.messages.message import Gap, Keyframe, Span
+from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.store import Store
 
 # Each status message makes the current span a little longer. It is written this rarely.
 SAVE_SPAN_EVERY_S = 20
-PRUNE_EVERY_S = 60
 
 
 class Inbox:
@@ -19,8 +18,8 @@ class Inbox:
     def __init__(self, folder: Path, keep_days: float = math.inf, keep_bytes: float = math.inf) -> None:
         self._store = Store(folder, "subscribe")
         self._saved: dict[str, Span] = {}
-        self._keep_days, self._keep_bytes, self._prune_due_s = keep_days, keep_bytes, -math.inf
         try:
+            self._retention = SubscriberRetention(self._store, keep_days, keep_bytes)
             rows = self._store.progress()
             with self._store.transaction() as index:
                 marks = index.execute("SELECT * FROM marks ORDER BY sequence").fetchall()
@@ -38,13 +37,14 @@ class Inbox:
     def keep(self, step: Step) -> None:
         match step:
             case Keyframe(header, jpeg):
-                self._store.add(header, jpeg, time.time())
+                self._retention.prune(len(jpeg))
+                self._store.add(header, jpeg, self._retention.clock.now_s())
             case (Gap() as gap) | Skipped(gap):
                 self._store.add_gap(gap)
             case Visits(camera, series, span, visits):
                 self._store.add_visits(camera, series, span, visits)
             case Spans(camera, series, spans) if self._is_news(series, spans[-1]):
-                self._store.add_spans(camera, series, spans, time.time())
+                self._store.add_spans(camera, series, spans, self._retention.clock.now_s())
                 self._saved[series] = spans[-1]
 
     def keep_name(self, name: str, source: str) -> None:
@@ -53,12 +53,10 @@ class Inbox:
 
     def prune(self) -> None:
         """Costs nothing unless something is due."""
-        is_due = self._keep_days < math.inf and time.monotonic() >= self._prune_due_s
-        if is_due or self._store.is_over(self._keep_bytes):
-            _, is_more_due = self._store.prune(self._keep_days, self._keep_bytes, time.time())
-            self._prune_due_s = time.monotonic() + (0 if is_more_due else PRUNE_EVERY_S)
+        self._retention.prune()
 
     def close(self) -> None:
+        self._retention.save_clock()
         self._store.close()
 
     def _is_news(self, series: str, span: Span) -> bool:

@@ -3,17 +3,27 @@
 import logging
 import re
 import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.messages.message import Header, Visit
-from edge_summarizer.store.index import INDEX_NAME, SQLITE_FAILURES, connect_to_write, format_of, is_damage
-from edge_summarizer.store.records import remove_picture
-from edge_summarizer.store.repair import DAMAGED_NAME
-from edge_summarizer.store.salvage import find_pictures, readable_rows
+from edge_summarizer.messages.message import Header, Visit, caption
+from edge_summarizer.store.index import (
+    INDEX_NAME,
+    MIGRATIONS,
+    SQLITE_FAILURES,
+    close_writer,
+    connect_to_write,
+    format_of,
+    is_damage,
+    scratch_database,
+)
+from edge_summarizer.store.records import remove_drafts, remove_picture
+from edge_summarizer.store.repair import DAMAGED_NAME, DRAFT_NAME
+from edge_summarizer.store.salvage import Salvage, readable_rows
 from edge_summarizer.store.visits import visit_of_row
 
 log = logging.getLogger(__name__)
@@ -21,6 +31,10 @@ log = logging.getLogger(__name__)
 SHEET_NAME = "contact-sheet.jpg"
 _SHEET = re.compile(r"contact-sheet(-\d+)?\.jpg")
 EARLIEST, LATEST = datetime(1902, 1, 1, tzinfo=UTC), datetime(8999, 1, 1, tzinfo=UTC)
+# A picture is written within this long of its subject's leaving.
+WRITTEN_WITHIN = timedelta(minutes=1)
+# Rows are deleted in steps, between which a daemon can store its keyframes.
+BATCH = 2000
 
 
 @dataclass(frozen=True)
@@ -47,60 +61,161 @@ class Unwanted:
         return overlaps and self.subject in (None, visit.id)
 
 
+@dataclass
+class Loss:
+    """What one series loses, and the time that it spans."""
+
+    camera: str
+    since: datetime
+    until: datetime
+    pictures: int = 0
+    visits: int = 0
+    subjects: tuple[int, int] | None = None
+    """The lowest and the highest id among the visits."""
+    is_in_view: bool = False
+
+
 class Erasure:
-    """What would go from one folder. Nothing does until `carry_out`."""
+    """What would go from one folder. Nothing does until `carry_out`. Close it afterwards."""
 
     def __init__(self, folder: Path, unwanted: Unwanted) -> None:
         self.folder, self._unwanted = folder, unwanted
         try:
-            if not {INDEX_NAME, "pictures", "learning"} & {path.name for path in folder.iterdir()}:
-                raise UserError(f"{folder} is neither a state folder nor one written with --out.")
+            names = sorted(path.name for path in folder.iterdir())
         except OSError as error:
             raise UserError(f"Cannot read {folder}: {error.strerror}.") from None
-        found = find_pictures(folder, even_if_gone=True)
-        self.cameras = {str(row[0]): str(row[1]) for row in readable_rows(folder, "series")}
-        self.cameras |= {each.header.series: each.header.camera for each in found}
-        self.pictures = {each.record.path: each.header for each in found if unwanted.has_picture(each.header)}
-        self.visits = [
-            (row["series"], visit)
-            for row in readable_rows(folder, "visits")
-            if unwanted.covers(self.cameras.get(row["series"], ""), row["series"])
-            and (visit := visit_of_row(row, folder))
-            and unwanted.has_visit(visit)
-        ]
+        if not {INDEX_NAME, "pictures", "learning"} & set(names):
+            raise UserError(f"{folder} is neither a state folder nor one written with --out.")
+        self.losses: dict[str, Loss] = {}
+        # There may be millions, so they are listed in a database.
+        self._chosen = scratch_database()
+        self._chosen.executescript(
+            "CREATE TABLE pictures (path PRIMARY KEY, series, sequence, time, caption) WITHOUT ROWID;"
+            "CREATE INDEX by_number ON pictures (series, sequence);"
+            "CREATE TABLE visits (series, id, PRIMARY KEY (series, id)) WITHOUT ROWID"
+        )
+        with closing(Salvage(folder)) as salvage:
+            self.cameras = salvage.cameras
+            self._choose_visits()
+            for record, header, _ in salvage.pictures():
+                self._choose_picture(record.path, header)
         # Nothing can be picked out of these.
-        self.whole_files = sorted(folder.glob(f"{DAMAGED_NAME}*"))
-        if self.pictures:
-            self.whole_files += sorted(path for path in folder.iterdir() if _SHEET.fullmatch(path.name))
+        self.whole_files = [
+            folder / name
+            for name in names
+            if name.startswith((DAMAGED_NAME, DRAFT_NAME)) or (self.picture_count and _SHEET.fullmatch(name))
+        ]
 
     @property
-    def series(self) -> set[str]:
-        """Those that lose something."""
-        return {header.series for header in self.pictures.values()} | {series for series, _ in self.visits}
+    def picture_count(self) -> int:
+        return sum(loss.pictures for loss in self.losses.values())
 
     @property
     def learned_times(self) -> tuple[datetime, datetime] | None:
         """The stretch of time that learning has to forget, if this is the folder of a camera that learns."""
-        unwanted, learning = self._unwanted, self.folder / "learning"
+        unwanted, losses = self._unwanted, self.losses.values()
         is_covered = not self.cameras or any(unwanted.covers(name, key) for key, name in self.cameras.items())
-        if not (learning.is_dir() and is_covered):
+        if not ((self.folder / "learning").is_dir() and is_covered):
             return None
         if unwanted.subject is None and unwanted.series is None:
             return unwanted.since, unwanted.until
-        times = [header.time for header in self.pictures.values()]
-        times = times or [each for _, visit in self.visits for each in (visit.arrived, visit.left) if each]
-        return (min(times), max(times)) if times else None
+        return (min(each.since for each in losses), max(each.until for each in losses)) if losses else None
+
+    def pictures(self, series: str, limit: int, order: str = "ASC") -> list[tuple[datetime, str, str]]:
+        """The time, caption and path of the earliest of a series, or with "DESC" the latest."""
+        query = f"SELECT time, caption, path FROM pictures WHERE series = ? ORDER BY time {order} LIMIT ?"
+        rows = self._chosen.execute(query, (series, limit))
+        return [(datetime.fromtimestamp(time, UTC), text, path) for time, text, path in rows]
+
+    def announce(self) -> None:
+        """Records the losses. Writers then refuse later word of the visits, and readers can say what went."""
+        with self._writing() as index:
+            # An older release may still be writing to its folder, so `forget` migrates none.
+            if index and format_of(index, self.folder) == len(MIGRATIONS):
+                # On a full disk, the erasure goes ahead without its record.
+                with suppress(sqlite3.OperationalError), index:
+                    index.executemany(
+                        "INSERT INTO erasures SELECT ?1, ?2, ?3, ?4, ?5, ?6, coalesce(max(number), 0)"
+                        " FROM spans WHERE series = ?1",
+                        [
+                            (
+                                *(series, loss.since.timestamp(), loss.until.timestamp()),
+                                *(loss.subjects or (self._unwanted.subject,) * 2),
+                                loss.pictures,
+                            )
+                            for series, loss in self.losses.items()
+                        ],
+                    )
 
     def carry_out(self) -> None:
         """The rows go last, so that a run which fails can be repeated."""
-        try:
+        with self._explaining_failure():
             for each in self.whole_files:
                 each.unlink(missing_ok=True)
-            for path in self.pictures:
+            for (path,) in self._chosen.execute("SELECT path FROM pictures"):
                 remove_picture(self.folder, path)
-            if self.series and (self.folder / INDEX_NAME).exists():
-                with closing(connect_to_write(self.folder / INDEX_NAME)) as index:
-                    self._delete_rows(index)
+        with self._writing() as index:
+            if index is None:
+                remove_drafts(self.folder)
+                return
+            with index:
+                # A writer holds this lock for as long as it has a draft of its own.
+                index.execute("BEGIN IMMEDIATE")
+                remove_drafts(self.folder)
+            self._delete_rows(index)
+            self._compact(index)
+
+    def close(self) -> None:
+        self._chosen.close()
+
+    def _choose_visits(self) -> None:
+        now = datetime.now(UTC)
+        for row in readable_rows(self.folder, "visits"):
+            series = str(row[0])
+            camera = self.cameras.get(series, "")
+            visit = self._unwanted.covers(camera, series) and visit_of_row(row, self.folder)
+            if visit and self._unwanted.has_visit(visit):
+                loss = self._loss(camera, series, visit.arrived, visit.left or max(now, visit.arrived))
+                insert = "INSERT OR IGNORE INTO visits VALUES (?, ?)"
+                loss.visits += self._chosen.execute(insert, (series, visit.id)).rowcount
+                ids = [visit.id, *(loss.subjects or ())]
+                loss.subjects, loss.is_in_view = (min(ids), max(ids)), loss.is_in_view or not visit.left
+
+    def _choose_picture(self, path: str, header: Header) -> None:
+        # Nobody knows whom a picture with a lost header shows, so it goes if it is from the subject's stay.
+        stay = self._unwanted.subject is not None and "recovered" in header.model_fields_set
+        loss = self.losses.get(header.series) if stay else None
+        if self._unwanted.has_picture(header) or (
+            loss and loss.since <= header.time <= loss.until + WRITTEN_WITHIN
+        ):
+            self._loss(header.camera, header.series, header.time, header.time).pictures += 1
+            row = path, header.series, header.sequence or None, header.time.timestamp(), caption(header)
+            self._chosen.execute("INSERT INTO pictures VALUES (?, ?, ?, ?, ?)", row)
+
+    def _loss(self, camera: str, series: str, since: datetime, until: datetime) -> Loss:
+        if self._unwanted.subject is None:
+            since, until = max(since, self._unwanted.since), min(until, self._unwanted.until)
+        loss = self.losses.setdefault(series, Loss(camera, since, until))
+        loss.since, loss.until = min(loss.since, since), max(loss.until, until)
+        return loss
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection | None]:
+        path = self.folder / INDEX_NAME
+        with self._explaining_failure():
+            index = connect_to_write(path) if path.exists() else None
+            try:
+                if index:
+                    format_of(index, self.folder)
+                yield index
+            finally:
+                if index:
+                    close_writer(index, path)
+
+    @contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
+        try:
+            yield
         except (OSError, *SQLITE_FAILURES) as error:
             advice = "As the folder's owner, run `forget` again"
             if is_damage(error):
@@ -109,22 +224,27 @@ class Erasure:
                 )
             raise UserError(f"Not all was erased from {self.folder}: {error}. {advice}.") from None
 
-    def _delete_rows(self, index: sqlite3.Connection) -> None:
-        format_of(index, self.folder)
-        index.execute("PRAGMA secure_delete = ON")
-        # A damaged row is known by either.
-        by_path = {path: row_id for row_id, path in index.execute("SELECT id, path FROM keyframes")}
-        with index:
-            index.executemany(
-                "DELETE FROM keyframes WHERE id = ? OR (series = ? AND sequence = ?)",
-                [(by_path.get(path), each.series, each.sequence) for path, each in self.pictures.items()],
-            )
-            for series, visit in self.visits:
-                index.execute("DELETE FROM visits WHERE series = ? AND id = ?", (series, visit.id))
-        # Old copies of a row may lie in unused parts of pages, and in the log. A full disk can prevent this.
+    def _compact(self, index: sqlite3.Connection) -> None:
+        """Rows, also those that were pruned, leave copies in unused parts of pages and in the log."""
+        # A full disk can prevent this step.
         with suppress(sqlite3.OperationalError):
             index.execute("VACUUM")
         if index.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             log.warning(
                 "A reader holds %s open. The rows' bytes remain until it ends.", self.folder / INDEX_NAME
             )
+
+    def _delete_rows(self, index: sqlite3.Connection) -> None:
+        # A damaged row is known by either its path or its number.
+        is_chosen = "SELECT 1 FROM pictures WHERE path = ? OR (series = ? AND sequence = ?)"
+        batch = f"SELECT id, path, series, sequence FROM keyframes WHERE id > ? ORDER BY id LIMIT {BATCH}"
+        last = 0
+        while self.picture_count and (rows := index.execute(batch, (last,)).fetchall()):
+            last = rows[-1]["id"]
+            ids = [row[:1] for row in rows if self._chosen.execute(is_chosen, row[1:]).fetchone()]
+            with index:
+                index.executemany("DELETE FROM keyframes WHERE id = ?", ids)
+        visits = self._chosen.execute("SELECT * FROM visits")
+        while rows := visits.fetchmany(BATCH):
+            with index:
+                index.executemany("DELETE FROM visits WHERE series = ? AND id = ?", rows)

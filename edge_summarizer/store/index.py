@@ -2,18 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal
 
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.files import is_lost
+from edge_summarizer.store.upgrade import add_checksum_functions, upgrade_rows
 
 INDEX_NAME = "index.sqlite"
-
-Origin = Literal["run", "summarize", "subscribe"]
-"""The command that wrote a series. Retention removes only what its own command wrote."""
 
 # A damaged file can make SQLite ask for absurd memory, or give a message that is not text.
 SQLITE_FAILURES = (sqlite3.DatabaseError, MemoryError, UnicodeDecodeError)
@@ -21,6 +18,10 @@ SQLITE_FAILURES = (sqlite3.DatabaseError, MemoryError, UnicodeDecodeError)
 IMPOSSIBLE_FORMAT = 2**16
 # `forget` holds the index while it clears out what it deleted.
 WAIT_FOR_WRITER_S = 20
+# SQLite's default lets the log grow to 4 MB, which on a small disk is all that pruning frees.
+LOG_PAGES = 64
+# From this format on, every row has a checksum.
+CHECKED_FORMAT = 7
 
 # One row for each subject of each picture, and one for a picture that lists none. A header that is not JSON
 # gives no row. A view's score of 1 is for the budget, and says nothing of how unusual it is.
@@ -127,13 +128,39 @@ CREATE TABLE names (
     source TEXT NOT NULL
 ) WITHOUT ROWID
 """,
+    """
+CREATE TABLE erasures (
+    series TEXT NOT NULL,
+    since REAL NOT NULL,
+    until REAL NOT NULL,
+    first_subject INTEGER,
+    last_subject INTEGER,
+    pictures INTEGER NOT NULL,
+    span INTEGER NOT NULL
+);
+ALTER TABLE visits ADD COLUMN crossed TEXT NOT NULL DEFAULT '[]'
+""",
 ]
+# What a reader sees in place of a checksum that an older format lacks.
+_MISSING_CHECKSUMS = {
+    "keyframes": "checksum_of_record(path, size, clock_s, {picture_checksum}, header)",
+    "spans": "checksum_of(series, number, state, start, {blind})",
+}
 
 
 def migrate(index: sqlite3.Connection, version: int, target: int | None = None) -> None:
     """From that format to the target, or the newest. Each step happens whole or not at all."""
     for number, script in enumerate(MIGRATIONS[version:target], version + 1):
         index.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+
+
+def upgrade(index: sqlite3.Connection, folder: Path, version: int) -> None:
+    """Takes a folder's index from that format to the newest."""
+    if 0 < version < CHECKED_FORMAT:
+        migrate(index, version, CHECKED_FORMAT - 1)
+        upgrade_rows(index, folder)
+        version = CHECKED_FORMAT - 1
+    migrate(index, version)
 
 
 def format_of(index: sqlite3.Connection, folder: Path) -> int:
@@ -161,15 +188,39 @@ def has_true_contents(index: sqlite3.Connection) -> bool:
 
 
 def connect_to_write(path: Path) -> sqlite3.Connection:
-    return _forgiving(sqlite3.connect(path, timeout=WAIT_FOR_WRITER_S, check_same_thread=False))
+    """Close it with `close_writer`."""
+    index = _prepared(sqlite3.connect(path, timeout=WAIT_FOR_WRITER_S, check_same_thread=False))
+    index.executescript(f"PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = {LOG_PAGES}")
+    return index
+
+
+def close_writer(index: sqlite3.Connection, path: Path) -> None:
+    """Empties the log, and leaves it and the shared memory in the folder.
+
+    A reader cannot make these two files, and without them it can take no lock against the next writer.
+    """
+    with closing(index), suppress(OSError, *SQLITE_FAILURES):
+        index.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
+        # The last connection to close deletes them, unless it is read-only.
+        with closing(connect_to_read(path)) as last:
+            last.execute("PRAGMA user_version")
+            index.close()
+
+
+def scratch_database() -> sqlite3.Connection:
+    """For lists that may not fit in memory. Beyond 16 MB, SQLite keeps it in a file that has no name."""
+    scratch = sqlite3.connect("")
+    scratch.execute("PRAGMA cache_size = -16000")
+    return scratch
 
 
 def connect_to_read(path: Path) -> sqlite3.Connection:
-    return _forgiving(sqlite3.connect(f"{path.absolute().as_uri()}?{_read_options(path)}", uri=True))
+    return _prepared(sqlite3.connect(f"{path.absolute().as_uri()}?{_read_options(path)}", uri=True))
 
 
-def _forgiving(index: sqlite3.Connection) -> sqlite3.Connection:
-    """A byte that is not UTF-8 then spoils its own row, and not the whole query."""
+def _prepared(index: sqlite3.Connection) -> sqlite3.Connection:
+    add_checksum_functions(index)
+    # A byte that is not UTF-8 then spoils its own row, and not the whole query.
     index.text_factory = partial(str, encoding="utf-8", errors="replace")
     index.row_factory = sqlite3.Row
     return index
@@ -188,8 +239,8 @@ def read_index(folder: Path) -> Iterator[sqlite3.Connection]:
                 "or it is neither a state folder nor one written with --out."
             )
         with closing(connect_to_read(path)) as index:
-            if format_of(index, folder) < len(MIGRATIONS):
-                _show_as_newest(index)
+            if (version := format_of(index, folder)) < len(MIGRATIONS):
+                _show_as_newest(index, version)
             yield index
     except PermissionError:
         raise UserError(f"Cannot read {folder}: permission denied. Join the group that owns it.") from None
@@ -200,17 +251,22 @@ def read_index(folder: Path) -> Iterator[sqlite3.Connection]:
         raise UserError(f"Cannot read {path}: {error}. {advice}.") from None
 
 
-def _show_as_newest(index: sqlite3.Connection) -> None:
+def _show_as_newest(index: sqlite3.Connection, version: int) -> None:
     """Hides each table that lacks columns behind a view, in memory, that fills in their defaults."""
     index.execute("PRAGMA temp_store = MEMORY")
     for table, defaults in _newest_tables().items():
         present = _column_defaults(index, table)
+        values = {name: name if name in present else default for name, default in defaults.items()}
+        if present and version < CHECKED_FORMAT and table in _MISSING_CHECKSUMS:
+            values["checksum"] = (
+                f"coalesce({values['checksum']}, {_MISSING_CHECKSUMS[table].format(**values)})"
+            )
         if table == "contents" and not present:
             index.execute(f"CREATE TEMP VIEW contents AS {_CONTENTS}")
-        elif present.keys() != defaults.keys():
-            columns = [name if name in present else f"{defaults[name]} AS {name}" for name in defaults]
+        elif list(values) != list(values.values()):
+            columns = ", ".join(f"{value} AS {name}" for name, value in values.items())
             rows = f"FROM main.{table}" if present else ", NULL AS rowid WHERE 0"
-            index.execute(f"CREATE TEMP VIEW {table} AS SELECT {', '.join(columns)} {rows}")
+            index.execute(f"CREATE TEMP VIEW {table} AS SELECT {columns} {rows}")
 
 
 @cache
@@ -228,11 +284,12 @@ def _column_defaults(index: sqlite3.Connection, table: str) -> dict[str, str]:
 
 def _read_options(path: Path) -> str:
     log, shared = Path(f"{path}-wal"), Path(f"{path}-shm")
-    try:
-        logged_bytes = 0 if is_lost(log) or is_lost(shared) else log.stat().st_size
-    except FileNotFoundError:
-        logged_bytes = 0
-    if not logged_bytes:
-        # The main file is complete. Without this, SQLite would try to create its two side files.
-        return "mode=ro&immutable=1"
-    return "mode=ro&readonly_shm=1" if shared.exists() else "mode=ro"
+    if not (is_lost(log) or is_lost(shared)):
+        with suppress(FileNotFoundError):
+            logged_bytes = log.stat().st_size
+            if shared.exists():
+                return "mode=ro&readonly_shm=1"
+            if logged_bytes:
+                return "mode=ro"
+    # The main file is complete. Without this, SQLite would try to create its two side files.
+    return "mode=ro&immutable=1"

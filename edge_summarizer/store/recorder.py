@@ -16,8 +16,8 @@ from edge_summarizer.messages.message import (
     topic,
 )
 from edge_summarizer.store.budget import Budget, Offer
-from edge_summarizer.store.index import Origin
 from edge_summarizer.store.journal import Journal
+from edge_summarizer.store.records import Origin
 from edge_summarizer.store.store import Store
 
 

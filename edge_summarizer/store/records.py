@@ -1,10 +1,10 @@
 """What is stored about a picture or a span, and how to tell that it is still what was written."""
 
-import glob
 import os
 import re
 import sqlite3
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -12,7 +12,9 @@ from typing import Any, Literal, Self
 from edge_summarizer.files import FILE_MODE, FOLDER_MODE, PASSING_ERRORS
 from edge_summarizer.messages.message import Header, Model, Span
 from edge_summarizer.store.damage import note_damage
-from edge_summarizer.store.index import Origin
+
+Origin = Literal["run", "summarize", "subscribe"]
+"""The command that wrote a series. Retention removes only what its own command wrote."""
 
 COPIES = "headers"
 RECORD_COLUMNS = "keyframes.id, keyframes.path, size, clock_s, picture_checksum, header, checksum"
@@ -23,15 +25,13 @@ PICTURE_PATH = re.compile(
 
 
 class Record(Model):
-    """A picture's row in the index. A copy lies in `headers/`, from which the index can be rebuilt.
-
-    What 0.1.0 stored has no checksums and no copy.
-    """
+    """A picture's row in the index. A copy lies in `headers/`, from which the index can be rebuilt."""
 
     path: str
     size: int
     clock_s: float
     picture_checksum: int | None
+    """None only to a reader of a folder that has not been migrated."""
     header: str
 
     @classmethod
@@ -39,38 +39,34 @@ class Record(Model):
         """From `RECORD_COLUMNS`. A damaged one is noted, and gives None."""
         with suppress(ValueError):
             record = cls.model_validate(dict(row), strict=True)
-            if row["checksum"] is None and row["picture_checksum"] is None:
-                record.parsed_header()
-                if not Path(record.path).is_absolute() and not re.search(r"\.\.|\0", record.path):
-                    return record
-            elif row["checksum"] == record.checksum:
+            if row["checksum"] == record.checksum:
                 return record
         note_damage(folder, f"row {row['id']} of the index")
         return None
 
     @property
     def checksum(self) -> int:
-        return _checksum(self.path, self.size, self.clock_s, self.picture_checksum, self.header)
+        return checksum_of(self.path, self.size, self.clock_s, self.picture_checksum, self.header)
 
     def parsed_header(self) -> Header:
         return Header.model_validate_json(self.header)
+
+    def is_removed(self, folder: Path) -> bool:
+        """Whether it was deleted on purpose. A picture that was lost still has its copy."""
+        return not any(map(os.path.lexists, (folder / self.path, copy_path(folder, self.path))))
 
     def read_picture(self, folder: Path) -> bytes | None:
         """None if it is gone or damaged."""
         try:
             jpeg = (folder / self.path).read_bytes()
         except FileNotFoundError:
-            # What is removed on purpose loses its copy first.
-            if not os.path.lexists(copy_path(folder, self.path)):
+            if self.is_removed(folder):
                 return None
         except OSError as error:
             if error.errno in PASSING_ERRORS:
                 raise
         else:
-            if self.picture_checksum is None:
-                if len(jpeg) == self.size and jpeg.startswith(b"\xff\xd8") and jpeg.endswith(b"\xff\xd9"):
-                    return jpeg
-            elif (len(jpeg), zlib.crc32(jpeg)) == (self.size, self.picture_checksum):
+            if len(jpeg) == self.size and self.picture_checksum in (None, zlib.crc32(jpeg)):
                 return jpeg
         note_damage(folder, self.path)
         return None
@@ -100,20 +96,33 @@ def write_copy(folder: Path, record: Record, origin: Origin) -> None:
             file.write(Copy(origin=origin, checksum=record.checksum, record=record).to_json())
 
 
-def copied_pictures(folder: Path, series_folder: str = "*") -> set[str]:
+def copied_pictures(folder: Path, series_folder: str | None = None) -> Iterator[str]:
     """The paths of the pictures that have a copy."""
-    return _named_pictures(folder, f"{COPIES}/{series_folder}/*.json")
+    files = _files_under(folder / COPIES, series_folder)
+    paths = (f"pictures/{each.removesuffix('.json')}.jpg" for each in files if each.endswith(".json"))
+    return filter(PICTURE_PATH.fullmatch, paths)
 
 
-def picture_files(folder: Path) -> set[str]:
-    return _named_pictures(folder, "pictures/*/*.jpg")
+def picture_files(folder: Path) -> Iterator[str]:
+    return filter(PICTURE_PATH.fullmatch, (f"pictures/{each}" for each in _files_under(folder / "pictures")))
 
 
-def _named_pictures(folder: Path, pattern: str) -> set[str]:
-    # `Path.glob` would give up at the first folder that cannot be read.
-    files = map(Path, glob.iglob(pattern, root_dir=folder))  # noqa: PTH207
-    paths = (f"pictures/{each.parent.name}/{each.stem}.jpg" for each in files)
-    return set(filter(PICTURE_PATH.fullmatch, paths))
+def remove_drafts(folder: Path) -> None:
+    """A writer that is killed leaves the picture that it was writing under another name."""
+    for each in _files_under(folder / "pictures"):
+        if each.endswith(".partial"):
+            (folder / "pictures" / each).unlink(missing_ok=True)
+
+
+def _files_under(parent: Path, only: str | None = None) -> Iterator[str]:
+    """As "folder/name". Unlike `glob`, it holds no listing in memory and passes over an unreadable folder."""
+    for inner in [only] if only else _names_in(parent):
+        yield from (f"{inner}/{name}" for name in _names_in(parent / inner))
+
+
+def _names_in(folder: Path) -> Iterator[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        yield from (entry.name for entry in entries)
 
 
 def read_copy(folder: Path, path: str) -> Copy | None:
@@ -187,20 +196,19 @@ def note_series(
 
 def span_checksum(series: str, span: Span) -> int:
     """Of what does not change as it grows."""
-    return _checksum(series, span.number, span.state, span.start.timestamp(), span.blind)
+    return checksum_of(series, span.number, span.state, span.start.timestamp(), span.blind)
 
 
 def span_of_row(row: sqlite3.Row, folder: Path) -> Span | None:
     """From `SPAN_COLUMNS`. A damaged one is noted, and gives None."""
     with suppress(ValueError, TypeError, LookupError):
         span = Span(**{name: row[name] for name in Span.model_fields})
-        checksum = dict(row).get("checksum")
         is_in_range = -2e9 < row["start"] <= row["end"] < 2e10 and row["clock_s"] >= 0
-        if is_in_range and checksum in (None, span_checksum(row["series"], span)):
+        if is_in_range and row["checksum"] == span_checksum(row["series"], span):
             return span
     note_damage(folder, f"span {row['number']!r} of series {row['series']!r}")
     return None
 
 
-def _checksum(*values: Any) -> int:
+def checksum_of(*values: Any) -> int:
     return zlib.crc32(" ".join(map(str, values)).encode())

@@ -1,6 +1,7 @@
 """Examines a folder's index, and builds a new one in place of one that is damaged."""
 
 import logging
+import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -10,19 +11,26 @@ from typing import get_args
 from edge_summarizer.files import FILE_MODE, sync_folder
 from edge_summarizer.messages.protocol import Series
 from edge_summarizer.store.damage import note_damage
-from edge_summarizer.store.index import INDEX_NAME, Origin, has_true_contents, migrate
+from edge_summarizer.store.index import (
+    INDEX_NAME,
+    connect_to_write,
+    has_true_contents,
+    migrate,
+)
 from edge_summarizer.store.records import (
-    RECORD_COLUMNS,
-    SPAN_COLUMNS,
+    Origin,
     Record,
-    copied_pictures,
+    copy_path,
     insert_record,
     note_series,
-    read_copy,
+    remove_drafts,
     remove_picture,
+    series_folder,
     span_of_row,
+    write_copy,
 )
-from edge_summarizer.store.salvage import find_pictures, readable_rows
+from edge_summarizer.store.salvage import Salvage, oldest_first, readable_rows
+from edge_summarizer.store.upgrade import upgrade_spans
 from edge_summarizer.store.visits import visit_of_row
 
 log = logging.getLogger(__name__)
@@ -50,13 +58,10 @@ def check_structure(index: sqlite3.Connection, version: int) -> None:
 
 def has_sound_rows(index: sqlite3.Connection, folder: Path) -> bool:
     """Notes each damaged one."""
-    checks: list[tuple[str, Callable[[sqlite3.Row, Path], object]]] = [
-        (f"SELECT {RECORD_COLUMNS} FROM keyframes", Record.of_row),
-        (f"SELECT {SPAN_COLUMNS} FROM spans", span_of_row),
-        ("SELECT * FROM visits", visit_of_row),
-        ("SELECT * FROM series", _is_series),
-    ]
-    if sum(not check(row, folder) for query, check in checks for row in index.execute(query)):
+    rows = (
+        (check, row) for table, check in _CHECKS.items() for row in index.execute(f"SELECT * FROM {table}")
+    )
+    if sum(not check(row, folder) for check, row in rows):
         return False
     at_odds = index.execute(
         "SELECT 1 FROM keyframes LEFT JOIN series ON series.id = keyframes.series"
@@ -69,21 +74,32 @@ def has_sound_rows(index: sqlite3.Connection, folder: Path) -> bool:
 
 
 def adopt_strays(index: sqlite3.Connection, folder: Path) -> None:
-    """Gives pictures their rows back. SQLite drops the end of a damaged log without a word."""
-    indexed = {path for (path,) in index.execute("SELECT path FROM keyframes")}
-    strays = copied_pictures(folder) - indexed
-    # Nothing would ever prune a copy that has neither row nor picture.
-    for path in strays:
-        with suppress(OSError):
-            if not (folder / path).exists():
-                remove_picture(folder, path)
-    copies = [copy for path in strays if (copy := read_copy(folder, path))]
-    with index:
-        for copy in sorted(copies, key=lambda each: (each.record.clock_s, each.record.path)):
-            with suppress(sqlite3.IntegrityError, ValueError):
-                insert_record(index, copy.record, copy.record.parsed_header(), copy.origin)
-    if copies:
-        note_damage(folder, f"the index had lost {len(copies)} rows, which are back")
+    """Gives pictures their rows back, since SQLite drops the end of a damaged log without a word.
+
+    What a killed writer left unfinished is deleted, as nothing would ever prune it.
+    """
+    count = 0
+    with closing(Salvage(folder)) as salvage, index:
+        unfinished = {path for row in index.execute("SELECT * FROM series") for path in _next_paths(row)}
+        for (path,) in index.execute("SELECT path FROM keyframes"):
+            salvage.is_new(path)
+        for record, header, origin in oldest_first(salvage.unseen_pictures()):
+            with suppress(OSError, sqlite3.IntegrityError):
+                is_unfinished = record.path in unfinished and not copy_path(folder, record.path).exists()
+                if is_unfinished or not (folder / record.path).exists():
+                    remove_picture(folder, record.path)
+                else:
+                    insert_record(index, record, header, origin)
+                    count += 1
+    with suppress(OSError):
+        remove_drafts(folder)
+    if count:
+        note_damage(folder, f"the index had lost {count} rows, which are back")
+
+
+def _next_paths(series: sqlite3.Row) -> list[str]:
+    place = series_folder(series["camera"], series["id"]).as_posix()
+    return [f"{place}/{series['newest'] + 1:06d}.jpg", f"{place}/withheld-{series['withheld'] + 1:06d}.jpg"]
 
 
 def rebuild(folder: Path) -> None:
@@ -92,7 +108,7 @@ def rebuild(folder: Path) -> None:
     try:
         draft.unlink(missing_ok=True)
         draft.touch(FILE_MODE)
-        with closing(sqlite3.connect(draft)) as index:
+        with closing(connect_to_write(draft)) as index:
             index.executescript("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")
             migrate(index, 0)
             index.execute("PRAGMA synchronous = FULL")
@@ -110,37 +126,41 @@ def rebuild(folder: Path) -> None:
 
 
 def _fill(index: sqlite3.Connection, folder: Path) -> int:
-    found = find_pictures(folder)
-    cameras = {each.header.series: each.header.camera for each in found}
-    for row in readable_rows(folder, "series"):
-        if _is_series(row, folder):
-            note_series(index, cameras.get(row[0], row[1]), row[0], *row[2:5])
     # No id is used again, since browsers cache pictures by it.
     used = [row[1] for row in readable_rows(folder, "sqlite_sequence") if isinstance(row[1], int)]
     index.execute("INSERT INTO sqlite_sequence VALUES ('keyframes', ?)", (max([0, *used]) % 2**40,))
-    for record, header, origin in found:
-        with suppress(sqlite3.IntegrityError):
-            insert_record(index, record, header, origin)
-    checks: dict[str, Callable[[sqlite3.Row, Path], object]] = {
-        "spans": span_of_row,
-        "visits": visit_of_row,
-        "gaps": lambda row, _: all(isinstance(each, int) for each in row[1:]),
-        "marks": lambda row, _: True,
-        "names": lambda row, _: True,
-    }
-    for table, check in checks.items():
-        for row in readable_rows(folder, table):
-            # A bad schema may give the columns other names.
-            with suppress(sqlite3.IntegrityError, LookupError):
-                if check(row, folder):
-                    names = [
-                        name for (name,) in index.execute("SELECT name FROM pragma_table_info(?)", [table])
-                    ]
-                    names = names[: len(row)]
-                    places = ", ".join("?" * len(names))
-                    insert = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({places})"
-                    index.execute(insert, row[: len(names)])
+    for series in readable_rows(folder, "series"):
+        if _is_series(series, folder):
+            note_series(index, series[1], series[0], *series[2:5])
+    with closing(Salvage(folder)) as salvage:
+        for record, header, origin in oldest_first(salvage.pictures()):
+            if os.path.lexists(folder / record.path):
+                with suppress(sqlite3.IntegrityError):
+                    insert_record(index, record, header, origin)
+                if not os.path.lexists(copy_path(folder, record.path)):
+                    write_copy(folder, record, origin)
+        # A header has a checksum, and a series' row has none.
+        index.executemany("UPDATE series SET camera = ?2 WHERE id = ?1", salvage.cameras.items())
+    for table in ("spans", "visits", "erasures", "gaps", "marks", "names"):
+        _copy_table(index, folder, table)
     return int(index.execute("SELECT count(*) FROM keyframes").fetchone()[0])
+
+
+def _copy_table(index: sqlite3.Connection, folder: Path, table: str) -> None:
+    """Copies all that can be read, and then deletes what is damaged."""
+    names = [name for (name,) in index.execute("SELECT name FROM pragma_table_info(?)", [table])]
+    for row in readable_rows(folder, table):
+        # An older format has fewer columns, and a bad schema may give them other names.
+        columns = names[: len(row)]
+        insert = (
+            f"INSERT OR IGNORE INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        )
+        index.execute(insert, row[: len(columns)])
+    upgrade_spans(index)
+    if check := _CHECKS.get(table):
+        for row in index.execute(f"SELECT * FROM {table}"):
+            if not check(row, folder):
+                index.execute(f"DELETE FROM {table} WHERE {names[0]} = ? AND {names[1]} = ?", row[:2])
 
 
 def _is_series(row: sqlite3.Row, folder: Path) -> bool:
@@ -151,6 +171,16 @@ def _is_series(row: sqlite3.Row, folder: Path) -> bool:
             return True
     note_damage(folder, f"the row of series {row[0]!r}")
     return False
+
+
+_CHECKS: dict[str, Callable[[sqlite3.Row, Path], object]] = {
+    "keyframes": Record.of_row,
+    "spans": span_of_row,
+    "visits": visit_of_row,
+    "series": _is_series,
+    "gaps": lambda row, _: all(isinstance(each, int) for each in row[1:]),
+    "erasures": lambda row, _: all(isinstance(each, int | float | None) for each in row[1:]),
+}
 
 
 def schema_of(index: sqlite3.Connection) -> set[tuple[str, ...]]:

@@ -1,10 +1,7 @@
-"""Finds all that can still be read in a folder, whatever state its index is in."""
+"""Finds all that can still be read in a folder, whatever state its index is in. Its memory is bounded."""
 
-import json
-import os
-import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,132 +11,137 @@ from PIL import Image
 
 from edge_summarizer.messages.message import Header
 from edge_summarizer.samples import Box
-from edge_summarizer.store.index import INDEX_NAME, SQLITE_FAILURES, Origin, connect_to_read
-from edge_summarizer.store.ledger import HOST_CLOCKS, Ledger
+from edge_summarizer.store.clock import HOST_CLOCKS, ClockState
+from edge_summarizer.store.index import INDEX_NAME, SQLITE_FAILURES, connect_to_read, scratch_database
+from edge_summarizer.store.ledger import Ledger, LedgerEntry
 from edge_summarizer.store.records import (
     PICTURE_PATH,
+    Origin,
     Record,
     copied_pictures,
     header_text,
     picture_files,
     read_copy,
 )
+from edge_summarizer.store.upgrade import CLOCK_NAME, checksum_if_whole, upgraded_record
 
-LONGEST_HEADER = 4096
 
-
-class Found(NamedTuple):
+class FoundPicture(NamedTuple):
     record: Record
     header: Header
     origin: Origin
 
 
-def readable_rows(folder: Path, table: str, name: str = INDEX_NAME) -> list[sqlite3.Row]:
-    """Those before the first bad page, and those after the last."""
-    rows: dict[tuple[object, ...], sqlite3.Row] = {}
+def readable_rows(folder: Path, table: str, name: str = INDEX_NAME) -> Iterator[sqlite3.Row]:
+    """The rows before the first bad page, and those after the last. Some may then come twice."""
     for order in ("", "ORDER BY 1 DESC", "ORDER BY 1 DESC, 2 DESC"):
         with suppress(OSError, *SQLITE_FAILURES), closing(connect_to_read(folder / name)) as index:
-            # It makes SQLite put up with a bad schema, and with a file that was cut short.
+            # This makes SQLite put up with a bad schema, and with a file that was cut short.
             index.execute("PRAGMA writable_schema = ON")
-            for row in index.execute(f"SELECT * FROM {table} {order}"):
-                rows[tuple(row)] = row
-            break
-    return list(rows.values())
+            yield from index.execute(f"SELECT * FROM {table} {order}")
+            return
 
 
-def find_pictures(folder: Path, even_if_gone: bool = False) -> list[Found]:
-    """Oldest first. Each is known from its row, else from its copy, else from what is left of it."""
-    ledger = Ledger(folder, HOST_CLOCKS).entry
-    series = {row[0]: row for row in readable_rows(folder, "series") if len(row) > 2}
-    origins: dict[str, Origin] = {key: row[2] for key, row in series.items() if row[2] in get_args(Origin)}
-    files, records = picture_files(folder), dict(_recorded(folder))
-    if not even_if_gone:
-        records = {path: each for path, each in records.items() if os.path.lexists(folder / path)}
-    # One copy for each series tells its origin, if the index no longer does.
-    for path in (files | copied_pictures(folder)) if even_if_gone else files:
-        if (path not in records or _series_of(path) not in origins) and (copy := read_copy(folder, path)):
-            records.setdefault(path, copy.record)
-            origins.setdefault(_series_of(path), copy.origin)
-    headers = {path: record.parsed_header() for path, record in records.items()}
+class Salvage:
+    """Gives each picture of a folder once: from its row, else from its copy, else from its file alone."""
 
-    if unknown := files - records.keys():
-        cameras = {ledger.series: ledger.camera} if ledger else {}
-        cameras |= {key: row[1] for key, row in series.items() if isinstance(row[1], str) and row[1]}
-        cameras |= {header.series: header.camera for header in headers.values()}
-        carved = _carve_headers(folder)
-        # Their age is not known, so retention counts it from now.
-        clock_s = max([ledger.clock_s if ledger else 0, *(each.clock_s for each in records.values())])
-        for path in unknown:
-            with suppress(OSError, ValueError, Image.DecompressionBombError):
-                header = headers[path] = _best_header(folder, path, carved, cameras)
-                size, text = (folder / path).stat().st_size, header_text(header)
-                records[path] = Record(
-                    path=path, size=size, clock_s=clock_s, picture_checksum=None, header=text
-                )
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._seen = folder, scratch_database()
+        self._seen.execute("CREATE TABLE seen (path TEXT PRIMARY KEY) WITHOUT ROWID")
+        series = [row for row in readable_rows(folder, "series") if len(row) > 2]
+        self.cameras = {str(row[0]): row[1] for row in series if isinstance(row[1], str) and row[1]}
+        self._origins: dict[str, Origin] = {row[0]: row[2] for row in series if row[2] in get_args(Origin)}
+        ledger = Ledger(folder / "ledger", LedgerEntry, HOST_CLOCKS).entry
+        clock = ledger or Ledger(folder / CLOCK_NAME, ClockState, HOST_CLOCKS).entry
+        self._latest_s = clock.clock_s if clock else 0.0
+        self._usual_origin: Origin = "run" if ledger else "subscribe"
+        if ledger:
+            self.cameras.setdefault(ledger.series, ledger.camera)
 
-    usual: Origin = "run" if ledger else "subscribe"
-    found = [
-        Found(
-            record, headers[path], origins.get(headers[path].series) or origins.get(_series_of(path), usual)
-        )
-        for path, record in records.items()
-    ]
-    return sorted(found, key=lambda each: (each.record.clock_s, each.header.time, each.record.path))
+    def pictures(self) -> Iterator[FoundPicture]:
+        """Their files may be gone."""
+        for row in readable_rows(self._folder, "keyframes"):
+            if (record := self._record_of(row)) and self.is_new(record.path):
+                yield self._found(record)
+        yield from self.unseen_pictures()
 
+    def unseen_pictures(self) -> Iterator[FoundPicture]:
+        for path in copied_pictures(self._folder):
+            if self.is_new(path, remember=False) and (copy := read_copy(self._folder, path)):
+                self.is_new(path)
+                self._origins.setdefault(_series_in(path), copy.origin)
+                yield self._found(copy.record)
+        for path in filter(self.is_new, picture_files(self._folder)):
+            if record := self._record_of_file(path):
+                yield self._found(record)
 
-def _series_of(path: str) -> str:
-    return path.rpartition("/")[0][-16:]
+    def is_new(self, path: str, remember: bool = True) -> bool:
+        if remember:
+            return self._seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", (path,)).rowcount > 0
+        return not self._seen.execute("SELECT 1 FROM seen WHERE path = ?", (path,)).fetchone()
 
+    def close(self) -> None:
+        self._seen.close()
 
-def _recorded(folder: Path) -> Iterator[tuple[str, Record]]:
-    for row in readable_rows(folder, "keyframes"):
-        # Older formats lack the checksums, and a bad schema may lack anything.
-        values = {"id": row[0], "picture_checksum": None, "checksum": None} | dict(row)
-        if record := Record.of_row(values, folder):
-            with suppress(ValueError):
-                record.parsed_header()
-                yield record.path, record
+    def _found(self, record: Record) -> FoundPicture:
+        header = record.parsed_header()
+        self.cameras[header.series], self._latest_s = header.camera, max(self._latest_s, record.clock_s)
+        return FoundPicture(record, header, self._origins.get(header.series) or self._origin_of(record.path))
 
+    def _origin_of(self, path: str) -> Origin:
+        if (series := _series_in(path)) not in self._origins:
+            copy = read_copy(self._folder, path)
+            self._origins[series] = copy.origin if copy else self._usual_origin
+        return self._origins[series]
 
-def _carve_headers(folder: Path) -> dict[tuple[str, int], Header]:
-    """Those that stand whole in the index's bytes, by series and number."""
-    headers = {}
-    for name in (INDEX_NAME, f"{INDEX_NAME}-wal"):
-        with suppress(OSError):
-            content = (folder / name).read_bytes()
-            for match in re.finditer(rb'\{"version":1,"camera":', content):
-                text = content[match.start() : match.start() + LONGEST_HEADER].decode(errors="replace")
-                with suppress(ValueError):
-                    header = Header.model_validate(json.JSONDecoder().raw_decode(text)[0])
-                    headers[header.series, header.sequence] = header
-    return headers
+    def _record_of(self, row: sqlite3.Row) -> Record | None:
+        # A bad schema may lack any column, and one that was never migrated lacks the checksums.
+        values = {"id": row[0], "checksum": None} | dict(row)
+        old = values["checksum"] is None and self._origin_of(str(values.get("path")))
+        return (old and upgraded_record(values, self._folder, old)) or Record.of_row(values, self._folder)
 
+    def _record_of_file(self, path: str) -> Record | None:
+        """Its age is not known, so it counts as the newest."""
+        with suppress(OSError, ValueError, Image.DecompressionBombError):
+            size = (self._folder / path).stat().st_size
+            checksum = checksum_if_whole(self._folder / path, size)
+            header = header_text(self._recovered_header(path))
+            return Record(
+                path=path, size=size, clock_s=self._latest_s, picture_checksum=checksum, header=header
+            )
+        return None
 
-def _best_header(
-    folder: Path, path: str, carved: dict[tuple[str, int], Header], cameras: dict[str, str]
-) -> Header:
-    name = PICTURE_PATH.fullmatch(path)
-    assert name
-    series, sequence = name["series"], 0 if name["withheld"] else int(name["number"])
-    if sequence and (series, sequence) in carved:
-        return carved[series, sequence]
-    with Image.open(folder / path) as image:
-        width, height = image.size
-    return Header.model_validate(
-        {
-            "camera": cameras.get(series, name["camera"]),
-            "series": series,
-            "sequence": sequence,
-            "time": datetime.fromtimestamp((folder / path).stat().st_mtime, UTC),
+    def _recovered_header(self, path: str) -> Header:
+        name = PICTURE_PATH.fullmatch(path)
+        assert name
+        with Image.open(self._folder / path) as image:
+            width, height = image.size
+        known = {
+            "camera": self.cameras.get(name["series"], name["camera"]),
+            "series": name["series"],
+            "sequence": 0 if name["withheld"] else int(name["number"]),
+            "time": datetime.fromtimestamp((self._folder / path).stat().st_mtime, UTC),
             "width": width,
             "height": height,
             "recovered": True,
-            # None of these is known.
-            "media_time": 0,
-            "score": 0,
-            "reason": "activity",
-            "box": Box(0, 0, 1, 1),
-            "policy": 0,
-            "feature": "A" * 256,
         }
-    )
+        unknown = {"media_time": 0, "score": 0, "reason": "activity", "box": Box(0, 0, 1, 1), "policy": 0}
+        return Header.model_validate(known | unknown | {"feature": "A" * 256})
+
+
+def oldest_first(pictures: Iterable[FoundPicture]) -> Iterator[FoundPicture]:
+    """Retention goes by the order of an index's rows. All are read before the first is given."""
+    with closing(scratch_database()) as scratch:
+        scratch.execute("CREATE TABLE found (clock_s, time, path, origin, record)")
+        rows = (
+            (record.clock_s, header.time.timestamp(), record.path, origin, record.to_json())
+            for record, header, origin in pictures
+        )
+        scratch.executemany("INSERT INTO found VALUES (?, ?, ?, ?, ?)", rows)
+        for origin, text in scratch.execute("SELECT origin, record FROM found ORDER BY clock_s, time, path"):
+            record = Record.model_validate_json(text)
+            yield FoundPicture(record, record.parsed_header(), origin)
+
+
+def _series_in(path: str) -> str:
+    return path.rpartition("/")[0][-16:]

@@ -3,24 +3,26 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import FolderInUse
 from edge_summarizer.messages.message import Header, Keyframe, Span, SubjectMessage, new_series_id
 from edge_summarizer.store.budget import REMEMBERED_OFFERS
+from edge_summarizer.store.clock import HOST_CLOCKS, Clocks, RunningClock
 from edge_summarizer.store.index import read_index
-from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks, Entry, Ledger, RunningClock
+from edge_summarizer.store.ledger import Ledger, LedgerEntry
 from edge_summarizer.store.marks import Marks
+from edge_summarizer.store.orphans import report_orphans
 from edge_summarizer.store.recorder import Recorder, offer_of
 from edge_summarizer.store.records import RECORD_COLUMNS, Record
-from edge_summarizer.store.store import OWN_SERIES, StoreError
-from edge_summarizer.store.visits import end_open_visits
+from edge_summarizer.store.retention import SAVE_CLOCK_EVERY_S, Retention
+from edge_summarizer.store.store import StoreError
+from edge_summarizer.store.visits import end_open_visits, is_erased
 
 log = logging.getLogger(__name__)
 
-SAVE_CLOCK_EVERY_S = 600
-PRUNE_EVERY_S = 60
 TRIAL_EVERY_S = 10
 EXAMINE_EVERY_S = 60
 # The ledger reserves subject ids ahead of their use, so a crash skips up to this many and repeats none.
@@ -35,17 +37,21 @@ class StateRecorder(Recorder):
     def __init__(self, config: Config, clocks: Clocks = HOST_CLOCKS) -> None:
         super().__init__(config.state_dir, config.camera.name, config.budget)
         self.unstored = 0
-        self.pruned = 0
         self.is_failing = False
-        self._retention = config.retention
-        self._prune_due_s = self._trial_due_s = self._repair_due_s = 0.0
+        self._trial_due_s = self._repair_due_s = 0.0
         self._picture_size = 0
         try:
             self._resume(clocks)
         except BaseException:
             self.store.close()
             raise
+        self.retention = Retention(self.store, self.clock, config.retention.days, config.retention.size)
         self._save_ledger()
+        report_orphans(self.store.folder, clocks.wall_ns() / 1e9, self.clock.now_s())
+
+    @property
+    def pruned(self) -> int:
+        return self.retention.pruned
 
     def record(self, keyframe: Keyframe, now_s: float) -> Header | None:
         unstored_before = self.unstored
@@ -69,6 +75,13 @@ class StateRecorder(Recorder):
     def keep_visit(self, message: SubjectMessage) -> None:
         with self._surviving_the_disk():
             super().keep_visit(message)
+
+    def is_erased(self, core_id: int | None, since: datetime, until: datetime) -> bool:
+        """Whether `forget` has erased that time, or the subject that the summarizer knows by that number."""
+        subject = None if core_id is None else self._subject_offset + core_id
+        with suppress(UserError), read_index(self.store.folder) as index:
+            return is_erased(index, self.series, subject, since.timestamp(), until.timestamp())
+        return False
 
     def renumber_if_restored(self, marks: Iterable[tuple[int, str]]) -> None:
         """If a subscriber proves that it had these numbers before, their keyframes move to a new series.
@@ -107,24 +120,20 @@ class StateRecorder(Recorder):
                     self._note_recovery()
         elif not self.is_failing and self._ledger.is_gone:
             self._save_ledger()
-            self._prune_due_s = now_s
-        self.prune(now_s)
-
-    def prune(self, now_s: float) -> None:
-        if self.store.is_over(self._retention.size) or now_s >= self._prune_due_s:
-            self._prune_due_s = now_s + PRUNE_EVERY_S
             with self._surviving_the_disk():
-                count, is_more_due = self.store.prune(self._retention.days, self._retention.size, now_s)
-                self.pruned += count
-                if is_more_due:
-                    self._prune_due_s = now_s
+                self.store.count_bytes()
+        self.prune()
+
+    def prune(self, _now_s: float = 0.0) -> None:
+        with self._surviving_the_disk():
+            self.retention.prune()
 
     def close(self) -> None:
         self._save_ledger(spare_ids=0)
         super().close()
 
     @property
-    def _saved(self) -> Entry | None:
+    def _saved(self) -> LedgerEntry | None:
         """The ledger's entry, if a restart would carry on with this series."""
         entry = self._ledger.entry
         return entry if entry and entry.series == self.series else None
@@ -140,7 +149,7 @@ class StateRecorder(Recorder):
         return self._marks.stamp(super()._numbered(header, sequence))
 
     def _resume(self, clocks: Clocks) -> None:
-        self._ledger = Ledger(self.store.folder, clocks)
+        self._ledger = Ledger(self.store.folder / "ledger", LedgerEntry, clocks)
         saved = self._ledger.entry
         if saved:
             self._budget.spent = list(saved.spent)
@@ -152,28 +161,25 @@ class StateRecorder(Recorder):
             self.begin_subjects()
         with self._surviving_the_disk(), self.store.transaction() as index:
             end_open_visits(index)
-        latest_s = 0.0
+        self.clock = RunningClock(saved, self.store.latest_clock_s(), clocks)
         with suppress(UserError):
-            latest_s = self._resume_from_index(saved)
-        self.clock = RunningClock(saved, latest_s, clocks)
+            self._resume_from_index()
         resumed = self._saved
         self._marks = Marks(resumed.secret if resumed else "", resumed.runs if resumed else [], self.newest)
 
-    def _resume_from_index(self, saved: Entry | None) -> float:
-        """Takes in recent scores, and what the ledger lacks. Returns the latest clock reading."""
-        latest_s = 0.0
+    def _resume_from_index(self) -> None:
+        """Takes in recent scores, and what the ledger lacks."""
         with read_index(self.store.folder) as index:
             rows = index.execute(
-                f"SELECT {RECORD_COLUMNS} FROM keyframes WHERE +series IN {OWN_SERIES}"
+                f"SELECT {RECORD_COLUMNS} FROM keyframes WHERE +series IN ({self.store.own_series})"
                 f" ORDER BY id DESC LIMIT {REMEMBERED_OFFERS}"
             ).fetchall()
             for row in reversed(rows):
                 record = Record.of_row(row, self.store.folder)
-                # With no checksum, a reading far past the ledger's may be damage, and would purge the folder.
-                if not record or (saved and not row["checksum"] and record.clock_s > saved.clock_s + 86400):
+                if not record:
                     continue
-                header, latest_s = record.parsed_header(), max(latest_s, record.clock_s)
-                offer = offer_of(header, record.size, record.clock_s)
+                header = record.parsed_header()
+                offer = offer_of(header, record.size, min(record.clock_s, self.clock.now_s()))
                 self._budget.recall(offer, is_sent=header.sequence > 0)
                 if header.series == self.series and header.sequence > self.newest:
                     self._budget.charge(offer.time_s, offer.size)
@@ -185,10 +191,11 @@ class StateRecorder(Recorder):
             ).fetchone()
         self.newest = max(self.newest, int(newest or 0))
         self.journal.last_number = max(self.journal.last_number, int(last_span or 0))
-        return latest_s
 
     def _keep(self, header: Header, jpeg: bytes, now_s: float) -> None:
         self._picture_size = len(jpeg)
+        with suppress(StoreError):
+            self.retention.prune(len(jpeg))
         try:
             super()._keep(header, jpeg, now_s)
         except StoreError as error:
@@ -209,18 +216,16 @@ class StateRecorder(Recorder):
             self._save_ledger()
 
     def _save_ledger(self, spare_ids: int = SPARE_SUBJECT_IDS) -> bool:
-        entry = Entry(
+        entry = LedgerEntry(
+            **dict(self.clock.state()),
             camera=self.camera,
             series=self.series,
             newest=self.newest,
             last_span=self.journal.last_number,
             reserved_subjects=self.last_subject + spare_ids,
             secret=self._marks.secret,
-            runs=self._marks.runs,
+            runs=tuple(self._marks.runs),
             spent=self._budget.spent,
-            clock_s=self.clock.now_s(),
-            boot=self.clock.boot,
-            monotonic_s=self.clock.monotonic_s(),
         )
         with self._surviving_the_disk():
             self.store.hold()

@@ -1,7 +1,6 @@
 """Writes a folder of keyframes: JPEG files and their index."""
 
 import errno
-import json
 import logging
 import math
 import os
@@ -18,39 +17,37 @@ from edge_summarizer.messages.message import Gap, Header, Span, Visit
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import (
     INDEX_NAME,
+    LOG_PAGES,
     SQLITE_FAILURES,
-    Origin,
+    close_writer,
     connect_to_write,
     format_of,
     is_damage,
-    migrate,
+    read_index,
+    upgrade,
 )
 from edge_summarizer.store.records import (
     RECORD_COLUMNS,
+    Origin,
     Record,
     header_text,
     insert_record,
     note_series,
     picture_files,
     picture_path,
-    remove_picture,
     span_checksum,
     withheld_path,
     write_copy,
 )
 from edge_summarizer.store.repair import SIDE_FILES, adopt_strays, check_structure, has_sound_rows, rebuild
-from edge_summarizer.store.visits import add_visits, prune_visits
+from edge_summarizer.store.visits import add_visits
 
-__all__ = ["BATCH", "OWN_SERIES", "Store", "StoreError", "picture_path"]
+__all__ = ["ROW_BYTES", "Store", "StoreError", "picture_path"]
 
 log = logging.getLogger(__name__)
 
-OWN_SERIES = "(SELECT id FROM series WHERE origin = 'run')"
 # What the index adds to a picture, rounded up.
-ROW_SIZE = 1024
-# After the limits were lowered, the excess goes in steps that hold up no keyframe.
-BATCH = 200
-RETRY_STUCK_S = 3600
+ROW_BYTES = 1024
 # SQLite opens no path above 512 bytes.
 LONGEST_FOLDER = 470
 # A folder that cannot be made for one of these reasons is a mistake, and not a failing disk.
@@ -74,15 +71,13 @@ class Store:
     def __init__(self, folder: Path, origin: Origin) -> None:
         self.folder, self.stored_bytes, self.rebuilds = folder, 0, 0
         self._origin = origin
-        self._own_series = f"(SELECT id FROM series WHERE origin = '{origin}')"
+        self.own_series = f"SELECT id FROM series WHERE origin = '{origin}'"
         self._index: sqlite3.Connection | None = None
         self._lock = ExitStack()
         self._lock_file: tuple[int, int] | None = None
         self._index_files: list[tuple[int, int] | None] = []
         self._data_version = 0
-        # The sizes of pictures that could not be deleted, by row.
-        self._stuck: dict[int, int] = {}
-        self._retry_stuck_s = self._retry_open_s = -math.inf
+        self._retry_open_s = -math.inf
         if len(os.fsencode(os.path.realpath(folder))) > LONGEST_FOLDER:
             raise ConfigError(f"The path of {folder} is longer than {LONGEST_FOLDER} bytes. Choose another.")
         try:
@@ -131,7 +126,7 @@ class Store:
                 (self.folder / path).unlink(missing_ok=True)
                 raise
         write_copy(self.folder, record, self._origin)
-        self.stored_bytes += len(jpeg) + ROW_SIZE
+        self.stored_bytes += len(jpeg) + ROW_BYTES
 
     def add_gap(self, gap: Gap) -> None:
         with self.transaction() as index:
@@ -186,50 +181,20 @@ class Store:
         for record in moved:
             write_copy(self.folder, record, self._origin)
 
-    def is_over(self, size: float) -> bool:
-        """What cannot be deleted does not count, or it would cost every new picture its place."""
-        return self.stored_bytes - sum(self._stuck.values()) > size
-
-    def prune(self, days: float, size: float, now_s: float) -> tuple[int, bool]:
-        """Removes a batch of its own command's oldest pictures. Returns how many, and if more are due.
-
-        Age is read from `clock_s`, and order from the row ids.
-        """
-        if now_s >= self._retry_stuck_s:
-            self._stuck, self._retry_stuck_s = {}, now_s + RETRY_STUCK_S
-        oldest_s, count, stuck_before, has_bad_row = now_s - days * 86400, 0, len(self._stuck), False
-        # A subscriber's clock is the wall's. 0.1.0 did not note it.
-        age = "coalesce(nullif(clock_s, 0), {})" if self._origin == "subscribe" else "clock_s"
+    def count_bytes(self) -> None:
+        """Brings `stored_bytes` up to date."""
         with self.transaction() as index:
             self._count_bytes_if_changed(index)
-            # The plus sign makes SQLite walk the rows in order, and not sort them all.
-            for row in index.execute(
-                f"SELECT {RECORD_COLUMNS}, {age.format('time')} AS stored_s FROM keyframes"
-                f" WHERE +series IN {self._own_series} AND id NOT IN (SELECT value FROM json_each(?))"
-                f" ORDER BY id LIMIT {BATCH}",
-                (json.dumps(list(self._stuck)),),
-            ).fetchall():
-                if (record := Record.of_row(row, self.folder)) is None:
-                    self._stuck[row["id"]], has_bad_row = 0, True
-                elif row["stored_s"] >= oldest_s and not self.is_over(size):
-                    # One that is dated in the future must not shield those behind it.
-                    if row["stored_s"] <= now_s:
-                        break
-                elif self._remove(index, row["id"], record):
-                    count += 1
-                    # A day whose pictures are gone must not look like a day on which nothing happened.
-                    oldest_s = max(oldest_s, min(row["stored_s"], now_s))
-            for (series,) in index.execute(self._own_series[1:-1]).fetchall():
-                index.execute(
-                    "DELETE FROM spans WHERE series = :series AND number < coalesce("
-                    f" (SELECT number FROM spans WHERE series = :series AND {age.format('end')} >= :oldest_s"
-                    " ORDER BY number), 1 << 62)",
-                    {"series": series, "oldest_s": oldest_s},
-                )
-                prune_visits(index, series)
-        if has_bad_row:
-            self.disconnect()
-        return count, count + len(self._stuck) - stuck_before == BATCH
+
+    def latest_clock_s(self) -> float:
+        """The running clock at its own command's last picture, or 0 if there is none."""
+        with suppress(UserError), read_index(self.folder) as index:
+            query = (
+                f"SELECT clock_s FROM (SELECT clock_s FROM keyframes WHERE +series IN ({self.own_series})"
+                " ORDER BY id DESC LIMIT 1) WHERE clock_s < 2e10"
+            )
+            return float((index.execute(query).fetchone() or [0])[0])
+        return 0.0
 
     def try_writing(self, size: int) -> None:
         """Raises StoreError unless a picture of that size could be stored."""
@@ -260,7 +225,7 @@ class Store:
     def disconnect(self) -> None:
         """The next use examines the index again."""
         if self._index:
-            self._index.close()
+            close_writer(self._index, self.folder / INDEX_NAME)
             self._index = None
 
     def close(self) -> None:
@@ -268,25 +233,11 @@ class Store:
         self._lock.close()
         self._lock_file = None
 
-    def _remove(self, index: sqlite3.Connection, row_id: int, record: Record) -> bool:
-        # The file goes first: that frees room for the index, and a crash leaves no orphan.
-        try:
-            remove_picture(self.folder, record.path)
-        except OSError as error:
-            if error.errno == errno.EROFS:
-                raise
-            self._stuck[row_id] = record.size + ROW_SIZE
-            note_damage(self.folder, f"{record.path} cannot be deleted ({error.strerror})")
-            return False
-        index.execute("DELETE FROM keyframes WHERE id = ?", (row_id,))
-        self.stored_bytes -= record.size + ROW_SIZE
-        return True
-
     def _count_bytes_if_changed(self, index: sqlite3.Connection) -> None:
         """Another process changes the index when it forgets."""
         (version,) = index.execute("PRAGMA data_version").fetchone()
         if version != self._data_version:
-            query = f"SELECT total(size + {ROW_SIZE}) FROM keyframes WHERE +series IN {self._own_series}"
+            query = f"SELECT total(size + {ROW_BYTES}) FROM keyframes WHERE +series IN ({self.own_series})"
             self.stored_bytes, self._data_version = int(index.execute(query).fetchone()[0]), version
 
     def _files_in_place(self) -> list[tuple[int, int] | None]:
@@ -322,7 +273,7 @@ class Store:
         # Where there is no room for that, an index that only has bad rows is still of use.
         with suppress(OSError, sqlite3.OperationalError):
             rebuild(self.folder)
-            self.rebuilds, self._stuck = self.rebuilds + 1, {}
+            self.rebuilds += 1
         return self._connect()
 
     def _connect(self) -> sqlite3.Connection:
@@ -332,7 +283,7 @@ class Store:
             lost.unlink()
         if is_lost(path):
             raise sqlite3.DatabaseError("the disk cannot read it")
-        if not (path.exists() and path.stat().st_size) and picture_files(self.folder):
+        if not (path.exists() and path.stat().st_size) and any(picture_files(self.folder)):
             raise sqlite3.DatabaseError("it is gone or empty")
         with suppress(FileExistsError):
             path.touch(FILE_MODE, exist_ok=False)  # SQLite gives its side files the same mode.
@@ -341,9 +292,10 @@ class Store:
             version = format_of(index, self.folder)
             check_structure(index, version)
             index.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; BEGIN IMMEDIATE; COMMIT"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                f"PRAGMA journal_size_limit = {LOG_PAGES * 4096}; BEGIN IMMEDIATE; COMMIT"
             )
-            migrate(index, version)
+            upgrade(index, self.folder, version)
         except BaseException:
             index.close()
             raise

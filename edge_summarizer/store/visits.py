@@ -9,18 +9,23 @@ from pathlib import Path
 from edge_summarizer.messages.message import Visit
 from edge_summarizer.store.damage import note_damage
 
+_IS_OF_SUBJECT = "series = ?1 AND ?2 BETWEEN first_subject AND last_subject"
+
 
 def add_visits(index: sqlite3.Connection, series: str, span: int, visits: Iterable[Visit]) -> None:
-    """Late word of an arrival does not undo a leaving."""
+    """Late word of an arrival does not undo a leaving, and no word brings back a visit that was erased."""
     index.executemany(
-        "INSERT INTO visits (series, id, kind, zones, arrived, left, span) VALUES (?, ?, ?, ?, ?, ?, ?)"
-        " ON CONFLICT DO UPDATE"
-        " SET kind = excluded.kind, zones = excluded.zones, left = excluded.left, span = excluded.span"
+        "INSERT INTO visits (series, id, kind, zones, arrived, left, span, crossed)"
+        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
+        f" WHERE NOT EXISTS (SELECT 1 FROM erasures WHERE {_IS_OF_SUBJECT}) ON CONFLICT DO UPDATE"
+        " SET kind = excluded.kind, zones = excluded.zones, left = excluded.left, span = excluded.span,"
+        " crossed = excluded.crossed"
         " WHERE left IS NULL OR excluded.left IS NOT NULL",
         [
             (
                 *(series, each.id, each.kind, json.dumps(each.zones, ensure_ascii=False)),
                 *(each.arrived.timestamp(), each.left and each.left.timestamp(), span),
+                json.dumps(each.model_dump().get("crossed", []), ensure_ascii=False),
             )
             for each in visits
         ],
@@ -34,11 +39,13 @@ def visits_in_spans(index: sqlite3.Connection, series: str, first: int, last: in
 
 def visit_of_row(row: sqlite3.Row, folder: Path) -> Visit | None:
     """A damaged one is noted, and gives None."""
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, LookupError):
         if -2e9 < row["arrived"] < 2e10 and -2e9 < (row["left"] or 0) < 2e10:
             fields = {name: row[name] for name in ("id", "kind", "arrived", "left")}
+            if crossed := json.loads(dict(row).get("crossed", "[]")):
+                fields["crossed"] = crossed
             return Visit(zones=json.loads(row["zones"]), **fields)
-    note_damage(folder, f"visit {row['id']!r} of series {row['series']!r}")
+    note_damage(folder, f"visit {row[1]!r} of series {row[0]!r}")
     return None
 
 
@@ -52,10 +59,11 @@ def end_open_visits(index: sqlite3.Connection) -> None:
     )
 
 
-def prune_visits(index: sqlite3.Connection, series: str) -> None:
-    """They go with their spans."""
-    index.execute(
-        "DELETE FROM visits WHERE series = ?1"
-        " AND span < coalesce((SELECT min(number) FROM spans WHERE series = ?1), 1 << 62)",
-        (series,),
+def is_erased(
+    index: sqlite3.Connection, series: str, subject: int | None, since_s: float, until_s: float
+) -> bool:
+    """Whether `forget` erased that subject, or anything between those Unix times."""
+    query = (
+        f"SELECT 1 FROM erasures WHERE ({_IS_OF_SUBJECT}) OR (series = ?1 AND until >= ?3 AND since <= ?4)"
     )
+    return bool(index.execute(query, (series, subject, since_s, until_s)).fetchone())

@@ -34,6 +34,8 @@ MOST_VIEWS = 3
 LONGEST_EVENT_SECONDS = 10
 RECENT_SECONDS, MOST_RECENT = 3600, 1000
 STAY_MINUTES = 10
+# A view's outlines are a running mean, from which someone who stood still has faded after this long.
+FADED_SECONDS = 600
 
 SCHEMA = f"""
 BEGIN;
@@ -49,6 +51,17 @@ CREATE TABLE memories (
 );
 CREATE INDEX memories_by_priority ON memories (view, pool, priority, is_new, clock);
 PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+# `stored_s` is the state folder's running clock, and `saved` a Unix time. Neither is under the checksum.
+DATED_FORMAT = 3
+ADD_DATES = f"""
+BEGIN;
+ALTER TABLE views ADD COLUMN saved REAL;
+ALTER TABLE views ADD COLUMN stored_s REAL;
+ALTER TABLE memories ADD COLUMN stored_s REAL;
+CREATE INDEX memories_by_age ON memories (stored_s);
+PRAGMA user_version = {DATED_FORMAT};
 COMMIT;
 """
 
@@ -86,18 +99,22 @@ class History:
         self._offset: float = self._one(f"SELECT coalesce(max(clock), 0) FROM ({latest})") - time
         self._event_span = (-np.inf, -np.inf)
 
-    def recognise(self, view: View, time: float) -> bool:
+    def recognise(self, view: View, time: float, captured: datetime | None = None) -> bool:
         """Files what follows under this view. Returns whether it is a new one, which starts with no history.
 
         A few views are kept, so a lorry in front of the lens, or the infrared, costs nothing.
+        `captured` is the time at which it looked like this, for `forget`.
         """
         known = self._db.execute("SELECT id, outlines FROM views ORDER BY clock DESC").fetchall()
         shape = view.known.shape
-        stored = ((at, np.nan_to_num(unpack(data, shape), posinf=0, neginf=0)) for at, data in known)
+        stored = ((at, np.nan_to_num(unpack(data, shape), posinf=0, neginf=0)) for at, data in known if data)
         found = next((at for at, outlines in stored if not view.differs(outlines, view.known)), None)
+        # If the outlines of the last view were erased, the camera is taken not to have moved since.
+        if found is None and known and not known[0]["outlines"]:
+            found = known[0]["id"]
         clock, data = self._offset + time, pack(view.known)
-        row = found, clock, data, _checksum([clock, len(data)])
-        self.view = self._db.execute("REPLACE INTO views VALUES (?, ?, ?, ?)", row).lastrowid
+        row = found, clock, data, _checksum([clock, len(data)]), captured and captured.timestamp()
+        self.view = self._db.execute("REPLACE INTO views VALUES (?, ?, ?, ?, ?, NULL)", row).lastrowid
         # By what they hold, or someone who wipes the lens would push out the view of many weeks.
         size = "SELECT count(*) FROM memories WHERE view = views.id"
         kept = f"SELECT id FROM views ORDER BY id = ? DESC, ({size}) DESC, clock DESC LIMIT {MOST_VIEWS}"
@@ -135,10 +152,20 @@ class History:
         facts = self.view, pool, priority, clock, first, first and first + seconds, event, minutes
         data = pack(trail.rows)
         self._db.execute(
-            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?)",
+            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, NULL)",
             [*facts, data, _checksum(facts, data)],
         )
         self._count()
+
+    def expire(self, now_s: float, horizon_s: float) -> None:
+        """Dates what is new by the folder's running clock, and erases what is older than its pictures."""
+        for table in ("views", "memories"):
+            undated = "stored_s IS NULL OR stored_s > ?1"
+            self._db.execute(f"UPDATE {table} SET stored_s = ?1 WHERE {undated}", [now_s])
+        erased = self._db.execute("DELETE FROM memories WHERE stored_s < ?", [horizon_s]).rowcount
+        if erased + _erase_outlines(self._db, "stored_s < ?", [horizon_s]):
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._count()
 
     def mark_used(self, is_used: bool = True) -> None:
         update = "UPDATE memories SET is_new = :new WHERE is_new != :new AND view = :view"
@@ -199,10 +226,12 @@ def connect(path: Path) -> sqlite3.Connection:
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if not 0 <= version < IMPOSSIBLE_FORMAT:
             raise sqlite3.DatabaseError(f"there is no format {version}")
-        if version > FORMAT:
+        if version > DATED_FORMAT:
             raise NewerFormat(path)
         if version < FORMAT:
             db.executescript(SCHEMA)
+        if version < DATED_FORMAT:
+            db.executescript(ADD_DATES)
     except BaseException:
         db.close()
         raise
@@ -211,11 +240,11 @@ def connect(path: Path) -> sqlite3.Connection:
 
 def is_sound_view(row: sqlite3.Row) -> bool:
     """Its outlines are not checked: with some of them wrong, it is still recognised."""
-    return len(row) == 4 and isinstance(row[2], bytes) and row[3] == _checksum([row[1], len(row[2])])
+    return len(row) >= 4 and isinstance(row[2], bytes) and row[3] == _checksum([row[1], len(row[2])])
 
 
 def is_sound_memory(row: sqlite3.Row) -> bool:
-    is_whole = len(row) == 12 and row[9] in (0, 1) and isinstance(row[10], bytes)
+    is_whole = len(row) >= 12 and row[9] in (0, 1) and isinstance(row[10], bytes)
     return is_whole and row[11] == _checksum(row[1:9], row[10])
 
 
@@ -249,8 +278,22 @@ def forget(state_dir: Path, since: datetime, until: datetime) -> int:
         erased = db.execute(
             "DELETE FROM memories WHERE last >= ? AND first <= ?", [since.timestamp(), until.timestamp()]
         )
+        stretch = [since.timestamp(), until.timestamp() + FADED_SECONDS]
+        _erase_outlines(db, "saved IS NULL OR saved BETWEEN ? AND ?", stretch)
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return erased.rowcount
+
+
+def _erase_outlines(db: sqlite3.Connection, condition: str, values: Sequence[float]) -> int:
+    """They show the silhouette of whoever stood still. The view's row stays, and with it its history."""
+    views = db.execute(
+        f"SELECT id, clock FROM views WHERE length(outlines) AND ({condition})", values
+    ).fetchall()
+    for view, clock in views:
+        db.execute(
+            "UPDATE views SET outlines = x'', checksum = ? WHERE id = ?", [_checksum([clock, 0]), view]
+        )
+    return len(views)
 
 
 def pack(values: np.ndarray) -> bytes:

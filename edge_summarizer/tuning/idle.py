@@ -10,9 +10,10 @@ from math import inf
 from edge_summarizer.config.schema import Config
 from edge_summarizer.files import FOLDER_MODE
 from edge_summarizer.gate.view import View
-from edge_summarizer.samples import S
+from edge_summarizer.samples import SAMPLES_PER_SECOND, S
 from edge_summarizer.store.index import SQLITE_FAILURES
-from edge_summarizer.summary.steps import Step
+from edge_summarizer.store.state import StateRecorder
+from edge_summarizer.summary.steps import Step, Trail
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.tuning.folder import Entry, LearningFolder, NewerFormat
 from edge_summarizer.tuning.history import History
@@ -29,7 +30,7 @@ LEAST_NEW_VISITS_A_DAY = 5
 LONGEST_WAIT_SECONDS, LEAST_WAIT_SECONDS = 20 * 3600, 3 * 3600
 # A view changes with the light, so what is stored of it must be recent.
 VIEW_SAVE_SECONDS = 600.0
-RETRY_SECONDS = 60.0
+RETRY_SECONDS = EXPIRY_SECONDS = 60.0
 WARNING_SECONDS = 3600.0
 
 
@@ -37,8 +38,15 @@ class IdleTuning:
     """Keeps the camera's history, starts and stops its trainer, and swaps accepted policies in."""
 
     def __init__(
-        self, config: Config, backbone: str, metrics: TuningMetrics, lock_name: str = HOST_LOCK
+        self,
+        config: Config,
+        backbone: str,
+        metrics: TuningMetrics,
+        lock_name: str = HOST_LOCK,
+        recorder: StateRecorder | None = None,
     ) -> None:
+        """The history keeps nothing that `recorder` has pruned, or that was erased from its folder."""
+        self._recorder = recorder
         self._config, self._backbone, self._metrics, self._lock_name = config, backbone, metrics, lock_name
         self._folder = LearningFolder(config.state_dir)
         self._history: History | None = None
@@ -46,7 +54,7 @@ class IdleTuning:
         self._view_id: int | None = None
         self._followed: tuple[int, int | None] | None = None
         self._busy_time = self._due_time = self._run_time = self._view_time = self._retry_time = -inf
-        self._warning_time = -inf
+        self._warning_time = self._expiry_time = -inf
         self._stream_time = 0.0
         self._is_overdue = False
         self.trainer: Trainer | None = None
@@ -58,10 +66,13 @@ class IdleTuning:
             if self.trainer and not self._is_overdue:
                 self.trainer.interrupt()
         for trail in step.trails if self._config.finetune.enabled else ():
+            captured = datetime.now(UTC) - timedelta(seconds=stream_time - trail.time)
+            if self._is_erased(trail, captured):
+                continue
             is_stored = False
             with self._surviving(now):
                 if self._history:
-                    self._history.add(trail, datetime.now(UTC) - timedelta(seconds=stream_time - trail.time))
+                    self._history.add(trail, captured)
                     is_stored = True
             self._metrics.dropped_visits.inc(not is_stored)
 
@@ -80,12 +91,24 @@ class IdleTuning:
                     self._conclude(entry, now)
                 self._follow_log(summarizer)
                 self._start_if_due(now)
+            self._expire(now)
 
     def close(self) -> None:
         if self.trainer:
             self.trainer.stop()
         if self._history:
             self._history.close()
+
+    def _is_erased(self, trail: Trail, captured: datetime) -> bool:
+        until = captured + timedelta(seconds=len(trail.rows) / SAMPLES_PER_SECOND)
+        return self._recorder is not None and self._recorder.is_erased(trail.subject, captured, until)
+
+    def _expire(self, now: float) -> None:
+        """Also with fine-tuning turned off, if there is a history from before."""
+        if self._recorder and now >= self._expiry_time and self._folder.visits_file.exists():
+            self._expiry_time = now + EXPIRY_SECONDS
+            self._history = self._history or open_history(self._folder)
+            self._history.expire(self._recorder.clock.now_s(), self._recorder.retention.horizon_s)
 
     def _follow_view(self, summarizer: Summarizer[S], now: float) -> None:
         if self._history and not self._history.is_in_place:
@@ -96,7 +119,10 @@ class IdleTuning:
             self._history.begin_stream(self._stream_time)
         view = summarizer.watcher.lookout.view
         if view and (view is not self._view or now - self._view_time >= VIEW_SAVE_SECONDS):
-            if self._history.recognise(view, self._stream_time) and self._view_id is not None:
+            if (
+                self._history.recognise(view, self._stream_time, datetime.now(UTC))
+                and self._view_id is not None
+            ):
                 log.info("The camera shows a new view, so learning starts again")
             tuned = self._folder.run_log().tuned if self._view_id not in (None, self._history.view) else None
             if tuned and tuned.view != self._history.view:

@@ -9,7 +9,7 @@ from edge_summarizer.store.index import SQLITE_FAILURES, is_damage
 from edge_summarizer.store.repair import check_pages, schema_of
 from edge_summarizer.store.salvage import readable_rows
 from edge_summarizer.tuning.folder import Entry, LearningFolder
-from edge_summarizer.tuning.history import SCHEMA, connect, is_sound_memory, is_sound_view
+from edge_summarizer.tuning.history import ADD_DATES, SCHEMA, connect, is_sound_memory, is_sound_view
 
 
 def mend_history(folder: LearningFolder) -> None:
@@ -20,7 +20,7 @@ def mend_history(folder: LearningFolder) -> None:
     views = [tuple(row) for row in readable_rows(folder.path, "views", path.name) if is_sound_view(row)]
     ids = {row[0] for row in views}
     rows = readable_rows(folder.path, "memories", path.name)
-    memories = [tuple(row) for row in rows if is_sound_memory(row) and row[1] in ids]
+    memories = {tuple(row) for row in rows if is_sound_memory(row) and row[1] in ids}
     # A lost view's id is given out again, and its policy would then serve another.
     if (tuned := folder.run_log().tuned) and tuned.view not in ids:
         folder.record(Entry(outcome="reset"))
@@ -29,8 +29,11 @@ def mend_history(folder: LearningFolder) -> None:
     with closing(connect(path)) as db, db:
         db.execute("BEGIN")
         for table, saved in (("views", views), ("memories", memories)):
+            width = len(db.execute(f"SELECT * FROM {table}").description)
             for row in saved:
-                db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+                # A history that was damaged before its migration has fewer columns.
+                padded = (*row, *[None] * width)[:width]
+                db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * width)})", padded)
     note_damage(folder.path.parent, f"learning/{path.name}, of which {len(memories)} records were saved")
 
 
@@ -38,7 +41,7 @@ def _is_sound(folder: LearningFolder) -> bool:
     try:
         with closing(connect(folder.visits_file)) as db, closing(sqlite3.connect(":memory:")) as model:
             check_pages(db)
-            model.executescript(SCHEMA)
+            model.executescript(SCHEMA + ADD_DATES)
             return (
                 schema_of(model) <= schema_of(db)
                 and all(map(is_sound_view, db.execute("SELECT * FROM views")))

@@ -1,8 +1,8 @@
 """A subscriber's folder: its retention, and cameras of one name."""
 
 import shutil
-import time
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,8 @@ from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Keyframe, Subscriber
 from edge_summarizer.errors import UserError
 from edge_summarizer.store.catalog import read_catalog
-from tests.support.keyframes import make_config, make_keyframe, wait_for
+from edge_summarizer.store.clock import HOST_CLOCKS, Clocks
+from tests.support.keyframes import SimulatedClocks, make_config, make_keyframe, wait_for
 from tests.support.links import send, take
 
 
@@ -30,10 +31,10 @@ def kept(folder):
     [({}, [1, 2, 3, 4]), ({"keep_days": 30}, [3, 4]), ({"keep_bytes": 5500}, [2, 3, 4])],
 )
 def test_retention_goes_by_arrival_and_fetches_nothing_again(tmp_path, monkeypatch, limits, expected):
-    state, inbox, now = tmp_path / "state", tmp_path / "inbox", time.time()
-    with Outbox(make_config(state)) as outbox:
+    state, inbox, now = tmp_path / "state", tmp_path / "inbox", HOST_CLOCKS.monotonic_s()
+    with Outbox(make_config(state), Clocks()) as outbox:
         for days, numbers in ((0, [1, 2]), (20, [3]), (31, [4])):
-            monkeypatch.setattr(time, "time", lambda days=days: now + days * 86400)
+            monkeypatch.setattr(HOST_CLOCKS, "monotonic_s", lambda days=days: now + days * 86400)
             for number in numbers:
                 outbox.send(make_keyframe(number, time="1970-01-02T00:00:00Z"))
             with Subscriber([state], folder=inbox, **limits) as subscriber:
@@ -42,13 +43,16 @@ def test_retention_goes_by_arrival_and_fetches_nothing_again(tmp_path, monkeypat
     assert [header.sequence for header in kept(inbox)] == expected
 
 
-@pytest.mark.parametrize(("days", "count"), [(36500, 3), (0.001, 0)])
+@pytest.mark.parametrize(("days", "count"), [(36500, 3), (30, 0)])
 def test_what_the_release_received_is_as_old_as_its_capture(tmp_path, monkeypatch, days, count):
     inbox = shutil.copytree(Path(__file__).parents[1] / "released/received", tmp_path / "inbox")
-    later = kept(inbox)[-1].time.timestamp() + 86400
-    monkeypatch.setattr(time, "time", lambda: later)
+    clocks = SimulatedClocks(kept(inbox)[-1].time + timedelta(days=100))
+    clocks.synchronised = True
+    for name in ("monotonic_s", "wall_ns", "is_synchronised"):
+        monkeypatch.setattr(HOST_CLOCKS, name, getattr(clocks, name))
     with Subscriber([], folder=inbox, keep_days=days) as subscriber:
-        subscriber.receive(0)
+        for clocks.passed_s in (0, 700):
+            subscriber.receive(0)
     assert len(kept(inbox)) == count
 
 

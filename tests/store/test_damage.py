@@ -130,9 +130,12 @@ def test_a_damaged_index_is_set_aside_and_a_subscribers_folder_goes_on(tmp_path)
     assert (tmp_path / "damaged-index.sqlite").read_bytes() == b"not a database" * 100
 
 
+@pytest.mark.parametrize("is_migrated", [True, False])
 @pytest.mark.parametrize("zeroed", [4096, None], ids=["its first page", "all of it"])
-def test_the_releases_pictures_outlive_their_index(tmp_path, zeroed):
+def test_the_releases_pictures_outlive_their_index(tmp_path, zeroed, is_migrated):
     folder = shutil.copytree(RELEASED / "state", tmp_path / "state")
+    if is_migrated:
+        Outbox(make_config(folder)).close()
     before = [header for header in headers_in(folder) if header.sequence]
     content = (folder / "index.sqlite").read_bytes()
     (folder / "index.sqlite").write_bytes(bytes(zeroed or len(content)) + content[zeroed or len(content) :])
@@ -141,7 +144,7 @@ def test_the_releases_pictures_outlive_their_index(tmp_path, zeroed):
         events = [subscriber.receive(60) for _ in range(4)]
     received = [each.header for each in events if isinstance(each, Keyframe)]
     assert [(each.camera, each.sequence) for each in received] == [(before[0].camera, n) for n in (1, 3, 4)]
-    if zeroed:
+    if is_migrated:
         assert received == [before[0], *before[2:]]
     else:
         assert all(each.recovered for each in received)

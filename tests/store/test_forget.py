@@ -1,13 +1,17 @@
 """`forget`, as its user runs it."""
 
 import shutil
+import subprocess
+import sys
 import time
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
+from prometheus_client import CollectorRegistry
 
 from edge_summarizer.cli import cli
 from edge_summarizer.delivery.outbox import Outbox
@@ -15,12 +19,25 @@ from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import ListedSubject, SubjectMessage
 from edge_summarizer.review.sheet import write_contact_sheet
+from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
+from edge_summarizer.store.store import picture_path
+from edge_summarizer.summary.steps import Step, Trail
+from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.history import read_memories
-from edge_summarizer.tuning.idle import open_history
-from tests.support.keyframes import SimulatedClocks, fill_folder, make_config, make_jpeg, make_keyframe
+from edge_summarizer.tuning.history import pack, read_memories
+from edge_summarizer.tuning.idle import IdleTuning, open_history
+from edge_summarizer.tuning.metrics import TuningMetrics
+from tests.support.keyframes import (
+    SimulatedClocks,
+    fill_folder,
+    make_config,
+    make_jpeg,
+    make_keyframe,
+    make_subject,
+    wait_for,
+)
 from tests.support.links import announce, send, take
 from tests.support.moments import trails, visit, yard_view
 
@@ -196,3 +213,119 @@ def test_contact_sheets_go_with_a_picture_that_they_may_show(tmp_path):
     output = forget(tmp_path, "--subject", 8).output
     assert "contact-sheet-2.jpg, all of it" in output and "Erased 1 picture." in output
     assert list(tmp_path.glob("*.jpg")) == [own]
+
+
+class Watching:
+    """A daemon's outbox and learning. Its subjects are timed in seconds before now."""
+
+    def __init__(self, folder, **sections):
+        config, self.clocks = make_config(folder, **sections), SimulatedClocks()
+        self.outbox, self.learning = Outbox(config, self.clocks), LearningFolder(folder)
+        metrics = TuningMetrics(CollectorRegistry(), "gate")
+        self.tuning = IdleTuning(config, "resnet", metrics, recorder=self.outbox.recorder)
+        lookout = SimpleNamespace(view=yard_view())
+        self.summarizer = Summarizer(SimpleNamespace(lookout=lookout), factory_policy())
+        self.wait(0)
+
+    def wait(self, seconds):
+        self.clocks.passed_s += seconds
+        self.outbox.report(camera_up=True, frozen=False, activity=False)
+        self.tuning.tick(self.summarizer, self.clocks.passed_s)
+
+    def learn(self, subject, *seconds_ago):
+        found = [Trail(-float(each), visit(each), subject) for each in seconds_ago]
+        self.tuning.note(Step(trails=found), self.clocks.passed_s, 0)
+
+    def learned(self):
+        return len(read_memories(self.learning.visits_file, 1)[0])
+
+    def visits(self):
+        with read_index(self.learning.path.parent) as index:
+            return [row["id"] for row in index.execute("SELECT id FROM visits")]
+
+    def close(self):
+        self.tuning.close()
+        self.outbox.close()
+
+
+def test_all_of_a_subjects_stay_goes_from_learning_and_not_only_the_time_between_its_pictures(tmp_path):
+    with closing(Watching(tmp_path)) as camera:
+        camera.outbox.announce(make_subject("left", 7, stayed=84))
+        camera.outbox.send(make_keyframe(kinds=["person"], first_id=7))
+        camera.learn(6, 200)
+        camera.learn(7, 84, 54, 24)
+        forget(tmp_path, "--subject", 7)
+        assert camera.learned() == 1
+
+
+@pytest.mark.parametrize("options", [["--subject", 7], ["--camera", "gate"]])
+def test_the_visit_of_someone_who_is_still_in_view_does_not_come_back(tmp_path, options):
+    with closing(Watching(tmp_path)) as camera:
+        camera.outbox.announce(make_subject("arrived", 7, stayed=20))
+        assert "still in view" in forget(tmp_path, *options).output
+        camera.learn(7, 20, 0)
+        camera.learn(None, 10)
+        camera.learn(8, 0)
+        for number in (7, 8):
+            camera.outbox.announce(make_subject("left", number, stayed=1))
+        assert (camera.visits(), camera.learned()) == ([8], 1)
+
+
+def test_the_outlines_of_the_view_go_and_its_history_stays(tmp_path):
+    outlines = pack(yard_view().known)[4000:4200]
+    with closing(Watching(tmp_path)) as camera:
+        camera.learn(6, 2000)
+        camera.outbox.announce(make_subject("left", 7, stayed=60))
+        assert outlines in all_bytes(tmp_path)
+        forget(tmp_path, "--subject", 7)
+        assert outlines not in all_bytes(tmp_path)
+    with closing(open_history(camera.learning)) as history:
+        assert (history.recognise(yard_view(), 0), history.visits) == (False, 1)
+
+
+@pytest.mark.parametrize(("limit", "days"), [({"days": 2}, 1.5), ({"size": 4000}, 0.01)])
+def test_learning_keeps_no_visit_for_longer_than_the_index(tmp_path, limit, days):
+    with closing(Watching(tmp_path, retention=limit)) as camera:
+        for number in (1, 2, 3, 4):
+            camera.wait(days * 86400)
+            camera.outbox.announce(make_subject("left", number))
+            camera.outbox.send(make_keyframe(number))
+            camera.learn(number, number)
+            camera.wait(60)
+        assert camera.learned() == len(camera.visits()) < 4
+        assert pack(visit(1))[:300] not in all_bytes(tmp_path)
+
+
+def test_a_draft_and_the_remains_of_pruned_rows_go_even_if_nothing_matches(tmp_path):
+    with Outbox(make_config(tmp_path, retention={"size": 4000})) as outbox:
+        sent = send(outbox, range(40))
+        (tmp_path / picture_path(sent[-1])).with_name(".000041.jpg.partial").write_bytes(make_jpeg(41))
+        assert "Nothing here matches" in forget(tmp_path, "--until", "2020-01-01").output
+        content = all_bytes(tmp_path)
+    assert [each for each in sent if each.feature.encode() in content] == sent[-2:]
+    assert make_jpeg(41) not in content
+
+
+def test_a_picture_whose_header_is_lost_goes_with_a_subject_who_was_there(tmp_path):
+    with Outbox(make_config(tmp_path)) as outbox:
+        outbox.announce(make_subject("left", 7, stayed=5))
+        orphan = (tmp_path / picture_path(send(outbox, [1])[0])).with_name("000002.jpg")
+    orphan.write_bytes(make_jpeg(2))
+    forget(tmp_path, "--subject", 7)
+    assert [path.name for path in tmp_path.rglob("*.jpg")] == ["000001.jpg"]
+
+
+def test_a_reader_of_an_idle_folder_keeps_its_view_while_rows_are_erased(tmp_path):
+    fill_folder(
+        tmp_path, (make_keyframe(seed, kinds=["person"], first_id=seed // 100) for seed in range(300))
+    )
+    command = [sys.executable, "-m", "edge_summarizer", "forget", tmp_path, "--subject", "0", "--yes"]
+    with read_index(tmp_path) as index:
+        rows = index.execute("SELECT id, header FROM keyframes")
+        first = rows.fetchone()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        wait_for(
+            lambda: (tmp_path / "index.sqlite-wal").stat().st_size > 200_000 or process.poll() is not None
+        )
+        assert [row["id"] for row in (first, *rows)] == list(range(1, 301))
+    assert process.wait() == 0 and len(left(tmp_path)) == 200

@@ -17,11 +17,14 @@ from hypothesis import strategies as st
 from benchmarks.budget import simulated_day
 from benchmarks.kills import run_kills
 from edge_summarizer.config.schema import BudgetConfig
+from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.errors import UserError
 from edge_summarizer.store import ledger
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.state import StateRecorder
+from edge_summarizer.store.store import picture_path
 from tests.support.keyframes import MinuteAgo, SimulatedClocks, make_config, make_jpeg, make_keyframe
 
 DAY_S = 86400
@@ -30,13 +33,17 @@ YEAR = timedelta(days=365)
 
 
 def open_state(config, clocks=None):
-    return StateRecorder(config, clocks or SimulatedClocks())
+    clocks = clocks or SimulatedClocks()
+    recorder = StateRecorder(config, clocks)
+    recorder.clocks = clocks
+    return recorder
 
 
 def record(recorder, seed=0, later_s=0, **changes):
-    now_s = recorder.clock.now_s() + later_s
-    header = recorder.record(make_keyframe(seed, **changes), now_s)
-    recorder.prune(now_s)
+    if later_s:
+        recorder.clocks.passed_s += later_s
+    header = recorder.record(make_keyframe(seed, **changes), recorder.clock.now_s())
+    recorder.prune()
     return header
 
 
@@ -65,6 +72,29 @@ def test_a_copied_folder_begins_a_new_series(tmp_path):
     shutil.copytree(tmp_path / "state", tmp_path / "copy")
     with StateRecorder(make_config(tmp_path / "copy")) as recorder:
         assert record(recorder).series != first.series
+
+
+def test_the_folder_of_a_renamed_camera_is_named_and_one_move_brings_it_back(tmp_path, caplog):
+    with StateRecorder(make_config(tmp_path / "gate")) as recorder:
+        first = record(recorder)
+    with Outbox(make_config(tmp_path / "yard", "yard")):
+        caplog.clear()
+        StateRecorder(make_config(tmp_path / "drive", "drive")).close()
+        assert f"No camera has used {tmp_path / 'gate'} " in caplog.text and "yard" not in caplog.text
+        shutil.rmtree(tmp_path / "drive")
+        (tmp_path / "gate").rename(tmp_path / "drive")
+        caplog.clear()
+        with Outbox(make_config(tmp_path / "drive", "drive")), Subscriber([tmp_path / "drive"]) as subscriber:
+            assert subscriber.receive(60).header == first
+    assert "No camera" not in caplog.text
+
+
+@pytest.mark.parametrize("name", [".000002.jpg.partial", "000002.jpg", "withheld-000001.jpg"])
+def test_a_picture_that_a_kill_left_unfinished_is_deleted_at_the_next_start(tmp_path, name):
+    with open_state(make_config(tmp_path)) as recorder:
+        (tmp_path / picture_path(record(recorder))).with_name(name).write_bytes(make_jpeg(2))
+    open_state(make_config(tmp_path)).close()
+    assert [path.name for path in tmp_path.glob("pictures/*/*")] == ["000001.jpg"]
 
 
 def test_a_second_writer_is_refused(tmp_path):
@@ -130,7 +160,7 @@ def test_a_torn_ledger_write_keeps_the_series(tmp_path, slot):
     with open_state(make_config(tmp_path)) as recorder:
         first = record(recorder)
     with (tmp_path / "ledger").open("r+b") as file:
-        file.seek(slot * ledger.SLOT_SIZE + 40)
+        file.seek(slot * ledger.SLOT_BYTES + 40)
         file.write(b"torn")
     with open_state(make_config(tmp_path)) as recorder:
         second = record(recorder)
@@ -141,9 +171,9 @@ def test_retention_goes_by_time_passed_not_by_the_date(tmp_path):
     with open_state(make_config(tmp_path)) as recorder:
         record(recorder, time=NOW + YEAR)
         record(recorder, time=NOW - YEAR, later_s=20 * DAY_S)
-        record(recorder, time=NOW + YEAR, later_s=29 * DAY_S)
+        record(recorder, time=NOW + YEAR, later_s=9 * DAY_S)
         assert stored(tmp_path) == [1, 2, 3]
-        record(recorder, later_s=31 * DAY_S)
+        record(recorder, later_s=2 * DAY_S)
         assert stored(tmp_path) == [2, 3, 4]
 
 
@@ -155,9 +185,10 @@ def test_retention_by_size_removes_the_oldest_and_reuses_no_number(tmp_path):
             assert recorder.store.stored_bytes <= 35_000
     assert stored(tmp_path) == [4, 5, 6]
     with open_state(config) as recorder:
-        recorder.prune(recorder.clock.now_s() + 40 * DAY_S)
+        recorder.clocks.passed_s += 40 * DAY_S
+        recorder.prune()
     assert stored(tmp_path) == []
-    with open_state(config) as recorder:
+    with open_state(config, recorder.clocks) as recorder:
         assert record(recorder).sequence == 7
 
 
@@ -165,8 +196,8 @@ def test_the_timeline_of_pruned_pictures_goes_with_them(tmp_path):
     with open_state(make_config(tmp_path, retention={"size": 15_000})) as recorder:
         for hour in range(3):
             recorder.observe("quiet", NOW + timedelta(hours=hour), recorder.clock.now_s() + hour * 3600)
-        for hour in (1.5, 2.5):
-            record(recorder, jpeg=bytes(10_000), later_s=hour * 3600)
+        for hours in (1.5, 1):
+            record(recorder, jpeg=bytes(10_000), later_s=hours * 3600)
         with read_index(tmp_path) as index:
             assert [row["number"] for row in index.execute("SELECT number FROM spans")] == [2, 3]
 
@@ -193,7 +224,7 @@ def files_limited_to(size):
 
 
 @pytest.mark.parametrize(
-    "size", [2 * ledger.SLOT_SIZE, 0], ids=["no file can grow", "nothing can be written"]
+    "size", [2 * ledger.SLOT_BYTES, 0], ids=["no file can grow", "nothing can be written"]
 )
 def test_no_number_is_reused_when_the_disk_fails(tmp_path, size):
     config = make_config(tmp_path)

@@ -16,7 +16,7 @@ from edge_summarizer.arrays import unit_length
 from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Header, Keyframe, Span, SubjectMessage, new_series_id
 from edge_summarizer.samples import Box, Pick, Subject
-from edge_summarizer.store.ledger import Clocks
+from edge_summarizer.store.clock import Clocks
 from edge_summarizer.store.store import Store
 
 
@@ -25,6 +25,7 @@ class SimulatedClocks(Clocks):
 
     def __init__(self, start=datetime(2026, 5, 4, 10, tzinfo=UTC)):
         self.start, self.passed_s, self.boots = start, 0.0, 0
+        self.synchronised = False
         self.wall_ns()
 
     def monotonic_s(self):
@@ -39,6 +40,9 @@ class SimulatedClocks(Clocks):
 
     def boot(self):
         return str(self.boots)
+
+    def is_synchronised(self):
+        return self.synchronised
 
 
 class MinuteAgo(Clocks):

@@ -1,8 +1,8 @@
 import re
 import sqlite3
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,10 +13,13 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.review.words import counted
 
 if TYPE_CHECKING:
-    from edge_summarizer.messages.message import Header
-    from edge_summarizer.store.erasure import Erasure
+    from edge_summarizer.store.erasure import Erasure, Unwanted
 
 MOST_LISTED = 10
+IN_VIEW = (
+    "Someone whom this erased is still in view. Their visit stays erased, but new pictures of them are kept: "
+    "run `forget` again when they have left."
+)
 ELSEWHERE = (
     "Copies elsewhere are not erased. Run `forget` on each subscriber's folder and on the camera's own, and "
     "delete any backups, digests, snapshots and notifications."
@@ -59,31 +62,44 @@ def forget(
     )
     if unwanted.since > unwanted.until:
         raise UserError("--since is later than --until.")
-    erasures = [Erasure(folder, unwanted) for folder in folders]
-    known = sorted({pair for each in erasures for pair in each.cameras.items()})
-    if (camera or series) and not any(unwanted.covers(name, key) for key, name in known):
-        raise UserError(f"There is no such camera or series. There are: {_name_series(known) or 'none'}.")
-    hit = {key for each in erasures for key in each.series}
-    if subject is not None and len(hit) > 1:
-        choices = _name_series([pair for pair in known if pair[0] in hit])
-        raise UserError(f"Several series have a subject {subject}: {choices}. Add --camera or --series.")
+    with ExitStack() as stack:
+        erasures = [stack.enter_context(closing(Erasure(folder, unwanted))) for folder in folders]
+        _check_choice(erasures, unwanted)
+        plans = {each.folder: lines for each in erasures if (lines := list(_describe(each)))}
+        for folder, lines in plans.items():
+            click.echo("\n  ".join([f"From {folder} will go:", *lines]))
+        if plans and not yes:
+            click.confirm("Erase this for good?", abort=True)
+        # Even a folder in which nothing matches may hold remains of what was pruned or never finished.
+        for erasure in erasures:
+            _carry_out(erasure)
+    count = sum(each.picture_count for each in erasures)
+    click.echo(f"Erased {counted(count, 'picture')}." if plans else "Nothing here matches.", nl=False)
+    click.echo(f" {ELSEWHERE}")
+    if any(loss.is_in_view for each in erasures for loss in each.losses.values()):
+        click.echo(IN_VIEW)
 
-    learned = {each.folder: times for each in erasures if (times := each.learned_times)}
-    erasures = [each for each in erasures if each.series or each.whole_files or each.folder in learned]
-    if not erasures:
-        click.echo(f"Nothing here matches. {ELSEWHERE}")
-        return
-    for erasure in erasures:
-        click.echo("\n  ".join([f"From {erasure.folder} will go:", *_describe(erasure)]))
-    if not yes:
-        click.confirm("Erase this for good?", abort=True)
-    for erasure in erasures:
-        try:
-            if erasure.folder in learned:
-                _unlearn(erasure.folder, *learned[erasure.folder])
-        finally:
-            erasure.carry_out()
-    click.echo(f"Erased {counted(sum(len(each.pictures) for each in erasures), 'picture')}. {ELSEWHERE}")
+
+def _check_choice(erasures: list["Erasure"], unwanted: "Unwanted") -> None:
+    known = sorted({pair for each in erasures for pair in each.cameras.items()})
+    if (unwanted.camera or unwanted.series) and not any(unwanted.covers(name, key) for key, name in known):
+        raise UserError(f"There is no such camera or series. There are: {_name_series(known) or 'none'}.")
+    hit = {key for each in erasures for key in each.losses}
+    if unwanted.subject is not None and len(hit) > 1:
+        choices = _name_series([pair for pair in known if pair[0] in hit])
+        raise UserError(
+            f"Several series have a subject {unwanted.subject}: {choices}. Add --camera or --series."
+        )
+
+
+def _carry_out(erasure: "Erasure") -> None:
+    """Learning goes first, so that a run which is cut short can be repeated."""
+    try:
+        erasure.announce()
+        if times := erasure.learned_times:
+            _unlearn(erasure.folder, *times)
+    finally:
+        erasure.carry_out()
 
 
 def _unlearn(folder: Path, since: datetime, until: datetime) -> None:
@@ -119,22 +135,22 @@ def _name_series(pairs: list[tuple[str, str]]) -> str:
 
 
 def _describe(erasure: "Erasure") -> Iterator[str]:
-    from edge_summarizer.messages.message import caption
-
-    by_camera: dict[str, list[tuple[str, Header]]] = defaultdict(list)
-    for path, header in sorted(erasure.pictures.items(), key=lambda pair: pair[1].time):
-        by_camera[header.camera].append((path, header))
-    for camera, pictures in by_camera.items():
-        first, last = (f"{pictures[end][1].time.astimezone():%Y-%m-%d %H:%M:%S}" for end in (0, -1))
-        amount = counted(len(pictures), "picture")
-        yield f"{amount} of {camera!r}, from {first} to {last}, each with its row and feature"
-        for path, header in pictures[:MOST_LISTED]:
-            yield f"  {header.time.astimezone():%Y-%m-%d %H:%M:%S}  {caption(header)}  {path}"
-        if len(pictures) > MOST_LISTED:
-            yield f"  and {len(pictures) - MOST_LISTED} more"
-    if erasure.visits:
-        yield f"the record of {counted(len(erasure.visits), 'visit')}"
+    for series, loss in erasure.losses.items():
+        if listed := erasure.pictures(series, MOST_LISTED):
+            first, last = (_local(each[0][0]) for each in (listed, erasure.pictures(series, 1, "DESC")))
+            amount = counted(loss.pictures, "picture")
+            yield f"{amount} of {loss.camera!r}, from {first} to {last}, each with its row and feature"
+        for captured, caption, path in listed:
+            yield f"  {_local(captured)}  {caption}  {path}"
+        if loss.pictures > MOST_LISTED:
+            yield f"  and {loss.pictures - MOST_LISTED} more"
+    if visits := sum(loss.visits for loss in erasure.losses.values()):
+        yield f"the record of {counted(visits, 'visit')}"
     if erasure.learned_times:
         yield "what learning kept of every visit at that time"
     for each in erasure.whole_files:
         yield f"{each.name}, all of it"
+
+
+def _local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
