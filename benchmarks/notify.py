@@ -90,7 +90,7 @@ def kills(scratch: Path, count: int = 100) -> None:
 
     def feed() -> None:
         while not done.wait(chance.expovariate(2)):
-            keyframe = make_keyframe(len(sent), kinds=["person"])
+            keyframe = make_keyframe(len(sent), kinds=["person"], first_id=len(sent) + 1)
             subject = keyframe.header.subjects[0].model_copy(update={"zones": (f"z{len(sent)}",)})
             sent.append(keyframe.jpeg + chance.randbytes(50_000))
             camera.send(Keyframe(keyframe.header.model_copy(update={"subjects": (subject,)}), sent[-1]))
@@ -103,7 +103,7 @@ def kills(scratch: Path, count: int = 100) -> None:
             process.start()
 
     def told() -> Counter[str]:
-        return Counter(zone for post in hook.posts for zone in re.findall(r"\bz\d+", post["message"]))
+        return Counter(zone for post in hook.posts for zone in {*re.findall(r"\bz\d+", post["message"])})
 
     with Mosquitto(scratch) as broker, Webhook() as hook, running_camera(scratch / "gate") as camera:
         rule = {"to": hook.url, "cooldown_seconds": 0}
@@ -149,11 +149,12 @@ def fifty(scratch: Path, count: int = 50, rounds: int = 10) -> None:
         process.cpu_percent()
         for seed in range(rounds * count):
             hook.status = 200 if seed < (rounds - 2) * count else 503
-            cameras[seed % count].announce(make_subject("left", seed + 1))
+            cameras[seed % count].announce(make_subject("arrived", seed + 1))
             keyframe = make_keyframe(
                 seed, jpeg.getvalue(), kinds=["person"], first_id=seed + 1, width=1920, height=1080
             )
             cameras[seed % count].send(keyframe)
+            cameras[seed % count].announce(make_subject("left", seed + 1))
             time.sleep(10 / count)
         hook.status, cores = 200, process.cpu_percent() / 100
         wait_for(lambda: len(received(scratch)) == rounds * count, 300)

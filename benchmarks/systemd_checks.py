@@ -146,12 +146,15 @@ def alert():
     (folder / "notify.yaml").write_text("rules: [{to_file: addresses, cooldown_seconds: 0}]\n")
     (folder / "addresses").touch(0o600)
     (folder / "addresses").write_text(hook.url)
+    wait_for(lambda: GATE.metric("keyframes_total"))
     assert "camera gate: up" in sh("edge-summarizer-admin notify --test")
     sh(f"systemctl enable --now {unit}")
     post = wait_for(lambda: next((each for each in hook.posts[1:] if each["attachments"]), None))
     assert post["title"].startswith("gate: ") and hook.jpeg(hook.posts.index(post)).startswith(b"\xff\xd8")
+    assert sh(f"edge-summarizer arm home --config {folder}/notify.yaml") == "home"
+    wait_for(lambda: "The mode was set to home" in sh(f"journalctl --unit={unit}"))
     assert sh(f"systemctl show --value --property=NRestarts {unit}") == "0"
-    return f"{post['title']!r} reached a webhook with its picture, through both units"
+    return f"{post['title']!r} reached a webhook with its picture, through both units. `arm` set the mode"
 
 
 def shared_model():

@@ -122,4 +122,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "notify at {{ $labels.instance }} cannot reach {{ $labels.address }}"
-          action: "Run `edge-summarizer notify --test`. Alerts are kept until the address takes them."
+          action: "Run `edge-summarizer notify --test`. If the address is state_dir, check that disk."

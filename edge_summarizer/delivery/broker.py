@@ -5,7 +5,7 @@ import re
 import socket
 import ssl
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,10 @@ from urllib.parse import unquote, urlsplit
 import paho.mqtt.client as mqtt
 import zmq
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from edge_summarizer.errors import ConfigError
 
@@ -27,6 +30,12 @@ KEEP_ALIVE_S = 180
 # A refused login over TLS costs some kilobytes each time.
 LONGEST_RETRY_S = 60
 MAX_WAITING_BYTES = 64_000_000
+SESSION_S = 30 * 86400
+# Within what any broker allows to be unconfirmed at once.
+MOST_IN_FLIGHT = 10
+# MQTT's own limit, and more than a packet needs beside its topic and payload.
+LARGEST_PACKET = 2**28 - 1
+PACKET_OVERHEAD = 16
 
 
 def is_broker(source: str) -> bool:
@@ -109,9 +118,15 @@ class Connection:
         session: str = "",
         will: tuple[str, bytes] | None = None,
         is_quiet: bool = False,
+        commands: Collection[str] = (),
     ) -> None:
-        """With a `session` name, the broker is asked to remember us. If it `is_quiet`, it logs nothing."""
+        """With a `session` name, the broker is asked to remember us. If it `is_quiet`, it logs nothing.
+
+        On the topics in `commands`, a message counts as retained whenever its sender asked for that.
+        """
         self.problem: str | None = None
+        self._broker, self._session, self._will, self._commands = broker, session, will, commands
+        self._largest_packet = LARGEST_PACKET
         self._label, self._topics, self._is_quiet = broker.label, topics, is_quiet
         self._news: deque[Connected | Received] = deque()
         self._unconfirmed: dict[int, int] = {}
@@ -121,21 +136,30 @@ class Connection:
         self._bell, self._ear = socket.socketpair()
         for end in (self._bell, self._ear):
             end.setblocking(False)
-        client = self._client = _Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
+        self._dial()
+
+    def _dial(self) -> None:
+        # Only in version 5 does a broker say how large a packet it takes.
+        broker = self._broker
+        client = self._client = _Client(CallbackAPIVersion.VERSION2, self._session, protocol=mqtt.MQTTv5)
         client.on_connect, client.on_message = self._on_connect, self._on_message
         client.on_connect_fail = lambda *_: self._complain(_explain(client.last_error))
         client.on_disconnect = self._on_disconnect
         client.on_publish = self._on_publish
         client.connect_timeout = 20
-        client.max_inflight_messages = 0
+        client.max_inflight_messages = MOST_IN_FLIGHT
         client.reconnect_delay_set(1, LONGEST_RETRY_S)
         if broker.username:
             client.username_pw_set(broker.username, broker.password)
         if broker.tls:
             client.tls_set_context(broker.tls)
-        if will:
-            client.will_set(*will, qos=1, retain=True)
-        client.connect_async(broker.host, broker.port, KEEP_ALIVE_S)
+        if self._will:
+            client.will_set(*self._will, qos=1, retain=True)
+        wishes = Properties(PacketTypes.CONNECT)
+        wishes.SessionExpiryInterval = SESSION_S if self._session else 0
+        client.connect_async(
+            broker.host, broker.port, KEEP_ALIVE_S, clean_start=not self._session, properties=wishes
+        )
         client.loop_start()
 
     @property
@@ -148,16 +172,32 @@ class Connection:
     def news(self) -> Iterator[Connected | Received]:
         with suppress(BlockingIOError):
             self._ear.recv(2**16)
+        # The broker has come back with a lower limit, and paho would send the same packet for ever.
+        if self.unconfirmed_bytes and max(self._unconfirmed.values()) > self._largest_packet:
+            self._hang_up()
+            self._unconfirmed.clear()
+            self._news.clear()
+            self._bytes_in = self._bytes_taken = 0
+            self._is_closing = self._is_accepted = False
+            self._dial()
+            self._news.append(Connected(is_remembered=False))
         for _ in range(len(self._news)):
             item = self._news.popleft()
             self._bytes_taken += len(item.payload) if isinstance(item, Received) else 0
             yield item
 
+    def room(self, topic: str) -> int:
+        """The largest payload that the broker takes on this topic."""
+        return self._largest_packet - PACKET_OVERHEAD - len(topic.encode())
+
     def publish(self, topic: str, payload: bytes, retain: bool = False, qos: int = 0) -> None:
         """At QoS 0 it is lost with the connection. At 1 it is sent again until the broker has it."""
+        if len(payload) > self.room(topic):
+            log.warning("%s: left out a message on %r that is above its max_packet_size", self._label, topic)
+            return
         number = self._client.publish(topic, payload, qos, retain).mid
         if qos:
-            self._unconfirmed[number] = len(payload) + len(topic)
+            self._unconfirmed[number] = len(payload) + len(topic.encode()) + PACKET_OVERHEAD
 
     @property
     def unconfirmed_bytes(self) -> int:
@@ -166,20 +206,30 @@ class Connection:
         return sum(self._unconfirmed.values())
 
     def close(self) -> None:
-        self._is_closing = True
-        self._client.disconnect()
-        self._client.loop_stop()
+        self._hang_up()
         self._bell.close()
         self._ear.close()
 
-    def _on_connect(self, client: mqtt.Client, _: Any, flags: Any, reason: ReasonCode, __: Any) -> None:
+    def _hang_up(self) -> None:
+        self._is_closing = True
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _on_connect(self, client: mqtt.Client, _: Any, flags: Any, reason: ReasonCode, limits: Any) -> None:
+        if reason == "Unsupported protocol version":
+            self._complain("the broker does not speak MQTT 5. Upgrade it")
+            return
         if reason.is_failure:
             self._complain(f"the broker refused us ({reason}). Check the user name and the password")
             return
         if not self._is_quiet:
             log.info("%s: connected", self._label)
         self.problem, self._is_accepted = None, True
-        client.subscribe([(topic, 0) for topic in self._topics])
+        self._largest_packet = getattr(limits, "MaximumPacketSize", LARGEST_PACKET)
+        topics = (*self._topics, *self._commands)
+        client.subscribe(
+            [(each, SubscribeOptions(retainAsPublished=each in self._commands)) for each in topics]
+        )
         self._news.append(Connected(flags.session_present))
         self._ring()
 

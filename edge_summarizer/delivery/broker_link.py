@@ -18,15 +18,16 @@ import zmq
 from edge_summarizer.delivery.broker import Broker, Connected, Connection, Received
 from edge_summarizer.delivery.follower import Follower, Step
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
-from edge_summarizer.messages.protocol import Reply, Request
-from edge_summarizer.messages.topics import ONLINE, ROOT, split_frames, topic_of
+from edge_summarizer.messages.modes import ModeHistory
+from edge_summarizer.messages.protocol import MAX_PICTURE_SIZE, Reply, Request
+from edge_summarizer.messages.topics import ONLINE, ROOT, Pieces, split_frames, topic_of
 
 log = logging.getLogger(__name__)
 
 # A site that reconnects says so, and is asked again at once. This is only for what a broker drops.
 PATIENCE_S = 30.0
 MAX_PATIENCE_S = 480.0
-LIVE_TOPICS = ("available", "status", "picture", "keyframe", "subject")
+LIVE_TOPICS = ("available", "status", "picture", "keyframe", "withheld", "subject")
 
 
 @dataclass
@@ -37,6 +38,7 @@ class _Camera:
     due_s: float = 0.0
     patience_s: float = PATIENCE_S
     picture: bytes = field(default=b"", repr=False)
+    pieces: Pieces = field(default_factory=Pieces)
 
     def start_over(self) -> None:
         self.follower.start_over()
@@ -46,25 +48,43 @@ class _Camera:
 class BrokerLink:
     """Does for all the cameras on a broker what a `Link` does for one daemon."""
 
-    def __init__(self, broker: Broker, new_follower: Callable[[], Follower]) -> None:
+    def __init__(self, broker: Broker, new_follower: Callable[[str, str], Follower]) -> None:
+        """`new_follower` is given the names of the site and the camera."""
         self.name = f"{broker.label}/{broker.site}".rstrip("/")
         self._label, self._new_follower = broker.label, new_follower
         self._office = secrets.token_hex(4)
         self._cameras: dict[tuple[str, str], _Camera] = {}
-        self._online: dict[str, bool] = {}
+        self.online: dict[str, bool] = {}
+        self.modes: dict[str, ModeHistory] = {}
         self._has_warned: set[str] = set()
         site = topic_of(broker.site) if broker.site else f"{ROOT}/+"
-        topics = [f"{site}/+/{name}" for name in (f"reply/{self._office}", *LIVE_TOPICS)]
-        self._connection = Connection(broker, [*topics, f"{site}/available"])
+        topics = [f"{site}/+/{name}" for name in (f"reply/{self._office}/#", *LIVE_TOPICS)]
+        self._connection = Connection(broker, [f"{site}/modes", *topics, f"{site}/available"])
+
+    @property
+    def is_up(self) -> bool:
+        return self._connection.is_up
+
+    @property
+    def problem(self) -> str | None:
+        return self._connection.problem
+
+    def reaches(self, site: str, name: str) -> bool:
+        """Whether the broker is connected, the site is online, and the camera's daemon answers there."""
+        return self.is_up and self.online.get(site, False) and self._cameras[site, name].is_available
+
+    def source_of(self, site: str, name: str) -> str:
+        return f"{self.name}#{site}/{name}"
 
     def register(self, poller: zmq.Poller) -> None:
         self._connection.register(poller)
 
     def work(self) -> list[tuple[str, Step]]:
-        """Each step comes with its source: our name, a #, the site and the camera."""
+        """Each step comes with the `source_of` its camera."""
         steps: list[tuple[str, Step]] = []
         for item in self._connection.news():
             if isinstance(item, Connected):
+                self.online.clear()
                 for camera in self._cameras.values():
                     camera.start_over()
                 continue
@@ -84,18 +104,27 @@ class BrokerLink:
         match list(map(unquote, message.topic.split("/")[1:])):
             case [site, "available"] if message.payload:
                 self._on_site(site, message.payload == ONLINE)
-            case [site, name, what, *_] if message.payload:
+            case [site, "modes"] if message.payload:
+                self.modes[site] = ModeHistory.model_validate_json(message.payload)
+            case [site, name, what, *rest] if message.payload:
                 if (site, name) not in self._cameras:
-                    self._cameras[site, name] = _Camera(self._new_follower())
-                steps = _on_camera_message(self._cameras[site, name], what, message)
-                return [(f"{self.name}#{site}/{name}", step) for step in steps]
+                    self._cameras[site, name] = _Camera(self._new_follower(site, name))
+                camera = self._cameras[site, name]
+                if what == "reply" and rest[1:]:
+                    if not (whole := camera.pieces.add(rest[1], message.payload, MAX_PICTURE_SIZE)):
+                        # A long reply on a slow link is still an answer.
+                        camera.due_s = time.monotonic() + camera.patience_s
+                        return []
+                    message = message._replace(payload=whole)
+                steps = _on_camera_message(camera, what, message)
+                return [(self.source_of(site, name), step) for step in steps]
         return []
 
     def _on_site(self, site: str, is_online: bool) -> None:
-        if is_online != self._online.get(site):
+        if is_online != self.online.get(site):
             level, state = (logging.INFO, "online") if is_online else (logging.WARNING, "offline")
             log.log(level, "%s: site %r is %s", self._label, site, state)
-        self._online[site] = is_online
+        self.online[site] = is_online
         for (its_site, _), camera in self._cameras.items():
             if its_site == site:
                 camera.start_over()
@@ -103,8 +132,7 @@ class BrokerLink:
     def _ask(self) -> None:
         now_s = time.monotonic()
         for (site, name), camera in self._cameras.items():
-            is_there = self._connection.is_up and self._online.get(site) and camera.is_available
-            if is_there and now_s >= camera.due_s and (request := camera.follower.request()):
+            if self.reaches(site, name) and now_s >= camera.due_s and (request := camera.follower.request()):
                 if camera.asked:
                     camera.patience_s = min(2 * camera.patience_s, MAX_PATIENCE_S)
                     log.warning(
@@ -127,6 +155,8 @@ def _on_camera_message(camera: _Camera, what: str, message: Received) -> list[St
             return camera.follower.on_status(Status.model_validate_json(message.payload))
         case "subject":
             return camera.follower.on_subject(SubjectMessage.model_validate_json(message.payload))
+        case "withheld":
+            return [Header.model_validate_json(message.payload)]
         case "picture":
             camera.picture = message.payload
         case "keyframe":

@@ -47,6 +47,7 @@ class Visits:
     series: str
     span: int
     visits: list[Visit]
+    is_live: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Skipped:
     gap: Gap
 
 
-Step = Keyframe | Gap | Status | SubjectMessage | Spans | Visits | Skipped
+Step = Keyframe | Header | Gap | Status | SubjectMessage | Spans | Visits | Skipped
+"""A bare `Header` is that of a picture which the budget withheld."""
 
 
 class Follower:
@@ -121,7 +123,7 @@ class Follower:
         if message.series not in self._positions:
             return [message]
         span = self._positions[message.series].span
-        return [Visits(message.camera, message.series, span, [message.visit]), message]
+        return [Visits(message.camera, message.series, span, [message.visit], is_live=True), message]
 
     def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Step]:
         self._offered = reply.offered

@@ -19,11 +19,10 @@ from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME, find_socket
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.files import identity
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
-from edge_summarizer.messages.protocol import ProvenRequest, Reply, Request
+from edge_summarizer.messages.protocol import MAX_PICTURE_SIZE, ProvenRequest, Reply, Request
 
 log = logging.getLogger(__name__)
 
-MAX_PICTURE_SIZE = 64_000_000
 # Silence for this long makes us connect again. The wait doubles while a slow link may still be delivering.
 PATIENCE_S = 15.0
 MAX_PATIENCE_S = 480.0
@@ -203,6 +202,8 @@ class Link:
                     return self._follower.on_status(Status.model_validate_json(status))
                 case [topic, subject] if topic.startswith(b"subject/"):
                     return self._follower.on_subject(SubjectMessage.model_validate_json(subject))
+                case [topic, header] if topic.startswith(b"withheld/"):
+                    return [Header.model_validate_json(header)]
         except ValueError:
             self._complain("ignored a message that is not valid. Is the daemon of a newer release?")
         return []
@@ -264,12 +265,5 @@ def _parse_reply(frames: list[bytes]) -> tuple[Reply, Keyframe | None]:
         case [b"", reply]:
             return Reply.model_validate_json(reply), None
         case [b"", reply, header, jpeg]:
-            parsed = Reply.model_validate_json(reply)
-            with suppress(ValueError):
-                return parsed, _parse_keyframe(header, jpeg)
-            # 0.1.0 sends a damaged header as it is, and would do so again.
-            first = parsed.request.after + 1
-            return parsed.model_copy(
-                update={"gap": (first, parsed.gap[1] + 1 if parsed.gap else first)}
-            ), None
+            return Reply.model_validate_json(reply), _parse_keyframe(header, jpeg)
     raise ValueError("wrong number of frames")

@@ -1,7 +1,7 @@
 """Keeps two cameras of one name apart at a subscriber."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import chain, count
 
@@ -15,8 +15,11 @@ log = logging.getLogger(__name__)
 class Names:
     """The first source to use a name keeps it, for as long as it is followed. The next becomes "gate (2)"."""
 
-    def __init__(self, sources: Collection[str], inbox: Inbox | None) -> None:
-        self._sources, self._inbox = sources, inbox
+    def __init__(
+        self, sources: Collection[str], inbox: Inbox | None, keep: Callable[[str, str], None] | None = None
+    ) -> None:
+        """`keep` stores a name and its source. By default the inbox does."""
+        self._sources, self._keep = sources, keep or (inbox.keep_name if inbox else None)
         self._holders = dict(inbox.name_holders) if inbox else {}
         self._stored = inbox.names_of_series if inbox else {}
         self._of_series: dict[str, str] = {}
@@ -45,8 +48,8 @@ class Names:
                     *(source, camera, name),
                 )
             if not self._is_followed(self._holders.get(name, "")):
-                if self._inbox:
-                    self._inbox.keep_name(name, source)
+                if self._keep:
+                    self._keep(name, source)
                 self._holders[name] = source
             self._of_series[series] = name
         return self._of_series[series]

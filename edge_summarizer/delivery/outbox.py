@@ -2,6 +2,7 @@
 
 import logging
 import mmap
+import os
 import threading
 import weakref
 from contextlib import suppress
@@ -18,6 +19,7 @@ from edge_summarizer.messages.message import Header, Keyframe, State, Status, Su
 from edge_summarizer.messages.protocol import ProvenRequest, Refusal
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks
+from edge_summarizer.store.records import series_folder
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import picture_path
 
@@ -48,6 +50,8 @@ class Outbox:
         access = Access(config.publish)
         self._folder, self._clocks = config.state_dir, clocks
         self._zones = tuple(config.select.zones)
+        self._lines = ()
+        self._last_unstored = 0
         self.recorder = StateRecorder(config, clocks)
         try:
             self._sockets = Sockets(access, config.state_dir)
@@ -68,11 +72,15 @@ class Outbox:
         """Stores a keyframe, then publishes it. Returns None if the budget withheld it."""
         with self._lock:
             now_s = self.recorder.clock.now_s()
+            unstored = self.recorder.unstored
             header = self.recorder.record(keyframe, now_s)
+            if header and self.recorder.unstored > unstored:
+                self._last_unstored = header.sequence
             self._update_status()
             if header:
                 self._publish(header, self._payload(header, keyframe.jpeg))
             else:
+                self._publish_withheld(keyframe.header)
                 self._unlogged.append(keyframe.header.time)
             self._log_withheld(now_s)
             self.recorder.prune(now_s)
@@ -165,6 +173,22 @@ class Outbox:
             for _ in range(len(picture) // LARGE_PICTURE_SIZE):
                 self._publish_status()
 
+    def _publish_withheld(self, header: Header) -> None:
+        """The header alone, so that a rule which needs a score or a change of view still fires."""
+        recorder = self.recorder
+        subjects = tuple(
+            each.model_copy(update={"id": recorder.subject_id(each.id)}) for each in header.subjects
+        )
+        stamp = {"camera": recorder.camera, "series": recorder.series, "subjects": subjects, "feature": ""}
+        self._sockets.live.send_multipart(
+            [topic("withheld", recorder.camera), header.model_copy(update=stamp).to_json()]
+        )
+
+    def _is_newest_gone(self) -> bool:
+        recorder = self.recorder
+        path = self._folder / series_folder(recorder.camera, recorder.series) / f"{recorder.newest:06d}.jpg"
+        return recorder.newest not in (0, self._last_unstored) and not os.access(path, os.F_OK)
+
     def _publish_status(self) -> None:
         self._sockets.live.send_multipart([topic("status", self.status.camera), self.status.to_json()])
 
@@ -193,6 +217,8 @@ class Outbox:
             withheld=self.recorder.withheld,
             span=self.recorder.journal.current,
             zones=self._zones,
+            lines=self._lines,
+            newest_gone=self._is_newest_gone(),
             present=tuple(self.recorder.present.values()) if self._camera_up else (),
         )
 

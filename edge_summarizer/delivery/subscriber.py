@@ -67,15 +67,15 @@ class Subscriber:
             else:
                 position.sequence = max(position.sequence, last)
         resume_only = (self._inbox.cameras if self._inbox else frozenset()) if from_now else None
+        new_follower = partial(Follower, positions, resume_only)
         self._steps: deque[Step] = deque()
         self._context = zmq.Context()
         self._links: list[Link | BrokerLink] = []
         try:
             for each in [sources] if isinstance(sources, str | Path) else sources:
-                new_follower = partial(Follower, positions, resume_only)
                 source = Broker.parse(each) if isinstance(each, str) and is_broker(each) else each
                 if isinstance(source, Broker):
-                    self._links.append(BrokerLink(source, new_follower))
+                    self._links.append(BrokerLink(source, lambda *_: new_follower()))
                 else:
                     source = source if isinstance(source, Source) else Source(source)
                     self._links.append(Link(self._context, source, keys, new_follower()))

@@ -24,6 +24,7 @@ CameraName = Annotated[str, Field(min_length=1, max_length=255)]
 SeriesId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 State = Literal["quiet", "active", "frozen", "down"]
+IfKnown = Field(exclude_if=lambda value: value in (None, ""))
 NO_SERIES = "0" * 16
 RUN_DIGITS = 8
 
@@ -47,6 +48,11 @@ class OpenModel(Model):
     model_config = ConfigDict(extra="allow")
 
 
+class Crossing(OpenModel):
+    line: str
+    direction: Literal["in", "out"] | str
+
+
 class ListedSubject(OpenModel):
     """An entry of a header's `subjects`."""
 
@@ -55,6 +61,10 @@ class ListedSubject(OpenModel):
     confidence: float
     box: Box
     zones: tuple[str, ...] = ()
+    """All that it has entered so far."""
+    inside: Annotated[tuple[str, ...] | None, IfKnown] = None
+    """The zones in which it stands now, if that is known."""
+    crossed: tuple[Crossing, ...] = ()
 
     @classmethod
     def of(cls, subject: Subject) -> "ListedSubject":
@@ -79,6 +89,8 @@ class Header(OpenModel):
     feature: Annotated[str, Field(repr=False)]
     subjects: tuple[ListedSubject, ...] = ()
     blind: bool = False
+    change: Annotated[Literal["moved", "left", "taken"] | str | None, IfKnown] = None
+    why: Annotated[str, IfKnown] = ""
     mark: str = ""
     sequence: Count = 0
     """0 until the recorder numbers it, and for ever if the budget withholds it."""
@@ -87,6 +99,11 @@ class Header(OpenModel):
     def run(self) -> str:
         """Stands for the run of the daemon that numbered it."""
         return self.mark[:RUN_DIGITS]
+
+    @property
+    def frames_a_thing(self) -> bool:
+        """Whether `box` is around something that was left or taken."""
+        return self.change in ("left", "taken")
 
     @classmethod
     def of_pick(
@@ -138,6 +155,8 @@ class Visit(OpenModel):
     id: Count
     kind: Kind | str
     zones: tuple[str, ...] = ()
+    inside: Annotated[tuple[str, ...] | None, IfKnown] = None
+    crossed: tuple[Crossing, ...] = ()
     arrived: Time
     left: Time | None = None
 
@@ -171,7 +190,8 @@ class SubjectMessage(ListedSubject):
     @property
     def visit(self) -> Visit:
         left = max(self.time, self.arrived) if self.event == "left" else None
-        return Visit(id=self.id, kind=self.kind, zones=self.zones, arrived=self.arrived, left=left)
+        path = {"zones": self.zones, "inside": None if left else self.inside, "crossed": self.crossed}
+        return Visit(id=self.id, kind=self.kind, arrived=self.arrived, left=left, **path)
 
 
 class Span(OpenModel):
@@ -200,6 +220,9 @@ class Status(OpenModel):
     withheld: Count
     span: Span | None
     zones: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
+    newest_gone: bool = False
+    """Whether keyframe `sequence` was stored, and has since been forgotten or pruned."""
     present: tuple[Visit, ...] = ()
     """Who is in view. It puts right whoever missed a subject message."""
 
@@ -214,6 +237,6 @@ class Gap:
     last: int
 
 
-def topic(kind: Literal["keyframe", "subject", "status"], camera: str) -> bytes:
+def topic(kind: Literal["keyframe", "withheld", "subject", "status"], camera: str) -> bytes:
     # Subscriptions match by prefix: without the last slash, cam1 would also get cam10.
     return f"{kind}/{camera}/".encode()

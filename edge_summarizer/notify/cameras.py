@@ -1,52 +1,41 @@
-"""The site's cameras: a link to each daemon, and what was last heard from it."""
+"""What was last heard from one camera, over its own sockets or through a broker."""
 
-import logging
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable
 
-import platformdirs
 import zmq
 
+from edge_summarizer.delivery.broker_link import BrokerLink
 from edge_summarizer.delivery.follower import Follower, Position, Step, Visits
-from edge_summarizer.delivery.inbox import Inbox
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
-from edge_summarizer.delivery.names import Names
-from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.files import identity
 from edge_summarizer.messages.message import Keyframe, Status, SubjectMessage, Visit
+from edge_summarizer.messages.modes import Mode, ModeHistory
 from edge_summarizer.messages.protocol import Reply, Series
-from edge_summarizer.notify.config import NotifyConfig
-
-log = logging.getLogger(__name__)
+from edge_summarizer.messages.topics import STATUS_EVERY_S
+from edge_summarizer.notify.routes import Origin
 
 # Three status messages.
 SILENT_S = 15.0
-LOOK_EVERY_S = 2.0
-SERVICE_FOLDERS = Path("/var/lib/edge-summarizer")
 
 
-class Camera(Follower):
+class FollowedCamera(Follower):
     """A follower that also knows the present. Until its daemon answers, `name` is a guess."""
 
-    def __init__(
-        self,
-        context: zmq.Context[zmq.Socket[bytes]],
-        source: Source,
-        keys: KeyPair | None,
-        inbox: Inbox | None,
-    ) -> None:
-        # A camera that is new to us is followed from now on, so that its past reaches no phone.
-        self._received: dict[str, Position] = inbox.positions if inbox else {}
-        super().__init__(self._received, inbox.cameras if inbox else frozenset())
+    def __init__(self, positions: dict[str, Position], known: frozenset[str], name: str) -> None:
+        """A camera that is not `known` is followed from now on, so that its past reaches no phone."""
+        super().__init__(positions, known)
+        self.name = name
         self.status: Status | None = None
         self.present: dict[int, Visit] = {}
         self._series: list[Series] = []
         self._heard_s = time.monotonic()
-        self.link = Link(context, source, keys, self)
-        known = {holder: name for name, holder in inbox.name_holders.items()} if inbox else {}
-        self.name = known.get(self.link.name) or (source.folder.name if source.folder else self.link.name)
+        self._is_status_current = False
+
+    @property
+    def origin(self) -> Origin:
+        raise NotImplementedError
 
     @property
     def is_silent(self) -> bool:
@@ -57,16 +46,26 @@ class Camera(Follower):
         return None if self.is_silent else self.status
 
     @property
+    def clock(self) -> float:
+        """The present in Unix seconds, by the camera's clock if it has been heard."""
+        return self.status.time.timestamp() + time.monotonic() - self._heard_s if self.status else time.time()
+
+    @property
     def is_behind(self) -> bool:
         """Whether its daemon has pictures that we are still to get."""
         if not (status := self.live_status):
             return False
         newest = [*((each.id, each.newest) for each in self._series), (status.series, status.sequence)]
-        return any(self._received.get(series, Position()).sequence < number for series, number in newest)
+        return any(self._positions.get(series, Position()).sequence < number for series, number in newest)
+
+    def start_over(self) -> None:
+        super().start_over()
+        self._is_status_current = False
 
     def on_status(self, status: Status) -> list[Step]:
+        steps = super().on_status(status)
         self._hear(status)
-        return super().on_status(status)
+        return steps
 
     def on_subject(self, message: SubjectMessage) -> list[Step]:
         self.present[message.id] = message.visit
@@ -77,101 +76,58 @@ class Camera(Follower):
     def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Step]:
         self._series, steps = reply.offered, super().on_reply(reply, keyframe)
         # A reply may have been overtaken by live messages, so it only stands in for the first of them.
-        if self.live_status:
+        if self._is_status_current and self.live_status:
             return steps
         self._hear(status := reply.status)
         # Storing no visits notes the series, so that after a crash the camera does not count as new again.
         return [*steps, Visits(status.camera, status.series, 0, []), status]
 
     def _hear(self, status: Status) -> None:
-        self.status, self._heard_s = status, time.monotonic()
+        self.status, self._heard_s, self._is_status_current = status, time.monotonic(), True
         self.present = {visit.id: visit for visit in status.present}
 
 
-class Cameras:
-    """Those that the config names, or else all that have a state folder in the usual places, now or later."""
+class LocalCamera(FollowedCamera):
+    """A camera of this site, with a link of its own."""
 
-    def __init__(self, config: NotifyConfig, inbox: Inbox | None) -> None:
-        self.all: list[Camera] = []
-        self._inbox = inbox
-        self._keys = KeyPair.read(config.secret_key_file) if config.secret_key_file else None
-        self._context = zmq.Context()
-        self._sources: set[str] = set()
-        self._names = Names(self._sources, inbox)
-        self._refused: set[Path] = set()
-        self._look_due_s = float("inf") if config.cameras else 0.0
-        for place, each in enumerate(config.cameras):
-            try:
-                self._add(Source(each.source, server_key=each.server_key))
-            except UserError as error:
-                self.close()
-                raise ConfigError(f"cameras[{place}]: {error}") from None
-        self._look_on_host()
+    def __init__(
+        self,
+        context: zmq.Context[zmq.Socket[bytes]],
+        source: Source,
+        keys: KeyPair | None,
+        positions: dict[str, Position],
+        known: frozenset[str],
+        mode_at: Callable[[float], Mode],
+    ) -> None:
+        super().__init__(positions, known, "")
+        self.link = Link(context, source, keys, self)
+        self.name = source.folder.name if source.folder else self.link.name
+        self.folder, self._mode_at = source.folder, mode_at
+        self.folder_identity = self.folder and identity(self.folder)
 
     @property
-    def answered(self) -> dict[str, Camera]:
-        return {camera.name: camera for camera in self.all if camera.status}
+    def origin(self) -> Origin:
+        return Origin(self.name, self.name, frozenset([self.name]), self._mode_at)
+
+
+class RemoteCamera(FollowedCamera):
+    """A camera of another site, whose `notify` passes it on through a broker."""
+
+    def __init__(
+        self, link: BrokerLink, site: str, name: str, positions: dict[str, Position], known: frozenset[str]
+    ) -> None:
+        super().__init__(positions, known, name)
+        self.link, self.site, self.own_name = link, site, name
 
     @property
-    def zones(self) -> dict[str, tuple[str, ...]]:
-        return {camera.name: camera.status.zones for camera in self.all if camera.status}
+    def origin(self) -> Origin:
+        label, modes = f"{self.site}/{self.own_name}", self.link.modes.get(self.site, ModeHistory())
+        now = max(self.clock, time.time())
+        return Origin(
+            self.name, label, frozenset([self.own_name, label]), lambda then: modes.mode_at(then, now)
+        )
 
-    def register(self, poller: zmq.Poller) -> None:
-        for camera in self.all:
-            camera.link.register(poller)
-
-    def work(self) -> Iterator[tuple[Camera, Step, bool]]:
-        """What has arrived, once it is stored, and whether it is part of a backlog."""
-        self._look_on_host()
-        for camera in self.all:
-            was_behind = camera.is_behind
-            for raw in camera.link.work():
-                step = self._names.apply(camera.link.name, raw)
-                if isinstance(step, Status):
-                    camera.name = step.camera
-                if self._inbox:
-                    self._inbox.keep(step)
-                yield camera, step, was_behind or camera.is_behind
-
-    def close(self) -> None:
-        for camera in self.all:
-            camera.link.close()
-        self._context.destroy(linger=0)
-
-    def _add(self, source: Source) -> None:
-        camera = Camera(self._context, source, self._keys if source.server_key else None, self._inbox)
-        if camera.link.name in self._sources:
-            camera.link.close()
-        else:
-            self._sources.add(camera.link.name)
-            self.all.append(camera)
-
-    def _look_on_host(self) -> None:
-        if time.monotonic() < self._look_due_s:
-            return
-        self._look_due_s = time.monotonic() + LOOK_EVERY_S
-        for folder in host_folders():
-            if str(folder) not in self._sources:
-                try:
-                    self._add(Source(folder))
-                    log.info("Following %s", folder)
-                except UserError as error:
-                    if folder not in self._refused:
-                        log.warning("%s", error)
-                    self._refused.add(folder)
-
-
-def host_folders() -> list[Path]:
-    """Where a daemon has run. `check` and `prepare` may leave a folder, but no ledger."""
-    folders = []
-    for root in (platformdirs.user_state_path("edge-summarizer"), SERVICE_FOLDERS):
-        with suppress(OSError):
-            folders += sorted(filter(_may_hold_camera, root.iterdir()))
-    return folders
-
-
-def _may_hold_camera(folder: Path) -> bool:
-    try:
-        return (folder / "ledger").exists()
-    except PermissionError:
-        return True
+    @property
+    def is_silent(self) -> bool:
+        is_overdue = time.monotonic() - self._heard_s > 2.5 * STATUS_EVERY_S
+        return is_overdue or not self.link.reaches(self.site, self.own_name)

@@ -4,20 +4,26 @@ import os
 import re
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from edge_summarizer.config.document import read_document
 from edge_summarizer.config.loading import checked
 from edge_summarizer.config.schema import Fraction, MetricsConfig, RetentionConfig, Section
 from edge_summarizer.config.values import AnyCase, CameraName, Composed, LocalPath
 from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.messages.modes import Mode
 from edge_summarizer.review.choice import Hours
 from edge_summarizer.samples import Kind
 
 DEFAULT_METRICS = "127.0.0.1:9554"
+# The shipped unit's folders. `arm` must find the service's state when it is run from a shell.
+SERVICE_CONFIG, SERVICE_STATE = Path("/etc/edge-summarizer-notify"), Path("/var/lib/edge-summarizer-notify")
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+DAYS: tuple[Day, ...] = get_args(Day)
 
 
 def _time_of_day(text: Any) -> time:
@@ -37,6 +43,23 @@ def _hours(text: Any) -> Hours:
     return hours
 
 
+def _day(text: Any) -> Any:
+    name = str(text).strip().lower()
+    whole = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+    return name[:3] if name in whole else name
+
+
+def _web_address(url: str) -> str:
+    """The error leaves the address out, since it may hold a token."""
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.port != 0 and (parts.hostname or "").encode("idna"):
+            return url
+    except ValueError:
+        pass
+    raise ValueError("should be a web address that begins with https:// or http://")
+
+
 def _listed(value: Any) -> Any:
     if value == []:
         raise ValueError("is an empty list. Name something, or leave the key out")
@@ -51,7 +74,8 @@ OneOrMany = BeforeValidator(_listed)
 WithCommas = BeforeValidator(_split)
 Name = Annotated[str, Field(min_length=1), Composed]
 Seconds = Annotated[float, Field(ge=0, le=10**7)]
-Report = Literal["subjects", "down", "blind"]
+Report = Literal["subjects", "down", "blind", "moved", "left", "taken"]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
 class Recipients(Section):
@@ -72,6 +96,11 @@ class Rule(Recipients):
     kinds: Annotated[list[Annotated[Kind, AnyCase]], WithCommas] = Field([])
     zones: Annotated[list[Name], OneOrMany] = Field([])
     hours: Annotated[list[Annotated[Hours, PlainValidator(_hours)]], WithCommas] = Field([])
+    days: Annotated[list[Annotated[Day, BeforeValidator(_day)]], WithCommas] = Field([])
+    modes: Annotated[list[Annotated[Mode, AnyCase]], WithCommas] = Field(["away", "home"])
+    lines: Annotated[list[Name], OneOrMany] = Field([])
+    direction: Annotated[Literal["in", "out"], AnyCase] | None = None
+    min_stay_seconds: Seconds = 0
     min_score: Fraction = 0
     cooldown_seconds: Seconds = 60
     report: Annotated[list[Annotated[Report, AnyCase]], WithCommas] = Field(["subjects"])
@@ -79,8 +108,9 @@ class Rule(Recipients):
 
     @model_validator(mode="after")
     def _has_no_idle_filter(self) -> "Rule":
-        if "subjects" not in self.report and (self.kinds or self.zones or self.min_score):
-            raise ValueError("filters subjects, but does not report them. Add `subjects` to its `report`")
+        for key in ("kinds", "zones", "lines", "direction", "min_stay_seconds", "min_score"):
+            if getattr(self, key) and "subjects" not in self.report:
+                raise ValueError(f"filters subjects by `{key}`, but has no `subjects` in its `report`")
         return self
 
 
@@ -98,8 +128,10 @@ class MqttConfig(Section):
 
 
 class CameraSource(Section):
-    source: str = Field(min_length=1)
+    source: str = Field(min_length=1, repr=False)
     server_key: str | None = None
+    password_file: LocalPath | None = None
+    ca_file: LocalPath | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -116,11 +148,13 @@ class CopiesConfig(RetentionConfig):
 class NotifyConfig(Section):
     """All the settings of a site's `notify`. With no `cameras`, it follows every camera on this host."""
 
+    mqtt: MqttConfig | None = None
     cameras: Annotated[list[CameraSource], OneOrMany] = Field([])
     secret_key_file: LocalPath | None = None
-    mqtt: MqttConfig | None = None
     rules: Annotated[list[Rule], BeforeValidator(lambda value: value and _listed(value))] = Field([])
     digest: DigestConfig | None = None
+    page_url: WebAddress | None = None
+    heartbeat: WebAddress | None = Field(None, repr=False)
     metrics: MetricsConfig = MetricsConfig()
     retention: CopiesConfig = CopiesConfig()
     state_dir: LocalPath
@@ -132,9 +166,11 @@ def load_notify_config(path: Path) -> NotifyConfig:
     if "camera" in document and isinstance(document["camera"], dict):
         raise ConfigError(f"{path} is a camera's config. notify has a file of its own: see docs/notify.md")
     default = os.environ.get("STATE_DIRECTORY") or platformdirs.user_state_path("edge-summarizer-notify")
+    if path.absolute().parent.resolve() == SERVICE_CONFIG:
+        default = SERVICE_STATE
     config = checked(NotifyConfig, {"state_dir": str(default)} | document, path, manual="notify")
-    if not (config.rules or config.digest or config.mqtt):
-        raise ConfigError(f"{path}: there is nothing to do. Add `rules`, `digest` or `mqtt`")
+    if not (config.rules or config.digest or config.mqtt or config.heartbeat):
+        raise ConfigError(f"{path}: there is nothing to do. Add `rules`, `digest`, `mqtt` or `heartbeat`")
     cameras = [_beside(path, camera) for camera in config.cameras]
     return config.model_copy(update={"cameras": cameras})
 

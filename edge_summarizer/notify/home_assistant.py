@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from typing import NamedTuple, get_args
 
 from edge_summarizer.messages.message import Status, Visit
+from edge_summarizer.messages.modes import Mode
 from edge_summarizer.messages.topics import topic_of
 from edge_summarizer.samples import Kind
 
@@ -58,7 +60,7 @@ def discovery(site: str, camera: str, zones: Iterable[str]) -> dict[str, bytes]:
             "availability_mode": "all",
             "device": {"identifiers": [device_id], "name": camera, "model": "edge-summarizer"},
         }
-        return f"{PREFIX}/{platform}/{device_id}/{_hash(*path)}/config", json.dumps(config).encode()
+        return _topic(platform, site, f"{device_id}_{_hash(*path)}"), json.dumps(config).encode()
 
     picture = entity("camera", ("picture",), name="Latest picture", topic=topic_of(site, camera, "picture"))
     others = [
@@ -66,6 +68,34 @@ def discovery(site: str, camera: str, zones: Iterable[str]) -> dict[str, bytes]:
         for path, name, kind, _ in sensors(zones, None, ())
     ]
     return dict([picture, *others])
+
+
+def site_discovery(site: str) -> dict[str, bytes]:
+    """The site is a device too, whose one entity sets the mode."""
+    device_id = f"edge_summarizer_{_hash(site)}"
+    config = {
+        "name": "Mode",
+        "unique_id": f"{device_id}_mode",
+        "state_topic": topic_of(site, "mode"),
+        "command_topic": topic_of(site, "mode", "set"),
+        "options": get_args(Mode),
+        "icon": "mdi:shield-home",
+        "availability": [{"topic": topic_of(site, "available")}],
+        "device": {"identifiers": [device_id], "name": site, "model": "edge-summarizer"},
+    }
+    return {_topic("select", site, f"{device_id}_mode"): json.dumps(config).encode()}
+
+
+def first_format_topic(topic: str) -> str:
+    """Where an earlier release left the same entity's message, with no level that an ACL could match."""
+    _, platform, _, unique_id, _ = topic.split("/")
+    return f"{PREFIX}/{platform}/{'/'.join(unique_id.rsplit('_', 1))}/config"
+
+
+def _topic(platform: str, site: str, unique_id: str) -> str:
+    """The site's name is a level of its own, so that an ACL can keep each site to its own entities."""
+    node = site if re.fullmatch(r"[A-Za-z0-9_-]+", site) else _hash(site)
+    return f"{PREFIX}/{platform}/{node}/{unique_id}/config"
 
 
 def _hash(*names: str) -> str:

@@ -1,162 +1,224 @@
-"""Decides who is told of what. The clocks are the caller's."""
+"""Decides who is told of which subject, and of which change of view. The clocks are the caller's.
 
-import hashlib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from datetime import time as time_of_day
-from functools import cached_property
-from typing import Literal
+A subject is heard of many times: in its messages, its keyframes, the status and the catch-up. Each rule
+tells of it once, whichever comes first. docs/design/alerts.md has the reasons.
+"""
 
-from edge_summarizer.messages.message import Header, ListedSubject, Status, caption
-from edge_summarizer.notify.config import Rule
-from edge_summarizer.notify.state import Alert, State
-from edge_summarizer.review.cameras import local_time
+from collections.abc import Iterable
+from typing import NamedTuple
 
-Trouble = Literal["down", "blind"]
-# A camera that works for a moment now and then is not back.
-STEADY_S = 30
+from edge_summarizer.messages.message import Header, ListedSubject, SubjectMessage, Visit
+from edge_summarizer.notify.routes import Origin, Route
+from edge_summarizer.notify.state import Alert, State, SubjectRecord
+from edge_summarizer.notify.wording import VIEW_CHANGES, subject_words
 
-
-@dataclass(frozen=True)
-class Route:
-    """A rule, with the keys of its addresses."""
-
-    rule: Rule
-    addresses: list[str]
-
-    @cached_property
-    def key(self) -> str:
-        """Its notes stay with it when the rules are put in another order."""
-        return hashlib.sha256(f"{self.rule!r}{self.addresses}".encode()).hexdigest()[:16]
-
-    def covers(self, camera: str) -> bool:
-        return not self.rule.cameras or camera in self.rule.cameras
-
-    def is_on(self, timestamp: float) -> bool:
-        moment = local_time(timestamp)
-        minute = 60 * moment.hour + moment.minute
-        within = (
-            since <= minute < until if since < until else not until <= minute < since
-            for since, until in self.rule.hours
-        )
-        return not self.rule.hours or any(within)
-
-    def kinds_in(self, header: Header) -> set[str]:
-        """Of the subjects that it wants to hear of."""
-        rule = self.rule
-        is_wanted = "subjects" in rule.report and header.reason != "scene" and header.score >= rule.min_score
-        if not (is_wanted and self.covers(header.camera) and self.is_on(header.time.timestamp())):
-            return set()
-        if not header.subjects:  # as from a daemon of release 0.1.0
-            return set() if rule.kinds or rule.zones else {"other"}
-        return {each.kind for each in header.subjects if self._wants(each)}
-
-    def _wants(self, subject: ListedSubject) -> bool:
-        kinds, zones = self.rule.kinds, self.rule.zones
-        return (not kinds or subject.kind in kinds) and (not zones or bool({*zones} & {*subject.zones}))
+# A subject's keyframe is chosen within this time. If none has come by then, its alert goes as text.
+PICTURE_WAIT_S = 12.0
+# A person who fills this much of the picture's height is close to the lens, and can tamper with it.
+CLOSE_HEIGHT = 0.5
+SUSPECT_S = 30.0
 
 
-@dataclass
-class _Spell:
-    """A stretch of trouble, on the running clock."""
+class Sighting(NamedTuple):
+    """What one message says about one subject."""
 
-    first_s: float
-    last_s: float
+    series: str
+    subject: ListedSubject | Visit
+    time: float
+    arrived: float | None = None
+    header: Header | None = None
+    is_recap: bool = False
+    """It sums up the visit so far, and does not say when the subject did what."""
+    has_left: bool = False
+
+
+class Suspect(NamedTuple):
+    """A person who was close to a camera's lens."""
+
+    series: str
+    subject: int
+    time: float
 
 
 class Rules:
-    """Turns pictures and the cameras' health into alerts that wait in `state`."""
+    """Turns what the cameras send into alerts that wait in `state`. Each method says whether it made any."""
 
     def __init__(self, routes: list[Route], state: State) -> None:
         self._routes, self._state = routes, state
-        self._spells: dict[tuple[str, str, Trouble], _Spell] = {}
+        # For each camera's subjects in view, since when each has stood in its zones.
+        self._entered: dict[str, dict[int, dict[str, float]]] = {}
+        self._suspects: dict[str, Suspect] = {}
 
-    def on_picture(self, row: int, header: Header, is_held: bool) -> None:
-        timestamp, addresses = header.time.timestamp(), set()
-        for route in self._routes:
-            # By kind, so that a passing car does not hide the person who follows it.
-            notes = [f"told/{route.key}/{kind}/{header.camera}" for kind in route.kinds_in(header)]
-            if any(
-                abs(timestamp - self._state.recall(key, 0)) >= route.rule.cooldown_seconds for key in notes
-            ):
-                addresses.update(route.addresses)
-                for key in notes:
-                    self._state.note(key, timestamp)
-        zones = dict.fromkeys(zone for each in header.subjects for zone in each.zones)
-        text = caption(header) + (f" in {', '.join(zones)}" if zones else "")
-        self._tell(addresses, Alert("subjects", header.camera, timestamp, text, row, header.score), is_held)
+    def on_picture(self, origin: Origin, header: Header, now_s: float, is_held: bool = False) -> bool:
+        """A header with no number is that of a picture which the budget withheld."""
+        if header.reason == "scene":
+            return self._on_view(origin, header, is_held)
+        time = header.time.timestamp()
+        sightings = [Sighting(header.series, each, time, header=header) for each in header.subjects]
+        return self._judge_all(origin, sightings, now_s, is_held)
 
-    def on_health(self, camera: str, status: Status | None, timestamp: float, now_s: float) -> bool:
-        """Call each second. `status` is None while the daemon is silent. Returns whether there is news."""
-        is_down = status is None or not status.camera_up or status.frozen
-        # While it is down, nobody knows whether it is blind.
-        troubles: dict[Trouble, bool] = {"down": is_down}
-        if status and not is_down:
-            troubles["blind"] = status.blind
-        news: dict[str, set[str]] = {}
-        with self._state.change():
-            for route in self._routes:
-                for trouble, is_bad in troubles.items():
-                    is_watched = trouble in route.rule.report and route.covers(camera)
-                    if is_watched and self._has_turned(route, camera, trouble, is_bad, timestamp, now_s):
-                        news.setdefault(_words(trouble, is_bad, status), set()).update(route.addresses)
-            for text, addresses in news.items():
-                self._tell(addresses, Alert("health", camera, timestamp, text), is_held=False)
-        return bool(news)
+    def on_subject(self, origin: Origin, message: SubjectMessage, now_s: float) -> bool:
+        time, arrived, has_left = (
+            message.time.timestamp(),
+            message.arrived.timestamp(),
+            message.event == "left",
+        )
+        if not has_left:
+            self._note_zones(origin, message, time)
+        sighting = Sighting(message.series, message, time, arrived, is_recap=has_left, has_left=has_left)
+        return self._judge_all(origin, [sighting], now_s, is_held=False)
 
-    def _has_turned(
-        self, route: Route, camera: str, trouble: Trouble, is_bad: bool, timestamp: float, now_s: float
-    ) -> bool:
-        """Whether the trouble has now lasted long enough to be told, or was told and is now over."""
-        note, key = f"{trouble}/{route.key}/{camera}", (route.key, camera, trouble)
-        spell = self._spells.get(key)
-        if is_bad:
-            spell = self._spells.setdefault(key, _Spell(now_s, now_s))
-            spell.last_s = now_s
-            is_due = now_s - spell.first_s >= route.rule.after_seconds and route.is_on(timestamp)
-        else:
-            is_due = spell is None or now_s - spell.last_s >= min(STEADY_S, route.rule.after_seconds)
-            if is_due:
-                self._spells.pop(key, None)
-        if not is_due or self._state.recall(note, False) == is_bad:
+    def on_present(self, origin: Origin, series: str, visits: list[Visit], time: float, now_s: float) -> bool:
+        """Call each second with all who are in view. `time` is the present by the camera's clock."""
+        known = self._entered.get(origin.label, {})
+        self._entered[origin.label] = {each.id: known[each.id] for each in visits if each.id in known}
+        for visit in visits:
+            self._note_zones(origin, visit, time)
+        sightings = [Sighting(series, each, time, each.arrived.timestamp(), is_recap=True) for each in visits]
+        return self._judge_all(origin, sightings, now_s, is_held=False)
+
+    def on_past_visits(self, origin: Origin, series: str, visits: Iterable[Visit], now_s: float) -> bool:
+        """From catch-up. The alerts are held, since more may follow."""
+        sightings = [
+            Sighting(
+                series, each, each.left.timestamp(), each.arrived.timestamp(), is_recap=True, has_left=True
+            )
+            for each in visits
+            if each.left
+        ]
+        return self._judge_all(origin, sightings, now_s, is_held=True)
+
+    def with_suspect(self, alert: Alert) -> Alert | None:
+        """The alert with the picture of a person who was close to the lens just before, if there was one."""
+        suspect = self._suspects.get(alert.label)
+        if not suspect or abs(alert.since - suspect.time) > SUSPECT_S:
+            return None
+        sentence = f"{alert.sentence} A person was close to the lens just before."
+        alert = alert._replace(sentence=sentence, series=suspect.series, subject=suspect.subject)
+        picture = self._state.subject(suspect.series, suspect.subject).picture
+        return alert._replace(sequence=picture[0], pictured=picture[1]) if picture else alert
+
+    def _on_view(self, origin: Origin, header: Header, is_held: bool) -> bool:
+        if header.change not in VIEW_CHANGES:
             return False
-        self._state.note(note, is_bad)
-        return True
-
-    def _tell(self, addresses: Iterable[str], alert: Alert, is_held: bool) -> None:
+        time, (text, sentence) = header.time.timestamp(), VIEW_CHANGES[header.change]
+        alert = Alert("view", origin.camera, origin.label, time, text, time, time, sentence)._replace(
+            series=header.series,
+            subject=header.subjects[0].id if header.subjects else None,
+            sequence=header.sequence or None,
+            pictured=time,
+            score=header.score,
+        )
+        is_tampering = header.change == "moved"
+        if is_tampering:
+            alert = self.with_suspect(alert) or alert
+        addresses = {
+            address
+            for route in self._routes
+            if route.reports(header.change, origin)
+            and (route.is_scheduled(time) if is_tampering else route.is_on(origin, time))
+            for address in route.addresses
+        }
         for address in addresses:
             self._state.add(address, alert, is_held)
+        return bool(addresses)
 
+    def _note_zones(self, origin: Origin, subject: ListedSubject | Visit, time: float) -> None:
+        subjects = self._entered.setdefault(origin.label, {})
+        before = subjects.get(subject.id, {})
+        inside = subject.zones if subject.inside is None else subject.inside
+        subjects[subject.id] = {zone: before.get(zone, time) for zone in inside}
 
-def _words(trouble: Trouble, is_bad: bool, status: Status | None) -> str:
-    if trouble == "blind":
-        return "blind: covered, or too dark to see" if is_bad else "can see again"
-    if not is_bad:
-        return "back up"
-    if status is None:
-        return "down: its daemon does not answer"
-    return "down: its picture is frozen" if status.camera_up else "down: it sends no pictures"
+    def _judge_all(self, origin: Origin, sightings: list[Sighting], now_s: float, is_held: bool) -> bool:
+        with self._state.transaction():
+            return sum(self._judge(origin, each, now_s, is_held) for each in sightings) > 0
 
+    def _judge(self, origin: Origin, seen: Sighting, now_s: float, is_held: bool) -> bool:
+        subject, header = seen.subject, seen.header
+        record = self._state.subject(seen.series, subject.id)
+        if seen.is_recap and record.has_left:
+            return False
+        record.has_left |= seen.has_left
+        if header:
+            record.score = max(record.score or 0, header.score)
+            record.picture = (header.sequence, seen.time) if header.sequence else record.picture
+        if (
+            isinstance(subject, ListedSubject)
+            and subject.kind == "person"
+            and subject.box.height >= CLOSE_HEIGHT
+        ):
+            self._suspects[origin.label] = Suspect(seen.series, subject.id, seen.time)
+        told: set[str] = set()
+        for route in self._routes:
+            if not (route.reports("subjects", origin) and route.fits(subject, record.score)):
+                continue
+            if route.key in record.told:
+                if header and route.is_on(origin, seen.time):
+                    self._state.attach(route.addresses, subject.id, header)
+            elif (time := self._time_to_tell(origin, route, seen, record)) is not None:
+                record.told.append(route.key)
+                alert, cooldown_s = self._alert(origin, route, seen, record, time, now_s)
+                # Someone who only stays, or is gone, will not be pictured anew.
+                is_picture_due = not (header or seen.has_left or route.rule.min_stay_seconds)
+                for address in {*route.addresses} - told:
+                    self._state.add(
+                        address, alert, is_held, cooldown_s, is_picture_due * (now_s + PICTURE_WAIT_S)
+                    )
+                told.update(route.addresses)
+        self._state.note_subject(seen.series, subject.id, record)
+        return bool(told)
 
-def unknown_names(rules: list[Rule], zones_of: Mapping[str, Iterable[str]]) -> list[str]:
-    """A line for each camera or zone that a rule names and no camera has."""
-    lines = []
-    for place, rule in enumerate(rules):
-        cameras = [name for name in rule.cameras or zones_of if name in zones_of]
-        zones = sorted({zone for name in cameras for zone in zones_of[name]})
-        for what, named, known in (("camera", rule.cameras, sorted(zones_of)), ("zone", rule.zones, zones)):
-            there = f"There {'are' if known[1:] else 'is only'} {', '.join(map(repr, known))}"
-            lines += [
-                f"rules[{place}].{what}s: unknown {what} {name!r}. {there if known else 'There is none'}"
-                for name in named
-                if name not in known
-            ]
-    return lines
+    def _time_to_tell(
+        self, origin: Origin, route: Route, seen: Sighting, record: SubjectRecord
+    ) -> float | None:
+        """When the subject came to fit the rule, if it has and the rule was on then."""
+        rule, earliest, latest = route.rule, seen.time, seen.time
+        if rule.min_stay_seconds:
+            start = self._start_of_stay(origin, route, seen)
+            if start is None or seen.time - start < rule.min_stay_seconds:
+                return None
+            if seen.is_recap:
+                earliest = latest = start + rule.min_stay_seconds
+        elif seen.is_recap and seen.arrived is not None:
+            earliest = seen.arrived
+            latest = seen.time if rule.zones or rule.lines or rule.direction else earliest
+        if route.key in record.passed_over and seen.is_recap:
+            return None
+        if route.is_on(origin, earliest) and route.is_on(origin, latest):
+            return earliest
+        record.passed_over = [*{*record.passed_over, route.key}]
+        return None
 
+    def _start_of_stay(self, origin: Origin, route: Route, seen: Sighting) -> float | None:
+        entered = self._entered.get(origin.label, {}).get(seen.subject.id)
+        # Of a visit that was not followed live, only the whole length is known.
+        if entered is None or not route.rule.zones:
+            return seen.arrived
+        return min((time for zone, time in entered.items() if zone in route.rule.zones), default=None)
 
-def last_due(at: time_of_day, timestamp: float) -> float:
-    """When the clock on the wall last showed `at`. An hour that it skips or repeats counts once."""
-    today = local_time(timestamp).date()
-    moments = (datetime.combine(today - timedelta(days), at).timestamp() for days in range(3))
-    return next(moment for moment in moments if moment <= timestamp)
+    def _alert(
+        self, origin: Origin, route: Route, seen: Sighting, record: SubjectRecord, time: float, now_s: float
+    ) -> tuple[Alert, float]:
+        """Also says when, on the running clock, its cooldown ends."""
+        subject, batch = seen.subject, self._batch(origin, route, seen.subject.kind, time, now_s)
+        text, sentence = subject_words(route.rule, subject, route.crossings(subject))
+        since = time if seen.arrived is None else seen.arrived
+        alert = Alert("subjects", origin.camera, origin.label, time, text, batch, since, sentence)
+        alert = alert._replace(
+            kind=subject.kind, series=seen.series, subject=subject.id, score=record.score or 0
+        )
+        if record.picture and route.is_on(origin, record.picture[1]):
+            alert = alert._replace(sequence=record.picture[0], pictured=record.picture[1])
+        return alert, now_s + batch - time if batch > time else 0
+
+    def _batch(self, origin: Origin, route: Route, kind: str, time: float, now_s: float) -> float:
+        """When to tell of a subject who came at `time`: then, or with the others at the cooldown's end."""
+        # Each kind has its own cooldown, so that a passing car does not delay the person who follows it.
+        key, cooldown = f"cooldown/{route.key}/{kind}/{origin.label}", route.rule.cooldown_seconds
+        batch: float | None = self._state.recall(key)
+        if batch is None or not batch - cooldown <= time < batch + cooldown:
+            batch = time
+        elif time > batch and not self._state.awaits_picture(origin.label, batch, now_s):
+            batch += cooldown
+        self._state.note(key, batch)
+        return batch

@@ -1,116 +1,257 @@
-"""What `notify` must not forget: what is still to be sent, and how far it has come."""
+"""What `notify` must remember: the alerts that are still to be sent, and how far it has come."""
 
 import json
+import logging
 import sqlite3
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from edge_summarizer.errors import UserError
-from edge_summarizer.files import FILE_MODE
+from pydantic import BaseModel
 
+from edge_summarizer.errors import UserError
+from edge_summarizer.messages.message import Header
+from edge_summarizer.notify.database import Database
+from edge_summarizer.store.catalog import read_catalog
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "notify.sqlite"
+VERSION = 2
+MOST_WAITING = 1000
+MOST_SUBJECTS = 50_000
 SCHEMA = """
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = FULL;
 CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS waiting (
+CREATE TABLE subjects (series TEXT NOT NULL, id INTEGER NOT NULL, record TEXT NOT NULL, UNIQUE (series, id));
+CREATE TABLE alerts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     address TEXT NOT NULL,
-    is_held INTEGER NOT NULL,
+    -- An alert waits while a backlog is coming in, for the end of a cooldown, and for its picture.
+    is_held INTEGER NOT NULL DEFAULT 0,
+    cooldown_s REAL NOT NULL DEFAULT 0,
+    picture_s REAL NOT NULL DEFAULT 0,
+    age_s REAL NOT NULL DEFAULT 0,
     what TEXT NOT NULL,
     camera TEXT NOT NULL,
+    label TEXT NOT NULL,
     time REAL NOT NULL,
     text TEXT NOT NULL,
-    picture INTEGER,
+    batch REAL NOT NULL,
+    since REAL NOT NULL,
+    sentence TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    series TEXT NOT NULL,
+    subject INTEGER,
+    sequence INTEGER,
+    pictured REAL,
     score REAL NOT NULL
 );
-CREATE INDEX IF NOT EXISTS waiting_by_address ON waiting (address, is_held);
+CREATE INDEX alerts_by_address ON alerts (address);
 """
+_LISTED = "(SELECT value FROM json_each(?))"
 
 
 class Alert(NamedTuple):
-    """Something to tell. `picture` is a row of the folder's index, and `time` is in Unix seconds."""
+    """Something to tell. Times are Unix seconds, by the camera's clock."""
 
-    what: Literal["subjects", "health", "digest"]
+    what: Literal["subjects", "view", "health", "digest"]
     camera: str
+    """The name under which its pictures are stored."""
+    label: str
+    """The name that the reader sees, which at an office includes the site."""
     time: float
     text: str
-    picture: int | None = None
+    batch: float
+    """A camera's alerts with the same value are told together."""
+    since: float
+    """When the visit, or the digest's day, began."""
+    sentence: str = ""
+    kind: str = ""
+    series: str = ""
+    subject: int | None = None
+    sequence: int | None = None
+    """The keyframe that shows it, taken at `pictured`."""
+    pictured: float | None = None
     score: float = 0.0
 
 
+_COLUMNS = ", ".join(Alert._fields)
+_MARKS = ", ".join("?" * len(Alert._fields))
+
+
+class SubjectRecord(BaseModel):
+    """What the rules have made of one subject. The lists hold the keys of rules."""
+
+    told: list[str] = []
+    passed_over: list[str] = []
+    """It fitted these rules at a time when they were off."""
+    has_left: bool = False
+    score: float | None = None
+    picture: tuple[int, float] | None = None
+    """The number and the time of its latest keyframe."""
+
+
 class State:
-    """Any thread may use it. An alert leaves it only after its address has taken it."""
+    """Any thread may use it. `now_s` is the monotonic clock, so `hold` must follow each start."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "notify.sqlite"
-        self._lock = threading.RLock()
-        self._is_changing = False
-        self._path.touch(FILE_MODE)
-        self._database = sqlite3.connect(self._path, check_same_thread=False)
-        with self.change():
-            self._database.executescript(SCHEMA)
+        self.dropped: Counter[str] = Counter()
+        """How many alerts each address will never get."""
+        self._database = Database(folder / FILE_NAME, partial(migrate, folder=folder))
+        self.transaction, self._run = self._database.transaction, self._database.run
 
-    @contextmanager
-    def change(self) -> Iterator[None]:
-        """All that is done inside is saved together, or not at all."""
-        with self._lock:
-            if self._is_changing:
-                yield
-                return
-            self._is_changing = True
-            try:
-                with self._database:
-                    yield
-            except sqlite3.DatabaseError as error:
-                raise UserError(
-                    f"Cannot use {self._path}: {error}. Check for a full disk. If it is damaged, delete it."
-                ) from None
-            finally:
-                self._is_changing = False
+    @property
+    def is_failing(self) -> bool:
+        return self._database.is_in_memory
 
     def recall(self, key: str, default: Any = None) -> Any:
         rows = self._run("SELECT value FROM notes WHERE key = ?", key)
         return json.loads(rows[0][0]) if rows else default
 
+    def recall_all(self, prefix: str) -> dict[str, Any]:
+        """By the rest of their keys."""
+        rows = self._run("SELECT key, value FROM notes WHERE substr(key, 1, ?) = ?", len(prefix), prefix)
+        return {key.removeprefix(prefix): json.loads(value) for key, value in rows}
+
     def note(self, key: str, value: Any) -> None:
         if self.recall(key) != value:
             self._run("REPLACE INTO notes VALUES (?, ?)", key, json.dumps(value))
 
-    def add(self, address: str, alert: Alert, is_held: bool) -> None:
-        """One that is held waits for `release`. A digest takes the place of one that was never sent."""
-        with self.change():
+    def subject(self, series: str, number: int) -> SubjectRecord:
+        rows = self._run("SELECT record FROM subjects WHERE series = ? AND id = ?", series, number)
+        return SubjectRecord.model_validate_json(rows[0][0]) if rows else SubjectRecord()
+
+    def note_subject(self, series: str, number: int, record: SubjectRecord) -> None:
+        if record != self.subject(series, number):
+            self._run("REPLACE INTO subjects VALUES (?, ?, ?)", series, number, record.model_dump_json())
+            self._run("DELETE FROM subjects WHERE rowid <= last_insert_rowid() - ?", MOST_SUBJECTS)
+
+    def add(
+        self, address: str, alert: Alert, is_held: bool = False, cooldown_s: float = 0, picture_s: float = 0
+    ) -> None:
+        """A held alert waits for `release`. A digest takes the place of one that was never sent."""
+        with self.transaction():
             if alert.what == "digest":
-                self._run("DELETE FROM waiting WHERE address = ? AND what = 'digest'", address)
-            self._run("INSERT INTO waiting VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", address, is_held, *alert)
+                self._run("DELETE FROM alerts WHERE address = ? AND what = 'digest'", address)
+            self._run(
+                f"INSERT INTO alerts (address, is_held, cooldown_s, picture_s, {_COLUMNS})"
+                f" VALUES (?, ?, ?, ?, {_MARKS})",
+                *(address, is_held, cooldown_s, picture_s, *alert),
+            )
+            beyond = "SELECT id FROM alerts WHERE address = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
+            self._drop(f"id IN ({beyond})", address, MOST_WAITING)
+
+    def attach(self, addresses: Collection[str], subject: int, header: Header) -> None:
+        """Gives the keyframe to the subject's alerts that have none. A withheld one only ends their wait."""
+        which = f"address IN {_LISTED} AND series = ? AND subject = ? AND (sequence IS NULL OR picture_s)"
+        values = (json.dumps(list(addresses)), header.series, subject)
+        if header.sequence:
+            picture = (header.sequence, header.time.timestamp(), header.score)
+            self._run(
+                f"UPDATE alerts SET sequence = ?, pictured = ?, score = ? WHERE {which}", *picture, *values
+            )
+        self.stop_waiting(header.series, subject, addresses)
+
+    def stop_waiting(self, series: str, subject: int, addresses: Collection[str]) -> None:
+        """These alerts of the subject no longer wait for a picture."""
+        query = f"UPDATE alerts SET picture_s = 0 WHERE series = ? AND subject = ? AND address IN {_LISTED}"
+        self._run(f"{query} AND picture_s", series, subject, json.dumps(list(addresses)))
+
+    def awaits_picture(self, label: str, batch: float, now_s: float) -> bool:
+        """Whether the batch is still waiting for its first picture."""
+        query = "SELECT min(picture_s) > ? FROM alerts WHERE label = ? AND batch = ?"
+        return bool(self._run(query, now_s, label, batch)[0][0])
 
     def hold(self) -> None:
-        self._run("UPDATE waiting SET is_held = 1")
+        self._run("UPDATE alerts SET is_held = 1, cooldown_s = 0, picture_s = 0")
 
     def release(self) -> None:
-        self._run("UPDATE waiting SET is_held = 0 WHERE is_held")
+        self._run("UPDATE alerts SET is_held = 0 WHERE is_held")
 
-    def due(self, address: str) -> dict[int, Alert]:
-        """By id, oldest first."""
-        query = f"SELECT id, {', '.join(Alert._fields)} FROM waiting WHERE address = ? AND NOT is_held"
-        return {number: Alert(*rest) for number, *rest in self._run(f"{query} ORDER BY id", address)}
+    def due(self, address: str, now_s: float) -> list[int]:
+        """Ids, oldest first. As soon as one alert of a batch is due, so are the others."""
+        query = (
+            "SELECT id FROM alerts WHERE address = ?1 AND (label, batch) IN (SELECT label, batch FROM alerts"
+            " WHERE address = ?1 AND NOT is_held AND max(cooldown_s, picture_s) <= ?2) ORDER BY id"
+        )
+        return [number for (number,) in self._run(query, address, now_s)]
 
-    def remove(self, ids: list[int]) -> None:
-        self._run("DELETE FROM waiting WHERE id IN (SELECT value FROM json_each(?))", json.dumps(ids))
+    def alerts(self, ids: Collection[int]) -> dict[int, Alert]:
+        """By id, oldest first, without those that are gone."""
+        query = f"SELECT id, {_COLUMNS} FROM alerts WHERE id IN {_LISTED} ORDER BY id"
+        return {number: Alert(*rest) for number, *rest in self._run(query, json.dumps(list(ids)))}
 
-    def drop_all_but(self, addresses: list[str]) -> int:
-        query = "DELETE FROM waiting WHERE address NOT IN (SELECT value FROM json_each(?)) RETURNING id"
-        return len(self._run(query, json.dumps(addresses)))
+    def remove(self, ids: Collection[int]) -> None:
+        self._run(f"DELETE FROM alerts WHERE id IN {_LISTED}", json.dumps(list(ids)))
+
+    def drop_all_but(self, addresses: Collection[str]) -> int:
+        return self._drop(f"address NOT IN {_LISTED}", json.dumps(list(addresses)))
+
+    def expire(self, passed_s: float, longest_s: float) -> int:
+        """Ages the alerts by the time that `notify` has run, so that a wrong clock drops none."""
+        with self.transaction():
+            self._run("UPDATE alerts SET age_s = age_s + ?", passed_s)
+            return self._drop("age_s > ?", longest_s)
 
     def counts(self) -> dict[str, int]:
-        return dict(self._run("SELECT address, count(*) FROM waiting GROUP BY address"))
+        return dict(self._run("SELECT address, count(*) FROM alerts GROUP BY address"))
+
+    def save(self) -> None:
+        """Puts the file back after a full disk or a deletion. It is cheap to call."""
+        if self.is_failing:
+            # `forget` may have erased alerts from the file meanwhile.
+            query = "SELECT seq, (SELECT json_group_array(id) FROM alerts) FROM sqlite_sequence"
+            for last, ids in self._database.read_file(f"{query} WHERE name = 'alerts'"):
+                self._run(f"DELETE FROM alerts WHERE id <= ? AND id NOT IN {_LISTED}", last, ids)
+        self._database.return_to_disk()
 
     def close(self) -> None:
-        with self._lock:
-            self._database.close()
+        self._database.close()
 
-    def _run(self, statement: str, *values: object) -> list[Any]:
-        with self.change():
-            return self._database.execute(statement, values).fetchall()
+    def _drop(self, condition: str, *values: object) -> int:
+        rows = self._run(f"DELETE FROM alerts WHERE {condition} RETURNING address", *values)
+        self.dropped.update(address for (address,) in rows)
+        return len(rows)
+
+
+def migrate(connection: sqlite3.Connection, folder: Path) -> None:
+    """The first format had no number. It kept its alerts in `waiting`, each with a row of the index."""
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > VERSION:
+        raise UserError(f"{folder / FILE_NAME} was written by a newer release. Upgrade edge-summarizer.")
+    if version == VERSION:
+        return
+    with connection:
+        connection.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {VERSION};")
+        if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'waiting'").fetchone():
+            for (address,) in connection.execute("SELECT DISTINCT address FROM waiting").fetchall():
+                rows = [(address, *alert) for alert in _first_format_alerts(connection, address, folder)]
+                connection.executemany(f"INSERT INTO alerts (address, {_COLUMNS}) VALUES (?, {_MARKS})", rows)
+            connection.execute("DROP TABLE waiting")
+            connection.execute("DELETE FROM notes WHERE key GLOB 'told/*'")
+    connection.execute("VACUUM")
+
+
+def _first_format_alerts(connection: sqlite3.Connection, address: str, folder: Path) -> list[Alert]:
+    query = "SELECT what, camera, time, text, picture FROM waiting WHERE address = ? ORDER BY id DESC LIMIT ?"
+    rows = connection.execute(query, (address, MOST_WAITING)).fetchall()
+    headers: dict[int, Header] = {}
+    with suppress(UserError), read_catalog(folder) as catalog:
+        headers = catalog.headers([row[-1] for row in rows if row[-1]])
+    alerts = []
+    for what, camera, time, text, picture in reversed(rows):
+        alert = Alert(what, camera, camera, time, text, time, time - 86400 * (what == "digest"))
+        if header := headers.get(picture):
+            subject = header.subjects[0].id if header.subjects else None
+            alert = alert._replace(
+                series=header.series,
+                subject=subject,
+                sequence=header.sequence,
+                pictured=time,
+                score=header.score,
+            )
+        alerts.append(alert)
+    return alerts

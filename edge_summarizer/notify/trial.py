@@ -11,15 +11,17 @@ import zmq
 
 from edge_summarizer.delivery.broker import Broker, Connected, Connection
 from edge_summarizer.messages.topics import topic_of
-from edge_summarizer.notify.addresses import AddressBook
-from edge_summarizer.notify.cameras import Cameras
+from edge_summarizer.notify.addresses import AddressBook, Notification, Outcome
 from edge_summarizer.notify.config import NotifyConfig
-from edge_summarizer.notify.rules import unknown_names
+from edge_summarizer.notify.drawing import trial_card
+from edge_summarizer.notify.heartbeat import ping
+from edge_summarizer.notify.routes import unknown_names
+from edge_summarizer.notify.sources import Sources
 from edge_summarizer.notify.uplink import broker_and_site
-from edge_summarizer.notify.wording import trial_card
 
 CAMERAS_S = 5.0
 BROKER_S = 25.0
+ADDRESS_S = 30.0
 
 
 class Finding(NamedTuple):
@@ -28,34 +30,46 @@ class Finding(NamedTuple):
 
 
 def try_everything(config: NotifyConfig) -> Iterator[Finding]:
-    addresses, card = list(AddressBook(config).all.values()), trial_card()
+    addresses = list(AddressBook(config, ADDRESS_S).all.values())
+    card = Notification("edge-summarizer: test", "Alerts will come here.", trial_card())
     mqtt = config.mqtt and broker_and_site(config.mqtt)
     yield from _try_cameras(config)
     with ThreadPoolExecutor(len(addresses) + 1) as pool:
-        problems = pool.map(lambda address: address.send(card), addresses)
+        outcomes = pool.map(lambda address: address.send(card), addresses)
         broker = pool.submit(try_broker, *mqtt) if mqtt else None
-        for address, problem in zip(addresses, problems, strict=True):
-            yield Finding(not problem, f"{address.label}: {problem or 'sent'}")
+        for address, outcome in zip(addresses, outcomes, strict=True):
+            yield Finding(not outcome.problem, f"{address.label}: {_words(outcome)}")
         if broker:
             yield broker.result()
+    if config.heartbeat:
+        problem = ping(config.heartbeat)
+        yield Finding(not problem, f"heartbeat: {problem or 'sent'}")
+
+
+def _words(outcome: Outcome) -> str:
+    return outcome.problem or (f"sent without the picture, as {outcome.remark}" if outcome.remark else "sent")
 
 
 def _try_cameras(config: NotifyConfig) -> Iterator[Finding]:
     """One that is not running is no fault, since `notify` waits for it."""
-    with closing(Cameras(config, inbox=None)) as cameras:
-        for _ in _polling(cameras.register, CAMERAS_S):
-            list(cameras.work())
-            if all(camera.status for camera in cameras.all):
+    with closing(Sources(config)) as sources:
+        for _ in _polling(sources.register, CAMERAS_S):
+            list(sources.work())
+            if sources.have_all_answered or not (sources.local or sources.brokers):
                 break
-    for camera in cameras.all:
+        for link in sources.brokers:
+            yield Finding(
+                link.is_up, f"{link.name}: {'connected' if link.is_up else link.problem or 'no answer'}"
+            )
+    for camera in sources.cameras:
         state = "up" if camera.status and camera.status.camera_up else "down"
         yield Finding(
-            True, f"camera {camera.name}: {state if camera.status else 'its daemon does not answer'}"
+            True, f"camera {camera.origin.label}: {state if camera.status else 'its daemon does not answer'}"
         )
-    if not cameras.all:
+    if not (sources.local or sources.brokers):
         yield Finding(True, "cameras: none has run on this host yet")
-    has_all = bool(cameras.all) and all(camera.status for camera in cameras.all)
-    for line in unknown_names(config.rules, cameras.zones):
+    has_all = sources.have_all_answered
+    for line in unknown_names(config.rules, sources.statuses):
         yield Finding(not has_all, line if has_all else f"{line}, among the cameras that answer")
 
 

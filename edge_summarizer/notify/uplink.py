@@ -16,13 +16,21 @@ from urllib.parse import unquote
 import zmq
 
 from edge_summarizer.delivery.broker import Broker, Connected, Connection, Received
-from edge_summarizer.errors import ConfigError
-from edge_summarizer.messages.message import Keyframe, Status, SubjectMessage
+from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.messages.protocol import MAX_REQUEST_SIZE, Request
-from edge_summarizer.messages.topics import OFFLINE, ONLINE, STATUS_EVERY_S, join_frames, topic_of
-from edge_summarizer.notify.cameras import Camera
+from edge_summarizer.messages.topics import OFFLINE, ONLINE, STATUS_EVERY_S, in_pieces, join_frames, topic_of
+from edge_summarizer.notify.cameras import LocalCamera
 from edge_summarizer.notify.config import MqttConfig, read_secret
-from edge_summarizer.notify.home_assistant import BIRTH_TOPIC, discovery, sensors
+from edge_summarizer.notify.drawing import fitted
+from edge_summarizer.notify.home_assistant import (
+    BIRTH_TOPIC,
+    discovery,
+    first_format_topic,
+    sensors,
+    site_discovery,
+)
+from edge_summarizer.notify.modes import Modes, parse_duration, parse_mode
 from edge_summarizer.notify.state import State
 
 log = logging.getLogger(__name__)
@@ -31,6 +39,10 @@ log = logging.getLogger(__name__)
 MAX_UNCONFIRMED_BYTES = 100_000
 # Past this, live pictures are left to catch-up.
 MAX_QUEUED_BYTES = 8_000_000
+# An office judges what it catches up with by this many changes of mode.
+SHARED_MODE_CHANGES = 200
+# Home Assistant must have removed an entity before the same one is announced on another topic.
+REMOVAL_S = 5.0
 
 
 def broker_and_site(config: MqttConfig) -> tuple[Broker, str]:
@@ -60,21 +72,28 @@ class _Sent:
 class Uplink:
     """It sends only what has changed, and keeps no backlog: after an outage, the present is sent again."""
 
-    def __init__(self, config: MqttConfig, state: State) -> None:
+    def __init__(self, config: MqttConfig, state: State, modes: Modes) -> None:
         broker, self._site = broker_and_site(config)
-        self._state, self._announces = state, config.home_assistant
+        self._state, self._announces, self._modes = state, config.home_assistant, modes
         self._id: str = state.recall("id") or secrets.token_hex(6)
         state.note("id", self._id)
         self._zones_of: dict[str, list[str]] = state.recall(f"zones/{self._site}", {})
+        if not self._zones_of:
+            state.note(f"discovery/{self._site}", True)
+        self._announce_due_s = 0.0
         self._sent: dict[str, _Sent] = {}
         self._switches: dict[str, bytes] = {}
         self._announced: set[str] = set()
         self._queue: deque[_Queued] = deque()
         self._is_greeting_due = True
         self._refresh_due_s = 0.0
+        self._shared_modes = modes.history
         self._available, self._id_topic = topic_of(self._site, "available"), topic_of(self._site, "id")
         topics = [f"{topic_of(self._site)}/+/request/+", self._id_topic, BIRTH_TOPIC]
-        self._connection = Connection(broker, topics, f"edge-summ-{self._id}", (self._available, OFFLINE))
+        self._command_topic, will = topic_of(self._site, "mode", "set"), (self._available, OFFLINE)
+        self._connection = Connection(
+            broker, topics, f"edge-summ-{self._id}", will, commands=[self._command_topic]
+        )
 
     @property
     def is_up(self) -> bool:
@@ -88,16 +107,29 @@ class Uplink:
             self._connection.publish(self._topic(message.camera, "subject"), message.to_json())
             self._refresh_due_s = 0
 
+    def on_withheld(self, header: Header) -> None:
+        if self.is_up:
+            self._connection.publish(self._topic(header.camera, "withheld"), header.to_json())
+
+    def on_mode(self) -> None:
+        """Call before an event is passed on, since an office judges it by the mode."""
+        if self.is_up:
+            self._switch(topic_of(self._site, "mode"), self._modes.current.encode())
+            history, topic = self._modes.history, topic_of(self._site, "modes")
+            if history is not self._shared_modes or topic not in self._switches:
+                self._shared_modes = history
+                self._switch(topic, history.latest(SHARED_MODE_CHANGES).to_json())
+
     def on_keyframe(self, keyframe: Keyframe) -> None:
         header = keyframe.header
         if self._has_room:
             self._sent.setdefault(header.camera, _Sent()).picture = (header.series, header.sequence)
             # The picture goes once, bare for Home Assistant. The checksum pairs it with its header.
             fields = json.loads(header.to_json()) | {"crc32": zlib.crc32(keyframe.jpeg)}
-            self._queue.append(_Queued(self._topic(header.camera, "picture"), keyframe.jpeg, retain=True))
+            self._retain_picture(header.camera, keyframe)
             self._queue.append(_Queued(self._topic(header.camera, "keyframe"), json.dumps(fields).encode()))
 
-    def listen(self, cameras: Mapping[str, Camera]) -> None:
+    def listen(self, cameras: Mapping[str, LocalCamera]) -> None:
         """`cameras` are those that have answered, by name."""
         for item in self._connection.news():
             if isinstance(item, Connected):
@@ -105,7 +137,7 @@ class Uplink:
             else:
                 self._on_message(item, cameras)
 
-    def speak(self, cameras: Mapping[str, Camera]) -> None:
+    def speak(self, cameras: Mapping[str, LocalCamera]) -> None:
         if self.is_up and time.monotonic() >= self._refresh_due_s:
             self._refresh_due_s = time.monotonic() + 0.5
             self._refresh(cameras)
@@ -138,10 +170,12 @@ class Uplink:
         self._announced.clear()
         self._sent.clear()
 
-    def _on_message(self, message: Received, cameras: Mapping[str, Camera]) -> None:
-        if message.is_retained:
-            return
-        if message.topic == BIRTH_TOPIC:
+    def _on_message(self, message: Received, cameras: Mapping[str, LocalCamera]) -> None:
+        if message.topic == self._command_topic:
+            self._on_command(message)
+        elif message.is_retained:
+            pass
+        elif message.topic == BIRTH_TOPIC:
             if message.payload == ONLINE and self._announces:
                 self._send_all_again()
         elif message.topic == self._id_topic:
@@ -153,15 +187,37 @@ class Uplink:
             *_, name, _, office = map(unquote, message.topic.split("/"))
             reply_to = self._topic(name, "reply", office)
             # On a slow link, an office may ask again while its answer still waits here.
-            if name in cameras and all(each.topic != reply_to for each in self._queue):
+            if name in cameras and all(reply_to not in (each.topic, each.topic[:-9]) for each in self._queue):
                 cameras[name].link.forwarder.ask(reply_to, message.payload, partial(self._on_reply, reply_to))
+
+    def _on_command(self, message: Received) -> None:
+        """A mode, and after a space for how long."""
+        mode, _, length = message.payload[:100].decode(errors="replace").strip().partition(" ")
+        if not mode:
+            return
+        try:
+            # The broker would repeat it at each connection, and so undo all later changes.
+            if message.is_retained:
+                raise UserError("It is retained. Send it without that flag.")
+            self._modes.set(parse_mode(mode), parse_duration(length) if length else None, "MQTT")
+        except UserError as error:
+            log.warning("Ignored a command on %s. %s", message.topic, error)
 
     def _on_reply(self, topic: str, frames: list[bytes]) -> None:
         if self.is_up:
-            self._queue.append(_Queued(topic, join_frames(frames)))
+            pieces = in_pieces(topic, join_frames(frames), self._connection.room(topic))
+            self._queue += (_Queued(*each) for each in pieces)
 
-    def _refresh(self, cameras: Mapping[str, Camera]) -> None:
+    def _refresh(self, cameras: Mapping[str, LocalCamera]) -> None:
         """Also for cameras known only from an earlier run, whose occupancy the broker still holds."""
+        self.on_mode()
+        self._remove_first_format_entities()
+        if self._announces:
+            for topic, config in site_discovery(self._site).items():
+                self._switch(topic, config)
+        for name, note in self._state.recall_all("retained/").items():
+            if "time" not in note:
+                self._clear_picture(name, note["series"], note["sequence"])
         for name in {*self._zones_of, *cameras}:
             camera = cameras.get(name)
             status = camera.live_status if camera else None
@@ -195,8 +251,16 @@ class Uplink:
             self._state.note(f"zones/{self._site}", self._zones_of)
             self._announced.discard(camera)
 
+    def _remove_first_format_entities(self) -> None:
+        if not self._state.recall(f"discovery/{self._site}"):
+            for camera, zones in self._zones_of.items():
+                for topic in discovery(self._site, camera, zones):
+                    self._connection.publish(first_format_topic(topic), b"", retain=True, qos=1)
+            self._state.note(f"discovery/{self._site}", True)
+            self._announce_due_s = time.monotonic() + REMOVAL_S
+
     def _announce(self, camera: str) -> None:
-        if self._announces and camera not in self._announced:
+        if self._announces and camera not in self._announced and time.monotonic() >= self._announce_due_s:
             self._announced.add(camera)
             for topic, config in discovery(self._site, camera, self._zones_of[camera]).items():
                 self._connection.publish(topic, config, retain=True, qos=1)
@@ -206,13 +270,15 @@ class Uplink:
             self._switches[topic] = value
             self._connection.publish(topic, value, retain=True)
 
-    def _send_news(self, camera: Camera, status: Status) -> None:
+    def _send_news(self, camera: LocalCamera, status: Status) -> None:
         if camera.is_behind:
             return
         sent, topic = self._sent.setdefault(camera.name, _Sent()), self._topic(camera.name, "status")
         series, newest = status.series, status.sequence
         is_shown = sent.picture and sent.picture[0] == series and sent.picture[1] >= newest
-        if newest and not is_shown and self._has_room:
+        if status.newest_gone:
+            self._clear_picture(camera.name, series, newest)
+        elif newest and not is_shown and self._has_room:
             sent.picture = (series, newest)
             request = Request(series=series, after=newest - 1).to_json()
             camera.link.forwarder.ask("latest", request, partial(self._on_latest, camera.name))
@@ -232,4 +298,26 @@ class Uplink:
 
     def _on_latest(self, camera: str, frames: list[bytes]) -> None:
         if len(frames) == 3:
-            self._queue.append(_Queued(self._topic(camera, "picture"), frames[2], retain=True))
+            self._retain_picture(camera, Keyframe(Header.model_validate_json(frames[1]), frames[2]))
+
+    def _retain_picture(self, camera: str, keyframe: Keyframe) -> None:
+        """The note lets `forget` tell whether the broker has a picture that must go."""
+        header, topic = keyframe.header, self._topic(camera, "picture")
+        note = {"series": header.series, "sequence": header.sequence}
+        if self._state.recall(f"retained/{camera}") != note:
+            shown = {"time": header.time.timestamp(), "subjects": [each.id for each in header.subjects]}
+            self._state.note(f"retained/{camera}", note | shown)
+            self._switches.pop(topic, None)
+            self._queue.append(
+                _Queued(topic, fitted(keyframe.jpeg, self._connection.room(topic)), retain=True)
+            )
+
+    def _clear_picture(self, camera: str, series: str, sequence: int) -> None:
+        topic, note = self._topic(camera, "picture"), self._state.recall(f"retained/{camera}", {})
+        # A status may be older than the picture that we sent last.
+        is_outdated = note.get("series") == series and note["sequence"] > sequence
+        if topic not in self._switches and not is_outdated:
+            self._switches[topic] = b""
+            self._state.note(f"retained/{camera}", {"series": series, "sequence": sequence})
+            self._queue = deque(each for each in self._queue if each.topic != topic)
+            self._queue.append(_Queued(topic, b"", retain=True))

@@ -1,129 +1,85 @@
-"""The words and the picture of an alert, a summary of many, and the daily digest."""
+"""The words of an alert, and of a summary of many."""
 
-import io
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
-from pathlib import Path
+from collections import Counter, defaultdict
+from urllib.parse import urlencode
 
-from PIL import Image, ImageDraw, ImageFont
-
-from edge_summarizer.notify.addresses import Notification
+from edge_summarizer.messages.message import Crossing, ListedSubject, Visit
+from edge_summarizer.notify.config import Rule
 from edge_summarizer.notify.state import Alert
-from edge_summarizer.review.cameras import local_time, read_cameras
-from edge_summarizer.review.choice import Choice
-from edge_summarizer.review.digest import digest_of
-from edge_summarizer.review.matches import Matches
-from edge_summarizer.review.sheet import draw_sheet, thumbnail
-from edge_summarizer.store.catalog import Catalog, Period, Picture, read_catalog
+from edge_summarizer.review.cameras import local_time
+from edge_summarizer.review.words import duration
 
-# Enough for a phone, and within what every service takes.
-LONGEST_SIDE = 1920
-SHEET_TILES = 12
-MOST_DIGEST_TILES = 36
-DAY_S = 86400
-
-
-@dataclass(frozen=True)
-class _Last24Hours(Choice):
-    """A calendar day would leave the night out of a morning's digest."""
-
-    until: float = 0.0
-
-    @property
-    def start(self) -> float:
-        return self.until - DAY_S
-
-    @property
-    def end(self) -> float:
-        return self.until
+WHO = {"person": "A person", "vehicle": "A vehicle", "animal": "An animal"}
+# For each `change` of a scene keyframe, the words of the title and a sentence.
+VIEW_CHANGES = {
+    "moved": ("moved: its view has changed", "The camera was turned or moved."),
+    "left": ("something was left", "Something was put down, and is still there."),
+    "taken": ("something was taken", "Something that was there is gone."),
+}
+# A visit's later pictures follow its alert, so the link marks this much more.
+LINKED_S = 60
+MOST_LINES = 20
 
 
-def compose(folder: Path, alerts: list[Alert]) -> Notification:
-    with read_catalog(folder) as catalog:
-        if len(alerts) > 1:
-            return _summary(catalog, alerts)
-        return _digest(catalog, alerts[0]) if alerts[0].what == "digest" else _single(catalog, alerts[0])
+def subject_words(rule: Rule, subject: ListedSubject | Visit, crossings: list[Crossing]) -> tuple[str, str]:
+    """What follows the kind in a title, and a sentence that says why the rule fired."""
+    zones = ", ".join(zone for zone in subject.zones if zone in (rule.zones or subject.zones))
+    where = f" in {zones}" if zones else ""
+    if rule.min_stay_seconds:
+        length = duration(rule.min_stay_seconds)
+        text, deed = f" stayed {length}{where}", f"has stayed for {length}{where or ' in view'}"
+    elif crossings:
+        line, direction = crossings[-1].line, crossings[-1].direction
+        text, deed = f" crossed {line} ({direction})", f"crossed the line {line}, going {direction}"
+    else:
+        text, deed = where, f"entered {zones}" if zones else "came into view"
+    unusual = ", which is unusual for this camera" if rule.min_score else ""
+    return text, f"{WHO.get(subject.kind, 'Something')} {deed}{unusual}."
 
 
-def trial_card() -> Notification:
-    """It is drawn, so that a mistyped address shows a stranger nothing."""
-    image, jpeg = Image.new("RGB", (640, 360), "#14171c"), io.BytesIO()
-    ImageDraw.Draw(image).text((320, 180), "edge-summarizer", "#ffc53d", ImageFont.load_default(48), "mm")
-    image.save(jpeg, "JPEG")
-    return Notification("edge-summarizer: test", "Alerts will come here, with a picture.", jpeg.getvalue())
+def batch_words(alerts: list[Alert], why: str, page_url: str | None) -> tuple[str, str]:
+    """The title and the body for alerts of one camera that are told together."""
+    kinds: dict[str, Counter[str]] = defaultdict(Counter)
+    for alert in alerts:
+        kinds[alert.text][alert.kind] += 1
+    parts = [
+        ", ".join(f"{kind} ({count})" if kind and count > 1 else kind for kind, count in counts.items())
+        + text
+        for text, counts in kinds.items()
+    ]
+    title = f"{alerts[0].label}: {'; '.join(parts)}"
+    times = sorted({f"{local_time(each.time):%Y-%m-%d %H:%M:%S}" for each in alerts})
+    lines = [f"{title}, at {times[0][11:]} on {times[0][:10]}"]
+    for alert in alerts[:MOST_LINES]:
+        when = f"{local_time(alert.time):%H:%M:%S} " if len(times) > 1 else ""
+        lines += [f"{when}{alert.sentence.strip()}"] if alert.sentence else []
+    lines += [f"Why this picture: {why}."] if why else []
+    lines += [page_link(page_url, alerts)] if page_url else []
+    return title, "\n".join(lines)
 
 
-def _single(catalog: Catalog, alert: Alert) -> Notification:
-    title, jpeg = f"{alert.camera}: {alert.text}", None
-    for picture in catalog.pictures([alert.picture] if alert.picture else []):
-        is_small = max(picture.header.width, picture.header.height) <= LONGEST_SIDE
-        jpeg = (
-            picture.path.read_bytes()
-            if is_small and picture.path.exists()
-            else thumbnail(picture, LONGEST_SIDE)
-        )
-    return Notification(title, f"{title}, at {local_time(alert.time):%H:%M:%S on %Y-%m-%d}", jpeg)
-
-
-def _summary(catalog: Catalog, alerts: list[Alert]) -> Notification:
+def summary_words(alerts: list[Alert], page_url: str | None) -> tuple[str, str]:
     times = [alert.time for alert in alerts]
-    title = f"{len(alerts)} alerts, from {_when(min(times))} to {_when(max(times))}"
-    lines, best = [], []
-    for camera in sorted({alert.camera for alert in alerts}):
-        seen = [each for each in alerts if each.camera == camera and each.what == "subjects"]
-        health = [each for each in alerts if each.camera == camera and each.what == "health"]
-        parts = [f"{count} x {text}" for text, count in Counter(each.text for each in seen).most_common()]
-        parts += [f"{each.text} at {_when(each.time)}" for each in health[-4:]]
-        lines.append(f"{camera}: {'; '.join(parts)}")
-        best.append([each.picture for each in sorted(seen, key=lambda each: -each.score) if each.picture])
-    # Each camera's best comes before any camera's second best.
-    ids = islice(filter(None, chain.from_iterable(zip_longest(*best))), SHEET_TILES)
-    return Notification(title, "\n".join(lines), _sheet(catalog.pictures(list(ids)), title))
+    title = f"{len(alerts)} alerts, from {minute_of(min(times))} to {minute_of(max(times))}"
+    lines = []
+    for label in sorted({alert.label for alert in alerts}):
+        own = [each for each in alerts if each.label == label]
+        seen = Counter(each.kind + each.text for each in own if each.what != "health")
+        parts = [f"{count} x {text}" for text, count in seen.most_common()]
+        parts += [f"{each.text} at {minute_of(each.time)}" for each in own if each.what == "health"][-4:]
+        lines.append(f"{label}: {'; '.join(parts)}")
+    lines += [page_link(page_url, alerts)] if page_url else []
+    return title, "\n".join(lines)
 
 
-def _digest(catalog: Catalog, alert: Alert) -> Notification:
-    """The alert's text names the cameras, one a line."""
-    title = f"The day up to {_when(alert.time)}"
-    choice = _Last24Hours(local_time(alert.time).date(), until=alert.time)
-    names, lines, pictures = alert.text.splitlines(), [], []
-    stored = {camera.name: camera for camera in read_cameras(catalog.folder)}
-    share = min(SHEET_TILES, max(1, MOST_DIGEST_TILES // max(1, len(names))))
-    for name in names:
-        counts: Counter[str] = Counter()
-        if name in stored:
-            matches = Matches([stored[name]], choice)
-            pictures += [each.picture for each in digest_of(matches, share)]
-            counts = matches.counts
-        lines.append(f"{name}: {_account_of(catalog, Period(name, choice.start, choice.end), counts)}")
-    return Notification(title, "\n".join(lines) or "There is no camera.", _sheet(pictures, title))
+def page_link(page_url: str, alerts: list[Alert]) -> str:
+    """The review page of that day, with the pictures of these visits marked."""
+    start, end = min(each.since for each in alerts), max(each.time for each in alerts)
+    query = {"day": f"{local_time(end):%Y-%m-%d}", "mark": f"{int(start)}_{int(end) + LINKED_S}"}
+    if alerts[0].camera and all(each.camera == alerts[0].camera for each in alerts):
+        query = {"camera": alerts[0].camera} | query
+    return f"{page_url.rstrip('/')}/?{urlencode(query)}#marked"
 
 
-def _account_of(catalog: Catalog, period: Period, counts: Counter[str]) -> str:
-    count = catalog.count(period)
-    parts = [f"{count or 'no'} picture{'s' * (count != 1)}"]
-    parts += [f"{number} x {kind}" for kind, number in counts.most_common()]
-    seconds = dict.fromkeys(("down", "frozen", "blind"), 0.0) | {"no record": period.end - period.start}
-    for start, end, state in catalog.states(period):
-        length = max(0, min(end, period.end) - max(start, period.start))
-        seconds["no record"] -= length
-        if state in seconds:
-            seconds[state] += length
-    # The timeline's last minute is not written yet.
-    parts += [f"{state} for {_duration(length)}" for state, length in seconds.items() if length >= 120]
-    return ", ".join(parts)
-
-
-def _sheet(pictures: Iterable[Picture], title: str) -> bytes | None:
-    tiles = sorted(pictures, key=lambda tile: tile.header.time)
-    return draw_sheet(tiles, title) if tiles else None
-
-
-def _when(timestamp: float) -> str:
+def minute_of(timestamp: float) -> str:
     return f"{local_time(timestamp):%Y-%m-%d %H:%M}"
-
-
-def _duration(seconds: float) -> str:
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"

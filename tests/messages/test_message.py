@@ -24,7 +24,14 @@ def test_a_header_is_small_and_has_the_public_names():
 def test_subjects_are_listed_and_the_leading_one_gives_the_box():
     header = make_keyframe(kinds=["person", "vehicle", "person"], first_id=412).header
     fields = json.loads(header.to_json())
-    leading = {"id": 412, "kind": "person", "confidence": 0.93, "box": [0, 0.2, 0.1, 0.7], "zones": ["gate"]}
+    leading = {
+        "id": 412,
+        "kind": "person",
+        "confidence": 0.93,
+        "box": [0, 0.2, 0.1, 0.7],
+        "zones": ["gate"],
+        "crossed": [],
+    }
     assert (fields["subjects"][0], fields["box"]) == (leading, leading["box"])
     assert caption(header) == "person (2), vehicle"
 

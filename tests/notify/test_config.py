@@ -28,6 +28,7 @@ rules:
   - to: {HOOK}
     kinds: Person, vehicle
     zones: no
+    modes: [off, Home]
     hours: 22.00 \N{EN DASH} 6:30, 12-13
 digest:
   to_file: addresses
@@ -37,6 +38,7 @@ digest:
     assert [each.source for each in config.cameras[:2]] == [str(tmp_path / "state/gate"), "127.0.0.1:5555"]
     (rule,) = config.rules
     assert (rule.kinds, rule.zones, rule.hours) == (["person", "vehicle"], ["no"], [(1320, 390), (720, 780)])
+    assert rule.modes == ["off", "home"]
     assert (config.digest.at, len(book.all), len(book.of_digest)) == (time(7, 15), 2, 2)
     assert (broker.port, broker.password, site) == (1883, "p@ss", "farm")
 
@@ -57,6 +59,14 @@ digest:
         (f"rules: [{{to: {HOOK}, hours: 06:00-06:00}}]", "begins when it ends"),
         (f"rules: [{{to: {HOOK}, min_score: 50}}]", "rules[0].min_score should be less"),
         (f"rules: [{{to: {HOOK}, report: down, kinds: person}}]", "rules[0] filters subjects"),
+        (f"rules: [{{to: {HOOK}, report: down, lines: gate}}]", "rules[0] filters subjects by `lines`"),
+        (f"rules: [{{to: {HOOK}, modes: [armed]}}]", "rules[0].modes[0] should be 'away', "),
+        (f"rules: [{{to: {HOOK}, days: weekend}}]", "rules[0].days[0] should be 'mon', "),
+        (f"rules: [{{to: {HOOK}, direction: left}}]", "rules[0].direction should be 'in' or 'out'"),
+        (f"rules: [{{to: {HOOK}, min_stay_seconds: -1}}]", "rules[0].min_stay_seconds should be greater"),
+        (f"rules: [{{to: {HOOK}, report: stolen}}]", "rules[0].report[0] should be 'subjects', "),
+        ("heartbeat: example.com/SECRET", "heartbeat should be a web address"),
+        (f"{{page_url: 'javascript:x', rules: [{{to: {HOOK}}}]}}", "page_url should be a web address"),
         ("rules: [{to: 'https://127.0.0.1/SECRET'}]", "rules[0].to is not an address"),
         ("rules: [{to: 'tgram://SECRET'}]", "rules[0].to is not an address"),
         ("rules: [{to_file: 'tgram://SECRET'}]", "Cannot read the file that rules[0].to_file names"),

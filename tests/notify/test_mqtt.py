@@ -1,23 +1,25 @@
 """The real `notify` and a real Mosquitto, as Home Assistant and an office see them."""
 
+import io
 import json
+import subprocess
+from contextlib import ExitStack, closing
 
 import pytest
+from PIL import Image
 
-from edge_summarizer.delivery.broker import Broker
+from edge_summarizer.delivery.broker import Broker, Connection
 from edge_summarizer.delivery.subscriber import Keyframe, Status, Subscriber
 from edge_summarizer.notify import trial
+from edge_summarizer.notify.home_assistant import discovery
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.store.index import read_index
+from tests.support.alerts import noisy_jpeg
 from tests.support.daemons import COMMAND, run_command
 from tests.support.keyframes import make_jpeg, make_keyframe, make_subject, wait_for
 from tests.support.site import Listener, Mosquitto, Notify, Process, running_camera, shipped_mosquitto
 
-
-@pytest.fixture
-def broker(tmp_path):
-    with Mosquitto(tmp_path) as broker:
-        yield broker
+OPEN = "listener PORT 127.0.0.1\nallow_anonymous true"
 
 
 def entities(listener):
@@ -43,7 +45,7 @@ def test_entities_appear_follow_the_camera_and_never_stick_on(tmp_path, broker):
         with running_camera(tmp_path / "gate", "Tor+Hof", [zone]) as camera, notify:
             camera.send(make_keyframe(0))
             notify.wait_for(lambda: entities(listener).get("Latest picture") == make_jpeg(0))
-            assert (len(entities(listener)), switched_on(listener)) == (13, {"Up"})
+            assert (len(entities(listener)), switched_on(listener)) == (14, {"Up"})
             camera.announce(make_subject("arrived"))
             notify.wait_for(lambda: switched_on(listener) == here)
             camera.announce(make_subject("changed", zones=[zone]))
@@ -59,7 +61,7 @@ def test_entities_appear_follow_the_camera_and_never_stick_on(tmp_path, broker):
         # Both were cut off with a person in view, and the zone has gone from the config.
         with running_camera(tmp_path / "gate", "Tor+Hof") as camera, notify:
             camera.health["blind"] = True
-            notify.wait_for(lambda: switched_on(listener) == {"Up", "Blind"} and len(entities(listener)) == 8)
+            notify.wait_for(lambda: switched_on(listener) == {"Up", "Blind"} and len(entities(listener)) == 9)
             assert listener.last["edge-summarizer/home/Tor%2BHof/zones/a%2Fb %231/person"] == b""
             camera.announce(make_subject("arrived"))
             notify.wait_for(lambda: "Occupancy" in switched_on(listener))
@@ -111,6 +113,37 @@ def test_an_office_gets_the_cameras_own_folder_whatever_is_killed(tmp_path, brok
     assert numbers == list(range(1, 13))
 
 
+def test_a_picture_above_the_brokers_limit_is_shown_smaller_and_reaches_an_office_whole(tmp_path):
+    large, topic = noisy_jpeg((800, 600)), "edge-summarizer/farm/gate/picture"
+    assert len(large) > 300_000
+    with Mosquitto(tmp_path, f"{OPEN}\nmax_packet_size 100000") as broker, Listener(broker) as listener:
+        notify = Notify(tmp_path, cameras=["gate"], mqtt={"url": broker.url, "site": "farm"})
+        with running_camera(tmp_path / "gate") as camera, notify, Subscriber([broker.url]) as office:
+            notify.wait_for(lambda: "edge-summarizer/farm/gate/status" in listener.last)
+            for jpeg in (large, make_jpeg(1)):
+                camera.send(make_keyframe(jpeg=jpeg))
+                assert wait_for(lambda: getattr(office.receive(0.1), "jpeg", None)) == jpeg
+            notify.wait_for(lambda: listener.last.get(topic) == make_jpeg(1))
+    first = next(payload for each, payload in listener.heard if each == topic)
+    assert Image.open(io.BytesIO(first)).width < 800 and "connection was lost" not in notify.log
+
+
+def test_a_broker_that_comes_back_with_a_lower_limit_is_not_sent_the_same_packet_for_ever(tmp_path, broker):
+    with closing(Connection(Broker.parse(broker.url), ["echo"])) as connection:
+        wait_for(lambda: connection.is_up)
+        broker.kill()
+        connection.publish("large", bytes(50_000), qos=1)
+        with (tmp_path / "mosquitto.conf").open("a") as settings:
+            settings.write("max_packet_size 10000\n")
+        broker.start()
+        wait_for(
+            lambda: list(connection.news()) is None or (connection.is_up and not connection.unconfirmed_bytes)
+        )
+        wait_for(
+            lambda: connection.publish("echo", b"hello") or ("echo", b"hello", False) in connection.news()
+        )
+
+
 def test_cameras_of_one_name_at_two_sites_stay_apart(tmp_path, broker):
     a, b = (
         Notify(tmp_path / site, cameras=["gate"], mqtt={"url": broker.url, "site": site}) for site in "ab"
@@ -148,6 +181,43 @@ def test_the_shipped_broker_takes_a_site_and_an_office_over_tls(tmp_path, shippe
         office.wait_for(lambda: "000001.jpg" in office.log)
         assert "SECRET" not in notify.log + office.log
         assert "site 'farm'" in run_command("notify", "--test", notify.path, check=True).stdout
+
+
+def test_the_shipped_acl_keeps_a_site_to_its_own_entities_and_opens_one_sites_mode(tmp_path):
+    broker = shipped_mosquitto(tmp_path)
+    passwords = tmp_path / "edge-summarizer.passwd"
+    subprocess.run(
+        ["mosquitto_passwd", "-b", passwords, "homeassistant", "SECRET of homeassistant"], check=True
+    )
+    own, other = (next(iter(discovery(site, "gate", []))) for site in ("farm", "mill"))
+    commands = [f"edge-summarizer/{site}/mode/set" for site in ("farm", "mill")]
+    with broker, ExitStack() as stack:
+
+        def login(user, topics):
+            url, ca = f"mqtts://127.0.0.1:{broker.port}", tmp_path / "certs/broker.crt"
+            connection = Connection(Broker.parse(url, user, f"SECRET of {user}", ca), topics)
+            stack.callback(connection.close)
+            wait_for(lambda: connection.is_up)
+            return connection
+
+        users = {user: login(user, ["#"]) for user in ("homeassistant", "farm", "office")}
+        wait_for(
+            lambda: users["farm"].publish(own, b"") or (own, b"", False) in users["homeassistant"].news()
+        )
+        for user, connection in users.items():
+            for topic in [own, other, *commands]:
+                connection.publish(topic, user.encode(), qos=1)
+            wait_for(lambda connection=connection: not connection.unconfirmed_bytes)
+        users["farm"].publish(own, b"end")
+        heard = set()
+        wait_for(
+            lambda: heard.update(each[:2] for each in users["homeassistant"].news()) or (own, b"end") in heard
+        )
+    assert {each for each in heard if each[1] in (b"farm", b"office")} == {
+        (own, b"farm"),
+        (commands[0], b"farm"),
+    }
+    assert [(command, b"homeassistant") in heard for command in commands] == [True, False]
 
 
 @pytest.mark.parametrize(

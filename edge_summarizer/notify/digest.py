@@ -1,0 +1,92 @@
+"""The daily digest: when it is due, and what it says."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from pathlib import Path
+
+from edge_summarizer.errors import UserError
+from edge_summarizer.notify.addresses import Notification
+from edge_summarizer.notify.state import Alert
+from edge_summarizer.notify.wording import minute_of
+from edge_summarizer.review.cameras import local_time, read_cameras
+from edge_summarizer.review.choice import Choice
+from edge_summarizer.review.digest import digest_of
+from edge_summarizer.review.matches import Matches
+from edge_summarizer.review.sheet import draw_sheet
+from edge_summarizer.store.catalog import Catalog, Period, Picture, read_catalog
+
+MOST_TILES = 36
+MOST_TILES_PER_CAMERA = 12
+
+
+@dataclass(frozen=True)
+class _Stretch(Choice):
+    """A calendar day would leave the night out of a morning's digest."""
+
+    since: float = 0.0
+    until: float = 0.0
+
+    @property
+    def start(self) -> float:
+        return self.since
+
+    @property
+    def end(self) -> float:
+        return self.until
+
+
+def last_day(at: time, timestamp: float) -> tuple[float, float]:
+    """The last two moments at which the local clock showed `at`. They lie 23 to 25 hours apart."""
+    today = local_time(timestamp).date()
+    moments = (datetime.combine(today - timedelta(days), at).timestamp() for days in range(4))
+    end, start, *_ = (moment for moment in moments if moment <= timestamp)
+    return start, end
+
+
+def digest(folder: Path, alert: Alert, page_url: str | None) -> Notification:
+    """The alert's text names the cameras, one a line."""
+    title = f"The day up to {minute_of(alert.time)}"
+    try:
+        lines, pictures = _read_day(folder, alert)
+    except UserError as error:
+        lines, pictures = [f"The record of this day cannot be read. {error}"], []
+    body = "\n".join(filter(None, [*(lines or ["There is no camera."]), page_url]))
+    tiles = sorted(pictures, key=lambda tile: tile.header.time)
+    return Notification(title, body, draw_sheet(tiles, title) if tiles else None)
+
+
+def _read_day(folder: Path, alert: Alert) -> tuple[list[str], list[Picture]]:
+    choice = _Stretch(local_time(alert.time).date(), since=alert.since, until=alert.time)
+    names, lines, pictures = alert.text.splitlines(), [], []
+    stored = {camera.name: camera for camera in read_cameras(folder)}
+    share = min(MOST_TILES_PER_CAMERA, max(1, MOST_TILES // max(1, len(names))))
+    with read_catalog(folder) as catalog:
+        for name in names:
+            counts: Counter[str] = Counter()
+            if name in stored:
+                matches = Matches([stored[name]], choice)
+                pictures += [each.picture for each in digest_of(matches, share)]
+                counts = matches.counts
+            lines.append(f"{name}: {_account_of(catalog, Period(name, choice.start, choice.end), counts)}")
+    return lines, pictures
+
+
+def _account_of(catalog: Catalog, period: Period, counts: Counter[str]) -> str:
+    count = catalog.count(period)
+    parts = [f"{count or 'no'} picture{'s' * (count != 1)}"]
+    parts += [f"{number} x {kind}" for kind, number in counts.most_common()]
+    seconds = dict.fromkeys(("down", "frozen", "blind"), 0.0) | {"no record": period.end - period.start}
+    for start, end, state in catalog.states(period):
+        length = max(0, min(end, period.end) - max(start, period.start))
+        seconds["no record"] -= length
+        if state in seconds:
+            seconds[state] += length
+    # The timeline's last minute is not written yet.
+    parts += [f"{state} for {_duration(length)}" for state, length in seconds.items() if length >= 120]
+    return ", ".join(parts)
+
+
+def _duration(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
