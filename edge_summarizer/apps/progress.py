@@ -70,9 +70,8 @@ def _without_zone(stamp: str) -> str:
     return stamp[: len("2026-05-21T17:30:05")]
 
 
-def progress_bar(recordings: Sequence[Recording]) -> "tqdm[NoReturn]":
-    """One for them all, which counts seconds of video."""
-    total = sum(each.file.seconds for each in recordings)
+def progress_bar(total: float) -> "tqdm[NoReturn]":
+    """It counts seconds of video."""
     return tqdm(total=total or None, unit=" s", bar_format=BAR_FORMAT if total else None, mininterval=0.5)
 
 
@@ -92,7 +91,7 @@ def play_in_little_memory(
 def play_with_bar(recordings: Sequence[Recording], camera: CameraConfig) -> Generator[Played, None, None]:
     *offsets, total = accumulate((each.file.seconds for each in recordings), initial=0.0)
     places = {each.file.path: place for place, each in enumerate(recordings)}
-    with closing(play_in_little_memory(recordings, camera)) as samples, progress_bar(recordings) as bar:
+    with closing(play_in_little_memory(recordings, camera)) as samples, progress_bar(total) as bar:
         for played in samples:
             place, seconds = places[played.recording.file.path], played.frame.media_time
             if len(recordings) > 1:

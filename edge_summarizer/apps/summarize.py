@@ -7,16 +7,18 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from tqdm import tqdm
 
-from edge_summarizer.apps.crew import Crew
+from edge_summarizer.apps.batches import LEAD_IN_SECONDS, Batch, divide
+from edge_summarizer.apps.executors import local_processes, watch_in_parallel
 from edge_summarizer.apps.plot import Trace
-from edge_summarizer.apps.progress import Finished, play_with_bar, progress_bar
-from edge_summarizer.apps.shares import LEAD_IN_SECONDS, divide
+from edge_summarizer.apps.progress import Finished, play_with_bar
 from edge_summarizer.apps.watching import Picked, Report, Watch
-from edge_summarizer.apps.worker import Setup
+from edge_summarizer.apps.worker import WorkerSetup
 from edge_summarizer.backbone.encoder import CPU
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import BudgetConfig, Config
@@ -57,11 +59,15 @@ class Job:
     state_dir: Path | None = None
     """Its tuned policy is used."""
     explains: bool = False
+    cluster: str | None = None
+    """The address of a Dask scheduler."""
 
 
 def summarize(config: Config, recordings: Sequence[Recording], job: Job) -> None:
     if job.state_dir and not job.state_dir.is_dir():
         raise UserError(f"No state folder at {job.state_dir}")
+    if job.cluster and (job.explains or config.budget != BudgetConfig()):
+        raise UserError("A budget and --explain need one process. Leave them out, or leave out --cluster")
     camera, out, trace = config.camera.name, job.out, Trace() if job.plot else None
     with Recorder(out, camera, config.budget) as recorder:
         finished = Finished(out, camera)
@@ -71,7 +77,7 @@ def summarize(config: Config, recordings: Sequence[Recording], job: Job) -> None
         try:
             if recordings:
                 with closing(_reports(config, recordings, job, recorder)) as reports:
-                    Keeper(recordings, recorder, finished, job, trace).keep(reports)
+                    ReportWriter(recordings, recorder, finished, job, trace).keep(reports)
         except VideoError as error:
             # All that was left are the files that were skipped the last time.
             if not done:
@@ -103,26 +109,37 @@ def unfinished(recordings: Sequence[Recording], finished: Finished) -> list[Reco
 def _reports(
     config: Config, recordings: Sequence[Recording], job: Job, recorder: Recorder
 ) -> Generator[Report, None, None]:
-    """From several processes, if the files can be shared out."""
+    """From several processes, if the files can be divided."""
     cores = len(os.sched_getaffinity(0))
+    # A cluster gets the same batches as this host's processes would, and so gives the same keyframes.
+    batches = divide(recordings, min(cores, MOST_PROCESSES))
+    if job.cluster:
+        yield from _reports_of_cluster(job.cluster, config, batches, job.state_dir)
+        return
     encoder = load_encoder((_with_threads(config, cores) if len(recordings) > 1 else config).model)
     policy = _tuned_policy(job.state_dir, encoder.identity) if job.state_dir else None
-    shares = divide(recordings, min(cores, MOST_PROCESSES))
-    size = min(cores, MOST_PROCESSES, len(shares))
+    size = min(cores, MOST_PROCESSES, len(batches))
     # A budget asks the pipeline for views, an explanation needs one clock, and a GPU has little memory.
     if size == 1 or config.budget != BudgetConfig() or job.explains or encoder.provider != CPU:
         with closing(play_with_bar(recordings, config.camera)) as samples:
             yield from Watch(config, encoder, policy, recorder.is_view_due).reports(samples, recordings)
         return
     del encoder
-    log.info("Reading on %d processes", size)
-    setup = Setup(_with_threads(config, cores // size, device="cpu"), policy, cores // size)
-    with progress_bar(recordings) as bar:
+    setup = WorkerSetup(_with_threads(config, cores // size, device="cpu"), policy, cores // size)
+    yield from watch_in_parallel(partial(local_processes, size), setup, batches)
 
-        def advance(seconds: float) -> None:
-            bar.update(min(seconds, (bar.total or 0) - bar.n))
 
-        yield from Crew(setup, size, job.out, advance).reports(shares)
+def _reports_of_cluster(
+    address: str, config: Config, batches: Sequence[Batch], state_dir: Path | None
+) -> Generator[Report, None, None]:
+    if not find_spec("distributed"):
+        raise UserError("--cluster needs Dask. Install it with `pip install '.[cluster]'`")
+    from edge_summarizer.apps.cluster import dask_workers
+
+    policy = _tuned_policy(state_dir, load_encoder(config.model).identity) if state_dir else None
+    yield from watch_in_parallel(
+        partial(dask_workers, address), WorkerSetup(config, policy, cores=1), batches
+    )
 
 
 def _with_threads(config: Config, cores: int, **changes: object) -> Config:
@@ -138,7 +155,7 @@ def _tuned_policy(state_dir: Path, backbone: str) -> Scorer:
     return policy
 
 
-class Keeper:
+class ReportWriter:
     """Stores what is reported of the recordings, unless an earlier run did, and notes the finished ones."""
 
     def __init__(

@@ -1,79 +1,93 @@
-"""A process that watches shares: python -m edge_summarizer.apps.worker
-
-It reads pickled pairs of a setup and a share from standard input. For each it writes lists of reports and
-log records to standard output, and then None. It ends with its parent's pipes.
-"""
+"""The task that a worker runs for `summarize`, in a process on this host or on a cluster."""
 
 import logging
-import os
-import pickle
-import sys
+import socket
 import threading
-from contextlib import closing, suppress
-from itertools import islice
+from collections.abc import Callable
+from contextlib import closing
+from itertools import accumulate
+from logging.handlers import QueueHandler
+from queue import SimpleQueue
 from typing import NamedTuple
 
+from edge_summarizer import __version__
+from edge_summarizer.apps.batches import Batch, until_handover
 from edge_summarizer.apps.progress import play_in_little_memory
-from edge_summarizer.apps.shares import until_handover
 from edge_summarizer.apps.watching import Report, Watch
 from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
+from edge_summarizer.errors import UserError
 from edge_summarizer.memory import release_memory
 from edge_summarizer.summary.policy import Scorer
 from edge_summarizer.video.failures import VideoError
 
-log = logging.getLogger("edge_summarizer.apps.worker")
+log = logging.getLogger(__name__)
 
-# Sent one by one, they would keep the parent busy.
-BATCH_REPORTS = 25
+PROGRESS_EVERY_SAMPLES = 100
 
-Item = list[Report] | logging.LogRecord
+Progress = Callable[[tuple[int, float]], object]
+"""Takes the number of a batch's first file, and how many seconds of that batch have been watched."""
+
+# A worker keeps its models from one task to the next. A cluster's worker runs tasks on several threads.
+_loaded = threading.local()
 
 
-class Setup(NamedTuple):
+class WorkerSetup(NamedTuple):
     config: Config
     policy: Scorer | None
     cores: int
+    version: str = __version__
 
 
-class _Parent(logging.Handler):
-    """Standard output, which the decoder's threads log to as well."""
+class BatchResult(NamedTuple):
+    reports: list[Report]
+    log_lines: list[tuple[int, str]]
+    """Each with its level."""
 
-    _writing = threading.Lock()
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self.send(logging.LogRecord(record.name, record.levelno, "", 0, record.getMessage(), None, None))
+def watch_batch(setup: WorkerSetup, batch: Batch, progress: Progress) -> BatchResult:
+    """It writes nothing, so a cluster may run it again when a worker dies."""
+    _check(setup, batch)
+    if getattr(_loaded, "model", None) != setup.config.model:
+        _loaded.encoder, _loaded.model = load_encoder(setup.config.model), setup.config.model
+    records = SimpleQueue[logging.LogRecord]()
+    logger, handler = logging.getLogger("edge_summarizer"), QueueHandler(records)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        reports = _watch(Watch(setup.config, _loaded.encoder, setup.policy), setup, batch, progress)
+    finally:
+        logger.removeHandler(handler)
+    release_memory()
+    logged = (records.get() for _ in range(records.qsize()))
+    return BatchResult(reports, [(each.levelno, each.getMessage()) for each in logged])
 
-    def send(self, item: Item | None) -> None:
+
+def _check(setup: WorkerSetup, batch: Batch) -> None:
+    worker = f"The worker on {socket.gethostname()}"
+    if setup.version != __version__:
+        raise UserError(f"{worker} has edge-summarizer {__version__}. Install {setup.version} there")
+    for video in (each.file for each in batch.recordings):
         try:
-            with self._writing:
-                sys.stdout.buffer.write(pickle.dumps(item))
-                sys.stdout.buffer.flush()
-        except BrokenPipeError:
-            os._exit(1)
+            video.path.open("rb").close()
+        except OSError as error:
+            raise UserError(
+                f"{worker} cannot read {video.path}: {error.strerror}. "
+                "Every worker needs the files under the same path"
+            ) from None
 
 
-def main() -> None:
-    parent, encoder = _Parent(), None
-    logging.getLogger().addHandler(parent)
-    while True:
-        (config, policy, cores), share = pickle.load(sys.stdin.buffer)
-        encoder = encoder or load_encoder(config.model)
-        # Only now, as the parent has already said which backbone it is.
-        logging.getLogger("edge_summarizer").setLevel(logging.INFO)
-        watch = Watch(config, encoder, policy)
-        try:
-            with closing(play_in_little_memory(share.recordings, config.camera, cores)) as samples:
-                reports = until_handover(watch.reports(samples, share.recordings, share.first_file), share)
-                while batch := list(islice(reports, BATCH_REPORTS)):
-                    parent.send(batch)
-        except VideoError as error:
-            log.warning("%s", error)
-        parent.send(watch.end_scene())
-        parent.send(None)
-        release_memory()
-
-
-if __name__ == "__main__":
-    with suppress(EOFError):
-        main()
+def _watch(watch: Watch, setup: WorkerSetup, batch: Batch, progress: Progress) -> list[Report]:
+    reports: list[Report] = []
+    starts = list(accumulate((each.file.seconds for each in batch.recordings), initial=0.0))
+    try:
+        with closing(play_in_little_memory(batch.recordings, setup.config.camera, setup.cores)) as samples:
+            for report in until_handover(watch.reports(samples, batch.recordings, batch.first_file), batch):
+                reports.append(report)
+                if len(reports) % PROGRESS_EVERY_SAMPLES == 0:
+                    file, media_time = report.place
+                    seconds = min(starts[file - batch.first_file] + media_time, batch.seconds)
+                    progress((batch.first_file, seconds))
+    except VideoError as error:
+        log.warning("%s", error)
+    return reports + watch.end_scene()

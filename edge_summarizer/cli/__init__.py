@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from edge_summarizer import __version__
 from edge_summarizer.cli import commands
 from edge_summarizer.errors import UserError
 
@@ -27,7 +28,7 @@ class LazyCommands(click.Group):
 
 
 @click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="edge-summarizer")
+@click.version_option(__version__)
 def cli() -> None:
     """Turn a surveillance camera's day into the few pictures that matter."""
 

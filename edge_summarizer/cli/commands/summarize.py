@@ -43,6 +43,7 @@ def _time(context: click.Context, parameter: click.Parameter, text: str | None) 
 @click.option(
     "--state", metavar="DIR", type=Path, help="Use this camera's tuned policy, and change nothing there."
 )
+@click.option("--cluster", metavar="ADDRESS", help="Read the files on the workers of this Dask scheduler.")
 def summarize(
     videos: tuple[str, ...],
     out: Path,
@@ -54,6 +55,7 @@ def summarize(
     plot: bool,
     explain: bool,
     state: Path | None,
+    cluster: str | None,
     **reading: float | None,
 ) -> None:
     """Pick the keyframes of one camera's video files or folders, and write them with a contact sheet."""
@@ -79,7 +81,8 @@ def summarize(
         for module in ("pipeline", "apps.watching"):
             logging.getLogger(f"edge_summarizer.{module}").setLevel(logging.DEBUG)
     given = {key: value for key, value in (reading | {"name": camera}).items() if value is not None}
-    paths = [Path(video) for video in videos]
+    # A worker has another current folder.
+    paths = [Path(video).absolute() if cluster else Path(video) for video in videos]
     is_alone = is_one_file(paths)
     files = one_channel(
         list_videos(paths, load_settings(config).camera.model_copy(update=given), out), camera
@@ -91,4 +94,5 @@ def summarize(
         settings = settings.model_copy(
             update={"model": settings.model.model_copy(update={"backbone": backbone})}
         )
-    summarize(settings, recordings, Job(out, show, bool(camera) or not is_alone, plot, state, explain))
+    job = Job(out, show, bool(camera) or not is_alone, plot, state, explain, cluster)
+    summarize(settings, recordings, job)

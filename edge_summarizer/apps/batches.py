@@ -1,6 +1,6 @@
-"""Divides a camera's files into shares that can be watched side by side, and joins their reports again.
+"""Divides a camera's files into batches that can be watched side by side, and joins their reports again.
 
-A break is a free cut, since the scene starts afresh there anyway. Where files follow on, the earlier share
+A break is a free cut, since the scene starts afresh there anyway. Where files follow on, the earlier batch
 reads on into the later one's files, until that has learned the scene and nobody is in view. What the later
 one reported up to there, with its opening view, is dropped.
 """
@@ -19,67 +19,72 @@ from edge_summarizer.video.recordings import Recording
 LEAD_IN_SECONDS = 60.0
 # Longer than any pick waits for its decision.
 CALM_SECONDS = 10.0
-# Of a share's length: so much longer it waits for a calm moment.
+# A batch reads on for up to this share of its length, to find a calm moment.
 PATIENCE = 0.2
 # These are seconds of video. Less is not worth a process, and more is too much to lose to an interruption.
-SHORTEST_SHARE, LONGEST_SHARE = 20.0, 1800.0
+SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 20.0, 1800.0
 
 
-class Share(NamedTuple):
-    """`recordings` begin with the run's `first_file`. From `next_file` on, they are the next share's."""
+class Batch(NamedTuple):
+    """`recordings` begin with the run's `first_file`. From `next_file` on, they are the next batch's."""
 
     recordings: Sequence[Recording]
     first_file: int
     next_file: int
-    longest_overrun: float
+    longest_overrun_seconds: float
+
+    @property
+    def seconds(self) -> float:
+        """Of its own files."""
+        return sum(each.file.seconds for each in self.recordings[: self.next_file - self.first_file])
 
 
-def divide(recordings: Sequence[Recording], workers: int) -> list[Share]:
+def divide(recordings: Sequence[Recording], workers: int) -> list[Batch]:
     """With as few cuts within a scene as keep all workers busy."""
     offsets = list(accumulate((each.file.seconds for each in recordings), initial=0.0))
     ends = list(accumulate((each.end for each in recordings), max))
     breaks = {
         file for file in range(1, len(recordings)) if recordings[file].start - ends[file - 1] > LONGEST_PAUSE
     }
-    count = workers * max(1, ceil(offsets[-1] / LONGEST_SHARE / workers))
+    count = workers * max(1, ceil(offsets[-1] / LONGEST_BATCH_SECONDS / workers))
     length = max(offsets[-1] / count, 2 * LEAD_IN_SECONDS)
     overrun = LEAD_IN_SECONDS + PATIENCE * length
     cuts = [0]
     for first, last in pairwise([0, *sorted(breaks), len(recordings)]):
-        if min(offsets[first] - offsets[cuts[-1]], offsets[-1] - offsets[first]) >= SHORTEST_SHARE:
+        if min(offsets[first] - offsets[cuts[-1]], offsets[-1] - offsets[first]) >= SHORTEST_BATCH_SECONDS:
             cuts.append(first)
         for file in range(first + 1, last):
             # The cut that is nearest to the wanted length.
             is_due = (offsets[file] + offsets[file + 1]) / 2 - offsets[cuts[-1]] > length
             if is_due and min(offsets[file] - offsets[cuts[-1]], offsets[last] - offsets[file]) > overrun:
                 cuts.append(file)
-    shares = []
+    batches = []
     for first, following in pairwise([*cuts, len(recordings)]):
         last = following
         while last < len(recordings) and last not in breaks and offsets[last] - offsets[following] <= overrun:
             last += 1
-        shares.append(Share(recordings[first:last], first, following, overrun))
-    return shares
+        batches.append(Batch(recordings[first:last], first, following, overrun))
+    return batches
 
 
-def until_handover(reports: Iterable[Report], share: Share) -> Iterator[Report]:
-    """Stops where the next share can take over. The caller then ends the scene."""
-    entered, stirred = inf, -inf
+def until_handover(reports: Iterable[Report], batch: Batch) -> Iterator[Report]:
+    """Stops where the next batch can take over. The caller then ends the scene."""
+    entered, last_active = inf, -inf
     for report in reports:
         yield report
         if report.news or not report.is_empty:
-            stirred = report.time
-        if report.place.file >= share.next_file:
+            last_active = report.time
+        if report.place.file >= batch.next_file:
             entered = min(entered, report.time)
-            is_calm = report.time - entered >= LEAD_IN_SECONDS and report.time - stirred >= CALM_SECONDS
-            if is_calm or report.time - entered >= share.longest_overrun:
+            is_calm = report.time - entered >= LEAD_IN_SECONDS and report.time - last_active >= CALM_SECONDS
+            if is_calm or report.time - entered >= batch.longest_overrun_seconds:
                 return
 
 
-def joined(shares: Iterable[Iterable[Report]]) -> Generator[Report, None, None]:
-    """The shares' reports as if they were one watch's: each sample once, and on one clock."""
+def joined(batches: Iterable[Iterable[Report]]) -> Generator[Report, None, None]:
+    """The batches' reports as if they were one watch's: each sample once, and on one clock."""
     last: Report | None = None
-    for reports in shares:
+    for reports in batches:
         before, offset, is_same_scene = last, None, False
         for report in reports:
             if report.place <= (before.place if before else Place(-1, 0)):
@@ -100,7 +105,7 @@ def _next_time(before: Report | None, report: Report) -> float:
 
 
 def _is_told(item: Picked | SubjectMessage, handover: Report) -> bool:
-    """Where no calm moment came, both shares know the subjects of the last seconds."""
+    """Where no calm moment came, both batches know the subjects of the last seconds."""
     if isinstance(item, SubjectMessage):
         return item.arrived <= handover.captured and any(
             isinstance(each, SubjectMessage) and abs(each.arrived - item.arrived).total_seconds() < 1
