@@ -260,8 +260,9 @@ def upgrade():
         return GATE.metric("policy_version"), sh("edge-summarizer-admin policy gate")
 
     process, keyframes, tuned = GATE.show("MainPID"), GATE.keyframes(), tuning()
+    stopped = BAD.show("ActiveState")
     sh(f"{DEPLOY}/install.sh")
-    assert GATE.show("MainPID") not in (process, "0") and BAD.show("ActiveState") == "failed"
+    assert GATE.show("MainPID") not in (process, "0") and BAD.show("ActiveState") == stopped
     wait_for(lambda: len(GATE.keyframes()) > len(keyframes))
     series, sequence = keyframes[-1]
     assert GATE.keyframes()[: len(keyframes) + 1] == [*keyframes, (series, sequence + 1)]

@@ -109,7 +109,7 @@ class _Client(mqtt.Client):
 
 
 class Connection:
-    """paho's thread does the talking. All else happens in the caller's, through `news`."""
+    """paho's thread does the talking. All else happens in the caller's, through `events`."""
 
     def __init__(
         self,
@@ -128,13 +128,13 @@ class Connection:
         self._broker, self._session, self._will, self._commands = broker, session, will, commands
         self._largest_packet = LARGEST_PACKET
         self._label, self._topics, self._is_quiet = broker.label, topics, is_quiet
-        self._news: deque[Connected | Received] = deque()
+        self._events: deque[Connected | Received] = deque()
         self._unconfirmed: dict[int, int] = {}
         self._confirmed: deque[int] = deque(maxlen=2**16)
         self._bytes_in = self._bytes_taken = 0
         self._is_closing = self._is_accepted = False
-        self._bell, self._ear = socket.socketpair()
-        for end in (self._bell, self._ear):
+        self._wakeup_writer, self._wakeup_reader = socket.socketpair()
+        for end in (self._wakeup_writer, self._wakeup_reader):
             end.setblocking(False)
         self._dial()
 
@@ -143,7 +143,7 @@ class Connection:
         broker = self._broker
         client = self._client = _Client(CallbackAPIVersion.VERSION2, self._session, protocol=mqtt.MQTTv5)
         client.on_connect, client.on_message = self._on_connect, self._on_message
-        client.on_connect_fail = lambda *_: self._complain(_explain(client.last_error))
+        client.on_connect_fail = lambda *_: self._warn_once(_explain(client.last_error))
         client.on_disconnect = self._on_disconnect
         client.on_publish = self._on_publish
         client.connect_timeout = 20
@@ -155,10 +155,10 @@ class Connection:
             client.tls_set_context(broker.tls)
         if self._will:
             client.will_set(*self._will, qos=1, retain=True)
-        wishes = Properties(PacketTypes.CONNECT)
-        wishes.SessionExpiryInterval = SESSION_S if self._session else 0
+        properties = Properties(PacketTypes.CONNECT)
+        properties.SessionExpiryInterval = SESSION_S if self._session else 0
         client.connect_async(
-            broker.host, broker.port, KEEP_ALIVE_S, clean_start=not self._session, properties=wishes
+            broker.host, broker.port, KEEP_ALIVE_S, clean_start=not self._session, properties=properties
         )
         client.loop_start()
 
@@ -167,22 +167,22 @@ class Connection:
         return self._is_accepted
 
     def register(self, poller: zmq.Poller) -> None:
-        poller.register(self._ear, zmq.POLLIN)
+        poller.register(self._wakeup_reader, zmq.POLLIN)
 
-    def news(self) -> Iterator[Connected | Received]:
+    def events(self) -> Iterator[Connected | Received]:
         with suppress(BlockingIOError):
-            self._ear.recv(2**16)
+            self._wakeup_reader.recv(2**16)
         # The broker has come back with a lower limit, and paho would send the same packet for ever.
         if self.unconfirmed_bytes and max(self._unconfirmed.values()) > self._largest_packet:
             self._hang_up()
             self._unconfirmed.clear()
-            self._news.clear()
+            self._events.clear()
             self._bytes_in = self._bytes_taken = 0
             self._is_closing = self._is_accepted = False
             self._dial()
-            self._news.append(Connected(is_remembered=False))
-        for _ in range(len(self._news)):
-            item = self._news.popleft()
+            self._events.append(Connected(is_remembered=False))
+        for _ in range(len(self._events)):
+            item = self._events.popleft()
             self._bytes_taken += len(item.payload) if isinstance(item, Received) else 0
             yield item
 
@@ -207,8 +207,8 @@ class Connection:
 
     def close(self) -> None:
         self._hang_up()
-        self._bell.close()
-        self._ear.close()
+        self._wakeup_writer.close()
+        self._wakeup_reader.close()
 
     def _hang_up(self) -> None:
         self._is_closing = True
@@ -217,10 +217,10 @@ class Connection:
 
     def _on_connect(self, client: mqtt.Client, _: Any, flags: Any, reason: ReasonCode, limits: Any) -> None:
         if reason == "Unsupported protocol version":
-            self._complain("the broker does not speak MQTT 5. Upgrade it")
+            self._warn_once("the broker does not speak MQTT 5. Upgrade it")
             return
         if reason.is_failure:
-            self._complain(f"the broker refused us ({reason}). Check the user name and the password")
+            self._warn_once(f"the broker refused us ({reason}). Check the user name and the password")
             return
         if not self._is_quiet:
             log.info("%s: connected", self._label)
@@ -230,32 +230,32 @@ class Connection:
         client.subscribe(
             [(each, SubscribeOptions(retainAsPublished=each in self._commands)) for each in topics]
         )
-        self._news.append(Connected(flags.session_present))
-        self._ring()
+        self._events.append(Connected(flags.session_present))
+        self._wake_caller()
 
     def _on_disconnect(self, *_: Any) -> None:
         was_accepted, self._is_accepted = self._is_accepted, False
         if was_accepted and not self._is_closing:
-            self._complain("the connection was lost")
+            self._warn_once("the connection was lost")
         elif not self.problem and not self._is_closing:
-            self._complain("the broker hung up. If this port takes TLS, write mqtts://")
+            self._warn_once("the broker hung up. If this port takes TLS, write mqtts://")
 
     def _on_message(self, _: mqtt.Client, __: Any, message: mqtt.MQTTMessage) -> None:
         # What a slow caller loses here, catch-up brings again.
         if self._bytes_in - self._bytes_taken < MAX_WAITING_BYTES:
             self._bytes_in += len(message.payload)
-            self._news.append(Received(message.topic, bytes(message.payload), message.retain))
-            self._ring()
+            self._events.append(Received(message.topic, bytes(message.payload), message.retain))
+            self._wake_caller()
 
     def _on_publish(self, _: mqtt.Client, __: Any, number: int, *___: Any) -> None:
         self._confirmed.append(number)
-        self._ring()
+        self._wake_caller()
 
-    def _ring(self) -> None:
+    def _wake_caller(self) -> None:
         with suppress(OSError):
-            self._bell.send(b"!")
+            self._wakeup_writer.send(b"!")
 
-    def _complain(self, problem: str) -> None:
+    def _warn_once(self, problem: str) -> None:
         if problem != self.problem and not self._is_quiet:
             log.warning("%s: %s", self._label, problem)
         self.problem = problem

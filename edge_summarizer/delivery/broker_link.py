@@ -16,7 +16,7 @@ from urllib.parse import unquote
 import zmq
 
 from edge_summarizer.delivery.broker import Broker, Connected, Connection, Received
-from edge_summarizer.delivery.follower import Follower, Step
+from edge_summarizer.delivery.follower import Follower, Update
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.messages.modes import ModeHistory
 from edge_summarizer.messages.protocol import MAX_PICTURE_SIZE, Reply, Request
@@ -25,18 +25,18 @@ from edge_summarizer.messages.topics import ONLINE, ROOT, Pieces, split_frames, 
 log = logging.getLogger(__name__)
 
 # A site that reconnects says so, and is asked again at once. This is only for what a broker drops.
-PATIENCE_S = 30.0
-MAX_PATIENCE_S = 480.0
+TIMEOUT_S = 30.0
+MAX_TIMEOUT_S = 480.0
 LIVE_TOPICS = ("available", "status", "picture", "keyframe", "withheld", "subject")
 
 
 @dataclass
-class _Camera:
+class _CameraChannel:
     follower: Follower
     is_available: bool = False
     asked: Request | None = None
     due_s: float = 0.0
-    patience_s: float = PATIENCE_S
+    timeout_s: float = TIMEOUT_S
     picture: bytes = field(default=b"", repr=False)
     pieces: Pieces = field(default_factory=Pieces)
 
@@ -53,7 +53,7 @@ class BrokerLink:
         self.name = f"{broker.label}/{broker.site}".rstrip("/")
         self._label, self._new_follower = broker.label, new_follower
         self._office = secrets.token_hex(4)
-        self._cameras: dict[tuple[str, str], _Camera] = {}
+        self._cameras: dict[tuple[str, str], _CameraChannel] = {}
         self.online: dict[str, bool] = {}
         self.modes: dict[str, ModeHistory] = {}
         self._has_warned: set[str] = set()
@@ -79,28 +79,28 @@ class BrokerLink:
     def register(self, poller: zmq.Poller) -> None:
         self._connection.register(poller)
 
-    def work(self) -> list[tuple[str, Step]]:
-        """Each step comes with the `source_of` its camera."""
-        steps: list[tuple[str, Step]] = []
-        for item in self._connection.news():
+    def work(self) -> list[tuple[str, Update]]:
+        """Each update comes with the `source_of` its camera."""
+        updates: list[tuple[str, Update]] = []
+        for item in self._connection.events():
             if isinstance(item, Connected):
                 self.online.clear()
                 for camera in self._cameras.values():
                     camera.start_over()
                 continue
             try:
-                steps += self._on_message(item)
+                updates += self._on_message(item)
             except ValueError:
                 if (site := item.topic.split("/")[1]) not in self._has_warned:
                     self._has_warned.add(site)
                     log.warning("%s: ignored a message from site %r that is not valid", self._label, site)
         self._ask()
-        return steps
+        return updates
 
     def close(self) -> None:
         self._connection.close()
 
-    def _on_message(self, message: Received) -> list[tuple[str, Step]]:
+    def _on_message(self, message: Received) -> list[tuple[str, Update]]:
         match list(map(unquote, message.topic.split("/")[1:])):
             case [site, "available"] if message.payload:
                 self._on_site(site, message.payload == ONLINE)
@@ -108,16 +108,16 @@ class BrokerLink:
                 self.modes[site] = ModeHistory.model_validate_json(message.payload)
             case [site, name, what, *rest] if message.payload:
                 if (site, name) not in self._cameras:
-                    self._cameras[site, name] = _Camera(self._new_follower(site, name))
+                    self._cameras[site, name] = _CameraChannel(self._new_follower(site, name))
                 camera = self._cameras[site, name]
                 if what == "reply" and rest[1:]:
                     if not (whole := camera.pieces.add(rest[1], message.payload, MAX_PICTURE_SIZE)):
                         # A long reply on a slow link is still an answer.
-                        camera.due_s = time.monotonic() + camera.patience_s
+                        camera.due_s = time.monotonic() + camera.timeout_s
                         return []
                     message = message._replace(payload=whole)
-                steps = _on_camera_message(camera, what, message)
-                return [(self.source_of(site, name), step) for step in steps]
+                updates = _on_camera_message(camera, what, message)
+                return [(self.source_of(site, name), update) for update in updates]
         return []
 
     def _on_site(self, site: str, is_online: bool) -> None:
@@ -134,15 +134,15 @@ class BrokerLink:
         for (site, name), camera in self._cameras.items():
             if self.reaches(site, name) and now_s >= camera.due_s and (request := camera.follower.request()):
                 if camera.asked:
-                    camera.patience_s = min(2 * camera.patience_s, MAX_PATIENCE_S)
+                    camera.timeout_s = min(2 * camera.timeout_s, MAX_TIMEOUT_S)
                     log.warning(
                         "%s: no answer from %r at %r. Check the broker's ACL", self._label, name, site
                     )
-                camera.asked, camera.due_s = request.plain(), now_s + camera.patience_s
+                camera.asked, camera.due_s = request.plain(), now_s + camera.timeout_s
                 self._connection.publish(topic_of(site, name, "request", self._office), request.to_json())
 
 
-def _on_camera_message(camera: _Camera, what: str, message: Received) -> list[Step]:
+def _on_camera_message(camera: _CameraChannel, what: str, message: Received) -> list[Update]:
     match what:
         case "available":
             camera.is_available = message.payload == ONLINE
@@ -167,7 +167,7 @@ def _on_camera_message(camera: _Camera, what: str, message: Received) -> list[St
     return []
 
 
-def _on_reply(camera: _Camera, frames: list[bytes]) -> list[Step]:
+def _on_reply(camera: _CameraChannel, frames: list[bytes]) -> list[Update]:
     reply = Reply.model_validate_json(frames[0])
     keyframe = Keyframe(Header.model_validate_json(frames[1]), frames[2]) if len(frames) == 3 else None
     if reply.request == camera.asked:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edge_summarizer.delivery.sockets import LARGE_PICTURE_SIZE, Payload, picture_payload
+from edge_summarizer.delivery.payloads import LARGE_PICTURE_SIZE, Payload, picture_payload
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Span, Status
 from edge_summarizer.messages.protocol import SPANS_PER_REPLY, ProvenRequest, Refusal, Reply, Request, Series

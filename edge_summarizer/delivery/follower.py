@@ -57,7 +57,7 @@ class Skipped:
     gap: Gap
 
 
-Step = Keyframe | Header | Gap | Status | SubjectMessage | Spans | Visits | Skipped
+Update = Keyframe | Header | Gap | Status | SubjectMessage | Spans | Visits | Skipped
 """A bare `Header` is that of a picture which the budget withheld."""
 
 
@@ -97,7 +97,7 @@ class Follower:
         self._has_spans.clear()
         self._agreed.clear()
 
-    def on_keyframe(self, keyframe: Keyframe) -> list[Step]:
+    def on_keyframe(self, keyframe: Keyframe) -> list[Update]:
         header = keyframe.header
         self._live_series = header.series
         self._hear_of(header.series, header.sequence)
@@ -107,7 +107,7 @@ class Follower:
             return []
         return self._pass_on(self._offered[-1], header.sequence - 1, keyframe)
 
-    def on_status(self, status: Status) -> list[Step]:
+    def on_status(self, status: Status) -> list[Update]:
         self._hear_of(status.series, status.sequence)
         if self._offered and status.span and not self._is_behind(status.series):
             known = self._position(status.series).span
@@ -117,7 +117,7 @@ class Follower:
                 self._has_spans.discard(status.series)
         return [status]
 
-    def on_subject(self, message: SubjectMessage) -> list[Step]:
+    def on_subject(self, message: SubjectMessage) -> list[Update]:
         """It waits for no picture. One that is lost is made up for when its span ends."""
         # A position, once made, would stop `_skip_backlog`.
         if message.series not in self._positions:
@@ -125,16 +125,16 @@ class Follower:
         span = self._positions[message.series].span
         return [Visits(message.camera, message.series, span, [message.visit], is_live=True), message]
 
-    def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Step]:
+    def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Update]:
         self._offered = reply.offered
         self._newest = {each.id: max(each.newest, self._newest.get(each.id, 0)) for each in reply.offered}
         # The reply may be older than the last live keyframe, whose series it then does not offer yet.
         kept = {*self._newest, self._live_series}
         self._early = {key: held for key, held in self._early.items() if key[0] in kept}
-        steps = self._skip_backlog(reply.status)
+        updates = self._skip_backlog(reply.status)
         series = next((each for each in reply.offered if each.id == reply.request.series), None)
         if series is None:
-            return steps
+            return updates
         self._agreed.add(series.id)
         if reply.request.after > series.newest:
             # What came live since under these numbers has moved to another series.
@@ -142,18 +142,18 @@ class Follower:
             self._early = {key: held for key, held in self._early.items() if key[0] != series.id}
             if series.id == reply.status.series:
                 self._warn_of_reused_numbers(series, reply.request.after)
-        steps += self._pass_on(series, reply.gap[1] if reply.gap else 0, keyframe)
+        updates += self._pass_on(series, reply.gap[1] if reply.gap else 0, keyframe)
         if reply.spans:
             position = self._position(series.id)
             position.span = max(position.span, reply.spans[-1].number)
             if reply.visits:
-                steps.append(Visits(series.camera, series.id, position.span, reply.visits))
-            steps.append(Spans(series.camera, series.id, reply.spans))
+                updates.append(Visits(series.camera, series.id, position.span, reply.visits))
+            updates.append(Spans(series.camera, series.id, reply.spans))
         if not reply.more:
             self._has_spans.add(series.id)
-        return steps
+        return updates
 
-    def _pass_on(self, series: Series, gone_through: int, keyframe: Keyframe | None) -> list[Step]:
+    def _pass_on(self, series: Series, gone_through: int, keyframe: Keyframe | None) -> list[Update]:
         """Every keyframe whose turn has come, with a gap where the daemon has none and none came live."""
         position = self._position(series.id)
         ready = {
@@ -161,18 +161,18 @@ class Follower:
         }
         if keyframe and keyframe.header.series == series.id:
             ready[keyframe.header.sequence] = keyframe
-        steps: list[Step] = []
+        updates: list[Update] = []
         for number in sorted({*ready, gone_through + 1}):
             last_gone = min(number - 1, gone_through)
             if last_gone > position.sequence:
-                steps.append(Gap(series.camera, series.id, position.sequence + 1, last_gone))
+                updates.append(Gap(series.camera, series.id, position.sequence + 1, last_gone))
                 position.sequence = last_gone
             if number in ready and number == position.sequence + 1:
-                steps.append(ready[number])
+                updates.append(ready[number])
                 position.pass_to(ready[number].header)
             elif number in ready:
                 self._hold(ready[number])
-        return steps
+        return updates
 
     def _hold(self, keyframe: Keyframe) -> None:
         header = keyframe.header
@@ -187,18 +187,18 @@ class Follower:
         else:
             self.start_over()
 
-    def _skip_backlog(self, status: Status) -> list[Step]:
+    def _skip_backlog(self, status: Status) -> list[Update]:
         resume_only, self._resume_only = self._resume_only, None
         if resume_only is None or status.camera in resume_only:
             return []
-        steps: list[Step] = []
+        updates: list[Update] = []
         for series in self._offered:
             if series.id not in self._positions:
                 heard_live = [number - 1 for id_, number in self._early if id_ == series.id]
                 last = min([series.newest, *heard_live])
                 self._positions[series.id] = Position(last, status.span.number if status.span else 0)
-                steps += [Skipped(Gap(series.camera, series.id, 1, last))] if last else []
-        return steps
+                updates += [Skipped(Gap(series.camera, series.id, 1, last))] if last else []
+        return updates
 
     def _position(self, series: str) -> Position:
         return self._positions.setdefault(series, Position())

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import zmq
 
-PATIENCE_S = 30.0
+TIMEOUT_S = 30.0
 MAX_WAITING = 16
 
 OnReply = Callable[[list[bytes]], object]
@@ -34,7 +34,7 @@ class Forwarder:
             with suppress(zmq.Again):
                 catch_up.send_multipart([tag, b"", request], zmq.NOBLOCK)
                 del self._waiting[asker]
-                self._tag, self._on_reply, self._due_s = tag, on_reply, time.monotonic() + PATIENCE_S
+                self._tag, self._on_reply, self._due_s = tag, on_reply, time.monotonic() + TIMEOUT_S
 
     def takes(self, frames: list[bytes]) -> bool:
         """Whether this reply is to a forwarded request. Such a reply begins with the request's tag."""

@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from edge_summarizer.delivery.follower import Position, Skipped, Spans, Step, Visits
+from edge_summarizer.delivery.follower import Position, Skipped, Spans, Update, Visits
 from edge_summarizer.messages.message import Gap, Keyframe, Span
 from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.store import Store
@@ -34,8 +34,8 @@ class Inbox:
         self.names_of_series = {series: camera for series, camera, _, _ in rows}
         self.cameras = frozenset(self.names_of_series.values())
 
-    def keep(self, step: Step) -> None:
-        match step:
+    def keep(self, update: Update) -> None:
+        match update:
             case Keyframe(header, jpeg):
                 self._retention.prune(len(jpeg))
                 self._store.add(header, jpeg, self._retention.clock.now_s())

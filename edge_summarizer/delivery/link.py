@@ -11,11 +11,11 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from edge_summarizer.addresses import Endpoint
-from edge_summarizer.delivery import sockets
-from edge_summarizer.delivery.follower import Follower, Step
+from edge_summarizer.delivery import listeners
+from edge_summarizer.delivery.follower import Follower, Update
 from edge_summarizer.delivery.forwarding import Forwarder
 from edge_summarizer.delivery.keys import KeyPair, parse_key
-from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME, find_sockets, shortcut
+from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME, find_sockets, short_path
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.files import identity
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
@@ -24,8 +24,8 @@ from edge_summarizer.messages.protocol import MAX_PICTURE_SIZE, ProvenRequest, R
 log = logging.getLogger(__name__)
 
 # Silence for this long makes us connect again. The wait doubles while a slow link may still be delivering.
-PATIENCE_S = 15.0
-MAX_PATIENCE_S = 480.0
+TIMEOUT_S = 15.0
+MAX_TIMEOUT_S = 480.0
 RETRY_S = 2.0
 LOOK_EVERY_S = 0.25
 HANDSHAKE_FAILED = (
@@ -75,9 +75,9 @@ class Link:
                     "An encrypted link needs both your secret key file and the camera's public key."
                 )
             self._server_key = parse_key(source.server_key, "The server key")
-        self._patience_s = PATIENCE_S
+        self._timeout_s = TIMEOUT_S
         self._problems: set[str] = set()
-        self._shortcut = ExitStack()
+        self._short_paths = ExitStack()
         self.forwarder = Forwarder()
         if self._folder:
             _check_folder(self._folder)
@@ -88,25 +88,25 @@ class Link:
         poller.register(self._monitor, zmq.POLLIN)
         poller.register(self._catch_up, zmq.POLLIN | (zmq.POLLOUT if self._next_request() else 0))
 
-    def work(self) -> list[Step]:
+    def work(self) -> list[Update]:
         """Handles what has arrived, and never blocks. Reads little, so one camera cannot starve another."""
         while self._monitor.poll(0):
             self._on_event(recv_monitor_message(self._monitor)["event"])
-        steps: list[Step] = []
+        updates: list[Update] = []
         if self._live.poll(0):
-            steps += self._on_live(self._live.recv_multipart())
+            updates += self._on_live(self._live.recv_multipart())
         if self._catch_up.poll(0) and not self.forwarder.takes(frames := self._catch_up.recv_multipart()):
-            steps += self._on_reply(frames)
+            updates += self._on_reply(frames)
         self._ask()
         self.forwarder.send(self._catch_up)
         self._look_in_folder()
-        return steps
+        return updates
 
     def close(self) -> None:
         self._catch_up.disable_monitor()
         for each in (self._monitor, self._catch_up, self._live):
             each.close(linger=0)
-        self._shortcut.close()
+        self._short_paths.close()
 
     def _open(self) -> None:
         self._live, self._catch_up = self._socket(zmq.SUB), self._socket(zmq.DEALER)
@@ -138,7 +138,7 @@ class Link:
         with suppress(OSError):
             place = find_sockets(self._folder)
             if place and not self._place:
-                short = self._shortcut.enter_context(shortcut(place))
+                short = self._short_paths.enter_context(short_path(place))
                 self._place = identity(short)
                 self._live.connect(f"ipc://{short / LIVE_NAME}")
                 self._catch_up.connect(f"ipc://{short / CATCH_UP_NAME}")
@@ -152,10 +152,10 @@ class Link:
         client.maxmsgsize = MAX_PICTURE_SIZE
         client.reconnect_ivl_max = 2000
         client.tcp_keepalive = 1
-        client.tcp_keepalive_idle = sockets.KEEPALIVE_IDLE_S
-        client.tcp_keepalive_intvl = sockets.KEEPALIVE_INTERVAL_S
-        client.tcp_keepalive_cnt = sockets.KEEPALIVE_COUNT
-        client.tcp_maxrt = sockets.UNACKNOWLEDGED_MS
+        client.tcp_keepalive_idle = listeners.KEEPALIVE_IDLE_S
+        client.tcp_keepalive_intvl = listeners.KEEPALIVE_INTERVAL_S
+        client.tcp_keepalive_cnt = listeners.KEEPALIVE_COUNT
+        client.tcp_maxrt = listeners.UNACKNOWLEDGED_MS
         if self._keys and self._server_key:
             client.curve_publickey, client.curve_secretkey = self._keys.public, self._keys.secret
             client.curve_serverkey = self._server_key
@@ -171,11 +171,11 @@ class Link:
             except zmq.Again:
                 return
             self._asked, self._waiting_since_s = request.plain(), time.monotonic()
-        elif time.monotonic() - self._waiting_since_s > self._patience_s:
+        elif time.monotonic() - self._waiting_since_s > self._timeout_s:
             also = "this its state folder" if self._folder else f"{self._endpoints[1].address} reachable too"
-            self._complain(f"no answer. Is the daemon running, and {also}?")
+            self._warn_once(f"no answer. Is the daemon running, and {also}?")
             if self._is_connected:
-                self._patience_s = min(2 * self._patience_s, MAX_PATIENCE_S)
+                self._timeout_s = min(2 * self._timeout_s, MAX_TIMEOUT_S)
             self.close()
             self._open()
 
@@ -187,11 +187,11 @@ class Link:
             self._is_connected, self._asked = False, None
             self._follower.start_over()
         elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
-            self._complain("our key was refused. Add its public key to the camera's publish.allowed_keys.")
+            self._warn_once("our key was refused. Add its public key to the camera's publish.allowed_keys.")
         else:
-            self._complain("the handshake failed. If the camera has a key, check --key and --server-key.")
+            self._warn_once("the handshake failed. If the camera has a key, check --key and --server-key.")
 
-    def _on_live(self, frames: list[bytes]) -> list[Step]:
+    def _on_live(self, frames: list[bytes]) -> list[Update]:
         if self._follower.request() is None:
             self._waiting_since_s = time.monotonic()
         try:
@@ -205,27 +205,27 @@ class Link:
                 case [topic, header] if topic.startswith(b"withheld/"):
                     return [Header.model_validate_json(header)]
         except ValueError:
-            self._complain("ignored a message that is not valid. Is the daemon of a newer release?")
+            self._warn_once("ignored a message that is not valid. Is the daemon of a newer release?")
         return []
 
-    def _on_reply(self, frames: list[bytes]) -> list[Step]:
+    def _on_reply(self, frames: list[bytes]) -> list[Update]:
         try:
             reply, keyframe = _parse_reply(frames)
         except ValueError:
-            self._complain(f"catch-up failed: {frames[-1][:100]!r}")
+            self._warn_once(f"catch-up failed: {frames[-1][:100]!r}")
             self._asked, self._retry_s = None, time.monotonic() + RETRY_S
             return []
         if reply.request == self._asked:
             now_s = time.monotonic()
             if keyframe:
-                self._patience_s = min(max(PATIENCE_S, 4 * (now_s - self._waiting_since_s)), MAX_PATIENCE_S)
+                self._timeout_s = min(max(TIMEOUT_S, 4 * (now_s - self._waiting_since_s)), MAX_TIMEOUT_S)
             self._asked, self._waiting_since_s = None, now_s
         if self._problems and reply.request.series:
             log.info("%s: connected to %r.", self.name, reply.status.camera)
             self._problems.clear()
         return self._follower.on_reply(reply, keyframe)
 
-    def _complain(self, problem: str) -> None:
+    def _warn_once(self, problem: str) -> None:
         """Once, until the link works again."""
         kind = problem.partition(":")[0]
         if kind not in self._problems:

@@ -15,17 +15,17 @@ LIVE_NAME = "socket"
 CATCH_UP_NAME = "socket.catch-up"
 # Connecting takes write permission.
 SOCKET_MODE = 0o660
-SPARE_ROOT = Path("/dev/shm")
+FALLBACK_ROOT = Path("/dev/shm")
 
 
-def spare_folder(folder: Path) -> Path:
+def fallback_folder(folder: Path) -> Path:
     """Holds the sockets while the state folder cannot, as on a read-only disk or on FAT."""
     digest = hashlib.sha256(os.fsencode(os.path.realpath(folder))).hexdigest()
-    return SPARE_ROOT / f"edge-summarizer-{digest[:16]}"
+    return FALLBACK_ROOT / f"edge-summarizer-{digest[:16]}"
 
 
 @contextmanager
-def shortcut(folder: Path) -> Iterator[Path]:
+def short_path(folder: Path) -> Iterator[Path]:
     """A short path to the folder, valid in the block. A socket's address holds only 107 bytes."""
     descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
     try:
@@ -52,35 +52,35 @@ def listen_for(folder: Path, name: str) -> tuple[socket.socket, Path]:
     try:
         return _listen_in(folder, name, folder), folder / name
     except OSError:
-        spare = spare_folder(folder)
-        spare.mkdir(0o700, exist_ok=True)
-        if not _is_folder_of(spare, {os.geteuid()}):
-            raise UserError(f"{spare} belongs to another user. Remove it.") from None
-        listener = _listen_in(spare, name, folder)
-        if _give_to_group(spare, folder):
-            spare.chmod(0o700 | folder.stat().st_mode & 0o050)
-        return listener, spare / name
+        fallback = fallback_folder(folder)
+        fallback.mkdir(0o700, exist_ok=True)
+        if not _is_folder_of(fallback, {os.geteuid()}):
+            raise UserError(f"{fallback} belongs to another user. Remove it.") from None
+        listener = _listen_in(fallback, name, folder)
+        if _give_to_group(fallback, folder):
+            fallback.chmod(0o700 | folder.stat().st_mode & 0o050)
+        return listener, fallback / name
 
 
 def find_sockets(folder: Path) -> Path | None:
     """The folder in which the state folder's daemon listens, or None while it does not run."""
     owners = {0, os.geteuid()}
     try:
-        with suppress(FileNotFoundError), shortcut(folder) as short:
+        with suppress(FileNotFoundError), short_path(folder) as short:
             owners.add(short.stat().st_uid)
             if is_served(short / CATCH_UP_NAME):
                 return folder
     except PermissionError:
         # A daemon that cannot write to its folder cannot replace a dead socket there either.
-        if not os.access(folder, os.X_OK) or not spare_folder(folder).exists():
+        if not os.access(folder, os.X_OK) or not fallback_folder(folder).exists():
             raise
     # Anyone can make a folder there, and could then pose as the camera.
-    spare = spare_folder(folder)
-    return spare if _is_folder_of(spare, owners) and is_served(spare / CATCH_UP_NAME) else None
+    fallback = fallback_folder(folder)
+    return fallback if _is_folder_of(fallback, owners) and is_served(fallback / CATCH_UP_NAME) else None
 
 
 def _listen_in(place: Path, name: str, folder: Path) -> socket.socket:
-    with shortcut(place) as short:
+    with short_path(place) as short:
         path = short / name
         with suppress(PermissionError):
             if is_served(path):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import chain, count
 
-from edge_summarizer.delivery.follower import Skipped, Step
+from edge_summarizer.delivery.follower import Skipped, Update
 from edge_summarizer.delivery.inbox import Inbox
 from edge_summarizer.messages.message import Keyframe, Model
 
@@ -24,18 +24,18 @@ class Names:
         self._stored = inbox.names_of_series if inbox else {}
         self._of_series: dict[str, str] = {}
 
-    def apply(self, source: str, step: Step) -> Step:
-        match step:
+    def apply(self, source: str, update: Update) -> Update:
+        match update:
             case Skipped(gap):
                 return Skipped(replace(gap, camera=self._name(source, gap.camera, gap.series)))
             case Keyframe(header, jpeg):
                 name = self._name(source, header.camera, header.series)
                 return Keyframe(header.model_copy(update={"camera": name}), jpeg)
-        name = self._name(source, step.camera, step.series)
+        name = self._name(source, update.camera, update.series)
         return (
-            step.model_copy(update={"camera": name})
-            if isinstance(step, Model)
-            else replace(step, camera=name)
+            update.model_copy(update={"camera": name})
+            if isinstance(update, Model)
+            else replace(update, camera=name)
         )
 
     def _name(self, source: str, camera: str, series: str) -> str:

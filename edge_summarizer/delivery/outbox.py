@@ -14,11 +14,12 @@ import zmq
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.catch_up import answer
-from edge_summarizer.delivery.sockets import LARGE_PICTURE_SIZE, Access, Payload, Sockets, picture_payload
+from edge_summarizer.delivery.payloads import LARGE_PICTURE_SIZE, Payload, picture_payload
+from edge_summarizer.delivery.sockets import Access, Sockets
 from edge_summarizer.messages.message import Header, Keyframe, State, Status, SubjectMessage, topic
 from edge_summarizer.messages.protocol import ProvenRequest, Refusal
+from edge_summarizer.store.clock import HOST_CLOCKS, Clocks
 from edge_summarizer.store.damage import damage_count
-from edge_summarizer.store.ledger import HOST_CLOCKS, Clocks
 from edge_summarizer.store.records import series_folder
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import picture_path
@@ -83,7 +84,7 @@ class Outbox:
                 self._publish_withheld(keyframe.header)
                 self._unlogged.append(keyframe.header.time)
             self._log_withheld(now_s)
-            self.recorder.prune(now_s)
+            self.recorder.prune()
             return header
 
     def announce(self, message: SubjectMessage) -> None:
@@ -110,7 +111,7 @@ class Outbox:
             self._log_withheld(now_s)
             self.recorder.tend(now_s)
             if self._was_failing and not self.recorder.is_failing:
-                self._sockets.leave_spare_folder()
+                self._sockets.leave_fallback_folder()
             self._was_failing = self.recorder.is_failing
             self._sockets.stay_in_folder()
 

@@ -18,7 +18,7 @@ import zmq
 
 from edge_summarizer.delivery.broker import Broker, is_broker
 from edge_summarizer.delivery.broker_link import BrokerLink
-from edge_summarizer.delivery.follower import Follower, Position, Step
+from edge_summarizer.delivery.follower import Follower, Position, Update
 from edge_summarizer.delivery.inbox import Inbox
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
@@ -68,7 +68,7 @@ class Subscriber:
                 position.sequence = max(position.sequence, last)
         resume_only = (self._inbox.cameras if self._inbox else frozenset()) if from_now else None
         new_follower = partial(Follower, positions, resume_only)
-        self._steps: deque[Step] = deque()
+        self._updates: deque[Update] = deque()
         self._context = zmq.Context()
         self._links: list[Link | BrokerLink] = []
         try:
@@ -112,13 +112,13 @@ class Subscriber:
         self.close()
 
     def _next_event(self) -> Event | None:
-        while self._steps:
+        while self._updates:
             if self._inbox:
-                self._inbox.keep(self._steps[0])
+                self._inbox.keep(self._updates[0])
             # Only now, so that a caller who frees disk space after an error loses nothing.
-            step = self._steps.popleft()
-            if isinstance(step, Event) and (self._wants_subjects or not isinstance(step, SubjectMessage)):
-                return step
+            update = self._updates.popleft()
+            if isinstance(update, Event) and (self._wants_subjects or not isinstance(update, SubjectMessage)):
+                return update
         return None
 
     def _work(self, timeout_s: float) -> None:
@@ -128,8 +128,10 @@ class Subscriber:
         poller.poll(math.ceil(timeout_s * 1000))
         for link in self._links:
             found = (
-                link.work() if isinstance(link, BrokerLink) else [(link.name, step) for step in link.work()]
+                link.work()
+                if isinstance(link, BrokerLink)
+                else [(link.name, update) for update in link.work()]
             )
-            self._steps += (self._names.apply(*each) for each in found)
+            self._updates += (self._names.apply(*each) for each in found)
         if self._inbox:
             self._inbox.prune()

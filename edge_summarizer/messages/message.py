@@ -48,7 +48,7 @@ class OpenModel(Model):
     model_config = ConfigDict(extra="allow")
 
 
-class Crossing(OpenModel):
+class ListedCrossing(OpenModel):
     line: str
     direction: Literal["in", "out"] | str
 
@@ -64,7 +64,7 @@ class ListedSubject(OpenModel):
     """All that it has entered so far."""
     inside: Annotated[tuple[str, ...] | None, IfKnown] = None
     """The zones in which it stands now, if that is known."""
-    crossed: tuple[Crossing, ...] = ()
+    crossed: tuple[ListedCrossing, ...] = ()
 
     @classmethod
     def of(cls, subject: Subject) -> "ListedSubject":
@@ -156,7 +156,7 @@ class Visit(OpenModel):
     kind: Kind | str
     zones: tuple[str, ...] = ()
     inside: Annotated[tuple[str, ...] | None, IfKnown] = None
-    crossed: tuple[Crossing, ...] = ()
+    crossed: tuple[ListedCrossing, ...] = ()
     arrived: Time
     left: Time | None = None
 

@@ -37,7 +37,7 @@ class Notification:
     jpeg: bytes | None = field(default=None, repr=False)
 
 
-class Outcome(NamedTuple):
+class SendResult(NamedTuple):
     """With no `problem`, the notification has arrived. `remark` then says why its picture has not."""
 
     problem: str | None = None
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
     remark: str | None = None
 
 
-class Address:
+class Destination:
     """`key` tells it from others across restarts, and `label` names it to the user."""
 
     def __init__(self, url: str, place: str, timeout_s: float = TIMEOUT_S) -> None:
@@ -68,7 +68,7 @@ class Address:
         self.label = f"{place} ({service.service_name})"
         self._service, self._apprise = service, apprise.Apprise(service, asset=asset)
 
-    def send(self, notification: Notification, reached: set[str] | None = None) -> Outcome:
+    def send(self, notification: Notification, reached: set[str] | None = None) -> SendResult:
         """One address may have several recipients. Those in `reached` are skipped, and new ones are added."""
         reached = set() if reached is None else reached
         if not notification.jpeg:
@@ -79,10 +79,10 @@ class Address:
         if outcome.problem and (is_too_slow or not outcome.is_temporary):
             # The picture may be all that stands in the way.
             text_only = self._notify(notification, reached, None)
-            return text_only if text_only.problem else Outcome(remark=outcome.problem)
+            return text_only if text_only.problem else SendResult(remark=outcome.problem)
         return outcome
 
-    def _notify_with_picture(self, notification: Notification, jpeg: bytes, reached: set[str]) -> Outcome:
+    def _notify_with_picture(self, notification: Notification, jpeg: bytes, reached: set[str]) -> SendResult:
         # Many services need a file. One in memory works on a full disk, and no crash leaves it behind.
         with os.fdopen(os.memfd_create("picture"), "wb") as file:
             file.write(jpeg)
@@ -92,9 +92,13 @@ class Address:
             outcome = self._notify(notification, reached, picture)
             # Some services claim to take attachments and then drop them. They never read the file.
             was_read = os.fstat(file.fileno()).st_atime > 0
-        return outcome if outcome.problem or was_read else Outcome(remark="this kind of address takes none")
+        return (
+            outcome if outcome.problem or was_read else SendResult(remark="this kind of address takes none")
+        )
 
-    def _notify(self, notification: Notification, reached: set[str], picture: AttachFile | None) -> Outcome:
+    def _notify(
+        self, notification: Notification, reached: set[str], picture: AttachFile | None
+    ) -> SendResult:
         _skip_reached(self._service, reached)
         with self._apprise.notify(
             notification.body,
@@ -106,7 +110,7 @@ class Address:
             log_level=logging.DEBUG,
         ) as result:
             if result:
-                return Outcome()
+                return SendResult()
             # The other debug lines quote our own text, which must not pass for a server's answer.
             entries = [each for each in result.logs() if each.level != "INFO"]
             lines = [
@@ -135,28 +139,28 @@ def _skip_reached(service: apprise.NotifyBase, reached: set[str]) -> None:
     hooked.is_delivered, hooked.mark_delivered = is_delivered, mark_delivered
 
 
-def _failure(complaints: str) -> Outcome:
+def _failure(complaints: str) -> SendResult:
     """In our words, since a service's may hold part of its address."""
     # ntfy adds two digits of its own to the HTTP status.
     codes = re.findall(r"error=([1-5]\d\d(?:\d\d)?)\b", complaints)
     mail_codes = re.findall(r"(?:\(|was refused: )([45]\d\d)(?:, | )b['\"]", complaints)
     if status := next((code[:3] for code in codes if TEMPORARY_STATUS.match(code)), None):
-        return Outcome(f"the server answered with HTTP status {status}", is_temporary=True)
+        return SendResult(f"the server answered with HTTP status {status}", is_temporary=True)
     if mail_codes:
-        return Outcome(f"the mail server answered with code {min(mail_codes)}", min(mail_codes) < "500")
+        return SendResult(f"the mail server answered with code {min(mail_codes)}", min(mail_codes) < "500")
     if re.search(r"(?i)connection|timed? ?out|socket exception", complaints):
-        return Outcome("the server could not be reached, or did not answer", is_temporary=True)
+        return SendResult("the server could not be reached, or did not answer", is_temporary=True)
     if codes:
-        return Outcome(NTFY_REFUSALS.get(codes[0], f"the server answered with HTTP status {codes[0][:3]}"))
-    return Outcome("the service did not take it. Try the address with `apprise -vv -b test ADDRESS`")
+        return SendResult(NTFY_REFUSALS.get(codes[0], f"the server answered with HTTP status {codes[0][:3]}"))
+    return SendResult("the service did not take it. Try the address with `apprise -vv -b test ADDRESS`")
 
 
 class AddressBook:
-    """One `Address` for each, however many rules name it. The rules and the digest get their keys."""
+    """One `Destination` for each, however many rules name it. The rules and the digest get their keys."""
 
     def __init__(self, config: NotifyConfig, timeout_s: float = TIMEOUT_S) -> None:
         self._timeout_s = timeout_s
-        self.all: dict[str, Address] = {}
+        self.all: dict[str, Destination] = {}
         self.of_rules = [self._add(rule, f"rules[{place}]") for place, rule in enumerate(config.rules)]
         self.of_digest = self._add(config.digest, "digest") if config.digest else []
 
@@ -169,5 +173,5 @@ class AddressBook:
             if not found:
                 raise ConfigError(f"{place}.to_file names a file with no address in it")
             urls |= {f"{place}.to_file line {n}": url for n, url in found.items()}
-        addresses = [Address(url, where, self._timeout_s) for where, url in urls.items()]
+        addresses = [Destination(url, where, self._timeout_s) for where, url in urls.items()]
         return sorted({self.all.setdefault(address.key, address).key for address in addresses})

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from edge_summarizer.delivery.broker_link import BrokerLink
 from edge_summarizer.messages.modes import FIRST_MODE
 from edge_summarizer.notify.outages import Fault, Faults, faults_of
-from edge_summarizer.notify.routes import Origin
+from edge_summarizer.notify.routes import EventSource
 from edge_summarizer.notify.sources import Sources
-from edge_summarizer.notify.state import State
+from edge_summarizer.notify.state import AlertState
 
 SILENT_SITE = Fault("down: it has fallen silent", "Its power, its link or its `notify` has failed.")
 
 
-def survey(sources: Sources, state: State) -> Iterator[tuple[Origin, Faults]]:
+def survey(sources: Sources, state: AlertState) -> Iterator[tuple[EventSource, Faults]]:
     """The cameras of a silent site are left out, and so are the sites on a broker that is out of reach."""
     for camera in sources.local:
         if camera.status or camera.is_silent:
@@ -31,7 +31,7 @@ def survey(sources: Sources, state: State) -> Iterator[tuple[Origin, Faults]]:
             yield remote.origin, faults_of(remote.live_status)
 
 
-def _known_sites(sources: Sources, link: BrokerLink, state: State) -> dict[str, list[str]]:
+def _known_sites(sources: Sources, link: BrokerLink, state: AlertState) -> dict[str, list[str]]:
     """With their cameras. They are noted, since a broker that restarts may forget a dead site."""
     sites: dict[str, list[str]] = {site: [] for site in link.online} | state.recall(f"sites/{link.name}", {})
     for camera in sources.remote.values():
@@ -45,5 +45,5 @@ def _names(site: str, cameras: list[str]) -> set[str]:
     return {*cameras, *(f"{site}/{name}" for name in cameras)}
 
 
-def _origin(label: str, names: set[str]) -> Origin:
-    return Origin("", label, frozenset(names), lambda _: FIRST_MODE)
+def _origin(label: str, names: set[str]) -> EventSource:
+    return EventSource("", label, frozenset(names), lambda _: FIRST_MODE)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import zmq
 
 from edge_summarizer.delivery.broker_link import BrokerLink
-from edge_summarizer.delivery.follower import Follower, Position, Step, Visits
+from edge_summarizer.delivery.follower import Follower, Position, Update, Visits
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
 from edge_summarizer.files import identity
@@ -14,7 +14,7 @@ from edge_summarizer.messages.message import Keyframe, Status, SubjectMessage, V
 from edge_summarizer.messages.modes import Mode, ModeHistory
 from edge_summarizer.messages.protocol import Reply, Series
 from edge_summarizer.messages.topics import STATUS_EVERY_S
-from edge_summarizer.notify.routes import Origin
+from edge_summarizer.notify.routes import EventSource
 
 # Three status messages.
 SILENT_S = 15.0
@@ -34,7 +34,7 @@ class FollowedCamera(Follower):
         self._is_status_current = False
 
     @property
-    def origin(self) -> Origin:
+    def origin(self) -> EventSource:
         raise NotImplementedError
 
     @property
@@ -62,25 +62,25 @@ class FollowedCamera(Follower):
         super().start_over()
         self._is_status_current = False
 
-    def on_status(self, status: Status) -> list[Step]:
-        steps = super().on_status(status)
+    def on_status(self, status: Status) -> list[Update]:
+        updates = super().on_status(status)
         self._hear(status)
-        return steps
+        return updates
 
-    def on_subject(self, message: SubjectMessage) -> list[Step]:
+    def on_subject(self, message: SubjectMessage) -> list[Update]:
         self.present[message.id] = message.visit
         if message.event == "left":
             del self.present[message.id]
         return super().on_subject(message)
 
-    def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Step]:
-        self._series, steps = reply.offered, super().on_reply(reply, keyframe)
+    def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Update]:
+        self._series, updates = reply.offered, super().on_reply(reply, keyframe)
         # A reply may have been overtaken by live messages, so it only stands in for the first of them.
         if self._is_status_current and self.live_status:
-            return steps
+            return updates
         self._hear(status := reply.status)
         # Storing no visits notes the series, so that after a crash the camera does not count as new again.
-        return [*steps, Visits(status.camera, status.series, 0, []), status]
+        return [*updates, Visits(status.camera, status.series, 0, []), status]
 
     def _hear(self, status: Status) -> None:
         self.status, self._heard_s, self._is_status_current = status, time.monotonic(), True
@@ -106,8 +106,8 @@ class LocalCamera(FollowedCamera):
         self.folder_identity = self.folder and identity(self.folder)
 
     @property
-    def origin(self) -> Origin:
-        return Origin(self.name, self.name, frozenset([self.name]), self._mode_at)
+    def origin(self) -> EventSource:
+        return EventSource(self.name, self.name, frozenset([self.name]), self._mode_at)
 
 
 class RemoteCamera(FollowedCamera):
@@ -120,10 +120,10 @@ class RemoteCamera(FollowedCamera):
         self.link, self.site, self.own_name = link, site, name
 
     @property
-    def origin(self) -> Origin:
+    def origin(self) -> EventSource:
         label, modes = f"{self.site}/{self.own_name}", self.link.modes.get(self.site, ModeHistory())
         now = max(self.clock, time.time())
-        return Origin(
+        return EventSource(
             self.name, label, frozenset([self.own_name, label]), lambda then: modes.mode_at(then, now)
         )
 

@@ -74,7 +74,7 @@ OneOrMany = BeforeValidator(_listed)
 WithCommas = BeforeValidator(_split)
 Name = Annotated[str, Field(min_length=1), Composed]
 Seconds = Annotated[float, Field(ge=0, le=10**7)]
-Report = Literal["subjects", "down", "blind", "moved", "left", "taken"]
+Reportable = Literal["subjects", "down", "blind", "moved", "left", "taken"]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
@@ -103,7 +103,7 @@ class Rule(Recipients):
     min_stay_seconds: Seconds = 0
     min_score: Fraction = 0
     cooldown_seconds: Seconds = 60
-    report: Annotated[list[Annotated[Report, AnyCase]], WithCommas] = Field(["subjects"])
+    report: Annotated[list[Annotated[Reportable, AnyCase]], WithCommas] = Field(["subjects"])
     after_seconds: Seconds = 300
 
     @model_validator(mode="after")

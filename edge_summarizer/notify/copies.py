@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edge_summarizer.config.schema import RetentionConfig
-from edge_summarizer.delivery.follower import Step
+from edge_summarizer.delivery.follower import Update
 from edge_summarizer.delivery.inbox import Inbox
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Keyframe
@@ -38,12 +38,12 @@ class Copies:
         while sum(len(each.jpeg) for each in self._in_memory.values()) > MEMORY_BYTES:
             del self._in_memory[next(iter(self._in_memory))]
 
-    def keep(self, step: Step) -> None:
+    def keep(self, update: Update) -> None:
         if self.inbox:
             with self._outlasting_the_disk():
-                self.inbox.keep(step)
-                if isinstance(step, Keyframe):
-                    self._in_memory.pop((step.header.series, step.header.sequence), None)
+                self.inbox.keep(update)
+                if isinstance(update, Keyframe):
+                    self._in_memory.pop((update.header.series, update.header.sequence), None)
                     if self.is_failing:
                         log.info("Pictures are being stored again")
                     self.is_failing = False

@@ -21,7 +21,7 @@ MOST_TILES_PER_CAMERA = 12
 
 
 @dataclass(frozen=True)
-class _Stretch(Choice):
+class _DigestDay(Choice):
     """A calendar day would leave the night out of a morning's digest."""
 
     since: float = 0.0
@@ -57,7 +57,7 @@ def digest(folder: Path, alert: Alert, page_url: str | None) -> Notification:
 
 
 def _read_day(folder: Path, alert: Alert) -> tuple[list[str], list[Picture]]:
-    choice = _Stretch(local_time(alert.time).date(), since=alert.since, until=alert.time)
+    choice = _DigestDay(local_time(alert.time).date(), since=alert.since, until=alert.time)
     names, lines, pictures = alert.text.splitlines(), [], []
     stored = {camera.name: camera for camera in read_cameras(folder)}
     share = min(MOST_TILES_PER_CAMERA, max(1, MOST_TILES // max(1, len(names))))

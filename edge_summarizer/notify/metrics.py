@@ -14,21 +14,21 @@ from edge_summarizer.notify.heartbeat import Heartbeat
 from edge_summarizer.notify.modes import Modes
 from edge_summarizer.notify.sender import Sender
 from edge_summarizer.notify.sources import Sources
-from edge_summarizer.notify.state import State
+from edge_summarizer.notify.state import AlertState
 from edge_summarizer.notify.uplink import Uplink
 
 PREFIX = "edge_summarizer_notify"
 
 
 @dataclass(eq=False)
-class Metrics(Collector):
+class NotifyMetrics(Collector):
     """Reads the parts when it is scraped."""
 
     sources: Sources
     senders: list[Sender]
     uplink: Uplink | None
     heartbeat: Heartbeat | None
-    state: State
+    state: AlertState
     copies: Copies
     modes: Modes
 

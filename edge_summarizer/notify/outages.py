@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from edge_summarizer.messages.message import Status
-from edge_summarizer.notify.routes import Origin, Route
-from edge_summarizer.notify.state import Alert, State
+from edge_summarizer.notify.routes import EventSource, Route
+from edge_summarizer.notify.state import Alert, AlertState
 
 Trouble = Literal["down", "blind"]
 # A camera that works for a moment now and then is not back.
@@ -50,27 +50,33 @@ class Outages:
     """`with_suspect` adds the person who may have covered a camera, and gives None if there was nobody."""
 
     def __init__(
-        self, routes: list[Route], state: State, with_suspect: Callable[[Alert], Alert | None]
+        self, routes: list[Route], state: AlertState, with_suspect: Callable[[Alert], Alert | None]
     ) -> None:
         self._routes, self._state, self._with_suspect = routes, state, with_suspect
         self._outages: dict[str, _Outage] = {}
 
-    def on_health(self, origin: Origin, faults: Faults, time: float, now_s: float) -> bool:
+    def on_health(self, origin: EventSource, faults: Faults, time: float, now_s: float) -> bool:
         """Call each second. Returns whether there is news."""
         news: dict[tuple[str, Trouble], Alert] = {}
         with self._state.transaction():
             for trouble, fault in faults.items():
                 for route in self._routes:
                     if route.reports(trouble, origin) and (
-                        alert := self._news(route, origin, trouble, fault, time, now_s)
+                        alert := self._change_to_tell(route, origin, trouble, fault, time, now_s)
                     ):
                         news |= {(address, trouble): alert for address in route.addresses}
             for (address, _), alert in news.items():
                 self._state.add(address, alert)
         return bool(news)
 
-    def _news(
-        self, route: Route, origin: Origin, trouble: Trouble, fault: Fault | None, time: float, now_s: float
+    def _change_to_tell(
+        self,
+        route: Route,
+        origin: EventSource,
+        trouble: Trouble,
+        fault: Fault | None,
+        time: float,
+        now_s: float,
     ) -> Alert | None:
         """An alert if the trouble has now lasted long enough to be told, or was told and is now over."""
         key, wait_s = f"{trouble}/{route.key}/{origin.label}", route.rule.after_seconds

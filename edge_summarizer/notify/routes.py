@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from edge_summarizer.messages.message import Crossing, ListedSubject, Status, Visit
+from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Status, Visit
 from edge_summarizer.messages.modes import Mode
 from edge_summarizer.notify.config import DAYS, Rule
 from edge_summarizer.review.cameras import local_time
 from edge_summarizer.review.choice import Hours
 
 
-class Origin(NamedTuple):
+class EventSource(NamedTuple):
     """Where an event comes from."""
 
     camera: str
@@ -37,7 +37,7 @@ class Route:
         settings = self.rule.model_dump(exclude_defaults=True)
         return hashlib.sha256(f"{settings}{self.addresses}".encode()).hexdigest()[:16]
 
-    def reports(self, what: str, origin: Origin) -> bool:
+    def reports(self, what: str, origin: EventSource) -> bool:
         return what in self.rule.report and (
             not self.rule.cameras or bool(origin.names & {*self.rule.cameras})
         )
@@ -53,7 +53,7 @@ class Route:
                 return True
         return False
 
-    def is_on(self, origin: Origin, timestamp: float) -> bool:
+    def is_on(self, origin: EventSource, timestamp: float) -> bool:
         return self.is_scheduled(timestamp) and origin.mode_at(timestamp) in self.rule.modes
 
     def fits(self, subject: ListedSubject | Visit, score: float | None) -> bool:
@@ -66,7 +66,7 @@ class Route:
             and (score or 0) >= rule.min_score
         )
 
-    def crossings(self, subject: ListedSubject | Visit) -> list[Crossing]:
+    def crossings(self, subject: ListedSubject | Visit) -> list[ListedCrossing]:
         """Those that the rule asks for."""
         lines, direction = self.rule.lines, self.rule.direction
         return [

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from edge_summarizer.messages.message import Header, ListedSubject, SubjectMessage, Visit
-from edge_summarizer.notify.routes import Origin, Route
-from edge_summarizer.notify.state import Alert, State, SubjectRecord
+from edge_summarizer.notify.routes import EventSource, Route
+from edge_summarizer.notify.state import Alert, AlertState, SubjectRecord
 from edge_summarizer.notify.wording import VIEW_CHANGES, subject_words
 
 # A subject's keyframe is chosen within this time. If none has come by then, its alert goes as text.
@@ -19,7 +19,7 @@ CLOSE_HEIGHT = 0.5
 SUSPECT_S = 30.0
 
 
-class Sighting(NamedTuple):
+class Mention(NamedTuple):
     """What one message says about one subject."""
 
     series: str
@@ -43,21 +43,21 @@ class Suspect(NamedTuple):
 class Rules:
     """Turns what the cameras send into alerts that wait in `state`. Each method says whether it made any."""
 
-    def __init__(self, routes: list[Route], state: State) -> None:
+    def __init__(self, routes: list[Route], state: AlertState) -> None:
         self._routes, self._state = routes, state
         # For each camera's subjects in view, since when each has stood in its zones.
         self._entered: dict[str, dict[int, dict[str, float]]] = {}
         self._suspects: dict[str, Suspect] = {}
 
-    def on_picture(self, origin: Origin, header: Header, now_s: float, is_held: bool = False) -> bool:
+    def on_picture(self, origin: EventSource, header: Header, now_s: float, is_held: bool = False) -> bool:
         """A header with no number is that of a picture which the budget withheld."""
         if header.reason == "scene":
             return self._on_view(origin, header, is_held)
         time = header.time.timestamp()
-        sightings = [Sighting(header.series, each, time, header=header) for each in header.subjects]
-        return self._judge_all(origin, sightings, now_s, is_held)
+        mentions = [Mention(header.series, each, time, header=header) for each in header.subjects]
+        return self._judge_all(origin, mentions, now_s, is_held)
 
-    def on_subject(self, origin: Origin, message: SubjectMessage, now_s: float) -> bool:
+    def on_subject(self, origin: EventSource, message: SubjectMessage, now_s: float) -> bool:
         time, arrived, has_left = (
             message.time.timestamp(),
             message.arrived.timestamp(),
@@ -65,28 +65,30 @@ class Rules:
         )
         if not has_left:
             self._note_zones(origin, message, time)
-        sighting = Sighting(message.series, message, time, arrived, is_recap=has_left, has_left=has_left)
-        return self._judge_all(origin, [sighting], now_s, is_held=False)
+        mention = Mention(message.series, message, time, arrived, is_recap=has_left, has_left=has_left)
+        return self._judge_all(origin, [mention], now_s, is_held=False)
 
-    def on_present(self, origin: Origin, series: str, visits: list[Visit], time: float, now_s: float) -> bool:
+    def on_present(
+        self, origin: EventSource, series: str, visits: list[Visit], time: float, now_s: float
+    ) -> bool:
         """Call each second with all who are in view. `time` is the present by the camera's clock."""
         known = self._entered.get(origin.label, {})
         self._entered[origin.label] = {each.id: known[each.id] for each in visits if each.id in known}
         for visit in visits:
             self._note_zones(origin, visit, time)
-        sightings = [Sighting(series, each, time, each.arrived.timestamp(), is_recap=True) for each in visits]
-        return self._judge_all(origin, sightings, now_s, is_held=False)
+        mentions = [Mention(series, each, time, each.arrived.timestamp(), is_recap=True) for each in visits]
+        return self._judge_all(origin, mentions, now_s, is_held=False)
 
-    def on_past_visits(self, origin: Origin, series: str, visits: Iterable[Visit], now_s: float) -> bool:
+    def on_past_visits(self, origin: EventSource, series: str, visits: Iterable[Visit], now_s: float) -> bool:
         """From catch-up. The alerts are held, since more may follow."""
-        sightings = [
-            Sighting(
+        mentions = [
+            Mention(
                 series, each, each.left.timestamp(), each.arrived.timestamp(), is_recap=True, has_left=True
             )
             for each in visits
             if each.left
         ]
-        return self._judge_all(origin, sightings, now_s, is_held=True)
+        return self._judge_all(origin, mentions, now_s, is_held=True)
 
     def with_suspect(self, alert: Alert) -> Alert | None:
         """The alert with the picture of a person who was close to the lens just before, if there was one."""
@@ -98,7 +100,7 @@ class Rules:
         picture = self._state.subject(suspect.series, suspect.subject).picture
         return alert._replace(sequence=picture[0], pictured=picture[1]) if picture else alert
 
-    def _on_view(self, origin: Origin, header: Header, is_held: bool) -> bool:
+    def _on_view(self, origin: EventSource, header: Header, is_held: bool) -> bool:
         if header.change not in VIEW_CHANGES:
             return False
         time, (text, sentence) = header.time.timestamp(), VIEW_CHANGES[header.change]
@@ -123,17 +125,17 @@ class Rules:
             self._state.add(address, alert, is_held)
         return bool(addresses)
 
-    def _note_zones(self, origin: Origin, subject: ListedSubject | Visit, time: float) -> None:
+    def _note_zones(self, origin: EventSource, subject: ListedSubject | Visit, time: float) -> None:
         subjects = self._entered.setdefault(origin.label, {})
         before = subjects.get(subject.id, {})
         inside = subject.zones if subject.inside is None else subject.inside
         subjects[subject.id] = {zone: before.get(zone, time) for zone in inside}
 
-    def _judge_all(self, origin: Origin, sightings: list[Sighting], now_s: float, is_held: bool) -> bool:
+    def _judge_all(self, origin: EventSource, mentions: list[Mention], now_s: float, is_held: bool) -> bool:
         with self._state.transaction():
-            return sum(self._judge(origin, each, now_s, is_held) for each in sightings) > 0
+            return sum(self._judge(origin, each, now_s, is_held) for each in mentions) > 0
 
-    def _judge(self, origin: Origin, seen: Sighting, now_s: float, is_held: bool) -> bool:
+    def _judge(self, origin: EventSource, seen: Mention, now_s: float, is_held: bool) -> bool:
         subject, header = seen.subject, seen.header
         record = self._state.subject(seen.series, subject.id)
         if seen.is_recap and record.has_left:
@@ -169,7 +171,7 @@ class Rules:
         return bool(told)
 
     def _time_to_tell(
-        self, origin: Origin, route: Route, seen: Sighting, record: SubjectRecord
+        self, origin: EventSource, route: Route, seen: Mention, record: SubjectRecord
     ) -> float | None:
         """When the subject came to fit the rule, if it has and the rule was on then."""
         rule, earliest, latest = route.rule, seen.time, seen.time
@@ -189,7 +191,7 @@ class Rules:
         record.passed_over = [*{*record.passed_over, route.key}]
         return None
 
-    def _start_of_stay(self, origin: Origin, route: Route, seen: Sighting) -> float | None:
+    def _start_of_stay(self, origin: EventSource, route: Route, seen: Mention) -> float | None:
         entered = self._entered.get(origin.label, {}).get(seen.subject.id)
         # Of a visit that was not followed live, only the whole length is known.
         if entered is None or not route.rule.zones:
@@ -197,7 +199,13 @@ class Rules:
         return min((time for zone, time in entered.items() if zone in route.rule.zones), default=None)
 
     def _alert(
-        self, origin: Origin, route: Route, seen: Sighting, record: SubjectRecord, time: float, now_s: float
+        self,
+        origin: EventSource,
+        route: Route,
+        seen: Mention,
+        record: SubjectRecord,
+        time: float,
+        now_s: float,
     ) -> tuple[Alert, float]:
         """Also says when, on the running clock, its cooldown ends."""
         subject, batch = seen.subject, self._batch(origin, route, seen.subject.kind, time, now_s)
@@ -211,7 +219,7 @@ class Rules:
             alert = alert._replace(sequence=record.picture[0], pictured=record.picture[1])
         return alert, now_s + batch - time if batch > time else 0
 
-    def _batch(self, origin: Origin, route: Route, kind: str, time: float, now_s: float) -> float:
+    def _batch(self, origin: EventSource, route: Route, kind: str, time: float, now_s: float) -> float:
         """When to tell of a subject who came at `time`: then, or with the others at the cooldown's end."""
         # Each kind has its own cooldown, so that a passing car does not delay the person who follows it.
         key, cooldown = f"cooldown/{route.key}/{kind}/{origin.label}", route.rule.cooldown_seconds

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from edge_summarizer.notify.addresses import Address, Notification
-from edge_summarizer.notify.state import Alert, State
+from edge_summarizer.notify.addresses import Destination, Notification
+from edge_summarizer.notify.state import Alert, AlertState
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Sender:
     """An alert leaves the queue once the address has taken it, or has refused it for good."""
 
     def __init__(
-        self, address: Address, state: State, compose: Callable[[list[Alert]], Notification]
+        self, address: Destination, state: AlertState, compose: Callable[[list[Alert]], Notification]
     ) -> None:
         self.address = address
         self.sent = self.failures = self.refused = 0
@@ -42,7 +42,7 @@ class Sender:
         self._tried: set[int] = set()
         self._retry_due_s, self._retry_s = 0.0, FIRST_RETRY_S
         self._remark: str | None = None
-        self._bell = threading.Event()
+        self._wakeup = threading.Event()
         self._is_stopping = False
         self._thread = threading.Thread(target=self._run, name="sender", daemon=True)
 
@@ -50,11 +50,11 @@ class Sender:
         self._thread.start()
 
     def wake(self) -> None:
-        self._bell.set()
+        self._wakeup.set()
 
     def stop(self) -> None:
         self._is_stopping = True
-        self._bell.set()
+        self._wakeup.set()
 
     def join(self, timeout_s: float) -> None:
         self._thread.join(timeout_s)
@@ -86,8 +86,8 @@ class Sender:
         try:
             while not self._is_stopping:
                 if not self.send_next():
-                    self._bell.wait(POLL_S)
-                    self._bell.clear()
+                    self._wakeup.wait(POLL_S)
+                    self._wakeup.clear()
         except Exception as error:
             self.crash = error
 

@@ -12,7 +12,7 @@ from functools import partial
 
 import zmq
 
-from edge_summarizer.delivery.follower import Position, Skipped, Spans, Step, Visits
+from edge_summarizer.delivery.follower import Position, Skipped, Spans, Update, Visits
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.messages.message import Gap, Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.monitoring.health import Health
@@ -24,7 +24,7 @@ from edge_summarizer.notify.config import DEFAULT_METRICS, NotifyConfig
 from edge_summarizer.notify.copies import Copies
 from edge_summarizer.notify.digest import last_day
 from edge_summarizer.notify.heartbeat import Heartbeat
-from edge_summarizer.notify.metrics import Metrics
+from edge_summarizer.notify.metrics import NotifyMetrics
 from edge_summarizer.notify.modes import ModeLog, Modes
 from edge_summarizer.notify.notifications import compose
 from edge_summarizer.notify.outages import Outages, faults_of
@@ -32,7 +32,7 @@ from edge_summarizer.notify.routes import Route, unknown_names
 from edge_summarizer.notify.rules import Rules
 from edge_summarizer.notify.sender import Sender
 from edge_summarizer.notify.sources import Sources
-from edge_summarizer.notify.state import Alert, State
+from edge_summarizer.notify.state import Alert, AlertState
 from edge_summarizer.notify.uplink import Uplink
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def run_notify(config: NotifyConfig) -> None:
         signal.signal(number, lambda *_: stop.set())
     with ExitStack() as stack:
         with health.starting(lambda: None):
-            service = Service(config, stack)
+            service = NotifyService(config, stack)
             try:
                 listen = config.metrics.listen or DEFAULT_METRICS
                 stack.enter_context(serving(listen, service.metrics.registry, health))
@@ -68,14 +68,14 @@ def run_notify(config: NotifyConfig) -> None:
             health.beat("Running")
 
 
-class Service:
+class NotifyService:
     """Its parts are closed by `stack`."""
 
     def __init__(self, config: NotifyConfig, stack: ExitStack) -> None:
         self._config, book = config, AddressBook(config)
         self._digest_to = book.of_digest
         copies = self._copies = stack.enter_context(closing(Copies(config.state_dir, config.retention)))
-        state = self._state = stack.enter_context(closing(State(config.state_dir)))
+        state = self._state = stack.enter_context(closing(AlertState(config.state_dir)))
         self._modes = Modes(config.state_dir)
         self._modes.read()
         self._mode_log = ModeLog(self._modes, state.recall("logged mode"))
@@ -98,7 +98,7 @@ class Service:
         for sender in self._senders:
             sender.start()
         stack.callback(self._stop_senders)
-        self.metrics = Metrics(
+        self.metrics = NotifyMetrics(
             self.sources, self._senders, self._uplink, self._heartbeat, state, copies, self._modes
         )
         self._started_s = self._round_due_s = self._behind_s = self._aged_s = time.monotonic()
@@ -116,19 +116,19 @@ class Service:
             self._uplink.register(poller)
         poller.poll(round(TICK_S * 1000))
         if self._uplink:
-            self._uplink.listen(self.sources.answered)
+            self._uplink.receive(self.sources.answered)
         self._follow_mode()
-        for camera, step, is_backlog in self.sources.work():
+        for camera, update, is_backlog in self.sources.work():
             # The rules come first. After a crash in between, the picture is fetched again and gives no alert.
             with self._state.transaction():
-                self._apply_rules(camera, step, is_backlog)
+                self._apply_rules(camera, update, is_backlog)
             self._state.save()
-            self._copies.keep(step)
+            self._copies.keep(update)
             if isinstance(camera, LocalCamera):
-                self._pass_on(step, is_backlog)
+                self._pass_on(update, is_backlog)
         # Said too early, it would switch every camera off and on again.
         if self._uplink and not self._is_starting:
-            self._uplink.speak(self.sources.answered)
+            self._uplink.publish_state(self.sources.answered)
         if time.monotonic() >= self._round_due_s:
             self._round_due_s = time.monotonic() + ROUND_S
             self._make_round()
@@ -154,20 +154,20 @@ class Service:
         if self._uplink:
             self._uplink.on_mode()
 
-    def _apply_rules(self, camera: FollowedCamera, step: Step, is_backlog: bool) -> None:
+    def _apply_rules(self, camera: FollowedCamera, update: Update, is_backlog: bool) -> None:
         state, rules, origin, now_s = self._state, self._rules, camera.origin, time.monotonic()
-        match step:
+        match update:
             case Keyframe(header):
-                self._copies.remember(step)
+                self._copies.remember(update)
                 if header.sequence > state.recall(f"position/{header.series}", 0):
                     state.note(f"position/{header.series}", header.sequence)
                     rules.on_picture(origin._replace(camera=header.camera), header, now_s, is_backlog)
                     self._on_alerts(is_backlog)
             case Header():
-                rules.on_picture(origin, step, now_s)
+                rules.on_picture(origin, update, now_s)
                 self._on_alerts(is_held=False)
             case SubjectMessage():
-                rules.on_subject(origin, step, now_s)
+                rules.on_subject(origin, update, now_s)
                 self._on_alerts(is_held=False)
             case Visits(name, series, _, visits, False):
                 # Catch-up repeats the visits of a whole span, which may have begun before we first listened.
@@ -186,14 +186,14 @@ class Service:
             case Gap(_, _, first, last):
                 log.warning("Gap: %r no longer has keyframes %d to %d", camera.name, first, last)
 
-    def _pass_on(self, step: Step, is_backlog: bool) -> None:
-        match step:
+    def _pass_on(self, update: Update, is_backlog: bool) -> None:
+        match update:
             case Keyframe() if self._uplink and not is_backlog:
-                self._uplink.on_keyframe(step)
+                self._uplink.on_keyframe(update)
             case Header() if self._uplink:
-                self._uplink.on_withheld(step)
+                self._uplink.on_withheld(update)
             case SubjectMessage() if self._uplink:
-                self._uplink.on_subject(step)
+                self._uplink.on_subject(update)
 
     def _on_alerts(self, is_held: bool) -> None:
         if is_held:

@@ -11,7 +11,7 @@ import zmq
 
 from edge_summarizer.delivery.broker import Broker, is_broker
 from edge_summarizer.delivery.broker_link import BrokerLink
-from edge_summarizer.delivery.follower import Position, Step
+from edge_summarizer.delivery.follower import Position, Update
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Source
 from edge_summarizer.delivery.names import Names
@@ -95,20 +95,20 @@ class Sources:
         for link in self.brokers:
             link.register(poller)
 
-    def work(self) -> Iterator[tuple[FollowedCamera, Step, bool]]:
+    def work(self) -> Iterator[tuple[FollowedCamera, Update, bool]]:
         """What has arrived, and whether it is part of a backlog."""
         self._look_on_host()
         were_behind = {camera for camera in self.cameras if camera.is_behind}
-        arrived: list[tuple[FollowedCamera, str, Step]] = []
+        arrived: list[tuple[FollowedCamera, str, Update]] = []
         for local in self.local:
-            arrived += [(local, local.link.name, step) for step in local.link.work()]
+            arrived += [(local, local.link.name, update) for update in local.link.work()]
         for link in self.brokers:
-            arrived += [(self.remote[source], source, step) for source, step in link.work()]
+            arrived += [(self.remote[source], source, update) for source, update in link.work()]
         for camera, source, raw in arrived:
-            step = self._names.apply(source, raw)
-            if isinstance(step, Status):
-                camera.name = step.camera
-            yield camera, step, camera in were_behind or camera.is_behind
+            update = self._names.apply(source, raw)
+            if isinstance(update, Status):
+                camera.name = update.camera
+            yield camera, update, camera in were_behind or camera.is_behind
 
     def close(self) -> None:
         for camera in self.local:

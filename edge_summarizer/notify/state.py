@@ -94,7 +94,7 @@ class SubjectRecord(BaseModel):
     """The number and the time of its latest keyframe."""
 
 
-class State:
+class AlertState:
     """Any thread may use it. `now_s` is the monotonic clock, so `hold` must follow each start."""
 
     def __init__(self, folder: Path) -> None:

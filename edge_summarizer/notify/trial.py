@@ -11,7 +11,7 @@ import zmq
 
 from edge_summarizer.delivery.broker import Broker, Connected, Connection
 from edge_summarizer.messages.topics import topic_of
-from edge_summarizer.notify.addresses import AddressBook, Notification, Outcome
+from edge_summarizer.notify.addresses import AddressBook, Notification, SendResult
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.drawing import trial_card
 from edge_summarizer.notify.heartbeat import ping
@@ -46,7 +46,7 @@ def try_everything(config: NotifyConfig) -> Iterator[Finding]:
         yield Finding(not problem, f"heartbeat: {problem or 'sent'}")
 
 
-def _words(outcome: Outcome) -> str:
+def _words(outcome: SendResult) -> str:
     return outcome.problem or (f"sent without the picture, as {outcome.remark}" if outcome.remark else "sent")
 
 
@@ -78,7 +78,7 @@ def try_broker(broker: Broker, site: str) -> Finding:
     topic, label = topic_of(site, f"test-{secrets.token_hex(4)}"), f"mqtt ({broker.label})"
     with closing(Connection(broker, [topic], is_quiet=True)) as connection:
         for _ in _polling(connection.register, BROKER_S):
-            for item in connection.news():
+            for item in connection.events():
                 if not isinstance(item, Connected):
                     return Finding(True, f"{label}: connected, as site {site!r}")
                 connection.publish(topic, b"test")

@@ -31,7 +31,7 @@ from edge_summarizer.notify.home_assistant import (
     site_discovery,
 )
 from edge_summarizer.notify.modes import Modes, parse_duration, parse_mode
-from edge_summarizer.notify.state import State
+from edge_summarizer.notify.state import AlertState
 
 log = logging.getLogger(__name__)
 
@@ -61,18 +61,18 @@ class _Queued(NamedTuple):
 
 
 @dataclass
-class _Sent:
+class _LastPublished:
     """The last that went out of one camera."""
 
     picture: tuple[str, int] | None = None
-    gist: object = None
+    essentials: object = None
     status_due_s: float = 0.0
 
 
 class Uplink:
     """It sends only what has changed, and keeps no backlog: after an outage, the present is sent again."""
 
-    def __init__(self, config: MqttConfig, state: State, modes: Modes) -> None:
+    def __init__(self, config: MqttConfig, state: AlertState, modes: Modes) -> None:
         broker, self._site = broker_and_site(config)
         self._state, self._announces, self._modes = state, config.home_assistant, modes
         self._id: str = state.recall("id") or secrets.token_hex(6)
@@ -81,8 +81,8 @@ class Uplink:
         if not self._zones_of:
             state.note(f"discovery/{self._site}", True)
         self._announce_due_s = 0.0
-        self._sent: dict[str, _Sent] = {}
-        self._switches: dict[str, bytes] = {}
+        self._sent: dict[str, _LastPublished] = {}
+        self._retained: dict[str, bytes] = {}
         self._announced: set[str] = set()
         self._queue: deque[_Queued] = deque()
         self._is_greeting_due = True
@@ -114,30 +114,30 @@ class Uplink:
     def on_mode(self) -> None:
         """Call before an event is passed on, since an office judges it by the mode."""
         if self.is_up:
-            self._switch(topic_of(self._site, "mode"), self._modes.current.encode())
+            self._retain(topic_of(self._site, "mode"), self._modes.current.encode())
             history, topic = self._modes.history, topic_of(self._site, "modes")
-            if history is not self._shared_modes or topic not in self._switches:
+            if history is not self._shared_modes or topic not in self._retained:
                 self._shared_modes = history
-                self._switch(topic, history.latest(SHARED_MODE_CHANGES).to_json())
+                self._retain(topic, history.latest(SHARED_MODE_CHANGES).to_json())
 
     def on_keyframe(self, keyframe: Keyframe) -> None:
         header = keyframe.header
         if self._has_room:
-            self._sent.setdefault(header.camera, _Sent()).picture = (header.series, header.sequence)
+            self._sent.setdefault(header.camera, _LastPublished()).picture = (header.series, header.sequence)
             # The picture goes once, bare for Home Assistant. The checksum pairs it with its header.
             fields = json.loads(header.to_json()) | {"crc32": zlib.crc32(keyframe.jpeg)}
             self._retain_picture(header.camera, keyframe)
             self._queue.append(_Queued(self._topic(header.camera, "keyframe"), json.dumps(fields).encode()))
 
-    def listen(self, cameras: Mapping[str, LocalCamera]) -> None:
+    def receive(self, cameras: Mapping[str, LocalCamera]) -> None:
         """`cameras` are those that have answered, by name."""
-        for item in self._connection.news():
+        for item in self._connection.events():
             if isinstance(item, Connected):
                 self._on_connected(item)
             else:
                 self._on_message(item, cameras)
 
-    def speak(self, cameras: Mapping[str, LocalCamera]) -> None:
+    def publish_state(self, cameras: Mapping[str, LocalCamera]) -> None:
         if self.is_up and time.monotonic() >= self._refresh_due_s:
             self._refresh_due_s = time.monotonic() + 0.5
             self._refresh(cameras)
@@ -159,14 +159,14 @@ class Uplink:
         return topic_of(self._site, camera, *path)
 
     def _on_connected(self, connected: Connected) -> None:
-        self._switches.clear()
+        self._retained.clear()
         self._is_greeting_due, self._refresh_due_s = True, 0
         # Pictures and discovery are large, and a mobile link drops often.
         if not connected.is_remembered:
             self._send_all_again()
 
     def _send_all_again(self) -> None:
-        self._switches.clear()
+        self._retained.clear()
         self._announced.clear()
         self._sent.clear()
 
@@ -214,7 +214,7 @@ class Uplink:
         self._remove_first_format_entities()
         if self._announces:
             for topic, config in site_discovery(self._site).items():
-                self._switch(topic, config)
+                self._retain(topic, config)
         for name, note in self._state.recall_all("retained/").items():
             if "time" not in note:
                 self._clear_picture(name, note["series"], note["sequence"])
@@ -228,10 +228,10 @@ class Uplink:
                 for sensor in sensors(
                     self._zones_of[name], status, camera.present.values() if camera else ()
                 ):
-                    self._switch(self._topic(name, *sensor.path), b"ON" if sensor.is_on else b"OFF")
-                self._switch(self._topic(name, "available"), ONLINE if status else OFFLINE)
+                    self._retain(self._topic(name, *sensor.path), b"ON" if sensor.is_on else b"OFF")
+                self._retain(self._topic(name, "available"), ONLINE if status else OFFLINE)
             if camera and status:
-                self._send_news(camera, status)
+                self._publish_latest(camera, status)
         # Last, so that nobody acts on what an earlier run left behind.
         if self._is_greeting_due:
             self._is_greeting_due = False
@@ -246,7 +246,7 @@ class Uplink:
             ):
                 self._connection.publish(topic, b"", retain=True, qos=1)
             for sensor in {*sensors(before or (), None, ())} - {*sensors(zones, None, ())}:
-                self._switch(self._topic(camera, *sensor.path), b"")
+                self._retain(self._topic(camera, *sensor.path), b"")
             self._zones_of[camera] = zones
             self._state.note(f"zones/{self._site}", self._zones_of)
             self._announced.discard(camera)
@@ -265,15 +265,15 @@ class Uplink:
             for topic, config in discovery(self._site, camera, self._zones_of[camera]).items():
                 self._connection.publish(topic, config, retain=True, qos=1)
 
-    def _switch(self, topic: str, value: bytes) -> None:
-        if self._switches.get(topic) != value:
-            self._switches[topic] = value
+    def _retain(self, topic: str, value: bytes) -> None:
+        if self._retained.get(topic) != value:
+            self._retained[topic] = value
             self._connection.publish(topic, value, retain=True)
 
-    def _send_news(self, camera: LocalCamera, status: Status) -> None:
+    def _publish_latest(self, camera: LocalCamera, status: Status) -> None:
         if camera.is_behind:
             return
-        sent, topic = self._sent.setdefault(camera.name, _Sent()), self._topic(camera.name, "status")
+        sent, topic = self._sent.setdefault(camera.name, _LastPublished()), self._topic(camera.name, "status")
         series, newest = status.series, status.sequence
         is_shown = sent.picture and sent.picture[0] == series and sent.picture[1] >= newest
         if status.newest_gone:
@@ -282,7 +282,7 @@ class Uplink:
             sent.picture = (series, newest)
             request = Request(series=series, after=newest - 1).to_json()
             camera.link.forwarder.ask("latest", request, partial(self._on_latest, camera.name))
-        gist = (
+        essentials = (
             series,
             newest,
             status.camera_up,
@@ -290,10 +290,10 @@ class Uplink:
             status.blind,
             status.span and status.span.number,
         )
-        is_due = gist != sent.gist or time.monotonic() >= sent.status_due_s
+        is_due = essentials != sent.essentials or time.monotonic() >= sent.status_due_s
         # It queues behind the pictures that it counts, or an office would ask for them as well.
         if is_due and all(each.topic != topic for each in self._queue):
-            sent.gist, sent.status_due_s = gist, time.monotonic() + STATUS_EVERY_S
+            sent.essentials, sent.status_due_s = essentials, time.monotonic() + STATUS_EVERY_S
             self._queue.append(_Queued(topic, status.to_json(), retain=True))
 
     def _on_latest(self, camera: str, frames: list[bytes]) -> None:
@@ -307,7 +307,7 @@ class Uplink:
         if self._state.recall(f"retained/{camera}") != note:
             shown = {"time": header.time.timestamp(), "subjects": [each.id for each in header.subjects]}
             self._state.note(f"retained/{camera}", note | shown)
-            self._switches.pop(topic, None)
+            self._retained.pop(topic, None)
             self._queue.append(
                 _Queued(topic, fitted(keyframe.jpeg, self._connection.room(topic)), retain=True)
             )
@@ -316,8 +316,8 @@ class Uplink:
         topic, note = self._topic(camera, "picture"), self._state.recall(f"retained/{camera}", {})
         # A status may be older than the picture that we sent last.
         is_outdated = note.get("series") == series and note["sequence"] > sequence
-        if topic not in self._switches and not is_outdated:
-            self._switches[topic] = b""
+        if topic not in self._retained and not is_outdated:
+            self._retained[topic] = b""
             self._state.note(f"retained/{camera}", {"series": series, "sequence": sequence})
             self._queue = deque(each for each in self._queue if each.topic != topic)
             self._queue.append(_Queued(topic, b"", retain=True))

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from urllib.parse import urlencode
 
-from edge_summarizer.messages.message import Crossing, ListedSubject, Visit
+from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Visit
 from edge_summarizer.notify.config import Rule
 from edge_summarizer.notify.state import Alert
 from edge_summarizer.review.cameras import local_time
@@ -21,7 +21,9 @@ LINKED_S = 60
 MOST_LINES = 20
 
 
-def subject_words(rule: Rule, subject: ListedSubject | Visit, crossings: list[Crossing]) -> tuple[str, str]:
+def subject_words(
+    rule: Rule, subject: ListedSubject | Visit, crossings: list[ListedCrossing]
+) -> tuple[str, str]:
     """What follows the kind in a title, and a sentence that says why the rule fired."""
     zones = ", ".join(zone for zone in subject.zones if zone in (rule.zones or subject.zones))
     where = f" in {zones}" if zones else ""

@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -96,9 +95,7 @@ def test_the_scripts_in_the_manual_work(tmp_path_factory, monkeypatch):
             process = stack.enter_context(subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path))
             stack.callback(process.kill)
         for pattern in ("*.jpg", "received/pictures/*/*.jpg"):
-            wait_for(
-                lambda p=pattern: send(outbox, [7]) and (time.sleep(0.2) or len(list(tmp_path.glob(p))) > 1)
-            )
+            wait_for(lambda p=pattern: len(list(tmp_path.glob(p))) > 1 or not send(outbox, [7]))
             assert make_jpeg(7) in {path.read_bytes() for path in tmp_path.glob(pattern)}
 
 
@@ -195,7 +192,7 @@ def relay(target, is_cut):
 
 
 def test_a_link_that_goes_silent_is_made_again(config, monkeypatch, caplog):
-    monkeypatch.setattr(link, "PATIENCE_S", 1.0)
+    monkeypatch.setattr(link, "TIMEOUT_S", 1.0)
     is_cut = threading.Event()
     with (
         Outbox(config) as outbox,

@@ -15,7 +15,7 @@ import zmq
 from prometheus_client import CollectorRegistry
 
 from edge_summarizer.delivery.keys import KeyPair, show_key
-from edge_summarizer.delivery.local import find_sockets, spare_folder
+from edge_summarizer.delivery.local import fallback_folder, find_sockets
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Header, Subscriber
 from edge_summarizer.errors import UserError
@@ -101,7 +101,7 @@ def test_only_the_owner_and_the_folders_group_may_connect_even_to_an_open_folder
             send(outbox, [1])
             assert take(subscriber, 1) == [1]
             place = find_sockets(folder)
-            assert place == (folder if holds_sockets else spare_folder(folder))
+            assert place == (folder if holds_sockets else fallback_folder(folder))
             for path in (place / "socket", place / "socket.catch-up"):
                 assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_gid) == (
                     0o660,
@@ -109,7 +109,7 @@ def test_only_the_owner_and_the_folders_group_may_connect_even_to_an_open_folder
                 )
                 if is_root:
                     assert (can_connect(path, GROUP), can_connect(path, OTHER)) == (True, False)
-        assert not spare_folder(folder).exists()
+        assert not fallback_folder(folder).exists()
 
 
 def test_the_group_may_connect_where_chown_is_forbidden_as_under_the_shipped_unit(tmp_path, monkeypatch):

@@ -11,9 +11,9 @@ import pytest
 from apprise.plugins.slack import NotifySlack
 from apprise.plugins.telegram import NotifyTelegram
 
-from edge_summarizer.notify.addresses import Address, Notification, Outcome
+from edge_summarizer.notify.addresses import Destination, Notification, SendResult
 from edge_summarizer.notify.sender import Sender
-from edge_summarizer.notify.state import MOST_WAITING, Alert, State
+from edge_summarizer.notify.state import MOST_WAITING, Alert, AlertState
 from tests.support.alerts import noisy_jpeg
 from tests.support.keyframes import make_jpeg
 from tests.support.ntfy import Ntfy
@@ -59,7 +59,7 @@ def server(monkeypatch):
 
 @pytest.fixture
 def state(tmp_path):
-    with closing(State(tmp_path)) as state:
+    with closing(AlertState(tmp_path)) as state:
         yield state
 
 
@@ -68,7 +68,7 @@ class Queue:
 
     def __init__(self, url, state):
         self.now_s, self.state = 0, state
-        self.sender = Sender(Address(url, "to"), state, self._compose)
+        self.sender = Sender(Destination(url, "to"), state, self._compose)
 
     def add(self, text):
         self.now_s += 1
@@ -135,26 +135,26 @@ def test_a_chat_that_fails_neither_repeats_nor_delays_the_others_alerts(server, 
 def test_a_slow_send_outlasts_apprises_own_time_limit(server, monkeypatch):
     monkeypatch.setattr(apprise.AppriseAsset, "_service_timeout", 0.01)
     server.status_for = lambda body: time.sleep(0.5) or 200
-    assert Address(f"json://{server.at}", "to").send(CARD) == Outcome()
+    assert Destination(f"json://{server.at}", "to").send(CARD) == SendResult()
 
 
 def test_a_picture_that_takes_too_long_gives_way_to_the_text(server):
     is_over = threading.Event()
     server.status_for = lambda body: 200 if b"base64" not in body else is_over.wait() and 500
-    outcome = Address(f"json://{server.at}", "to", timeout_s=1).send(CARD)
+    outcome = Destination(f"json://{server.at}", "to", timeout_s=1).send(CARD)
     is_over.set()
     assert (outcome.problem, len(server.taken)) == (None, 1) and "did not answer" in outcome.remark
 
 
 def test_every_piece_of_a_split_message_is_sent(server):
-    address = Address(f"json://{server.at}?overflow=split", "to")
-    assert address.send(Notification("title", "word " * 10_000)) == Outcome()
+    address = Destination(f"json://{server.at}?overflow=split", "to")
+    assert address.send(Notification("title", "word " * 10_000)) == SendResult()
     assert sum(json.loads(body)["message"].count("word") for body in server.taken) == 10_000
 
 
 @pytest.mark.parametrize("url", ["form://{}/hook", "apprise://{}/token"])
 def test_a_service_that_needs_a_file_gets_the_picture(server, url):
-    assert Address(url.format(server.at), "to").send(CARD) == Outcome()
+    assert Destination(url.format(server.at), "to").send(CARD) == SendResult()
     assert JPEG in server.taken[0] and b"picture.jpg" in server.taken[0]
 
 
@@ -162,7 +162,7 @@ def test_a_service_that_needs_a_file_gets_the_picture(server, url):
 def test_a_service_that_drops_the_picture_is_found_out(server, monkeypatch, url):
     monkeypatch.setattr(NotifySlack, "webhook_url", f"http://{server.at}")
     server.answer = b"ok"
-    assert Address(url.format(server.at), "to").send(CARD) == Outcome(
+    assert Destination(url.format(server.at), "to").send(CARD) == SendResult(
         remark="this kind of address takes none"
     )
     assert len(server.taken) == 1
@@ -170,12 +170,12 @@ def test_a_service_that_drops_the_picture_is_found_out(server, monkeypatch, url)
 
 def test_ntfy_gets_the_picture_or_else_the_text_and_we_say_why(tmp_path):
     with Ntfy(tmp_path) as ntfy:
-        outcome = Address(ntfy.url, "to").send(CARD)
+        outcome = Destination(ntfy.url, "to").send(CARD)
         assert outcome.problem is None and "attachment-cache-dir" in outcome.remark
         assert [(each["title"], each["message"]) for each in ntfy.messages] == [(CARD.title, CARD.body)]
     with Ntfy(tmp_path, "--attachment-file-size-limit=10k", takes_attachments=True) as ntfy:
-        address = Address(ntfy.url, "to")
-        assert address.send(CARD) == Outcome() and ntfy.attachment(0) == JPEG
+        address = Destination(ntfy.url, "to")
+        assert address.send(CARD) == SendResult() and ntfy.attachment(0) == JPEG
         outcome = address.send(Notification("large", "text", noisy_jpeg((200, 200))))
         assert outcome.problem is None and "limit" in outcome.remark
         assert [each["title"] for each in ntfy.messages] == [CARD.title, "large"]
@@ -183,9 +183,9 @@ def test_ntfy_gets_the_picture_or_else_the_text_and_we_say_why(tmp_path):
 
 def test_ntfys_rate_limit_is_waited_out(tmp_path):
     with Ntfy(tmp_path, "--visitor-message-daily-limit=1") as ntfy:
-        address, text = Address(ntfy.url, "to"), Notification("title", "text")
-        assert address.send(text) == Outcome()
-        assert address.send(text) == Outcome("the server answered with HTTP status 429", is_temporary=True)
+        address, text = Destination(ntfy.url, "to"), Notification("title", "text")
+        assert address.send(text) == SendResult()
+        assert address.send(text) == SendResult("the server answered with HTTP status 429", is_temporary=True)
 
 
 @pytest.mark.parametrize(("answer", "is_temporary"), [("451 Try later", True), ("554 Refused", False)])
@@ -195,8 +195,8 @@ def test_a_mail_servers_answer_decides_whether_to_try_again(answer, is_temporary
             return answer
 
     with Refusing() as mail:
-        outcome = Address(mail.url, "to").send(CARD)
-    assert outcome == Outcome(f"the mail server answered with code {answer[:3]}", is_temporary)
+        outcome = Destination(mail.url, "to").send(CARD)
+    assert outcome == SendResult(f"the mail server answered with code {answer[:3]}", is_temporary)
 
 
 def test_a_dead_addresss_queue_is_bounded_and_expires_by_running_time(state):

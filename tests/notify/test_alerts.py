@@ -12,8 +12,8 @@ from edge_summarizer.notify import cameras as cameras_module
 from edge_summarizer.notify import sources
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.drawing import marked
-from edge_summarizer.notify.service import Service
-from edge_summarizer.notify.state import State
+from edge_summarizer.notify.service import NotifyService
+from edge_summarizer.notify.state import AlertState
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.samples import Box
 from tests.support.alerts import message, person, shows, turn_until
@@ -76,7 +76,7 @@ def test_a_camera_that_appears_on_the_host_is_followed_and_its_silence_told(tmp_
     monkeypatch.setattr(sources, "SERVICE_FOLDERS", tmp_path / "none")
     rule = {"to": hook.url, "report": "down", "after_seconds": 0}
     with ExitStack() as stack:
-        service = Service(NotifyConfig(rules=[rule], state_dir=tmp_path / "notify"), stack)
+        service = NotifyService(NotifyConfig(rules=[rule], state_dir=tmp_path / "notify"), stack)
         with running_camera(tmp_path / "edge-summarizer/gate"):
             turn_until(service, lambda: service.sources.answered)
         with monkeypatch.context() as patch:
@@ -93,7 +93,7 @@ def test_a_camera_whose_folder_moves_with_its_name_is_not_called_down(tmp_path, 
     monkeypatch.setattr(sources, "SERVICE_FOLDERS", tmp_path / "none")
     old, new = (tmp_path / "edge-summarizer" / name for name in ("gate", "door"))
     with ExitStack() as stack:
-        service = Service(NotifyConfig(rules=[{"to": hook.url}], state_dir=tmp_path / "notify"), stack)
+        service = NotifyService(NotifyConfig(rules=[{"to": hook.url}], state_dir=tmp_path / "notify"), stack)
         with running_camera(old) as camera:
             turn_until(service, lambda: service.sources.answered)
             camera.send(person(0))
@@ -172,15 +172,15 @@ def test_a_digest_that_fell_due_covers_every_camera_and_the_last_24_hours(tmp_pa
     config = NotifyConfig(cameras=sources, digest=digest, state_dir=tmp_path / "notify")
     with running_camera(tmp_path / "gate") as gate, running_camera(tmp_path / "yard", "yard"):
         with ExitStack() as stack:
-            service = Service(config, stack)
+            service = NotifyService(config, stack)
             turn_until(service, lambda: len(service.sources.answered) == 2)
         for seed, hours in enumerate((30, 20, 1)):
             gate.send(person(seed, time=datetime.now(UTC) - timedelta(hours=hours)))
-        with closing(State(config.state_dir)) as state:
+        with closing(AlertState(config.state_dir)) as state:
             assert state.counts() == {}
             state.note("digest", state.recall("digest") - 3 * 86400)
         with ExitStack() as stack:
-            turn_until(Service(config, stack), lambda: hook.posts)
+            turn_until(NotifyService(config, stack), lambda: hook.posts)
     assert hook.titles == [f"The day up to {at:%Y-%m-%d %H:%M}"]
     assert hook.posts[0]["message"].splitlines() == [
         "gate: 2 pictures, 2 x person, no record for 24 h 0 min",

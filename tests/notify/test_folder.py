@@ -13,8 +13,8 @@ from edge_summarizer.notify import erasure
 from edge_summarizer.notify.config import CopiesConfig, NotifyConfig
 from edge_summarizer.notify.copies import Copies
 from edge_summarizer.notify.notifications import compose
-from edge_summarizer.notify.service import Service
-from edge_summarizer.notify.state import Alert, State
+from edge_summarizer.notify.service import NotifyService
+from edge_summarizer.notify.state import Alert, AlertState
 from edge_summarizer.store.erasure import Unwanted
 from tests.support.alerts import person, shows, turn_until
 from tests.support.daemons import run_command
@@ -73,7 +73,7 @@ def test_alerts_go_on_with_their_pictures_on_a_full_disk_and_none_is_repeated_af
 
 
 def test_what_is_forgotten_during_a_full_disk_does_not_come_back(disk):
-    with closing(State(disk)) as state:
+    with closing(AlertState(disk)) as state:
         state.add("phone", Alert("subjects", "gate", "gate", 5, "forgotten", 0, 5, subject=1))
         fill(disk)
         state.add("phone", Alert("subjects", "gate", "gate", 5, "kept", 0, 5, subject=2))
@@ -81,7 +81,7 @@ def test_what_is_forgotten_during_a_full_disk_does_not_come_back(disk):
         (disk / "filler").unlink()
         erasure.erase(disk, Unwanted(subject=1))
         state.save()
-    with closing(State(disk)) as state:
+    with closing(AlertState(disk)) as state:
         assert [each.text for each in state.alerts(state.due("phone", 0)).values()] == ["kept"]
 
 
@@ -92,7 +92,7 @@ def test_harm_to_the_folder_repeats_no_alert(tmp_path, hook, harm):
     with running_camera(tmp_path / "gate") as camera:
         for run in range(2):
             with ExitStack() as stack:
-                service = Service(config, stack)
+                service = NotifyService(config, stack)
                 turn_until(service, lambda service=service: service.sources.answered)
                 for seed in (2 * run, 2 * run + 1):
                     if seed == 1 and "deleted" in harm:
@@ -106,7 +106,7 @@ def test_harm_to_the_folder_repeats_no_alert(tmp_path, hook, harm):
 
 def test_the_alerts_that_the_release_left_waiting_are_kept_with_their_pictures(tmp_path):
     folder = shutil.copytree(RELEASED, tmp_path / "notify")
-    with closing(State(folder)) as state, closing(Copies(folder, CopiesConfig(days=1e5))) as copies:
+    with closing(AlertState(folder)) as state, closing(Copies(folder, CopiesConfig(days=1e5))) as copies:
         ((address, _),) = state.counts().items()
         told = [compose(copies, None, [each]) for each in state.alerts(state.due(address, 0)).values()]
         assert list(state.recall_all("position/").values()) == [2]

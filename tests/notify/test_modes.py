@@ -15,7 +15,7 @@ from edge_summarizer.messages.modes import ModeHistory
 from edge_summarizer.notify import heartbeat
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.modes import Modes, parse_duration
-from edge_summarizer.notify.service import Service
+from edge_summarizer.notify.service import NotifyService
 from tests.support.alerts import message, person, shows, turn_until
 from tests.support.site import Listener, Notify, running_camera
 
@@ -189,7 +189,7 @@ def test_the_heartbeat_stops_while_a_camera_is_down(tmp_path, monkeypatch, caplo
         camera.report(**camera.health)
         url = f"http://127.0.0.1:{monitor.server_port}/SECRET"
         config = NotifyConfig(cameras=[str(tmp_path / "gate")], heartbeat=url, state_dir=tmp_path / "notify")
-        service = Service(config, stack)
+        service = NotifyService(config, stack)
         turn_until(service, lambda: "held back, as 'gate' is down" in caplog.text)
         assert pings == []
         camera.health["camera_up"] = True

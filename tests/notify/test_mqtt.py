@@ -137,10 +137,12 @@ def test_a_broker_that_comes_back_with_a_lower_limit_is_not_sent_the_same_packet
             settings.write("max_packet_size 10000\n")
         broker.start()
         wait_for(
-            lambda: list(connection.news()) is None or (connection.is_up and not connection.unconfirmed_bytes)
+            lambda: (
+                list(connection.events()) is None or (connection.is_up and not connection.unconfirmed_bytes)
+            )
         )
         wait_for(
-            lambda: connection.publish("echo", b"hello") or ("echo", b"hello", False) in connection.news()
+            lambda: connection.publish("echo", b"hello") or ("echo", b"hello", False) in connection.events()
         )
 
 
@@ -202,7 +204,7 @@ def test_the_shipped_acl_keeps_a_site_to_its_own_entities_and_opens_one_sites_mo
 
         users = {user: login(user, ["#"]) for user in ("homeassistant", "farm", "office")}
         wait_for(
-            lambda: users["farm"].publish(own, b"") or (own, b"", False) in users["homeassistant"].news()
+            lambda: users["farm"].publish(own, b"") or (own, b"", False) in users["homeassistant"].events()
         )
         for user, connection in users.items():
             for topic in [own, other, *commands]:
@@ -211,7 +213,9 @@ def test_the_shipped_acl_keeps_a_site_to_its_own_entities_and_opens_one_sites_mo
         users["farm"].publish(own, b"end")
         heard = set()
         wait_for(
-            lambda: heard.update(each[:2] for each in users["homeassistant"].news()) or (own, b"end") in heard
+            lambda: (
+                heard.update(each[:2] for each in users["homeassistant"].events()) or (own, b"end") in heard
+            )
         )
     assert {each for each in heard if each[1] in (b"farm", b"office")} == {
         (own, b"farm"),

@@ -11,9 +11,9 @@ from edge_summarizer.messages.modes import ModeHistory
 from edge_summarizer.notify.config import Rule
 from edge_summarizer.notify.digest import last_day
 from edge_summarizer.notify.outages import Outages, faults_of
-from edge_summarizer.notify.routes import Origin, Route, unknown_names
+from edge_summarizer.notify.routes import EventSource, Route, unknown_names
 from edge_summarizer.notify.rules import PICTURE_WAIT_S, Rules
-from edge_summarizer.notify.state import State
+from edge_summarizer.notify.state import AlertState
 from edge_summarizer.notify.wording import batch_words
 from edge_summarizer.samples import Box
 from tests.support.alerts import message
@@ -42,7 +42,7 @@ class Site:
         self.outages = Outages(self._routes, self.state, self.rules.with_suspect)
 
     def origin(self, name="gate"):
-        return Origin(name, name, frozenset([name]), lambda time: self.modes.mode_at(time, 2e9))
+        return EventSource(name, name, frozenset([name]), lambda time: self.modes.mode_at(time, 2e9))
 
     def arm(self, seconds, mode, length_s=None):
         self.modes = self.modes.with_change(mode, at(seconds).timestamp(), length_s, "arm")
@@ -80,7 +80,7 @@ class Site:
 
 @pytest.fixture
 def site_of(tmp_path):
-    with closing(State(tmp_path)) as state:
+    with closing(AlertState(tmp_path)) as state:
         yield lambda *rules: Site(state, *rules)
 
 
