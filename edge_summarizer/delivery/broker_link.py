@@ -17,6 +17,7 @@ import zmq
 
 from edge_summarizer.delivery.broker import Broker, Connected, Connection, Received
 from edge_summarizer.delivery.follower import Follower, Update
+from edge_summarizer.delivery.forwarding import Forwarder
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.messages.modes import ModeHistory
 from edge_summarizer.messages.protocol import MAX_PICTURE_SIZE, Reply, Request
@@ -39,9 +40,11 @@ class _CameraChannel:
     timeout_s: float = TIMEOUT_S
     picture: bytes = field(default=b"", repr=False)
     pieces: Pieces = field(default_factory=Pieces)
+    forwarder: Forwarder = field(default_factory=Forwarder)
 
     def start_over(self) -> None:
         self.follower.start_over()
+        self.forwarder.start_over()
         self.asked, self.due_s = None, 0.0
 
 
@@ -52,13 +55,15 @@ class BrokerLink:
         """`new_follower` is given the names of the site and the camera."""
         self.name = f"{broker.label}/{broker.site}".rstrip("/")
         self._label, self._new_follower = broker.label, new_follower
-        self._office = secrets.token_hex(4)
+        # The replies to the followers and to the forwarders come on separate topics.
+        self._office, self._side_office = secrets.token_hex(4), secrets.token_hex(4)
         self._cameras: dict[tuple[str, str], _CameraChannel] = {}
         self.online: dict[str, bool] = {}
         self.modes: dict[str, ModeHistory] = {}
         self._has_warned: set[str] = set()
         site = topic_of(broker.site) if broker.site else f"{ROOT}/+"
-        topics = [f"{site}/+/{name}" for name in (f"reply/{self._office}/#", *LIVE_TOPICS)]
+        replies = (f"reply/{self._office}/#", f"reply/{self._side_office}/#")
+        topics = [f"{site}/+/{name}" for name in (*replies, *LIVE_TOPICS)]
         self._connection = Connection(broker, [f"{site}/modes", *topics, f"{site}/available"])
 
     @property
@@ -73,11 +78,16 @@ class BrokerLink:
         """Whether the broker is connected, the site is online, and the camera's daemon answers there."""
         return self.is_up and self.online.get(site, False) and self._cameras[site, name].is_available
 
+    def forwarder(self, site: str, name: str) -> Forwarder:
+        return self._cameras[site, name].forwarder
+
     def source_of(self, site: str, name: str) -> str:
         return f"{self.name}#{site}/{name}"
 
     def register(self, poller: zmq.Poller) -> None:
         self._connection.register(poller)
+        # What was asked for since `work` must not wait out the caller's poll.
+        self._ask()
 
     def work(self) -> list[tuple[str, Update]]:
         """Each update comes with the `source_of` its camera."""
@@ -116,6 +126,9 @@ class BrokerLink:
                         camera.due_s = time.monotonic() + camera.timeout_s
                         return []
                     message = message._replace(payload=whole)
+                if what == "reply" and rest[:1] == [self._side_office]:
+                    camera.forwarder.on_reply(split_frames(message.payload))
+                    return []
                 updates = _on_camera_message(camera, what, message)
                 return [(self.source_of(site, name), update) for update in updates]
         return []
@@ -132,7 +145,12 @@ class BrokerLink:
     def _ask(self) -> None:
         now_s = time.monotonic()
         for (site, name), camera in self._cameras.items():
-            if self.reaches(site, name) and now_s >= camera.due_s and (request := camera.follower.request()):
+            if not self.reaches(site, name):
+                continue
+            if camera.forwarder.is_due:
+                topic = topic_of(site, name, "request", self._side_office)
+                self._connection.publish(topic, camera.forwarder.next_request())
+            if now_s >= camera.due_s and (request := camera.follower.request()):
                 if camera.asked:
                     camera.timeout_s = min(2 * camera.timeout_s, MAX_TIMEOUT_S)
                     log.warning(

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from edge_summarizer.delivery.payloads import LARGE_PICTURE_SIZE, Payload, picture_payload
 from edge_summarizer.errors import UserError
-from edge_summarizer.messages.message import Span, Status
+from edge_summarizer.messages.message import Keyframe, Span, Status
 from edge_summarizer.messages.protocol import SPANS_PER_REPLY, ProvenRequest, Refusal, Reply, Request, Series
 from edge_summarizer.store.catalog import Catalog, read_catalog
 from edge_summarizer.store.records import Record, copied_pictures, read_copy, series_folder
@@ -24,6 +24,7 @@ def answer(
     folder: Path,
     status_for: Callable[[ProvenRequest], Status],
     repair: Callable[[], bool] = lambda: False,
+    early_picture: Callable[[str, int], Keyframe | None] = lambda *_: None,
 ) -> list[Payload]:
     """The frames of the reply. The status is taken first, so all that it counts is stored or never will be.
 
@@ -35,6 +36,11 @@ def answer(
         first = error.errors()[0]
         return [Refusal(error=f"bad request: {'.'.join(map(str, first['loc']))} {first['msg']}").to_json()]
     request, status = proven.plain(), status_for(proven)
+    if request.subject is not None:
+        current = Series(id=status.series, camera=status.camera, newest=status.sequence)
+        reply = Reply(status=status, offered=[current], request=request).to_json()
+        picture = early_picture(request.series or status.series, request.subject)
+        return [reply, picture.header.to_json(), picture.jpeg] if picture else [reply]
     try:
         frames, is_sound = _answer_as_it_is(folder, request, status)
         return frames if is_sound or not repair() else _answer_as_it_is(folder, request, status)[0]

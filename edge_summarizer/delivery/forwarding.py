@@ -1,14 +1,10 @@
-"""Puts other subscribers' catch-up requests to a daemon, on a link's own socket."""
+"""Sends a daemon requests that are no part of a link's own catch-up: an office's, or for an early picture."""
 
-import secrets
 import time
 from collections.abc import Callable
-from contextlib import suppress
-
-import zmq
 
 TIMEOUT_S = 30.0
-MAX_WAITING = 16
+MAX_WAITING = 64
 
 OnReply = Callable[[list[bytes]], object]
 
@@ -17,9 +13,15 @@ class Forwarder:
     """One at a time, since the daemon queues only two replies for a peer. Some may get no answer."""
 
     def __init__(self) -> None:
+        self.number = 0
+        """Counts the requests, so that a late reply is not taken for that of the latest."""
         self._waiting: dict[str, tuple[bytes, OnReply]] = {}
-        self._tag, self._due_s = b"", 0.0
+        self._due_s = 0.0
         self._on_reply: OnReply | None = None
+
+    @property
+    def is_due(self) -> bool:
+        return bool(self._waiting) and time.monotonic() >= self._due_s
 
     def ask(self, asker: str, request: bytes, on_reply: OnReply) -> None:
         """It takes the place of any that the same asker has waiting."""
@@ -27,21 +29,16 @@ class Forwarder:
         if len(self._waiting) > MAX_WAITING:
             del self._waiting[next(iter(self._waiting))]
 
-    def send(self, catch_up: zmq.Socket[bytes]) -> None:
-        if self._waiting and time.monotonic() >= self._due_s:
-            asker, (request, on_reply) = next(iter(self._waiting.items()))
-            tag = secrets.token_bytes(8)
-            with suppress(zmq.Again):
-                catch_up.send_multipart([tag, b"", request], zmq.NOBLOCK)
-                del self._waiting[asker]
-                self._tag, self._on_reply, self._due_s = tag, on_reply, time.monotonic() + TIMEOUT_S
+    def next_request(self) -> bytes:
+        """For the link to send, when one `is_due`."""
+        request, self._on_reply = self._waiting.pop(next(iter(self._waiting)))
+        self.number, self._due_s = self.number + 1, time.monotonic() + TIMEOUT_S
+        return request
 
-    def takes(self, frames: list[bytes]) -> bool:
-        """Whether this reply is to a forwarded request. Such a reply begins with the request's tag."""
-        if frames[0] == self._tag and self._on_reply:
-            on_reply, self._on_reply, self._due_s = self._on_reply, None, 0.0
-            on_reply(frames[2:])
-        return len(frames) > 2 and frames[0] != b""
+    def on_reply(self, frames: list[bytes]) -> None:
+        on_reply, self._on_reply, self._due_s = self._on_reply, None, 0.0
+        if on_reply:
+            on_reply(frames)
 
     def start_over(self) -> None:
         """The connection was lost, and any reply with it."""

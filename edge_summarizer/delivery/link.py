@@ -86,7 +86,8 @@ class Link:
     def register(self, poller: zmq.Poller) -> None:
         poller.register(self._live, zmq.POLLIN)
         poller.register(self._monitor, zmq.POLLIN)
-        poller.register(self._catch_up, zmq.POLLIN | (zmq.POLLOUT if self._next_request() else 0))
+        has_request = self._next_request() or self.forwarder.is_due
+        poller.register(self._catch_up, zmq.POLLIN | (zmq.POLLOUT if has_request else 0))
 
     def work(self) -> list[Update]:
         """Handles what has arrived, and never blocks. Reads little, so one camera cannot starve another."""
@@ -95,10 +96,19 @@ class Link:
         updates: list[Update] = []
         if self._live.poll(0):
             updates += self._on_live(self._live.recv_multipart())
-        if self._catch_up.poll(0) and not self.forwarder.takes(frames := self._catch_up.recv_multipart()):
-            updates += self._on_reply(frames)
+        if self._catch_up.poll(0):
+            # A forwarded request has its number in front, and so has its reply.
+            match self._catch_up.recv_multipart():
+                case [number, b"", *frames] if number:
+                    if number == b"%d" % self.forwarder.number:
+                        self.forwarder.on_reply(frames)
+                case frames:
+                    updates += self._on_reply(frames)
         self._ask()
-        self.forwarder.send(self._catch_up)
+        if self.forwarder.is_due and self._catch_up.poll(0, zmq.POLLOUT):
+            request = self.forwarder.next_request()
+            with suppress(zmq.Again):
+                self._catch_up.send_multipart([b"%d" % self.forwarder.number, b"", request], zmq.NOBLOCK)
         self._look_in_folder()
         return updates
 

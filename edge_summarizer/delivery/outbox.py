@@ -5,6 +5,7 @@ import mmap
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ import zmq
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.catch_up import answer
+from edge_summarizer.delivery.early import EarlyPictures
 from edge_summarizer.delivery.payloads import LARGE_PICTURE_SIZE, Payload, picture_payload
 from edge_summarizer.delivery.sockets import Access, Sockets
 from edge_summarizer.messages.message import Header, Keyframe, State, Status, SubjectMessage, topic
@@ -59,6 +61,9 @@ class Outbox:
         except BaseException:
             self.recorder.close()
             raise
+        self._early = EarlyPictures(config.state_dir, config.retention.size)
+        self._retention_s = config.retention.days * 86400
+        self._has_budget = bool(config.budget.keyframes_per_hour or config.budget.bytes_per_hour)
         self._lock = threading.Lock()
         self._was_failing = self.recorder.is_failing
         self._camera_up = self._frozen = self._blind = self._is_closed = False
@@ -80,6 +85,7 @@ class Outbox:
             self._update_status()
             if header:
                 self._publish(header, self._payload(header, keyframe.jpeg))
+                self._early.replace_by(header)
             else:
                 self._publish_withheld(keyframe.header)
                 self._unlogged.append(keyframe.header.time)
@@ -87,12 +93,25 @@ class Outbox:
             self.recorder.prune()
             return header
 
-    def announce(self, message: SubjectMessage) -> None:
-        """Publishes a subject message before it is stored, so that a slow disk delays no lamp."""
+    def announce(
+        self, message: SubjectMessage, picture_of: Callable[[SubjectMessage], Keyframe] | None = None
+    ) -> None:
+        """Publishes a subject message before it is stored, so that a slow disk delays no lamp.
+
+        `picture_of` makes the subject's early picture. It is called if a rule could newly fit the subject.
+        """
         with self._lock:
+            before = self.recorder.present.get(self.recorder.subject_id(message.id))
             message = self.recorder.note_subject(message)
             self._update_status()
             self._sockets.live.send_multipart([topic("subject", message.camera), message.to_json()])
+            facts = (message.kind, message.zones, message.crossed)
+            is_news = message.event != "left" and facts != (
+                before and (before.kind, before.zones, before.crossed)
+            )
+            # An early picture would cross the link beyond the budget's cap.
+            if picture_of and is_news and not self._has_budget:
+                self._early.add(picture_of(message), self.recorder.clock.now_s())
             self.recorder.keep_visit(message)
 
     def report(self, camera_up: bool, frozen: bool, activity: bool, blind: bool = False) -> None:
@@ -110,6 +129,7 @@ class Outbox:
                 self._publish_status()
             self._log_withheld(now_s)
             self.recorder.tend(now_s)
+            self._early.prune(self.recorder.clock.ago_s(self._retention_s), now_s)
             if self._was_failing and not self.recorder.is_failing:
                 self._sockets.leave_fallback_folder()
             self._was_failing = self.recorder.is_failing
@@ -161,6 +181,11 @@ class Outbox:
                     self.recorder.renumber_if_restored(request.marks)
                     self._update_status()
         return self.status
+
+    def _early_picture(self, series: str, subject: int) -> Keyframe | None:
+        # The lock also makes a request wait for the picture of a message that has just gone out.
+        with self._lock:
+            return self._early.get(series, subject)
 
     def _repair(self) -> bool:
         with self._lock:
@@ -228,7 +253,7 @@ class Outbox:
             while True:
                 *envelope, body = server.recv_multipart()
                 if len(envelope) < MAX_REQUEST_FRAMES:
-                    reply = answer(body, self._folder, self._status_for, self._repair)
+                    reply = answer(body, self._folder, self._status_for, self._repair, self._early_picture)
                     server.send_multipart([*envelope, *reply], copy=False)
                 else:
                     server.send_multipart(

@@ -129,6 +129,26 @@ class Header(OpenModel):
             blind=pick.is_dark,
         )
 
+    @classmethod
+    def of_subject(
+        cls, message: "SubjectMessage", time: datetime, media_time: float, size: tuple[int, int]
+    ) -> "Header":
+        """For an early picture, which no policy has chosen or scored."""
+        return cls(
+            camera=message.camera,
+            series=message.series,
+            time=time,
+            media_time=round(float(media_time), 3),
+            score=0,
+            reason="activity",
+            box=message.box,
+            width=size[0],
+            height=size[1],
+            policy=0,
+            feature="",
+            subjects=(ListedSubject(**message.model_dump(include=set(ListedSubject.model_fields))),),
+        )
+
 
 def caption(header: Header) -> str:
     """What it shows, such as "person (2), vehicle", or else its reason. It is safe to print."""

@@ -1,10 +1,10 @@
 """The catch-up socket's request and reply. docs/protocol.md describes them for other languages."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from edge_summarizer.messages.message import CameraName, Count, Model, SeriesId, Span, Status, Visit
+from edge_summarizer.messages.message import CameraName, Count, IfKnown, Model, SeriesId, Span, Status, Visit
 
 MAX_REQUEST_SIZE = 2048
 MAX_PICTURE_SIZE = 64_000_000
@@ -19,6 +19,8 @@ class Request(Model):
     series: SeriesId | None = None
     after: Count = 0
     span: Count = 0
+    subject: Annotated[Count | None, IfKnown] = None
+    """Asks for this subject's early picture instead."""
 
 
 class ProvenRequest(Request):
@@ -28,7 +30,7 @@ class ProvenRequest(Request):
 
     def plain(self) -> Request:
         """As a reply repeats it."""
-        return Request(series=self.series, after=self.after, span=self.span)
+        return Request(series=self.series, after=self.after, span=self.span, subject=self.subject)
 
 
 class Series(Model):

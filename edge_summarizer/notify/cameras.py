@@ -7,6 +7,7 @@ import zmq
 
 from edge_summarizer.delivery.broker_link import BrokerLink
 from edge_summarizer.delivery.follower import Follower, Position, Update, Visits
+from edge_summarizer.delivery.forwarding import Forwarder
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
 from edge_summarizer.files import identity
@@ -35,6 +36,10 @@ class FollowedCamera(Follower):
 
     @property
     def origin(self) -> EventSource:
+        raise NotImplementedError
+
+    @property
+    def forwarder(self) -> Forwarder:
         raise NotImplementedError
 
     @property
@@ -109,6 +114,10 @@ class LocalCamera(FollowedCamera):
     def origin(self) -> EventSource:
         return EventSource(self.name, self.name, frozenset([self.name]), self._mode_at)
 
+    @property
+    def forwarder(self) -> Forwarder:
+        return self.link.forwarder
+
 
 class RemoteCamera(FollowedCamera):
     """A camera of another site, whose `notify` passes it on through a broker."""
@@ -126,6 +135,10 @@ class RemoteCamera(FollowedCamera):
         return EventSource(
             self.name, label, frozenset([self.own_name, label]), lambda then: modes.mode_at(then, now)
         )
+
+    @property
+    def forwarder(self) -> Forwarder:
+        return self.link.forwarder(self.site, self.own_name)
 
     @property
     def is_silent(self) -> bool:

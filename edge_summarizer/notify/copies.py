@@ -28,13 +28,13 @@ class Copies:
         self.folder, self._retention = folder, retention
         self.inbox: Inbox | None = None
         self.is_failing = False
-        self._in_memory: dict[tuple[str, int], Keyframe] = {}
+        self._in_memory: dict[tuple[str, int | None, int | None], Keyframe] = {}
         self._retry_s = 0.0
         self.prune()
 
-    def remember(self, keyframe: Keyframe) -> None:
-        """Makes a keyframe available to the senders until `keep` has stored it."""
-        self._in_memory[keyframe.header.series, keyframe.header.sequence] = keyframe
+    def remember(self, keyframe: Keyframe, subject: int | None = None) -> None:
+        """Holds a keyframe until `keep` has stored it, or a subject's early picture, which is not stored."""
+        self._in_memory[keyframe.header.series, keyframe.header.sequence or None, subject] = keyframe
         while sum(len(each.jpeg) for each in self._in_memory.values()) > MEMORY_BYTES:
             del self._in_memory[next(iter(self._in_memory))]
 
@@ -43,7 +43,7 @@ class Copies:
             with self._outlasting_the_disk():
                 self.inbox.keep(update)
                 if isinstance(update, Keyframe):
-                    self._in_memory.pop((update.header.series, update.header.sequence), None)
+                    self._in_memory.pop((update.header.series, update.header.sequence, None), None)
                     if self.is_failing:
                         log.info("Pictures are being stored again")
                     self.is_failing = False
@@ -61,7 +61,8 @@ class Copies:
                 self.inbox.prune()
 
     def keyframe(self, alert: Alert) -> Keyframe | None:
-        if found := self._in_memory.get((alert.series, alert.sequence or 0)):
+        subject = alert.subject if alert.pictured and not alert.sequence else None
+        if found := self._in_memory.get((alert.series, alert.sequence, subject)):
             return found
         for picture in self.stored([alert]):
             with suppress(OSError):

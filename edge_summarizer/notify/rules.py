@@ -12,7 +12,7 @@ from edge_summarizer.notify.routes import EventSource, Route
 from edge_summarizer.notify.state import Alert, AlertState, SubjectRecord
 from edge_summarizer.notify.wording import VIEW_CHANGES, subject_words
 
-# A subject's keyframe is chosen within this time. If none has come by then, its alert goes as text.
+# Where there is no early picture, a keyframe comes within this time. After it, the alert goes as text.
 PICTURE_WAIT_S = 12.0
 # A person who fills this much of the picture's height is close to the lens, and can tamper with it.
 CLOSE_HEIGHT = 0.5
@@ -161,7 +161,9 @@ class Rules:
                 record.told.append(route.key)
                 alert, cooldown_s = self._alert(origin, route, seen, record, time, now_s)
                 # Someone who only stays, or is gone, will not be pictured anew.
-                is_picture_due = not (header or seen.has_left or route.rule.min_stay_seconds)
+                is_picture_due = not (
+                    header or seen.has_left or (route.rule.min_stay_seconds and alert.sequence)
+                )
                 for address in {*route.addresses} - told:
                     self._state.add(
                         address, alert, is_held, cooldown_s, is_picture_due * (now_s + PICTURE_WAIT_S)

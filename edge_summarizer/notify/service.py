@@ -23,6 +23,7 @@ from edge_summarizer.notify.cameras import FollowedCamera, LocalCamera
 from edge_summarizer.notify.config import DEFAULT_METRICS, NotifyConfig
 from edge_summarizer.notify.copies import Copies
 from edge_summarizer.notify.digest import last_day
+from edge_summarizer.notify.early import EarlyFetcher
 from edge_summarizer.notify.heartbeat import Heartbeat
 from edge_summarizer.notify.metrics import NotifyMetrics
 from edge_summarizer.notify.modes import ModeLog, Modes
@@ -81,6 +82,7 @@ class NotifyService:
         self._mode_log = ModeLog(self._modes, state.recall("logged mode"))
         routes = list(map(Route, config.rules, book.of_rules))
         self._rules = Rules(routes, state)
+        self._early = EarlyFetcher(state, copies, lambda: self._on_alerts(is_held=False))
         self._outages = Outages(routes, state, self._rules.with_suspect)
         self.sources = Sources(config, copies, *self._progress(), self._modes.mode_at)
         stack.callback(self.sources.close)
@@ -167,13 +169,15 @@ class NotifyService:
                 rules.on_picture(origin, update, now_s)
                 self._on_alerts(is_held=False)
             case SubjectMessage():
-                rules.on_subject(origin, update, now_s)
+                if rules.on_subject(origin, update, now_s):
+                    self._early.fetch(camera, update.series, now_s)
                 self._on_alerts(is_held=False)
             case Visits(name, series, _, visits, False):
                 # Catch-up repeats the visits of a whole span, which may have begun before we first listened.
                 since = state.recall(f"first heard/{name}", math.inf)
                 recent = [each for each in visits if each.left and each.left.timestamp() >= since]
                 if rules.on_past_visits(origin._replace(camera=name), series, recent, now_s):
+                    self._early.fetch(camera, series, now_s)
                     self._on_alerts(is_held=True)
             case Status(camera=name, time=now):
                 state.note(
@@ -213,6 +217,7 @@ class NotifyService:
             if (status := camera.live_status) and not camera.is_behind:
                 present = list(camera.present.values())
                 has_news |= self._rules.on_present(camera.origin, status.series, present, camera.clock, now_s)
+                self._early.fetch(camera, status.series, now_s)
         if not self._is_starting:
             for origin, faults in survey(self.sources, self._state):
                 has_news |= self._outages.on_health(origin, faults, time.time(), now_s)

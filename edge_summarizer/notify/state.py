@@ -73,7 +73,7 @@ class Alert(NamedTuple):
     series: str = ""
     subject: int | None = None
     sequence: int | None = None
-    """The keyframe that shows it, taken at `pictured`."""
+    """The keyframe that shows it, taken at `pictured`. With only that time, an early picture shows it."""
     pictured: float | None = None
     score: float = 0.0
 
@@ -146,19 +146,31 @@ class AlertState:
 
     def attach(self, addresses: Collection[str], subject: int, header: Header) -> None:
         """Gives the keyframe to the subject's alerts that have none. A withheld one only ends their wait."""
-        which = f"address IN {_LISTED} AND series = ? AND subject = ? AND (sequence IS NULL OR picture_s)"
+        whose = f"address IN {_LISTED} AND series = ? AND subject = ?"
+        which, waiting = f"{whose} AND (sequence IS NULL OR picture_s)", f"{whose} AND picture_s"
         values = (json.dumps(list(addresses)), header.series, subject)
         if header.sequence:
             picture = (header.sequence, header.time.timestamp(), header.score)
             self._run(
                 f"UPDATE alerts SET sequence = ?, pictured = ?, score = ? WHERE {which}", *picture, *values
             )
-        self.stop_waiting(header.series, subject, addresses)
+        self._run(f"UPDATE alerts SET picture_s = 0 WHERE {waiting}", *values)
 
-    def stop_waiting(self, series: str, subject: int, addresses: Collection[str]) -> None:
-        """These alerts of the subject no longer wait for a picture."""
-        query = f"UPDATE alerts SET picture_s = 0 WHERE series = ? AND subject = ? AND address IN {_LISTED}"
-        self._run(f"{query} AND picture_s", series, subject, json.dumps(list(addresses)))
+    def in_need_of_picture(self, series: str, after: int, now_s: float) -> list[tuple[int, int]]:
+        """The id and the subject of each later alert that would go by `now_s` with no fresh picture."""
+        query = (
+            "SELECT id, subject FROM alerts WHERE id > ? AND series = ? AND subject IS NOT NULL"
+            " AND (sequence IS NULL OR picture_s) AND cooldown_s <= ? ORDER BY id"
+        )
+        return self._run(query, after, series, now_s)
+
+    def attach_early(self, series: str, subject: int, pictured: float) -> None:
+        """An alert with no `sequence` shows its subject's early picture."""
+        self._run(
+            "UPDATE alerts SET sequence = NULL, pictured = ?, picture_s = 0"
+            " WHERE series = ? AND subject = ? AND (sequence IS NULL OR picture_s)",
+            *(pictured, series, subject),
+        )
 
     def awaits_picture(self, label: str, batch: float, now_s: float) -> bool:
         """Whether the batch is still waiting for its first picture."""

@@ -188,7 +188,7 @@ class Uplink:
             reply_to = self._topic(name, "reply", office)
             # On a slow link, an office may ask again while its answer still waits here.
             if name in cameras and all(reply_to not in (each.topic, each.topic[:-9]) for each in self._queue):
-                cameras[name].link.forwarder.ask(reply_to, message.payload, partial(self._on_reply, reply_to))
+                cameras[name].forwarder.ask(reply_to, message.payload, partial(self._on_reply, reply_to))
 
     def _on_command(self, message: Received) -> None:
         """A mode, and after a space for how long."""
@@ -281,7 +281,7 @@ class Uplink:
         elif newest and not is_shown and self._has_room:
             sent.picture = (series, newest)
             request = Request(series=series, after=newest - 1).to_json()
-            camera.link.forwarder.ask("latest", request, partial(self._on_latest, camera.name))
+            camera.forwarder.ask("latest", request, partial(self._on_latest, camera.name))
         essentials = (
             series,
             newest,

@@ -14,7 +14,7 @@ from edge_summarizer.notify import trial
 from edge_summarizer.notify.home_assistant import discovery
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.store.index import read_index
-from tests.support.alerts import noisy_jpeg
+from tests.support.alerts import early, noisy_jpeg
 from tests.support.daemons import COMMAND, run_command
 from tests.support.keyframes import make_jpeg, make_keyframe, make_subject, wait_for
 from tests.support.site import Listener, Mosquitto, Notify, Process, running_camera, shipped_mosquitto
@@ -70,6 +70,18 @@ def test_entities_appear_follow_the_camera_and_never_stick_on(tmp_path, broker):
             listener.last = {}
             listener.client.publish("homeassistant/status", "online")
             notify.wait_for(lambda: len(listener.last) > 16)
+
+
+@pytest.mark.parametrize("zone", ["Anna's door, #2 <b>", "In/Out {{ 1 }}", "\N{THAI CHARACTER PO PLA}ระตู"])
+def test_a_zones_name_is_any_text(tmp_path, broker, hook, zone):
+    notify = Notify(
+        tmp_path, cameras=["gate"], mqtt={"url": broker.url}, rules=[{"to": hook.url, "zones": zone}]
+    )
+    with running_camera(tmp_path / "gate", zones=[zone]) as camera, Listener(broker) as listener, notify:
+        notify.wait_for_cameras()
+        camera.announce(make_subject("arrived", zones=[zone]), early(0))
+        notify.wait_for(lambda: hook.posts and f"{zone} person occupancy" in switched_on(listener))
+    assert hook.titles == [f"gate: person in {zone}"]
 
 
 def contents(folder):

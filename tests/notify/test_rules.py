@@ -283,7 +283,7 @@ def test_a_stay_in_a_zone_counts_only_the_time_in_that_zone(site_of):
     site.present(139, back)
     assert site.told() == []
     site.present(140, back)
-    assert site.told(140) == ["person stayed 30 s in door"]
+    assert site.told() == ["person stayed 30 s in door"]
 
 
 def test_lasting_trouble_is_told_once_and_so_is_its_end(site_of):

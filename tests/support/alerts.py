@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 from PIL import Image
 
-from edge_summarizer.messages.message import SubjectMessage
+from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from tests.support.keyframes import make_jpeg, make_keyframe, make_subject, wait_for
 
 SIZE = (320, 180)
@@ -22,6 +22,11 @@ def message(event, number=1, time=None, **fields):
     """A subject message with these fields."""
     time = time or datetime.now(UTC)
     return SubjectMessage(**dict(make_subject(event, number)) | {"time": time, "arrived": time} | fields)
+
+
+def early(seed):
+    """Makes an early picture in the colour of that seed, as `Outbox.announce` wants it."""
+    return lambda sent: Keyframe(Header.of_subject(sent, sent.time, 0, SIZE), make_jpeg(seed, SIZE))
 
 
 def shows(jpeg, seed):

@@ -1,0 +1,120 @@
+"""Early pictures, from a camera's folder to an alert."""
+
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+import zmq
+
+from edge_summarizer.delivery import early as early_module
+from edge_summarizer.delivery.early import MOST_PICTURES, UNSTORED_S, EarlyPictures
+from edge_summarizer.notify import rules
+from edge_summarizer.notify.config import NotifyConfig
+from edge_summarizer.notify.service import NotifyService
+from edge_summarizer.store.erasure import Unwanted
+from tests.support.alerts import early, message, person, shows, turn_until
+from tests.support.site import Listener, Notify, running_camera
+
+
+def test_an_alert_goes_with_the_picture_of_its_moment_and_the_keyframe_gives_no_second(
+    tmp_path, hook, monkeypatch
+):
+    monkeypatch.setattr(rules, "PICTURE_WAIT_S", 1e6)
+    rule = {"to": hook.url, "zones": "gate", "cooldown_seconds": 0}
+    config = NotifyConfig(cameras=[str(tmp_path / "gate")], rules=[rule], state_dir=tmp_path / "notify")
+    with running_camera(tmp_path / "gate", zones=["gate"]) as camera, ExitStack() as stack:
+        service = NotifyService(config, stack)
+        turn_until(service, lambda: service.sources.answered)
+        camera.announce(message("arrived"), early(10))
+        camera.announce(message("changed", zones=["gate"]), early(11))
+        camera.announce(message("changed", zones=["gate"], inside=[]), early(12))
+        turn_until(service, lambda: hook.posts)
+        camera.send(person(0))
+        assert list((tmp_path / "gate/early").iterdir()) == []
+        camera.send(person(1))
+        turn_until(service, lambda: len(hook.posts) == 2)
+    assert shows(hook.jpeg(0), 11) and shows(hook.jpeg(1), 1)
+
+
+def test_it_outlasts_a_restart_of_the_daemon_while_notify_is_down(tmp_path, hook):
+    notify = Notify(tmp_path, cameras=["gate"], rules=[{"to": hook.url}])
+    with running_camera(tmp_path / "gate") as camera:
+        with notify:
+            notify.wait_for_cameras()
+            notify.process.terminate()
+            notify.process.wait()
+        camera.announce(message("arrived"), early(10))
+        camera.announce(message("left"))
+    with running_camera(tmp_path / "gate"), notify:
+        notify.wait_for(lambda: hook.posts)
+    assert hook.titles == ["gate: person"] and shows(hook.jpeg(0), 10)
+
+
+def test_it_crosses_a_broker_only_for_a_rule_that_wants_it(tmp_path, broker, hook):
+    site = Notify(tmp_path, cameras=["gate"], mqtt={"url": broker.url, "site": "farm"})
+    office = Notify(tmp_path / "office", cameras=[broker.url], rules=[{"to": hook.url, "kinds": "person"}])
+    with running_camera(tmp_path / "gate") as camera, Listener(broker) as listener, site, office:
+        office.wait_for_cameras()
+        camera.announce(message("arrived", 1, kind="vehicle"), early(10))
+        camera.announce(message("arrived", 2), early(11))
+        office.wait_for(lambda: hook.posts)
+    assert shows(hook.jpeg(0), 11)
+    assert sum(b"\xff\xd8" in payload for _, payload in listener.heard) == 1
+
+
+@pytest.mark.parametrize(("budget", "frames"), [({}, 3), ({"keyframes_per_hour": 1}, 1)])
+def test_a_plain_request_gets_it_but_never_beyond_a_budget(tmp_path, budget, frames):
+    with (
+        running_camera(tmp_path, budget=budget) as camera,
+        zmq.Context() as context,
+        context.socket(zmq.REQ) as client,
+    ):
+        assert camera.send(person(5))
+        camera.announce(message("arrived", 1), early(10))
+        client.connect(f"ipc://{tmp_path}/socket.catch-up")
+        for subject, count in ((1, frames), (2, 1)):
+            client.send_json({"series": camera.status.series, "subject": subject})
+            assert len(client.recv_multipart()) == count
+
+
+def picture(number, **fields):
+    return early(number)(message("arrived", number, **fields))
+
+
+def kept(pictures, numbers):
+    return [number for number in numbers if pictures.get("0" * 16, number)]
+
+
+def test_early_pictures_are_bounded_in_number_size_and_age(tmp_path):
+    pictures, numbers = EarlyPictures(tmp_path, 1e9), range(MOST_PICTURES + 2)
+    for number in numbers:
+        pictures.add(picture(number), clock_s=number)
+    pictures.prune(oldest_s=0, now_s=1000)
+    assert kept(pictures, numbers) == [*numbers[2:]]
+    pictures.prune(oldest_s=MOST_PICTURES - 5, now_s=1000)
+    assert kept(pictures, numbers) == [*numbers[-7:]]
+    (smaller := EarlyPictures(tmp_path, 50 * len(picture(0).jpeg))).prune(oldest_s=0, now_s=1000)
+    assert kept(smaller, numbers) == [*numbers[-2:]] and len(list(tmp_path.glob("early/*"))) == 2
+
+
+def test_on_a_full_disk_it_waits_in_memory_for_a_moment(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        early_module, "write_whole", lambda _, content: Path("/dev/full").write_bytes(content)
+    )
+    (pictures := EarlyPictures(tmp_path, 1e9)).add(picture(1), clock_s=0)
+    pictures.prune(oldest_s=-1e6, now_s=1)
+    assert kept(pictures, [1]) == [1]
+    pictures.prune(oldest_s=-1e6, now_s=UNSTORED_S + 1)
+    assert kept(pictures, [1]) == []
+
+
+def test_it_is_erased_by_subject_or_by_time_while_the_daemon_runs(tmp_path):
+    pictures, now = EarlyPictures(tmp_path, 1e9), datetime.now(UTC)
+    for number in range(3):
+        pictures.add(picture(number, time=now + timedelta(hours=number)), clock_s=0)
+    (tmp_path / "early/.half.partial").write_bytes(picture(3).jpeg)
+    assert early_module.describe(tmp_path, Unwanted(subject=1)) == ["1 early picture, kept for alerts"]
+    early_module.erase(tmp_path, Unwanted(subject=1))
+    early_module.erase(tmp_path, Unwanted(until=now))
+    assert kept(pictures, range(3)) == [2] and len(list((tmp_path / "early").iterdir())) == 1
