@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import json
 import sys
+from pathlib import Path
 
 from homeassistant import auth, bootstrap, config_entries, const, core, exceptions, loader
 from homeassistant.components.camera import async_get_image
@@ -32,7 +33,13 @@ async def main(folder: str, broker_port: int, http_port: int) -> None:
     assert result["type"] == "create_entry", result
     print(f"Home Assistant {const.__version__}", flush=True)
     shown = None
+    # The benchmark's way to pick an option, as a user would on the dashboard.
+    order = Path(folder, "select")
     while True:
+        if order.exists() and (option := order.read_text()):
+            order.unlink()
+            choice = {"entity_id": "select.farm_mode", "option": option}
+            await hass.services.async_call("select", "select_option", choice, blocking=True)
         states = {state.entity_id: await describe(hass, state) for state in hass.states.async_all()}
         if states != shown:
             print(json.dumps(shown := states), flush=True)

@@ -5,6 +5,7 @@ import mmap
 import os
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.early import EarlyPictures
 from edge_summarizer.delivery.payloads import LARGE_PICTURE_SIZE, Payload, picture_payload
 from edge_summarizer.delivery.sockets import Access, Sockets
-from edge_summarizer.messages.message import Header, Keyframe, State, Status, SubjectMessage, topic
+from edge_summarizer.messages.message import Header, Keyframe, LineCount, State, Status, SubjectMessage, topic
 from edge_summarizer.messages.protocol import ProvenRequest, Refusal
 from edge_summarizer.store.clock import HOST_CLOCKS, Clocks
 from edge_summarizer.store.damage import damage_count
@@ -54,6 +55,7 @@ class Outbox:
         self._folder, self._clocks = config.state_dir, clocks
         self._zones = tuple(config.select.zones)
         self._lines = ()
+        self._crossings: Counter[tuple[str, str, str]] = Counter()
         self._last_unstored = 0
         self.recorder = StateRecorder(config, clocks)
         try:
@@ -64,6 +66,8 @@ class Outbox:
         self._early = EarlyPictures(config.state_dir, config.retention.size)
         self._retention_s = config.retention.days * 86400
         self._has_budget = bool(config.budget.keyframes_per_hour or config.budget.bytes_per_hour)
+        self.answer_first: Callable[[bytes], list[bytes] | None] = lambda request: None
+        """Gives the reply to a catch-up request that is not for pictures, as one for video is."""
         self._lock = threading.Lock()
         self._was_failing = self.recorder.is_failing
         self._camera_up = self._frozen = self._blind = self._is_closed = False
@@ -103,6 +107,8 @@ class Outbox:
         with self._lock:
             before = self.recorder.present.get(self.recorder.subject_id(message.id))
             message = self.recorder.note_subject(message)
+            for crossing in message.crossed[len(before.crossed) if before else 0 :]:
+                self._crossings[crossing.line, crossing.direction, message.kind] += 1
             self._update_status()
             self._sockets.live.send_multipart([topic("subject", message.camera), message.to_json()])
             facts = (message.kind, message.zones, message.crossed)
@@ -244,6 +250,10 @@ class Outbox:
             span=self.recorder.journal.current,
             zones=self._zones,
             lines=self._lines,
+            crossings=tuple(
+                LineCount(line=line, direction=direction, kind=kind, count=count)
+                for (line, direction, kind), count in self._crossings.items()
+            ),
             newest_gone=self._is_newest_gone(),
             present=tuple(self.recorder.present.values()) if self._camera_up else (),
         )
@@ -253,7 +263,9 @@ class Outbox:
             while True:
                 *envelope, body = server.recv_multipart()
                 if len(envelope) < MAX_REQUEST_FRAMES:
-                    reply = answer(body, self._folder, self._status_for, self._repair, self._early_picture)
+                    reply = self.answer_first(body) or answer(
+                        body, self._folder, self._status_for, self._repair, self._early_picture
+                    )
                     server.send_multipart([*envelope, *reply], copy=False)
                 else:
                     server.send_multipart(

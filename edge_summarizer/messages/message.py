@@ -226,6 +226,15 @@ class Span(OpenModel):
     """How many pictures the budget withheld in it."""
 
 
+class LineCount(OpenModel):
+    """How often subjects of one kind have crossed a line in one direction, since the daemon started."""
+
+    line: str
+    direction: Literal["in", "out"] | str
+    kind: Kind | str
+    count: Count
+
+
 class Status(OpenModel):
     """How a camera is doing, sent every few seconds."""
 
@@ -241,6 +250,7 @@ class Status(OpenModel):
     span: Span | None
     zones: tuple[str, ...] = ()
     lines: tuple[str, ...] = ()
+    crossings: tuple[LineCount, ...] = ()
     newest_gone: bool = False
     """Whether keyframe `sequence` was stored, and has since been forgotten or pruned."""
     present: tuple[Visit, ...] = ()

@@ -1,6 +1,6 @@
 """The daily digest: when it is due, and what it says."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from pathlib import Path
@@ -76,6 +76,7 @@ def _account_of(catalog: Catalog, period: Period, counts: Counter[str]) -> str:
     count = catalog.count(period)
     parts = [f"{count or 'no'} picture{'s' * (count != 1)}"]
     parts += [f"{number} x {kind}" for kind, number in counts.most_common()]
+    parts += _crossings(catalog, period)
     seconds = dict.fromkeys(("down", "frozen", "blind"), 0.0) | {"no record": period.end - period.start}
     for start, end, state in catalog.states(period):
         length = max(0, min(end, period.end) - max(start, period.start))
@@ -85,6 +86,19 @@ def _account_of(catalog: Catalog, period: Period, counts: Counter[str]) -> str:
     # The timeline's last minute is not written yet.
     parts += [f"{state} for {_duration(length)}" for state, length in seconds.items() if length >= 120]
     return ", ".join(parts)
+
+
+def _crossings(catalog: Catalog, period: Period) -> list[str]:
+    """Such as "gate in: 3 x person + 1 x vehicle". A visit counts for the day on which it began."""
+    counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for series in catalog.origins(period.camera):
+        for visit in catalog.visits_in_spans(series, 0, 2**53):
+            for crossing in visit.crossed if period.start <= visit.arrived.timestamp() < period.end else ():
+                counts[crossing.line, crossing.direction][visit.kind] += 1
+    return [
+        f"{line} {direction}: " + " + ".join(f"{number} x {kind}" for kind, number in kinds.most_common())
+        for (line, direction), kinds in sorted(counts.items())
+    ]
 
 
 def _duration(seconds: float) -> str:

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple, get_args
 
 from edge_summarizer.messages.message import Status, Visit
@@ -14,23 +15,32 @@ from edge_summarizer.samples import Kind
 PREFIX = "homeassistant"
 BIRTH_TOPIC = f"{PREFIX}/status"
 ANY = "any"
+KINDS = (ANY, *get_args(Kind))
+ON_OFF = {True: b"ON", False: b"OFF"}
+
+
+class Layout(NamedTuple):
+    """The names that decide which sensors a camera has."""
+
+    zones: Sequence[str] = ()
+    lines: Sequence[str] = ()
 
 
 class Sensor(NamedTuple):
-    """`path` is its topic below the camera's."""
+    """`path` is its topic below the camera's. A counter has no `device_class`, and may lack a `state`."""
 
     path: tuple[str, ...]
     name: str
-    device_class: str
-    is_on: bool
+    device_class: str | None
+    state: bytes | None
 
 
-def sensors(zones: Iterable[str], status: Status | None, present: Iterable[Visit]) -> list[Sensor]:
+def sensors(layout: Layout, status: Status | None = None, present: Iterable[Visit] = ()) -> list[Sensor]:
     """With no status, the daemon is silent, and everything is off."""
     is_up = bool(status and status.camera_up and not status.frozen)
     found = [
-        Sensor(("up",), "Up", "connectivity", is_up),
-        Sensor(("blind",), "Blind", "problem", bool(status and status.blind)),
+        Sensor(("up",), "Up", "connectivity", ON_OFF[is_up]),
+        Sensor(("blind",), "Blind", "problem", ON_OFF[bool(status and status.blind)]),
     ]
     here = {
         (zone, kind)
@@ -38,15 +48,21 @@ def sensors(zones: Iterable[str], status: Status | None, present: Iterable[Visit
         for zone in (None, *visit.zones)
         for kind in (ANY, visit.kind)
     }
-    for zone in (None, *zones):
-        for kind in (ANY, *get_args(Kind)):
-            path = ("occupancy", kind) if zone is None else ("zones", zone, kind)
-            name = " ".join(filter(None, [zone, kind * (kind != ANY), "occupancy"]))
-            found.append(Sensor(path, name if zone else name.capitalize(), "occupancy", (zone, kind) in here))
+    for zone, kind in product((None, *layout.zones), KINDS):
+        path = ("occupancy", kind) if zone is None else ("zones", zone, kind)
+        name = " ".join(filter(None, [zone, kind * (kind != ANY), "occupancy"]))
+        found.append(
+            Sensor(path, name if zone else name.capitalize(), "occupancy", ON_OFF[(zone, kind) in here])
+        )
+    for line, direction, kind in product(layout.lines, ("in", "out"), KINDS):
+        counts = [each for each in (status.crossings if status else ()) if kind in (ANY, each.kind)]
+        count = sum(each.count for each in counts if (each.line, each.direction) == (line, direction))
+        name = " ".join(filter(None, [line, kind * (kind != ANY), direction]))
+        found.append(Sensor(("lines", line, direction, kind), name, None, b"%d" % count if status else None))
     return found
 
 
-def discovery(site: str, camera: str, zones: Iterable[str]) -> dict[str, bytes]:
+def discovery(site: str, camera: str, layout: Layout) -> dict[str, bytes]:
     """By topic. No name gets into a template, and ids are hashes, since they may hold only ASCII."""
     device_id = f"edge_summarizer_{_hash(site, camera)}"
     site_topic, camera_topic = topic_of(site, "available"), topic_of(site, camera, "available")
@@ -63,11 +79,13 @@ def discovery(site: str, camera: str, zones: Iterable[str]) -> dict[str, bytes]:
         return _topic(platform, site, f"{device_id}_{_hash(*path)}"), json.dumps(config).encode()
 
     picture = entity("camera", ("picture",), name="Latest picture", topic=topic_of(site, camera, "picture"))
-    others = [
-        entity("binary_sensor", path, name=name, device_class=kind, state_topic=topic_of(site, camera, *path))
-        for path, name, kind, _ in sensors(zones, None, ())
-    ]
-    return dict([picture, *others])
+    found = dict([picture])
+    for path, name, device_class, _ in sensors(layout):
+        # A count starts from zero with its daemon, which this state class takes for a new cycle.
+        fields = {"device_class": device_class} if device_class else {"state_class": "total_increasing"}
+        platform, topic = "binary_sensor" if device_class else "sensor", topic_of(site, camera, *path)
+        found.update([entity(platform, path, name=name, state_topic=topic, **fields)])
+    return found
 
 
 def site_discovery(site: str) -> dict[str, bytes]:

@@ -244,7 +244,17 @@ def migrate(connection: sqlite3.Connection, folder: Path) -> None:
                 connection.executemany(f"INSERT INTO alerts (address, {_COLUMNS}) VALUES (?, {_MARKS})", rows)
             connection.execute("DROP TABLE waiting")
             connection.execute("DELETE FROM notes WHERE key GLOB 'told/*'")
+            _migrate_zone_notes(connection)
     connection.execute("VACUUM")
+
+
+def _migrate_zone_notes(connection: sqlite3.Connection) -> None:
+    """They list each site's cameras, whose entities the uplink must also move to their new topics."""
+    for key, value in connection.execute("SELECT key, value FROM notes WHERE key GLOB 'zones/*'").fetchall():
+        site = key.removeprefix("zones/")
+        layouts = {name: (zones, ()) for name, zones in json.loads(value).items()}
+        connection.execute("UPDATE notes SET key = ? WHERE key = ?", (f"first format/{site}", key))
+        connection.execute("INSERT INTO notes VALUES (?, ?)", (f"layouts/{site}", json.dumps(layouts)))
 
 
 def _first_format_alerts(connection: sqlite3.Connection, address: str, folder: Path) -> list[Alert]:

@@ -25,6 +25,7 @@ from edge_summarizer.notify.config import MqttConfig, read_secret
 from edge_summarizer.notify.drawing import fitted
 from edge_summarizer.notify.home_assistant import (
     BIRTH_TOPIC,
+    Layout,
     discovery,
     first_format_topic,
     sensors,
@@ -77,9 +78,8 @@ class Uplink:
         self._state, self._announces, self._modes = state, config.home_assistant, modes
         self._id: str = state.recall("id") or secrets.token_hex(6)
         state.note("id", self._id)
-        self._zones_of: dict[str, list[str]] = state.recall(f"zones/{self._site}", {})
-        if not self._zones_of:
-            state.note(f"discovery/{self._site}", True)
+        noted = state.recall(f"layouts/{self._site}", {})
+        self._layouts = {camera: Layout(*map(tuple, layout)) for camera, layout in noted.items()}
         self._announce_due_s = 0.0
         self._sent: dict[str, _LastPublished] = {}
         self._retained: dict[str, bytes] = {}
@@ -218,17 +218,16 @@ class Uplink:
         for name, note in self._state.recall_all("retained/").items():
             if "time" not in note:
                 self._clear_picture(name, note["series"], note["sequence"])
-        for name in {*self._zones_of, *cameras}:
+        for name in {*self._layouts, *cameras}:
             camera = cameras.get(name)
             status = camera.live_status if camera else None
             if status:
-                self._note_zones(name, list(status.zones))
-            if name in self._zones_of:
+                self._note_layout(name, Layout(status.zones, status.lines))
+            if name in self._layouts:
                 self._announce(name)
-                for sensor in sensors(
-                    self._zones_of[name], status, camera.present.values() if camera else ()
-                ):
-                    self._retain(self._topic(name, *sensor.path), b"ON" if sensor.is_on else b"OFF")
+                for sensor in sensors(self._layouts[name], status, camera.present.values() if camera else ()):
+                    if sensor.state:
+                        self._retain(self._topic(name, *sensor.path), sensor.state)
                 self._retain(self._topic(name, "available"), ONLINE if status else OFFLINE)
             if camera and status:
                 self._publish_latest(camera, status)
@@ -238,31 +237,32 @@ class Uplink:
             self._connection.publish(self._id_topic, self._id.encode())
             self._connection.publish(self._available, ONLINE, retain=True)
 
-    def _note_zones(self, camera: str, zones: list[str]) -> None:
-        before = self._zones_of.get(camera)
-        if zones != before:
-            for topic in discovery(self._site, camera, before or ()).keys() - discovery(
-                self._site, camera, zones
-            ):
+    def _note_layout(self, camera: str, layout: Layout) -> None:
+        """A zone or a line that has gone takes its entities and their states along."""
+        before = self._layouts.get(camera)
+        if layout != before:
+            old = before or Layout()
+            for topic in discovery(self._site, camera, old).keys() - discovery(self._site, camera, layout):
                 self._connection.publish(topic, b"", retain=True, qos=1)
-            for sensor in {*sensors(before or (), None, ())} - {*sensors(zones, None, ())}:
+            for sensor in {*sensors(old)} - {*sensors(layout)}:
                 self._retain(self._topic(camera, *sensor.path), b"")
-            self._zones_of[camera] = zones
-            self._state.note(f"zones/{self._site}", self._zones_of)
+            self._layouts[camera] = layout
+            self._state.note(f"layouts/{self._site}", self._layouts)
             self._announced.discard(camera)
 
     def _remove_first_format_entities(self) -> None:
-        if not self._state.recall(f"discovery/{self._site}"):
-            for camera, zones in self._zones_of.items():
-                for topic in discovery(self._site, camera, zones):
+        """The migration of the state has noted which cameras an earlier release announced."""
+        if old := self._state.recall(f"first format/{self._site}"):
+            for camera, zones in old.items():
+                for topic in discovery(self._site, camera, Layout(zones)):
                     self._connection.publish(first_format_topic(topic), b"", retain=True, qos=1)
-            self._state.note(f"discovery/{self._site}", True)
+            self._state.note(f"first format/{self._site}", None)
             self._announce_due_s = time.monotonic() + REMOVAL_S
 
     def _announce(self, camera: str) -> None:
         if self._announces and camera not in self._announced and time.monotonic() >= self._announce_due_s:
             self._announced.add(camera)
-            for topic, config in discovery(self._site, camera, self._zones_of[camera]).items():
+            for topic, config in discovery(self._site, camera, self._layouts[camera]).items():
                 self._connection.publish(topic, config, retain=True, qos=1)
 
     def _retain(self, topic: str, value: bytes) -> None:

@@ -176,6 +176,10 @@ def test_a_digest_that_fell_due_covers_every_camera_and_the_last_24_hours(tmp_pa
             turn_until(service, lambda: len(service.sources.answered) == 2)
         for seed, hours in enumerate((30, 20, 1)):
             gate.send(person(seed, time=datetime.now(UTC) - timedelta(hours=hours)))
+            crossed = [{"line": "drive", "direction": "in"}]
+            gate.announce(
+                message("left", seed + 1, datetime.now(UTC) - timedelta(hours=hours), crossed=crossed)
+            )
         with closing(AlertState(config.state_dir)) as state:
             assert state.counts() == {}
             state.note("digest", state.recall("digest") - 3 * 86400)
@@ -183,7 +187,7 @@ def test_a_digest_that_fell_due_covers_every_camera_and_the_last_24_hours(tmp_pa
             turn_until(NotifyService(config, stack), lambda: hook.posts)
     assert hook.titles == [f"The day up to {at:%Y-%m-%d %H:%M}"]
     assert hook.posts[0]["message"].splitlines() == [
-        "gate: 2 pictures, 2 x person, no record for 24 h 0 min",
+        "gate: 2 pictures, 2 x person, drive in: 2 x person, no record for 24 h 0 min",
         "yard: no pictures, no record for 24 h 0 min",
     ]
     assert Image.open(io.BytesIO(hook.jpeg(0))).format == "JPEG"

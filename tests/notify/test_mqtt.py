@@ -11,10 +11,10 @@ from PIL import Image
 from edge_summarizer.delivery.broker import Broker, Connection
 from edge_summarizer.delivery.subscriber import Keyframe, Status, Subscriber
 from edge_summarizer.notify import trial
-from edge_summarizer.notify.home_assistant import discovery
+from edge_summarizer.notify.home_assistant import Layout, discovery
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.store.index import read_index
-from tests.support.alerts import early, noisy_jpeg
+from tests.support.alerts import early, message, noisy_jpeg
 from tests.support.daemons import COMMAND, run_command
 from tests.support.keyframes import make_jpeg, make_keyframe, make_subject, wait_for
 from tests.support.site import Listener, Mosquitto, Notify, Process, running_camera, shipped_mosquitto
@@ -82,6 +82,28 @@ def test_a_zones_name_is_any_text(tmp_path, broker, hook, zone):
         camera.announce(make_subject("arrived", zones=[zone]), early(0))
         notify.wait_for(lambda: hook.posts and f"{zone} person occupancy" in switched_on(listener))
     assert hook.titles == [f"gate: person in {zone}"]
+
+
+def test_crossings_are_counted_by_line_direction_and_kind_and_fire_a_rule(tmp_path, broker, hook):
+    going_in, going_out = ({"line": "drive", "direction": each} for each in ("in", "out"))
+    rule = {"to": hook.url, "lines": "drive", "direction": "out"}
+    notify = Notify(tmp_path, cameras=["gate"], mqtt={"url": broker.url}, rules=[rule])
+    with running_camera(tmp_path / "gate") as camera, Listener(broker) as listener:
+        camera._lines = ("drive",)
+        camera.report(**camera.health)
+        with notify:
+            notify.wait_for(lambda: entities(listener).get("drive in") == b"0")
+            camera.announce(message("arrived", 1, crossed=[going_in]))
+            camera.announce(message("changed", 1, crossed=[going_in, going_out]), early(0))
+            camera.announce(message("left", 1, crossed=[going_in, going_out]))
+            camera.announce(message("arrived", 2, kind="vehicle", crossed=[going_in]))
+            notify.wait_for(lambda: hook.posts and entities(listener)["drive in"] == b"2")
+            counts = {
+                name: state for name, state in entities(listener).items() if "drive" in name and state != b"0"
+            }
+    ones = ("drive person in", "drive vehicle in", "drive out", "drive person out")
+    assert counts == {"drive in": b"2"} | dict.fromkeys(ones, b"1")
+    assert hook.titles == ["gate: person crossed drive (out)"]
 
 
 def contents(folder):
@@ -203,7 +225,7 @@ def test_the_shipped_acl_keeps_a_site_to_its_own_entities_and_opens_one_sites_mo
     subprocess.run(
         ["mosquitto_passwd", "-b", passwords, "homeassistant", "SECRET of homeassistant"], check=True
     )
-    own, other = (next(iter(discovery(site, "gate", []))) for site in ("farm", "mill"))
+    own, other = (next(iter(discovery(site, "gate", Layout()))) for site in ("farm", "mill"))
     commands = [f"edge-summarizer/{site}/mode/set" for site in ("farm", "mill")]
     with broker, ExitStack() as stack:
 
