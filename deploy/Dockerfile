@@ -1,4 +1,4 @@
-# From the top of the checkout: docker build --file deploy/Dockerfile --tag edge-summarizer:0.1.0 .
+# From the top of the checkout: docker build --file deploy/Dockerfile --tag edge-summarizer:0.2.0 .
 FROM python:3.11-slim-bookworm
 
 # --build-arg KIND=gpu adds NVIDIA's libraries. TORCH_INDEX names a mirror of PyTorch's CPU builds.

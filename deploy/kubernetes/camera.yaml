@@ -47,7 +47,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: daemon
-          image: edge-summarizer:0.1.0
+          image: edge-summarizer:0.2.0
           env:
             # Not the image's /run/secrets, where Kubernetes mounts its own.
             - {name: CREDENTIALS_DIRECTORY, value: /run/credentials}
