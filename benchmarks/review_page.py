@@ -2,7 +2,7 @@
 
     python -m benchmarks.review_page SCRATCH [--cameras 20] [--keyframes 100000] [--days 7 1] [--one-folder]
 
-The rows are written straight into the index, and all point at one 1080p JPEG.
+The rows are written straight into the index, and only a camera's first has its 1080p JPEG.
 A subject has two pictures, and every fifth picture shows a second subject. No answer is cached.
 Each kind of request gets a newly started `view`. The files are in the page cache, having just been written.
 """
@@ -24,11 +24,12 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from edge_summarizer.files import write_whole
 from edge_summarizer.messages.embedding import compact
 from edge_summarizer.messages.message import ListedSubject, Span, Visit, new_series_id
 from edge_summarizer.review.cameras import midnight
 from edge_summarizer.review.pages import PAGE_SIZE
-from edge_summarizer.store.records import Record
+from edge_summarizer.store.records import Record, note_series, picture_path
 from edge_summarizer.store.store import Store
 from edge_summarizer.store.visits import add_visits
 from tests.support.browser import viewing
@@ -80,8 +81,11 @@ def add_camera(store, camera, keyframes, days):
         subjects = (subject(place // 2), subject(place // 2 + 1))[: 1 + (place % 5 == 0)]
         changes = {"sequence": place + 1, "time": times[place], "feature": feature(place % 997)}
         text = header.model_copy(update=changes | {"subjects": subjects, "score": round(rng.random(), 4)})
-        record = Record(path="one.jpg", size=0, clock_s=0, picture_checksum=0, header=text.model_dump_json())
-        return camera, series, place + 1, times[place].timestamp(), record.header, record.checksum
+        path = picture_path(text).as_posix()
+        if not place:
+            write_whole(store.folder / path, jpeg())
+        record = Record(path=path, size=0, clock_s=0, picture_checksum=0, header=text.model_dump_json())
+        return camera, series, place + 1, times[place].timestamp(), record.header, record.checksum, path
 
     spans = (
         Span(number=n, state=("active", "quiet")[n % 2], start=times[n], end=times[n + 1])
@@ -97,14 +101,14 @@ def add_camera(store, camera, keyframes, days):
         index.executemany(
             "INSERT INTO keyframes"
             " (camera, series, sequence, time, header, checksum, path, size, clock_s, picture_checksum)"
-            " VALUES (?, ?, ?, ?, ?, ?, 'one.jpg', 0, 0, 0)",
+            " VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, 0)",
             map(row, range(keyframes)),
         )
+        note_series(index, camera, series, "subscribe", keyframes)
 
 
 def build(folder, cameras, keyframes, days):
     with closing(Store(folder, "subscribe")) as store:
-        (folder / "one.jpg").write_bytes(jpeg())
         for camera in cameras:
             add_camera(store, camera, keyframes, days)
 

@@ -16,8 +16,10 @@ from edge_summarizer.files import FILE_MODE, FolderInUse, identity, is_lost, loc
 from edge_summarizer.messages.message import Gap, Header, Span, Visit
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import (
+    DAEMONS_WAIT_S,
     INDEX_NAME,
     LOG_PAGES,
+    LONGEST_WAIT_S,
     SQLITE_FAILURES,
     close_writer,
     connect_to_write,
@@ -287,7 +289,7 @@ class Store:
             raise sqlite3.DatabaseError("it is gone or empty")
         with suppress(FileExistsError):
             path.touch(FILE_MODE, exist_ok=False)  # SQLite gives its side files the same mode.
-        index = connect_to_write(path)
+        index = connect_to_write(path, DAEMONS_WAIT_S if self._origin == "run" else LONGEST_WAIT_S)
         try:
             version = format_of(index, self.folder)
             check_structure(index, version)
