@@ -86,6 +86,12 @@ def row(allowed, unit, seeds):
     )
 
 
+def unusual_sent(budgets, unit, per_hour, seeds):
+    """The mean share for each budget, all on the same days."""
+    days = [simulated_day(per_hour, seed) for seed in range(seeds)]
+    return [mean(measure(day, limits_for(each, unit)).unusual_sent for day in days) for each in budgets]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
@@ -98,3 +104,8 @@ if __name__ == "__main__":
     ):
         for allowed in budgets:
             print(row(allowed, unit, seeds), flush=True)
+    budgets = (*range(1, 11), 12, 15, 20)
+    print("\n| Unusual sent of 100 subjects an hour, by budget |", *(f"{each} |" for each in budgets))
+    print("|---" * (len(budgets) + 1) + "|")
+    for unit, title in (("keyframes", "In pictures"), ("bytes", "In 100 KB")):
+        print(f"| {title} |", *(f"{each:.0%} |" for each in unusual_sent(budgets, unit, 100, seeds)))

@@ -1,6 +1,6 @@
-"""A cap on keyframes and bytes in any sliding hour, and how to spend it. It has no clock of its own.
+"""A cap on keyframes and bytes in any hour, and how to spend it. docs/design/budget.md gives the reasons.
 
-Cost is a share of one hour's budget, by whichever limit is nearer. docs/storage.md says what is promised.
+A cost is a share of one hour's budget, by whichever limit is nearer.
 """
 
 import math
@@ -17,38 +17,22 @@ WINDOW_S = HOUR_S + 15
 # Spending is summed per minute, so its record has a fixed greatest size.
 BUCKET_S = 60
 
-# A score is judged against those of the latest offers.
-REMEMBERED_OFFERS = 500
-REMEMBERED_S = 3 * HOUR_S
-SIZES_OF_LATE = 50
-
-# Routine pictures are paced by a leaky bucket, which drains this share of the budget in an hour.
-PACE = 0.75
-# The bucket's depth for a camera that was quiet. It is less for a picture that has many betters.
-BURST = 0.6
-LEAST_BURST = 0.2
-# Routine pictures wait once an hour has cost this much. The rest is kept for the unusual.
-ROUTINE_CEILING = 0.78
-# Before a silence gets this long, any score will do. That starts some mean gaps between offers ahead.
-LONGEST_SILENCE_S = 900
-GAPS_AHEAD = 7
-SILENCE_RANGE_S = (600, 840)
-# That would use up a budget of fewer pictures than this, so it gives way to rare high scores.
-TIGHT_BELOW = 9
-RARE_SHARE = 0.1
-
-# Unusual is a high score, or one among the camera's best, unless its equals would cost this much an hour.
-UNUSUAL_SCORE = 0.6
-UNUSUAL_RANK = 0.03
-UNUSUAL_DEMAND = 0.5
-
-# One picture is kept back for a changed view. A budget of fewer pictures than this cannot spare one all the
-# time, and may lend it for a while.
-SPARE_FROM = 6
-LOAN_S = 2400
+# A score is judged against those of the latest offers, and room is kept for the largest of the last few.
+REMEMBERED_OFFERS, REMEMBERED_S, REMEMBERED_SIZES = 500, 3 * HOUR_S, 50
+# Unusual is a high score or one among the camera's best, unless its equals would cost this much an hour.
+UNUSUAL_SCORE, UNUSUAL_RANK, UNUSUAL_DEMAND = 0.6, 0.03, 0.5
+# Routine pictures pass a leaky bucket. Its pace, its depth and their ceiling are shares of the room.
+PACE, BURST, ROUTINE_CEILING = 0.8, 0.6, 0.9
+# After this long with no picture of a subject, any score will do.
+SILENCE_S = 720
+# While at most this share of the scores is high, this many pictures an hour are not spent on silences.
+RARE_SHARE, KEPT_FOR_UNUSUAL = 0.1, 4
+# One picture is kept back for a changed view. A budget of up to this many lends it out for a while.
+LENDING_UP_TO, LOAN_S = 5, 2400
 # Once the hour's spending is past the first share, blind views get the second.
-BLIND_FREE_SHARE = 0.4
-BLIND_SHARE = 0.1
+BLIND_FREE_SHARE, BLIND_SHARE = 0.4, 0.1
+# Shares are sums of fractions, which must not be refused for a rounding error.
+TOLERANCE = 1e-9
 
 
 class Offer(NamedTuple):
@@ -76,11 +60,9 @@ class Budget:
         self._bytes = limits.bytes_per_hour or math.inf
         self.spent = list(spent)
         self._offers: deque[Offer] = deque(maxlen=REMEMBERED_OFFERS)
-        self._drained_s = self._blind_due_s = -math.inf
-        self._scene_size = 0
-        # The latest view, if it was withheld, and whether it is a rationed one.
-        self._owed: Offer | None = None
-        self._is_flicker = False
+        self._sent_s = self._drained_s = self._blind_due_s = -math.inf
+        self._view_size = 0
+        self._withheld_view: Offer | None = None
 
     def admit(self, offer: Offer) -> bool:
         """Whether it may be sent. If so, it is charged."""
@@ -93,7 +75,8 @@ class Budget:
 
     def is_view_due(self, now_s: float) -> bool:
         """Whether a changed view was withheld, and a picture of it would be admitted now."""
-        return self._owed is not None and self._admits_view(self._owed._replace(time_s=now_s))
+        view = self._withheld_view
+        return view is not None and self._admits_view(view._replace(time_s=now_s))
 
     def charge(self, now_s: float, size: int) -> None:
         if self.spent and now_s // BUCKET_S <= self.spent[-1].latest_s // BUCKET_S:
@@ -104,78 +87,73 @@ class Budget:
 
     def recall(self, offer: Offer, is_sent: bool) -> None:
         """Takes note of a decision, and charges nothing."""
-        cost = self._cost(offer.size)
-        if cost > 1:
+        if (cost := self._cost(offer.size)) > 1:
             return
         if offer.is_scene:
-            self._is_flicker = not is_sent and self._is_rationed(offer)
             if is_sent and offer.is_blind:
                 self._blind_due_s = offer.time_s + HOUR_S * cost / BLIND_SHARE
-            self._owed = None if is_sent else offer
-            self._scene_size = self._scene_size if offer.is_blind else offer.size
-        else:
-            self._offers.append(offer)
-            while offer.time_s - self._offers[0].time_s > REMEMBERED_S:
-                self._offers.popleft()
-            if is_sent:
-                self._drained_s = max(self._drained_s, offer.time_s) + HOUR_S * cost / PACE
+            self._withheld_view = None if is_sent else offer._replace(is_blind=self._is_rationed(offer))
+            self._view_size = self._view_size if offer.is_blind else offer.size
+            return
+        self._offers.append(offer)
+        while offer.time_s - self._offers[0].time_s > REMEMBERED_S:
+            self._offers.popleft()
+        if is_sent:
+            self._sent_s = offer.time_s
+            self._drained_s = max(self._drained_s, offer.time_s) + HOUR_S * cost / (
+                PACE * self._room_for(offer)[2]
+            )
 
     def _admits_view(self, view: Offer) -> bool:
-        used = self._used(view.time_s, 1, view.size)
-        return used <= (1 if self._has_right_of_way(view, view.time_s) else BLIND_FREE_SHARE)
-
-    def _has_right_of_way(self, view: Offer, now_s: float) -> bool:
-        return not self._is_rationed(view) or now_s >= self._blind_due_s
+        must_wait = self._is_rationed(view) and view.time_s < self._blind_due_s
+        return self._used(view.time_s, 1, view.size) <= (BLIND_FREE_SHARE if must_wait else 1)
 
     def _is_rationed(self, view: Offer) -> bool:
         """A blind view is, and so is the end of one that was not shown, as with a flickering lamp."""
-        return view.is_blind or self._is_flicker
+        return view.is_blind or bool(self._withheld_view and self._withheld_view.is_blind)
 
     def _admits_subject(self, offer: Offer) -> bool:
-        now_s = offer.time_s
+        now_s, view = offer.time_s, self._withheld_view
         if not self._cost(offer.size):
             return True
-        ahead = [self._owed.size] if self._owed and self._has_right_of_way(self._owed, now_s) else []
+        # A withheld view goes ahead of all else.
+        ahead = [view.size] if view and not (view.is_blind and now_s < self._blind_due_s) else []
         if self._used(now_s, 1 + len(ahead), offer.size + sum(ahead)) > 1:
             return False
         if not self.spent:
             return True
-        # Room is kept for pictures as large as the largest of late.
-        latest = islice(reversed(self._offers), SIZES_OF_LATE)
-        size = max(offer.size, self._scene_size, *(each.size for each in latest))
-        affordable = math.floor(min(self._keyframes, self._bytes / size))
-        spare = int(affordable >= SPARE_FROM)
-        silence_s = self._silence_s(now_s, affordable - spare)
+        largest, unit, room = self._room_for(offer)
+        # The unusual gives way to the ends of silences one picture at a time, as the budget grows.
+        lax_silence_s = _longest_silence_s(room / unit - KEPT_FOR_UNUSUAL)
+        silence_s = lax_silence_s if self._has_rare_high_scores() else _longest_silence_s(room / unit)
 
-        def leaves_room(count: int, after_s: float) -> bool:
-            return self._used(now_s + after_s, 1 + count, offer.size + count * size) <= 1
+        def fits(share: float, every_s: int) -> bool:
+            """Whether this picture does, and then the one that ends each silence to come."""
+            waits = enumerate(range(0, WINDOW_S, every_s))
+            return all(self._used(now_s + s, 1 + n, offer.size + n * largest) <= share for n, s in waits)
 
-        if now_s - self.spent[-1].latest_s >= silence_s:
-            return leaves_room(spare, 0)
-        if not self._is_wanted(offer) or (affordable > 1 and not leaves_room(1, 0 if spare else LOAN_S)):
+        # A changed view must find room before long, in any budget that holds two pictures.
+        if unit <= 0.5 and self._used(now_s + LOAN_S, 2, offer.size + largest) > 1:
             return False
-        # There must also be room for the picture that ends each silence to come.
-        silences = range(1, int(WINDOW_S / silence_s) + 1)
-        return all(leaves_room(number + spare, number * silence_s) for number in silences)
-
-    def _is_wanted(self, offer: Offer) -> bool:
-        """Whether it is unusual, or else good enough for the pace at which pictures went lately."""
+        if silence_s < WINDOW_S and now_s - self._sent_s >= silence_s:
+            return self._used(now_s, 1, offer.size) <= room
         demand, rank = self._standing(offer)
         if demand <= UNUSUAL_DEMAND and (offer.score >= UNUSUAL_SCORE or rank <= UNUSUAL_RANK):
-            return True
-        cost = self._cost(offer.size)
-        level = max(0.0, self._drained_s - offer.time_s) * PACE / HOUR_S
-        depth = max(BURST - cost, LEAST_BURST) / (1 + demand + cost)
-        return level <= depth and self._used(offer.time_s, 0, 0) < ROUTINE_CEILING
+            return fits(room, lax_silence_s)
+        # The more betters a picture has, the emptier the bucket must be.
+        level = (self._drained_s - now_s) * PACE * room / HOUR_S
+        is_in_turn = level <= BURST * (room - unit) / (1 + demand)
+        return is_in_turn and fits(min(ROUTINE_CEILING * room, room - unit), silence_s)
 
-    def _silence_s(self, now_s: float, affordable: int) -> float:
-        """After this long, any picture is sent. Never, if the budget cannot keep that up."""
-        least_s = (WINDOW_S + BUCKET_S) / max(affordable, 1)
-        if least_s > LONGEST_SILENCE_S or (affordable < TIGHT_BELOW and self._has_rare_high_scores()):
-            return math.inf
-        gap_s = (now_s - self._offers[0].time_s) / len(self._offers) if self._offers else 0
-        shortest_s, longest_s = SILENCE_RANGE_S
-        return max(least_s, shortest_s, min(LONGEST_SILENCE_S - GAPS_AHEAD * gap_s, longest_s))
+    def _room_for(self, offer: Offer) -> tuple[int, float, float]:
+        """The size and the cost of the largest recent picture, and the share that subjects may have.
+
+        Counted in pictures or in bytes, that room never shrinks as the budget grows.
+        """
+        latest = islice(reversed(self._offers), REMEMBERED_SIZES)
+        largest = max(offer.size, self._view_size, *(each.size for each in latest))
+        unit = self._cost(largest)
+        return largest, unit, max(min(1, LENDING_UP_TO * unit), 1 - unit) + TOLERANCE
 
     def _has_rare_high_scores(self) -> bool:
         high = sum(each.score >= UNUSUAL_SCORE for each in self._offers)
@@ -197,3 +175,8 @@ class Budget:
 
     def _cost(self, size: int, keyframes: int = 1) -> float:
         return max(keyframes / self._keyframes, size / self._bytes)
+
+
+def _longest_silence_s(pictures_per_hour: float) -> int:
+    """The wait after which any picture is sent, if that many are affordable. `WINDOW_S` stands for never."""
+    return max(SILENCE_S, round(HOUR_S / (PACE * pictures_per_hour))) if pictures_per_hour >= 1 else WINDOW_S

@@ -1,8 +1,10 @@
+from itertools import accumulate
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.budget import MEAN_SIZE, cost, fullest_hour, limits_for, measure, simulated_day
+from benchmarks.budget import MEAN_SIZE, cost, fullest_hour, limits_for, measure, simulated_day, unusual_sent
 from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.store.budget import BUCKET_S, HOUR_S, LOAN_S, WINDOW_S, Budget, Offer
 
@@ -88,6 +90,14 @@ def test_nine_in_ten_unusual_subjects_are_sent_on_a_tenth_of_the_pictures(unit):
 def test_a_small_budget_still_favours_the_unusual(allowed):
     day = simulated_day(10 * allowed, seed=4, seconds=72 * HOUR_S)
     assert measure(day, limits_for(allowed, "keyframes")).unusual_sent >= 0.6
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_a_larger_budget_sends_no_less_of_the_unusual(unit):
+    shares = unusual_sent(range(1, 13), unit, per_hour=100, seeds=6)
+    # Which pictures happen to fit varies, and one of these days' 290 is a third of a point.
+    assert all(share >= best - 0.04 for share, best in zip(shares, accumulate(shares, max), strict=True))
+    assert shares[:11:2] == sorted(shares[:11:2]) and shares[-1] >= 0.88
 
 
 def test_what_stands_out_goes_by_the_cameras_own_scores():
