@@ -31,6 +31,8 @@ RARE_SHARE, KEPT_FOR_UNUSUAL = 0.1, 4
 LENDING_UP_TO, LOAN_S = 5, 2400
 # Once the hour's spending is past the first share, blind views get the second.
 BLIND_FREE_SHARE, BLIND_SHARE = 0.4, 0.1
+# An early picture for an alert is sent only while the hour's spending stays within this share.
+EXTRA_CEILING = 0.5
 # Shares are sums of fractions, which must not be refused for a rounding error.
 TOLERANCE = 1e-9
 
@@ -66,11 +68,18 @@ class Budget:
 
     def admit(self, offer: Offer) -> bool:
         """Whether it may be sent. If so, it is charged."""
-        self.spent = [each for each in self.spent if offer.time_s - each.latest_s <= WINDOW_S]
+        self._drop_old_spending(offer.time_s)
         is_sent = self._admits_view(offer) if offer.is_scene else self._admits_subject(offer)
         if is_sent:
             self.charge(offer.time_s, offer.size)
         self.recall(offer, is_sent)
+        return is_sent
+
+    def admit_extra(self, size: int, now_s: float) -> bool:
+        """Whether a picture that is no keyframe may be sent. If so, it is charged."""
+        self._drop_old_spending(now_s)
+        if is_sent := self._used(now_s, 1, size) <= EXTRA_CEILING:
+            self.charge(now_s, size)
         return is_sent
 
     def is_view_due(self, now_s: float) -> bool:
@@ -103,6 +112,9 @@ class Budget:
             self._drained_s = max(self._drained_s, offer.time_s) + HOUR_S * cost / (
                 PACE * self._room_for(offer)[2]
             )
+
+    def _drop_old_spending(self, now_s: float) -> None:
+        self.spent = [each for each in self.spent if now_s - each.latest_s <= WINDOW_S]
 
     def _admits_view(self, view: Offer) -> bool:
         must_wait = self._is_rationed(view) and view.time_s < self._blind_due_s

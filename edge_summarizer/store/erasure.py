@@ -79,7 +79,7 @@ class Erasure:
     """What would go from one folder. Nothing does until `carry_out`. Close it afterwards."""
 
     def __init__(self, folder: Path, unwanted: Unwanted) -> None:
-        self.folder, self._unwanted = folder, unwanted
+        self.folder, self.unwanted = folder, unwanted
         try:
             names = sorted(path.name for path in folder.iterdir())
         except OSError as error:
@@ -113,7 +113,7 @@ class Erasure:
     @property
     def learned_times(self) -> tuple[datetime, datetime] | None:
         """The stretch of time that learning has to forget, if this is the folder of a camera that learns."""
-        unwanted, losses = self._unwanted, self.losses.values()
+        unwanted, losses = self.unwanted, self.losses.values()
         is_covered = not self.cameras or any(unwanted.covers(name, key) for key, name in self.cameras.items())
         if not ((self.folder / "learning").is_dir() and is_covered):
             return None
@@ -140,7 +140,7 @@ class Erasure:
                         [
                             (
                                 *(series, loss.since.timestamp(), loss.until.timestamp()),
-                                *(loss.subjects or (self._unwanted.subject,) * 2),
+                                *(loss.subjects or (self.unwanted.subject,) * 2),
                                 loss.pictures,
                             )
                             for series, loss in self.losses.items()
@@ -173,8 +173,8 @@ class Erasure:
         for row in readable_rows(self.folder, "visits"):
             series = str(row[0])
             camera = self.cameras.get(series, "")
-            visit = self._unwanted.covers(camera, series) and visit_of_row(row, self.folder)
-            if visit and self._unwanted.has_visit(visit):
+            visit = self.unwanted.covers(camera, series) and visit_of_row(row, self.folder)
+            if visit and self.unwanted.has_visit(visit):
                 loss = self._loss(camera, series, visit.arrived, visit.left or max(now, visit.arrived))
                 insert = "INSERT OR IGNORE INTO visits VALUES (?, ?)"
                 loss.visits += self._chosen.execute(insert, (series, visit.id)).rowcount
@@ -183,9 +183,9 @@ class Erasure:
 
     def _choose_picture(self, path: str, header: Header) -> None:
         # Nobody knows whom a picture with a lost header shows, so it goes if it is from the subject's stay.
-        stay = self._unwanted.subject is not None and "recovered" in header.model_fields_set
+        stay = self.unwanted.subject is not None and "recovered" in header.model_fields_set
         loss = self.losses.get(header.series) if stay else None
-        if self._unwanted.has_picture(header) or (
+        if self.unwanted.has_picture(header) or (
             loss and loss.since <= header.time <= loss.until + WRITTEN_WITHIN
         ):
             self._loss(header.camera, header.series, header.time, header.time).pictures += 1
@@ -193,8 +193,8 @@ class Erasure:
             self._chosen.execute("INSERT INTO pictures VALUES (?, ?, ?, ?, ?)", row)
 
     def _loss(self, camera: str, series: str, since: datetime, until: datetime) -> Loss:
-        if self._unwanted.subject is None:
-            since, until = max(since, self._unwanted.since), min(until, self._unwanted.until)
+        if self.unwanted.subject is None:
+            since, until = max(since, self.unwanted.since), min(until, self.unwanted.until)
         loss = self.losses.setdefault(series, Loss(camera, since, until))
         loss.since, loss.until = min(loss.since, since), max(loss.until, until)
         return loss

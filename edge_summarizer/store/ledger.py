@@ -10,10 +10,8 @@ from pydantic import BaseModel
 from edge_summarizer.errors import ConfigError
 from edge_summarizer.files import identity, is_rot, write_whole
 from edge_summarizer.store.budget import Spending
-from edge_summarizer.store.clock import HOST_CLOCKS, Clocks, ClockState
+from edge_summarizer.store.clock import Clocks, ClockState
 from edge_summarizer.store.damage import note_damage
-
-__all__ = ["HOST_CLOCKS", "Clocks", "Ledger", "LedgerEntry"]
 
 SLOT_BYTES = 8192
 CHECKSUM_BYTES = 8

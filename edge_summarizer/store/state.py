@@ -40,6 +40,7 @@ class StateRecorder(Recorder):
         self.is_failing = False
         self._trial_due_s = self._repair_due_s = 0.0
         self._picture_size = 0
+        self._has_budget = any(dict(config.budget).values())
         try:
             self._resume(clocks)
         except BaseException:
@@ -75,6 +76,13 @@ class StateRecorder(Recorder):
     def keep_visit(self, message: SubjectMessage) -> None:
         with self._surviving_the_disk():
             super().keep_visit(message)
+
+    def admit_early(self, size: int, now_s: float) -> bool:
+        """Whether the budget has room for an early picture. If so, it is charged, also across a restart."""
+        is_sent = self._budget.admit_extra(size, now_s)
+        if is_sent and self._has_budget:
+            self._save_ledger()
+        return is_sent
 
     def is_erased(self, core_id: int | None, since: datetime, until: datetime) -> bool:
         """Whether `forget` has erased that time, or the subject that the summarizer knows by that number."""
@@ -124,7 +132,7 @@ class StateRecorder(Recorder):
                 self.store.count_bytes()
         self.prune()
 
-    def prune(self, _now_s: float = 0.0) -> None:
+    def prune(self) -> None:
         with self._surviving_the_disk():
             self.retention.prune()
 

@@ -14,9 +14,11 @@ from click.testing import CliRunner
 from prometheus_client import CollectorRegistry
 
 from edge_summarizer.cli import cli
+from edge_summarizer.clips.segments import new_segment
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import write_whole
 from edge_summarizer.messages.message import ListedSubject, SubjectMessage
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.shipped.checkpoints import factory_policy
@@ -294,6 +296,19 @@ def test_learning_keeps_no_visit_for_longer_than_the_index(tmp_path, limit, days
             camera.wait(60)
         assert camera.learned() == len(camera.visits()) < 4
         assert pack(visit(1))[:300] not in all_bytes(tmp_path)
+
+
+def test_early_pictures_and_video_go_too(tmp_path):
+    with Outbox(make_config(tmp_path)) as outbox:
+        outbox.announce(
+            make_subject("arrived", 7),
+            lambda _: make_keyframe(7, kinds=["person"], first_id=7, series=outbox.status.series),
+        )
+        segment = new_segment(tmp_path, outbox.status.series, time.time() - 5, time.time() + 5, 0)
+        write_whole(segment.path, b"video")
+        assert make_jpeg(7) in all_bytes(tmp_path)
+        assert "1 piece of video" in forget(tmp_path, "--subject", 7).output
+        assert make_jpeg(7) not in all_bytes(tmp_path) and not segment.path.exists()
 
 
 def test_a_draft_and_the_remains_of_pruned_rows_go_even_if_nothing_matches(tmp_path):

@@ -126,6 +126,15 @@ def test_the_budget_holds_across_restarts_and_clock_steps(tmp_path, boot):
     assert stored(tmp_path) == [1, 2, None, None, 3]
 
 
+def test_early_pictures_get_half_of_the_budget_and_count_across_a_restart(tmp_path):
+    config, clocks = make_config(tmp_path, budget={"keyframes_per_hour": 4}), SimulatedClocks()
+    recorder = open_state(config, clocks)
+    assert [recorder.admit_early(1000, 0) for _ in range(3)] == [True, True, False]
+    recorder.store.close()
+    with open_state(config, clocks) as recorder:
+        assert [record(recorder, reason="scene") is not None for _ in range(3)] == [True, True, False]
+
+
 def test_a_restart_changes_no_decision_of_the_budget(tmp_path):
     day = simulated_day(120, seed=0, seconds=3600)
 

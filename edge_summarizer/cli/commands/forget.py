@@ -93,13 +93,20 @@ def _check_choice(erasures: list["Erasure"], unwanted: "Unwanted") -> None:
 
 
 def _carry_out(erasure: "Erasure") -> None:
-    """Learning goes first, so that a run which is cut short can be repeated."""
-    try:
-        erasure.announce()
+    """Each step runs even if another fails. The pictures go last, so that a failed run can be repeated."""
+    from edge_summarizer.clips.segments import erase_segments
+    from edge_summarizer.delivery import early
+    from edge_summarizer.notify import erasure as alerts
+
+    folder, unwanted = erasure.folder, erasure.unwanted
+    with ExitStack() as last_first:
+        last_first.callback(erasure.carry_out)
+        last_first.callback(erase_segments, erasure, unwanted)
         if times := erasure.learned_times:
-            _unlearn(erasure.folder, *times)
-    finally:
-        erasure.carry_out()
+            last_first.callback(_unlearn, folder, *times)
+        last_first.callback(early.erase, folder, unwanted)
+        last_first.callback(alerts.erase, folder, unwanted)
+        erasure.announce()
 
 
 def _unlearn(folder: Path, since: datetime, until: datetime) -> None:
@@ -135,6 +142,10 @@ def _name_series(pairs: list[tuple[str, str]]) -> str:
 
 
 def _describe(erasure: "Erasure") -> Iterator[str]:
+    from edge_summarizer.clips.segments import unwanted_segments
+    from edge_summarizer.delivery import early
+    from edge_summarizer.notify import erasure as alerts
+
     for series, loss in erasure.losses.items():
         if listed := erasure.pictures(series, MOST_LISTED):
             first, last = (_local(each[0][0]) for each in (listed, erasure.pictures(series, 1, "DESC")))
@@ -146,6 +157,10 @@ def _describe(erasure: "Erasure") -> Iterator[str]:
             yield f"  and {loss.pictures - MOST_LISTED} more"
     if visits := sum(loss.visits for loss in erasure.losses.values()):
         yield f"the record of {counted(visits, 'visit')}"
+    if pieces := sum(1 for _ in unwanted_segments(erasure, erasure.unwanted)):
+        yield f"{counted(pieces, 'piece')} of video"
+    yield from early.describe(erasure.folder, erasure.unwanted)
+    yield from alerts.describe(erasure.folder, erasure.unwanted)
     if erasure.learned_times:
         yield "what learning kept of every visit at that time"
     for each in erasure.whole_files:
