@@ -1,6 +1,8 @@
 """The Prometheus metrics. docs/metrics.md describes them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -10,6 +12,7 @@ from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.pipeline import STAGES, Pipeline
+from edge_summarizer.samples import Kind
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.video.picture_stream.search import Fallback
 
@@ -90,11 +93,23 @@ class Metrics(Collector):
         stages = self._pipeline.stage_seconds if self._pipeline else dict.fromkeys(STAGES, 0.0)
         stages = {"decode": self._reader.counts.decode_seconds} | stages
         yield self._family("stage_seconds_total", [({"stage": name}, stages[name]) for name in stages])
+        yield self._crossings()
         if self._pipeline:
             yield self._family("provider_info", [(self._model_labels, 1)])
             yield self._family("policy_version", [({}, self._pipeline.summarizer.policy.version)])
         if self._picture_reader:
             yield from self._picture_stream(self._picture_reader)
+
+    def _crossings(self) -> Metric:
+        """Each series starts at zero, or Prometheus would miss its first crossing."""
+        status = self._outbox.status
+        counts = dict.fromkeys(product(status.lines, ("in", "out"), get_args(Kind)), 0)
+        counts |= {(each.line, each.direction, each.kind): each.count for each in status.crossings}
+        labels = ["camera", "line", "direction", "kind"]
+        family = CounterMetricFamily(PREFIX + "line_crossings", "Crossings of a line", labels=labels)
+        for key, count in counts.items():
+            family.add_metric([self._camera, *key], count)
+        return family
 
     def _picture_stream(self, reader: PictureReader) -> Iterator[Metric]:
         pictures, offset = reader.pictures, reader.pictures.search.offset_seconds

@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 from edge_summarizer.backbone.cuda import has_driver
 from edge_summarizer.backbone.encoder import CPU, Encoder
@@ -15,7 +16,7 @@ from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.reading_thread import ReadingThread
 from edge_summarizer.delivery.outbox import Outbox
-from edge_summarizer.messages.message import Keyframe
+from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.monitoring.health import Health, notify
 from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
@@ -70,7 +71,9 @@ class Service:
         self._reader, self._outbox, self._metrics, self._health = reader, outbox, metrics, health
         self._readers: list[ReadingThread] = [reader, picture_reader] if picture_reader else [reader]
         pictures = picture_reader.pictures if picture_reader else None
-        self._pipeline = Pipeline(config, encoder, self._publish, outbox.announce, pictures)
+        self._pipeline = Pipeline(config, encoder, self._publish, self._announce, pictures)
+        self._picture = config.picture
+        self._pushed: Frame | None = None
         self._tuning = IdleTuning(config, encoder.identity, metrics.tuning, recorder=outbox.recorder)
         self._stopping = False
         self._unflushed = False
@@ -117,7 +120,9 @@ class Service:
     def _turn(self) -> None:
         if frame := self._reader.backlog.get(POLL_SECONDS):
             self._unflushed, self._stream_time = True, frame.time
+            self._pushed = frame
             step = self._pipeline.push(frame)
+            self._pushed = None
             self._note(step)
             self._note_view(step.is_blind)
             if self._outbox.is_view_due():
@@ -145,6 +150,15 @@ class Service:
         elif self._is_blind and not is_blind:
             log.info("The view is back")
         self._is_blind = is_blind
+
+    def _announce(self, message: SubjectMessage) -> None:
+        frame = self._pushed
+        self._outbox.announce(message, partial(self._early_picture, frame) if frame else None)
+
+    def _early_picture(self, frame: Frame, message: SubjectMessage) -> Keyframe:
+        jpeg = frame.jpeg(self._picture)
+        header = Header.of_subject(message, frame.captured, frame.media_time, (jpeg.width, jpeg.height))
+        return Keyframe(header, jpeg.data)
 
     def _publish(self, keyframe: Keyframe, frame: Frame) -> None:
         if self._outbox.send(keyframe):

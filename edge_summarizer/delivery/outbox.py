@@ -65,7 +65,6 @@ class Outbox:
             raise
         self._early = EarlyPictures(config.state_dir, config.retention.size)
         self._retention_s = config.retention.days * 86400
-        self._has_budget = bool(config.budget.keyframes_per_hour or config.budget.bytes_per_hour)
         self.answer_first: Callable[[bytes], list[bytes] | None] = lambda request: None
         """Gives the reply to a catch-up request that is not for pictures, as one for video is."""
         self._lock = threading.Lock()
@@ -115,8 +114,7 @@ class Outbox:
             is_news = message.event != "left" and facts != (
                 before and (before.kind, before.zones, before.crossed)
             )
-            # An early picture would cross the link beyond the budget's cap.
-            if picture_of and is_news and not self._has_budget:
+            if picture_of and is_news:
                 self._early.add(picture_of(message), self.recorder.clock.now_s())
             self.recorder.keep_visit(message)
 
@@ -191,7 +189,11 @@ class Outbox:
     def _early_picture(self, series: str, subject: int) -> Keyframe | None:
         # The lock also makes a request wait for the picture of a message that has just gone out.
         with self._lock:
-            return self._early.get(series, subject)
+            picture = self._early.get(series, subject)
+            if picture is None:
+                return None
+            size = len(picture.header.to_json()) + len(picture.jpeg)
+            return picture if self.recorder.admit_early(size, self.recorder.clock.now_s()) else None
 
     def _repair(self) -> bool:
         with self._lock:

@@ -1,11 +1,14 @@
 """Early pictures, from a camera's folder to an alert."""
 
+import io
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pytest
 import zmq
+from PIL import Image
 
 from edge_summarizer.delivery import early as early_module
 from edge_summarizer.delivery.early import MOST_PICTURES, UNSTORED_S, EarlyPictures
@@ -14,6 +17,7 @@ from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.service import NotifyService
 from edge_summarizer.store.erasure import Unwanted
 from tests.support.alerts import early, message, person, shows, turn_until
+from tests.support.daemons import Daemon, run_command, write_config
 from tests.support.site import Listener, Notify, running_camera
 
 
@@ -35,6 +39,25 @@ def test_an_alert_goes_with_the_picture_of_its_moment_and_the_keyframe_gives_no_
         camera.send(person(1))
         turn_until(service, lambda: len(hook.posts) == 2)
     assert shows(hook.jpeg(0), 11) and shows(hook.jpeg(1), 1)
+
+
+def test_a_real_daemons_subject_is_told_and_its_early_picture_keeps_the_hidden_area_and_is_forgotten(
+    tmp_path, hook, passing_car, model_config, serve
+):
+    hidden = [[0, 0], [0.2, 0], [0.2, 0.2], [0, 0.2]]
+    config = write_config(
+        tmp_path, {"url": serve(passing_car[0]).url()}, model_config, picture={"hide": [hidden]}
+    )
+    notify = Notify(tmp_path, cameras=["state/"], rules=[{"to": hook.url, "cooldown_seconds": 0}])
+    with notify, Daemon(config) as daemon:
+        daemon.wait_for(lambda: hook.posts and list(tmp_path.glob("state/early/[0-9a-f]*")))
+        daemon.process.kill()
+    (path, *_) = tmp_path.glob("state/early/[0-9a-f]*")
+    jpeg = path.read_bytes().partition(b"\n")[2]
+    assert np.asarray(Image.open(io.BytesIO(jpeg)))[:50, :100].std(axis=(0, 1)).max() < 2
+    assert Image.open(io.BytesIO(hook.jpeg(0))).size == (640, 360)
+    run_command("forget", tmp_path / "state", "--subject", path.name.partition("-")[2], "--yes", check=True)
+    assert not path.exists()
 
 
 def test_it_outlasts_a_restart_of_the_daemon_while_notify_is_down(tmp_path, hook):
@@ -63,7 +86,9 @@ def test_it_crosses_a_broker_only_for_a_rule_that_wants_it(tmp_path, broker, hoo
     assert sum(b"\xff\xd8" in payload for _, payload in listener.heard) == 1
 
 
-@pytest.mark.parametrize(("budget", "frames"), [({}, 3), ({"keyframes_per_hour": 1}, 1)])
+@pytest.mark.parametrize(
+    ("budget", "frames"), [({}, 3), ({"keyframes_per_hour": 9}, 3), ({"keyframes_per_hour": 1}, 1)]
+)
 def test_a_plain_request_gets_it_but_never_beyond_a_budget(tmp_path, budget, frames):
     with (
         running_camera(tmp_path, budget=budget) as camera,
