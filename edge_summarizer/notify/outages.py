@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from edge_summarizer.messages.message import Status
 from edge_summarizer.notify.routes import EventSource, Route
+from edge_summarizer.notify.rules import SUSPECT_PICTURE_S
 from edge_summarizer.notify.state import Alert, AlertState
 
 Trouble = Literal["down", "blind"]
@@ -66,7 +67,8 @@ class Outages:
                     ):
                         news |= {(address, trouble): alert for address in route.addresses}
             for (address, _), alert in news.items():
-                self._state.add(address, alert)
+                picture_s = 0 if alert.subject is None else now_s + SUSPECT_PICTURE_S
+                self._state.add(address, alert, picture_s=picture_s)
         return bool(news)
 
     def _change_to_tell(

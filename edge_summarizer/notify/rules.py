@@ -17,6 +17,8 @@ PICTURE_WAIT_S = 12.0
 # A person who fills this much of the picture's height is close to the lens, and can tamper with it.
 CLOSE_HEIGHT = 0.5
 SUSPECT_S = 30.0
+# Their early picture may be the only one, so an alert leaves time to fetch it.
+SUSPECT_PICTURE_S = 3.0
 
 
 class Mention(NamedTuple):
@@ -52,17 +54,14 @@ class Rules:
     def on_picture(self, origin: EventSource, header: Header, now_s: float, is_held: bool = False) -> bool:
         """A header with no number is that of a picture which the budget withheld."""
         if header.reason == "scene":
-            return self._on_view(origin, header, is_held)
+            return self._on_view(origin, header, now_s, is_held)
         time = header.time.timestamp()
         mentions = [Mention(header.series, each, time, header=header) for each in header.subjects]
         return self._judge_all(origin, mentions, now_s, is_held)
 
     def on_subject(self, origin: EventSource, message: SubjectMessage, now_s: float) -> bool:
-        time, arrived, has_left = (
-            message.time.timestamp(),
-            message.arrived.timestamp(),
-            message.event == "left",
-        )
+        time, arrived = message.time.timestamp(), message.arrived.timestamp()
+        has_left = message.event == "left"
         if not has_left:
             self._note_zones(origin, message, time)
         mention = Mention(message.series, message, time, arrived, is_recap=has_left, has_left=has_left)
@@ -100,8 +99,12 @@ class Rules:
         picture = self._state.subject(suspect.series, suspect.subject).picture
         return alert._replace(sequence=picture[0], pictured=picture[1]) if picture else alert
 
-    def _on_view(self, origin: EventSource, header: Header, is_held: bool) -> bool:
-        if header.change not in VIEW_CHANGES:
+    def _on_view(self, origin: EventSource, header: Header, now_s: float, is_held: bool) -> bool:
+        # The daemon sends a withheld view again once the budget has room, and that is no new change.
+        key, change = f"withheld view/{origin.label}", [header.change, *header.box]
+        is_repeat = header.sequence and self._state.recall(key) == change
+        self._state.note(key, None if header.sequence else change)
+        if is_repeat or header.change not in VIEW_CHANGES:
             return False
         time, (text, sentence) = header.time.timestamp(), VIEW_CHANGES[header.change]
         alert = Alert("view", origin.camera, origin.label, time, text, time, time, sentence)._replace(
@@ -111,9 +114,9 @@ class Rules:
             pictured=time,
             score=header.score,
         )
-        is_tampering = header.change == "moved"
-        if is_tampering:
-            alert = self.with_suspect(alert) or alert
+        is_tampering, picture_s = header.change == "moved", 0.0
+        if is_tampering and (suspected := self.with_suspect(alert)):
+            alert, picture_s = suspected, now_s + SUSPECT_PICTURE_S
         addresses = {
             address
             for route in self._routes
@@ -122,7 +125,7 @@ class Rules:
             for address in route.addresses
         }
         for address in addresses:
-            self._state.add(address, alert, is_held)
+            self._state.add(address, alert, is_held, picture_s=picture_s)
         return bool(addresses)
 
     def _note_zones(self, origin: EventSource, subject: ListedSubject | Visit, time: float) -> None:
@@ -150,7 +153,8 @@ class Rules:
             and subject.box.height >= CLOSE_HEIGHT
         ):
             self._suspects[origin.label] = Suspect(seen.series, subject.id, seen.time)
-        told: set[str] = set()
+        # When several rules fire for one address, the alert that can go soonest is the one that goes.
+        soonest: dict[str, tuple[float, float, Alert]] = {}
         for route in self._routes:
             if not (route.reports("subjects", origin) and route.fits(subject, record.score)):
                 continue
@@ -161,16 +165,15 @@ class Rules:
                 record.told.append(route.key)
                 alert, cooldown_s = self._alert(origin, route, seen, record, time, now_s)
                 # Someone who only stays, or is gone, will not be pictured anew.
-                is_picture_due = not (
-                    header or seen.has_left or (route.rule.min_stay_seconds and alert.sequence)
-                )
-                for address in {*route.addresses} - told:
-                    self._state.add(
-                        address, alert, is_held, cooldown_s, is_picture_due * (now_s + PICTURE_WAIT_S)
-                    )
-                told.update(route.addresses)
+                has_last_picture = header or seen.has_left or (route.rule.min_stay_seconds and alert.sequence)
+                picture_s = 0 if has_last_picture else now_s + PICTURE_WAIT_S
+                for address in route.addresses:
+                    if address not in soonest or cooldown_s < soonest[address][0]:
+                        soonest[address] = cooldown_s, picture_s, alert
+        for address, (cooldown_s, picture_s, alert) in soonest.items():
+            self._state.add(address, alert, is_held, cooldown_s, picture_s)
         self._state.note_subject(seen.series, subject.id, record)
-        return bool(told)
+        return bool(soonest)
 
     def _time_to_tell(
         self, origin: EventSource, route: Route, seen: Mention, record: SubjectRecord

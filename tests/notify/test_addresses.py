@@ -1,13 +1,17 @@
 """One address at a time: what counts as sent, what is tried again, and what is given up."""
 
+import base64
+import email
 import json
 import threading
 import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
 
 import apprise
 import pytest
+import requests
 from apprise.plugins.slack import NotifySlack
 from apprise.plugins.telegram import NotifyTelegram
 
@@ -37,7 +41,7 @@ class Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
         if (status := self.server.status_for(body)) == 200:
             self.server.taken.append(body)
         self.send_response(status)
@@ -152,10 +156,35 @@ def test_every_piece_of_a_split_message_is_sent(server):
     assert sum(json.loads(body)["message"].count("word") for body in server.taken) == 10_000
 
 
-@pytest.mark.parametrize("url", ["form://{}/hook", "apprise://{}/token"])
-def test_a_service_that_needs_a_file_gets_the_picture(server, url):
-    assert Destination(url.format(server.at), "to").send(CARD) == SendResult()
-    assert JPEG in server.taken[0] and b"picture.jpg" in server.taken[0]
+@pytest.mark.parametrize(
+    "url",
+    [
+        "form://127.0.0.1/hook",
+        "apprise://127.0.0.1/token",
+        "mailgun://site@example.com/key/owner@example.com",
+        "ses://site@example.com/T1JJ3TD4JD/TIiajkdnlazk7FQ/us-west-2/owner@example.com",
+        f"pbul://{'a' * 32}",
+        "mastodon://token@127.0.0.1",
+        "matrix://token@127.0.0.1/!room:example.com?discovery=no&e2ee=no",
+    ],
+)
+def test_a_service_that_needs_a_file_gets_the_picture(server, monkeypatch, url):
+    """Whatever host the service has, the request goes to our server, whose answer suits them all."""
+    request = requests.Session.request
+    monkeypatch.setattr(
+        requests.Session,
+        "request",
+        lambda self, method, url, **rest: request(self, "POST", f"http://{server.at}", **rest),
+    )
+    names = ("id", "file_name", "file_url", "content_uri", "user_id", "device_id", "access_token", "event_id")
+    answer = {"room_id": "!room:example.com", "file_type": "image/jpeg", "upload_url": f"http://{server.at}"}
+    server.answer = json.dumps(dict.fromkeys(names, "1") | answer).encode()
+    assert Destination(url, "to").send(CARD) == SendResult()
+    if url.startswith("ses"):
+        mail = email.message_from_bytes(base64.b64decode(parse_qs(server.taken[0])[b"RawMessage.Data"][0]))
+        assert JPEG in [part.get_payload(decode=True) for part in mail.walk()]
+    else:
+        assert any(JPEG in body for body in server.taken)
 
 
 @pytest.mark.parametrize("url", ["gotify://{}/token", "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ"])

@@ -12,7 +12,7 @@ from PIL import Image
 
 from edge_summarizer.delivery import early as early_module
 from edge_summarizer.delivery.early import MOST_PICTURES, UNSTORED_S, EarlyPictures
-from edge_summarizer.notify import rules
+from edge_summarizer.notify import outages, rules
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.service import NotifyService
 from edge_summarizer.store.erasure import Unwanted
@@ -58,6 +58,20 @@ def test_a_real_daemons_subject_is_told_and_its_early_picture_keeps_the_hidden_a
     assert Image.open(io.BytesIO(hook.jpeg(0))).size == (640, 360)
     run_command("forget", tmp_path / "state", "--subject", path.name.partition("-")[2], "--yes", check=True)
     assert not path.exists()
+
+
+def test_whoever_covers_the_lens_is_shown_even_if_no_keyframe_was_chosen(tmp_path, hook, monkeypatch):
+    monkeypatch.setattr(outages, "TAMPERING_S", 0)
+    monkeypatch.setattr(outages, "SUSPECT_PICTURE_S", 1e6)
+    rule = {"to": hook.url, "report": "blind"}
+    config = NotifyConfig(cameras=[str(tmp_path / "gate")], rules=[rule], state_dir=tmp_path / "notify")
+    with running_camera(tmp_path / "gate") as camera, ExitStack() as stack:
+        service = NotifyService(config, stack)
+        turn_until(service, lambda: service.sources.answered)
+        camera.announce(message("arrived", box=(0.1, 0, 0.9, 1)), early(10))
+        camera.health["blind"] = True
+        turn_until(service, lambda: hook.posts)
+    assert "A person was close to the lens" in hook.posts[0]["message"] and shows(hook.jpeg(0), 10)
 
 
 def test_it_outlasts_a_restart_of_the_daemon_while_notify_is_down(tmp_path, hook):

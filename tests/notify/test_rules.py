@@ -202,6 +202,21 @@ def test_a_cooldown_delays_no_other_kind_or_camera_and_no_clock_that_was_put_bac
     assert [each.subject for each in site.take(59)] == [1, 3, 4, 5]
 
 
+def test_one_rules_cooldown_does_not_delay_another_rules_alert(site_of):
+    site = site_of({}, {"zones": "gate"})
+    site.subject(0, "left", number=1)
+    assert site.told(0) == ["person"]
+    site.picture(10, number=2)
+    assert (site.told(10), site.told()) == (["person in gate"], [])
+
+
+def test_a_withheld_change_of_view_is_told_at_once_and_not_again_with_its_late_picture(site_of):
+    site, moved = site_of({"report": "moved"}), {"kinds": [], "reason": "scene", "change": "moved"}
+    for seconds, changes in ((0, {"sequence": 0}), (600, {}), (900, {})):
+        site.picture(seconds, **moved, **changes)
+    assert [each.time - NOON.timestamp() for each in site.take()] == [0, 900]
+
+
 def test_an_event_is_judged_by_the_mode_at_its_own_time(site_of):
     site = site_of({"cooldown_seconds": 0})
     site.arm(100, "off", 100)
