@@ -25,7 +25,7 @@ from edge_summarizer.store.index import read_index
 from tests.support.daemons import fetch
 from tests.support.deployment import DEPLOY, alert_rules, dashboard_queries
 from tests.support.rtsp import MediaMtx, Publisher
-from tests.support.site import Webhook
+from tests.support.site import Process, Webhook
 
 CONFIGS = Path("/etc/edge-summarizer")
 PASSWORD = "boot check/#1"
@@ -200,15 +200,15 @@ def watchdog():
 def view_by_a_member():
     sh("useradd --groups edge-summarizer member && useradd outsider")
     as_member = "setpriv --reuid=member --regid=member --init-groups env -i"
-    start(
-        *as_member.split(), "/usr/local/bin/edge-summarizer", "view", GATE.state, YARD.state, "--listen", VIEW
-    )
-    page = wait_for(lambda: fetch(VIEW, "/")[1])
+    command = [*as_member.split(), "/usr/local/bin/edge-summarizer", "view", GATE.state, YARD.state]
+    view = running.enter_context(Process([*command, "--listen", VIEW], scratch / "view.log"))
+    token = view.wait_for(lambda: re.search(r"token=[\w-]+", view.log))[0]
+    page = wait_for(lambda: fetch(VIEW, f"/?{token}")[1])
     assert "gate" in page and "yard" in page
     picture = next(GATE.state.glob("pictures/*/*.jpg"))
     sh(f"{as_member} wc -c {picture}")
     source = html.unescape(re.search(r'<img[^>]* src="(/[^"]+\.jpg[^"]*)"', page)[1])
-    with urlopen(f"http://{VIEW}{source}") as reply:
+    with urlopen(f"http://{VIEW}{source}&{token}") as reply:
         assert reply.read(2) == b"\xff\xd8"
     for user, path in (("outsider", picture), ("member", CONFIGS / "gate.yaml")):
         assert "Permission denied" in sh(f"runuser -u {user} -- wc -c {path}", check=False)

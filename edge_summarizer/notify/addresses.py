@@ -1,6 +1,7 @@
 """Sending through Apprise. An address may hold a token, so only its place in the file is ever shown."""
 
 import hashlib
+import json
 import logging
 import os
 import re
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 import apprise
 from apprise.attachment.file import AttachFile
+from apprise.plugins.ntfy import NotifyNtfy
 
 from edge_summarizer.errors import ConfigError
 from edge_summarizer.notify.config import NotifyConfig, Recipients, read_secret
@@ -24,6 +26,8 @@ logging.getLogger("apprise").setLevel(logging.DEBUG)
 # Apprise's own four seconds are too few for a picture on a weak mobile link.
 TIMEOUT_S = 120.0
 TEMPORARY_STATUS = re.compile(r"408|429|5\d\d")
+# ntfy turns a longer text into an attachment, or fails. Apprise's own limit counts characters, and is higher.
+NTFY_TEXT_BYTES = 4000
 NTFY_REFUSALS = {
     "40014": "this ntfy server takes no attachments. Set its base-url and attachment-cache-dir",
     "41301": "it is beyond this ntfy server's limit on the size or the sum of attachments",
@@ -100,8 +104,11 @@ class Destination:
         self, notification: Notification, reached: set[str], picture: AttachFile | None
     ) -> SendResult:
         _skip_reached(self._service, reached)
+        body = notification.body
+        while isinstance(self._service, NotifyNtfy) and len(json.dumps(body)) > NTFY_TEXT_BYTES:
+            body = f"{body[: len(body) * 9 // 10]}..."
         with self._apprise.notify(
-            notification.body,
+            body,
             # A line break in a title would begin a new mail header.
             " ".join(notification.title.split()),
             # Declared as text, it is escaped for the services that take HTML or Markdown.

@@ -210,6 +210,13 @@ def test_ntfy_gets_the_picture_or_else_the_text_and_we_say_why(tmp_path):
         assert [each["title"] for each in ntfy.messages] == [CARD.title, "large"]
 
 
+@pytest.mark.parametrize("letter", ["x", "\N{THAI CHARACTER PO PLA}"])
+def test_a_summary_that_is_too_long_for_ntfy_is_cut_and_not_lost(tmp_path, letter):
+    with Ntfy(tmp_path) as ntfy:
+        assert Destination(ntfy.url, "to").send(Notification(letter * 900, letter * 5000)) == SendResult()
+        assert ntfy.messages[0]["message"].startswith(letter * 500)
+
+
 def test_ntfys_rate_limit_is_waited_out(tmp_path):
     with Ntfy(tmp_path, "--visitor-message-daily-limit=1") as ntfy:
         address, text = Destination(ntfy.url, "to"), Notification("title", "text")
