@@ -13,6 +13,7 @@ from edge_summarizer.daemon.retries import Backoff, StateLog
 from edge_summarizer.video import timeline
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError, RedirectLoopError, VideoError
+from tests.support.cameras import Pauses
 from tests.support.keyframes import wait_for
 from tests.support.scripted import Login, RtspCamera
 
@@ -23,6 +24,7 @@ def read(logged):
 
     def read(url):
         readers.append(Reader(CameraConfig(url=url)))
+        readers[-1]._stopping = Pauses()
         readers[-1].start()
         return readers[-1]
 
@@ -55,16 +57,18 @@ def test_a_wrong_password_is_tried_once_and_the_pause_is_no_hang(read, raw_clip,
     with RtspCamera(raw_clip, refuse=(login := Login())) as camera:
         reader = read(camera.url(login="viewer:wrong"))
         wait_for(lambda: "Next try in 1 min" in str(logged()))
-        time.sleep(1)
+        assert wait_for(lambda: reader._stopping.seconds) == [60]
         monkeypatch.setattr(reader_module, "HUNG_AFTER_SECONDS", 0)
         assert (login.wrong, reader.hung) == (1, False)
 
 
 def test_a_camera_that_drops_each_session_is_left_in_peace(read, raw_clip, logged):
     with RtspCamera(raw_clip, frames=3) as camera:
-        started, reader = time.monotonic(), read(camera.url())
+        reader = read(camera.url())
         wait_for(lambda: reader.reconnects >= 3)
-        assert time.monotonic() - started > 0.25 + 0.5 + 1
+        assert all(
+            pause >= least for pause, least in zip(reader._stopping.seconds, (0.25, 0.5, 1), strict=False)
+        )
         assert [line.split()[0] for line in logged()] == ["Watching", "Camera"] * 2
 
 

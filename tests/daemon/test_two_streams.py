@@ -17,6 +17,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.scene import Scene, Script, Visit, write_video
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError
+from tests.support.cameras import Pauses
 from tests.support.clips import sliding_block, write_clip
 from tests.support.daemons import Daemon, run_command, write_config
 from tests.support.keyframes import wait_for
@@ -97,6 +98,7 @@ def reading(url, picture_url):
     watched = Reader(config)
     readers = [watched, PictureReader(Address.of_picture_stream(config), config, watched)]
     for reader in readers:
+        reader._stopping = Pauses()
         reader.start()
     try:
         yield readers
@@ -109,21 +111,22 @@ def reading(url, picture_url):
 def test_a_wrong_password_is_not_tried_on_the_second_stream(raw_clip, logged):
     with (
         RtspCamera(raw_clip, refuse=(login := Login())) as camera,
-        reading(camera.url("/sub", "viewer:wrong"), camera.url("/main")),
+        reading(camera.url("/sub", "viewer:wrong"), camera.url("/main")) as (_, second),
     ):
         wait_for(lambda: "Next try in 1 min" in str(logged()))
-        time.sleep(1)
+        second._stopping.seconds.clear()
+        wait_for(lambda: sum(second._stopping.seconds) > 10)
         assert login.wrong == 1 and not any("/main" in each.target for each in camera.requests)
 
 
 def test_a_refused_picture_stream_waits_ten_minutes_and_watching_goes_on(raw_clip, logged):
     with (
         RtspCamera(raw_clip, refuse=(login := Login())) as camera,
-        reading(camera.url("/sub", "viewer:hunter2"), camera.url("/main", "admin:wrong")) as (watched, _),
+        reading(camera.url("/sub", "viewer:hunter2"), camera.url("/main", "admin:wrong")) as readers,
     ):
         wait_for(lambda: "Next try in 10 min" in str(logged()))
-        time.sleep(1)
-        assert login.wrong == 1 and watched.camera_up
+        wait_for(lambda: readers[1]._stopping.seconds[-1] == 600)
+        assert login.wrong == 1 and readers[0].camera_up
 
 
 def test_add_asks_for_a_login_that_only_the_picture_stream_wants(raw_clip, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Fixtures that serve RTSP on loopback, and ways to read a camera."""
 
 import logging
+import threading
 import traceback
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -37,6 +38,18 @@ def failure(url, **settings):
     assert error.value.__context__ is None
     assert "hunter2" not in "".join(traceback.format_exception(error.value)[-2:]) + repr(error.value)
     return str(error.value)
+
+
+class Pauses(threading.Event):
+    """A reader's stop signal that notes each pause, skips a short one, and never ends a long one."""
+
+    def __init__(self):
+        super().__init__()
+        self.seconds = []
+
+    def wait(self, seconds):
+        self.seconds.append(seconds)
+        return super().wait(None if seconds >= 60 else 0.001)
 
 
 @pytest.fixture

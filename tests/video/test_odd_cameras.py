@@ -117,10 +117,11 @@ def test_a_query_is_sent_as_typed(new_camera):
     assert camera.requests[0].target.endswith(target)
 
 
-def test_a_camera_that_wakes_slowly(raw_clip):
-    with RtspCamera(
-        raw_clip, refuse=lambda request: time.sleep(7 * (request.method == "DESCRIBE"))
-    ) as camera:
+def test_a_camera_that_wakes_slowly(raw_clip, monkeypatch):
+    """FFmpeg's clock cannot be simulated, so the limits and a wait of 20 s are all a twentieth as long."""
+    for limit in ("OPEN_TIMEOUT_SECONDS", "READ_TIMEOUT_SECONDS"):
+        monkeypatch.setattr(opening, limit, getattr(opening, limit) / 20)
+    with RtspCamera(raw_clip, refuse=lambda request: time.sleep(request.method == "DESCRIBE")) as camera:
         assert take(1, camera.url())
 
 
