@@ -60,6 +60,12 @@ retention:                        # the oldest keyframes go when either limit is
   days: 30
   size: 2 GB
 
+# clips:                          # with this key, the video of each visit is kept
+#   size: 2 GB
+#   days: 7
+#   stream: watched               # or picture, for the large one of two streams
+#   remote: false                 # whether `clip` may fetch video over a link
+
 log_level: info                   # debug says what became of each track
 
 state_dir:                        # by default systemd's state folder, or the user's, one per name

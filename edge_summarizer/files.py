@@ -27,18 +27,34 @@ class FolderInUse(UserError):
 def write_whole(path: Path, content: bytes, mode: int = FILE_MODE) -> None:
     """After a crash or a power cut, the file is either as it was or complete. Missing folders are made."""
     _make_folder(path.parent)
+    with (
+        drafting(path) as draft,
+        open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+    ):
+        if mode == PUBLIC_MODE:
+            draft.chmod(mode)  # Whatever the umask.
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    sync_folder(path.parent)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yields another name to write under. The file takes its own only if the block ends well."""
     draft = path.with_name(f".{path.name}.partial")
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            if mode == PUBLIC_MODE:
-                draft.chmod(mode)  # Whatever the umask.
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    sync_folder(path.parent)
+
+
+def append_line(path: Path, line: bytes) -> None:
+    """The line break goes first, so that a line which a crash cut short spoils no other."""
+    _make_folder(path.parent)
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
+        file.write(b"\n" + line)
 
 
 def identity(path: Path) -> tuple[int, int] | None:

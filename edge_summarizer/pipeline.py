@@ -19,6 +19,7 @@ from edge_summarizer.summary.head import Head
 from edge_summarizer.summary.steps import Step
 from edge_summarizer.summary.summarizer import Summarizer
 from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.video.exif import with_exif
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.picture_stream.stream import PictureStream
 from edge_summarizer.video.waiting import WaitingSamples
@@ -136,7 +137,7 @@ class Pipeline:
         size = jpeg.width, jpeg.height
         header = Header.of_pick(pick, self._camera, frame.captured, frame.media_time, size)
         with self._timing("deliver"):
-            self._deliver(Keyframe(header, jpeg.data), frame)
+            self._deliver(Keyframe(header, with_exif(jpeg.data, self._camera, header.time)), frame)
         trim_heap()
 
     def _timed_encode(self, crops: Pixels) -> Floats:

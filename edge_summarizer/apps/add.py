@@ -19,7 +19,7 @@ from edge_summarizer.apps.picture_probe import StreamPair, describe_pair, probe_
 from edge_summarizer.apps.probe import Stream
 from edge_summarizer.config.document import read_document
 from edge_summarizer.config.loading import checked
-from edge_summarizer.config.schema import CameraConfig
+from edge_summarizer.config.schema import CameraConfig, ClipsConfig
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.monitoring.server import DEFAULT_ADDRESSES
 from edge_summarizer.video.address import Address
@@ -78,6 +78,11 @@ def add_camera(request: NewCamera, ask: Callable[[str, bool], str]) -> Iterator[
     section["password_file"] = password_file.name if login.password else None
     settings: dict[str, Any] = {"camera": {key: value for key, value in section.items() if value}}
     settings |= {"model": {"backbone": request.backbone}} if request.backbone else {}
+    clips = ClipsConfig()
+    settings["clips"] = {
+        "size": clips.size.human_readable(decimal=True, separator=" "),
+        "days": round(clips.days),
+    }
     settings["metrics"] = {"listen": listen}
     # Some cameras take their password in the URL's query, so the config is private too.
     files = {config: (yaml.safe_dump(settings, allow_unicode=True, sort_keys=False, width=10**6), 0o600)}
@@ -90,6 +95,11 @@ def add_camera(request: NewCamera, ask: Callable[[str, bool], str]) -> Iterator[
     yield "Config", str(config)
     if login.password:
         yield "Password", str(password_file)
+    kept = "{days} days or {size}".format(**settings["clips"])
+    yield (
+        "Clips",
+        f"the video of each visit is kept, for up to {kept}. To keep none, delete `clips` from the config",
+    )
     yield "Metrics", f"{listen}, as a Prometheus target in {target}"
     if config.parent == SERVICE_CONFIGS:
         yield "Start it", f"sudo systemctl enable --now {quote(f'edge-summarizer@{camera.name}')}"

@@ -1,7 +1,6 @@
 """How far `summarize` or `learn` has come through a camera's recordings: on the screen, and on disk."""
 
 import gc
-import os
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
@@ -14,7 +13,7 @@ from pydantic import AwareDatetime, ValidationError
 from tqdm import tqdm
 
 from edge_summarizer.config.schema import CameraConfig
-from edge_summarizer.files import FILE_MODE
+from edge_summarizer.files import append_line
 from edge_summarizer.memory import cheap_collections
 from edge_summarizer.messages.message import OpenModel
 from edge_summarizer.video.playback import Played, follows, play
@@ -61,8 +60,7 @@ class Finished:
         if not video.fingerprint or recording in self:
             return
         line = _Line(camera=self._camera, fingerprint=video.fingerprint, stamp=video.stamp, end=recording.end)
-        with open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, FILE_MODE)) as file:
-            file.write(b"\n" + line.to_json())
+        append_line(self._path, line.to_json())
 
 
 def _without_zone(stamp: str) -> str:

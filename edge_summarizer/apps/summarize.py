@@ -21,6 +21,7 @@ from edge_summarizer.apps.watching import Picked, Report, Watch
 from edge_summarizer.apps.worker import WorkerSetup
 from edge_summarizer.backbone.encoder import CPU
 from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.clips.sources import note_source
 from edge_summarizer.config.schema import BudgetConfig, Config
 from edge_summarizer.errors import UserError
 from edge_summarizer.memory import release_memory
@@ -77,7 +78,7 @@ def summarize(config: Config, recordings: Sequence[Recording], job: Job) -> None
         try:
             if recordings:
                 with closing(_reports(config, recordings, job, recorder)) as reports:
-                    ReportWriter(recordings, recorder, finished, job, trace).keep(reports)
+                    ReportWriter(config, recordings, recorder, finished, job, trace).keep(reports)
         except VideoError as error:
             # All that was left are the files that were skipped the last time.
             if not done:
@@ -160,6 +161,7 @@ class ReportWriter:
 
     def __init__(
         self,
+        config: Config,
         recordings: Sequence[Recording],
         recorder: Recorder,
         finished: Finished,
@@ -167,7 +169,7 @@ class ReportWriter:
         trace: Trace | None,
     ) -> None:
         self._recordings, self._recorder, self._finished, self._job = recordings, recorder, finished, job
-        self._trace, self._now_seconds = trace, 0.0
+        self._config, self._trace, self._now_seconds = config, trace, 0.0
         self._has_opening_view = job.resumes and finished.leads_into(recordings[0])
 
     def keep(self, reports: Iterable[Report]) -> None:
@@ -175,6 +177,7 @@ class ReportWriter:
         for report in reports:
             if not begun or begun[-1] != report.place.file:
                 begun.append(report.place.file)
+                note_source(self._job.out, self._recorder.series, self._recordings[begun[-1]], self._config)
             self._keep(report)
             while begun[0] < report.first_open_file:
                 self._finish(begun.popleft())

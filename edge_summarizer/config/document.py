@@ -15,6 +15,8 @@ LARGEST_BYTES = 2**20
 VALUE_BYTES = 16
 # The keys under these are names of the user's own, and may be any text.
 NAMED_SECTIONS = {"zones", "lines"}
+# These turn something on by being there, also with nothing under them.
+SWITCHES = {"clips"}
 NULLS = {"", "~", "null", "Null", "NULL"}
 
 
@@ -57,6 +59,8 @@ class _TextLoader(yaml.BaseLoader):
             # A key with no value keeps its default, like a section whose lines are all commented out.
             if key in NAMED_SECTIONS and isinstance(value_node, yaml.MappingNode):
                 mapping[key] = self.construct_mapping(value_node, has_names=True)
+            elif key in SWITCHES and _is_null(value_node) and not value_node.value:
+                mapping[key] = {}
             elif not _is_null(value_node):
                 mapping[key] = self.construct_object(value_node, deep=True)
         return mapping

@@ -101,7 +101,8 @@ def _suggestion(key: str, known: list[str], manual: str) -> str:
     name = key.rpartition(".")[2].lower()
     elsewhere = [other for other in known if other.rpartition(".")[2] == name]
     if name == "password":
-        file_key = next(other for other in known if other.endswith(".password_file"))
+        file_keys = [other for other in known if other.endswith(".password_file")]
+        file_key = f"{key.lower()}_file" if f"{key.lower()}_file" in file_keys else file_keys[0]
         return f"Put the password in a file of its own, and name that in {file_key}"
     if close := elsewhere or difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.75):
         return f"Did you mean {close[0]}?"

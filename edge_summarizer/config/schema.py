@@ -94,6 +94,13 @@ class RetentionConfig(Section):
     size: Size = Field(ByteSize(2 * 10**9), ge=1000)
 
 
+class ClipsConfig(Section):
+    size: Size = Field(ByteSize(2 * 10**9), ge=1000)
+    days: float = Field(7, gt=0)
+    remote: bool = False
+    stream: Annotated[Literal["watched", "picture"], AnyCase] = "watched"
+
+
 class Config(Section):
     """All the settings of one camera, checked and with the defaults filled in."""
 
@@ -106,5 +113,6 @@ class Config(Section):
     metrics: MetricsConfig = MetricsConfig()
     finetune: FinetuneConfig = FinetuneConfig()
     retention: RetentionConfig = RetentionConfig()
+    clips: ClipsConfig | None = None
     log_level: Annotated[Literal["info", "debug"], AnyCase] = "info"
     state_dir: LocalPath

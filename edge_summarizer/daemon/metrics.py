@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessColle
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from edge_summarizer.clips.recorder import ClipRecorder
 from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.delivery.outbox import Outbox
@@ -47,6 +48,8 @@ SCRAPED = {
     "store_damaged_total": "Damaged records and files found in the state folder",
     "store_bytes": "Size of the stored pictures and their index rows",
     "store_failing": "1 while the state folder cannot be written, as on a full disk",
+    "clips_bytes": "Size of the stored video",
+    "clips_unstored_total": "Pieces of video that could not be stored",
     "policy_version": "Version of the policy in use; 0 is the factory's",
     "provider_info": "The ONNX Runtime provider in use",
     "cpu_fallback": "1 if the host has an NVIDIA GPU, model.device is auto, and the backbone runs on the CPU",
@@ -61,6 +64,7 @@ class Metrics(Collector):
         self, camera: str, reader: Reader, outbox: Outbox, picture_reader: PictureReader | None = None
     ) -> None:
         self._picture_reader = picture_reader
+        self.clips: ClipRecorder | None = None
         self._camera, self._reader, self._outbox = camera, reader, outbox
         self._pipeline: Pipeline | None = None
         self._model_labels: dict[str, str] = {}
@@ -143,6 +147,8 @@ class Metrics(Collector):
             "store_damaged_total": store.damaged,
             "store_bytes": store.store_bytes,
             "store_failing": store.store_failing,
+            "clips_bytes": self.clips.retention.stored_bytes if self.clips else 0,
+            "clips_unstored_total": self.clips.unstored if self.clips else 0,
             "cpu_fallback": self._cpu_fallback,
         }
 

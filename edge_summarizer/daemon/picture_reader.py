@@ -10,6 +10,7 @@ from edge_summarizer.daemon.retries import Backoff, StateLog, with_next_try
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError, VideoError
+from edge_summarizer.video.packets import PacketRing
 from edge_summarizer.video.picture_stream.stream import PictureStream, record, reworded
 
 POLL_SECONDS = 0.1
@@ -18,10 +19,12 @@ POLL_SECONDS = 0.1
 class PictureReader(ReadingThread):
     """Its failures cost keyframes their size, and nothing else."""
 
-    def __init__(self, address: Address, camera: CameraConfig, watched: Reader) -> None:
+    def __init__(
+        self, address: Address, camera: CameraConfig, watched: Reader, ring: PacketRing | None = None
+    ) -> None:
         super().__init__("picture reader")
         assert watched.thumbnails
-        self.pictures = PictureStream(watched.thumbnails)
+        self.pictures = PictureStream(watched.thumbnails, ring)
         self._address, self._camera, self._watched = address, camera, watched
         self._backoff, self._state_log = Backoff(), StateLog()
 

@@ -12,9 +12,10 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.batching import ReadBatching
 from edge_summarizer.video.failures import VideoError
-from edge_summarizer.video.frame import Frame
+from edge_summarizer.video.frame import Frame, Orientation
 from edge_summarizer.video.frozen import FreezeDetector
 from edge_summarizer.video.nvdec import gpu_decoder
+from edge_summarizer.video.packets import PacketRing
 from edge_summarizer.video.picture_stream.thumbnails import LONGEST_OFFSET_SECONDS, Thumbnails
 from edge_summarizer.video.source import ReadCounts, Source
 from edge_summarizer.video.timeline import Cadence, real_time
@@ -29,7 +30,7 @@ HUNG_AFTER_SECONDS = 300.0
 class Reader(ReadingThread):
     """Fills a backlog with one camera's samples from a thread of its own, and knows that camera's state."""
 
-    def __init__(self, camera: CameraConfig) -> None:
+    def __init__(self, camera: CameraConfig, ring: PacketRing | None = None) -> None:
         """Refuses what no retry could mend."""
         super().__init__("reader")
         self.address = Address.of_camera(camera)
@@ -43,6 +44,7 @@ class Reader(ReadingThread):
         self.backlog = Backlog(extra_wait_seconds=LONGEST_OFFSET_SECONDS if self.thumbnails else 0)
         self.backoff = Backoff()
         self.counts = ReadCounts()
+        self.ring, self.orientation = ring, Orientation()
         self.reconnects = 0
         self.connected = False
         self._camera = camera
@@ -85,7 +87,7 @@ class Reader(ReadingThread):
 
     def _play_file(self) -> None:
         pace = real_time(self._stopping.wait)
-        with Source(self.address, self._camera, self.counts) as source:
+        with Source(self.address, self._camera, self.counts, self.ring) as source:
             for frame in source.samples(pace=pace):
                 if self._stopping.is_set():
                     return
@@ -115,7 +117,7 @@ class Reader(ReadingThread):
     def _read_connection(self) -> None:
         is_sub_stream = self._camera.picture_url and self.address.is_rtsp and self._camera.transport == "tcp"
         batching = ReadBatching() if is_sub_stream else None
-        with Source(self.address, self._camera, self.counts) as source:
+        with Source(self.address, self._camera, self.counts, self.ring) as source:
             for frame in source.samples(self._last_time + self.frame_age_seconds, batching=batching):
                 if self._stopping.is_set():
                     return
@@ -124,6 +126,7 @@ class Reader(ReadingThread):
 
     def _take(self, frame: Frame, source: Source) -> None:
         self._last_time, self._last_sample_at = frame.time, time.monotonic()
+        self.orientation = Orientation(frame.clockwise_degrees, frame.pixel_aspect)
         if not self.connected:
             self._watching = f"Watching {self.address.label}: {source.codec}, {frame.width}x{frame.height}"
             self._cadence, self._connected_at, self.connected = source.cadence, self._last_sample_at, True

@@ -10,11 +10,14 @@ from functools import partial
 from edge_summarizer.backbone.cuda import has_driver
 from edge_summarizer.backbone.encoder import CPU, Encoder
 from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.clips.recorder import ClipRecorder
+from edge_summarizer.clips.serving import answer_video
 from edge_summarizer.config.schema import Config
 from edge_summarizer.daemon.metrics import Metrics
 from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.reading_thread import ReadingThread
+from edge_summarizer.daemon.streams import clip_feed, new_readers
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.monitoring.health import Health, notify
@@ -22,7 +25,7 @@ from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.summary.steps import Step
 from edge_summarizer.tuning.idle import IdleTuning
-from edge_summarizer.video.address import Address
+from edge_summarizer.video.exif import with_exif
 from edge_summarizer.video.frame import Frame
 
 log = logging.getLogger(__name__)
@@ -34,9 +37,7 @@ REPEAT_LOG_SECONDS = 600.0
 
 def run_camera(config: Config) -> None:
     _on_stop_signal(lambda: sys.exit(0))
-    reader = Reader(config.camera)
-    second = Address.of_picture_stream(config.camera)
-    picture_reader = PictureReader(second, config.camera, reader) if second else None
+    reader, picture_reader = new_readers(config)
     health = Health()
     # The folder and the ports come first, so that a clash is reported before minutes of preparation.
     with health.watching_threads(), Outbox(config) as outbox:
@@ -74,6 +75,11 @@ class Service:
         self._pipeline = Pipeline(config, encoder, self._publish, self._announce, pictures)
         self._picture = config.picture
         self._pushed: Frame | None = None
+        self._clips = metrics.clips = ClipRecorder(
+            config, outbox.recorder, lambda: clip_feed(config, reader, picture_reader)
+        )
+        is_remote = bool(config.clips and config.clips.remote)
+        outbox.answer_first = lambda request: answer_video(request, config.state_dir, is_remote)
         self._tuning = IdleTuning(config, encoder.identity, metrics.tuning, recorder=outbox.recorder)
         self._stopping = False
         self._unflushed = False
@@ -102,6 +108,7 @@ class Service:
         self._tuning.tick(self._pipeline.summarizer, time.monotonic())
         for reader in self._readers:
             reader.start()
+        self._clips.start()
         try:
             while not self._stopping and not any(reader.crash for reader in self._readers):
                 self._turn()
@@ -109,6 +116,7 @@ class Service:
             self._note(self._pipeline.flush(is_end=True))
             self._outbox.report(camera_up=False, frozen=False, activity=False)
         finally:
+            self._clips.stop()
             self._tuning.close()
             for reader in self._readers:
                 reader.stop()
@@ -154,11 +162,12 @@ class Service:
     def _announce(self, message: SubjectMessage) -> None:
         frame = self._pushed
         self._outbox.announce(message, partial(self._early_picture, frame) if frame else None)
+        self._clips.note(message)
 
     def _early_picture(self, frame: Frame, message: SubjectMessage) -> Keyframe:
         jpeg = frame.jpeg(self._picture)
         header = Header.of_subject(message, frame.captured, frame.media_time, (jpeg.width, jpeg.height))
-        return Keyframe(header, jpeg.data)
+        return Keyframe(header, with_exif(jpeg.data, header.camera, header.time))
 
     def _publish(self, keyframe: Keyframe, frame: Frame) -> None:
         if self._outbox.send(keyframe):

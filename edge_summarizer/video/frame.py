@@ -22,6 +22,13 @@ class Jpeg(NamedTuple):
     height: int
 
 
+class Orientation(NamedTuple):
+    """What makes a stream's pictures upright, with square pixels. With no aspect, the stream's own counts."""
+
+    clockwise_degrees: int = 0
+    pixel_aspect: float | None = None
+
+
 @dataclass(eq=False)
 class Frame:
     """The summarizer's `Sample`. Width, height and pixels are those of the upright picture."""

@@ -140,10 +140,10 @@ def _examine(path: Path, camera: CameraConfig) -> VideoFile:
         return VideoFile(path, read_name(path), "", 0.0, None)
     with Source(Address.of_file(path), camera) as source:
         seconds = source.duration_seconds or source.count_seconds()
-        return VideoFile(path, read_name(path), _fingerprint(path), seconds, source.tagged_start)
+        return VideoFile(path, read_name(path), fingerprint(path), seconds, source.tagged_start)
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(path: Path) -> str:
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:

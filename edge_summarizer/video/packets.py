@@ -17,10 +17,14 @@ MOST_BYTES = 48 * 2**20
 MOST_PACKETS = 4000
 # A stream that has been silent for longer is not waited for.
 SILENCE_SECONDS = 1.5
-# For each codec, how a sequence parameter set begins, and how a slice does.
-UNIT_STARTS = {
-    "h264": (re.compile(rb"\0\0\x01[\x27\x47\x67]"), re.compile(rb"\0\0\x01[\x21\x41\x61\x25\x45\x65]")),
-    "hevc": (re.compile(rb"\0\0\x01\x42"), re.compile(rb"\0\0\x01[\0-\x3f]")),
+# For each codec, a parameter set with its start code, and how a slice begins.
+_UNIT_END = rb".*?(?=\0+\0\x01|\Z)"
+UNITS = {
+    "h264": (
+        re.compile(rb"(?s)\0\0\x01[\x27\x47\x67\x28\x48\x68]" + _UNIT_END),
+        re.compile(rb"\0\0\x01[\x21\x41\x61\x25\x45\x65]"),
+    ),
+    "hevc": (re.compile(rb"(?s)\0\0\x01[\x40\x42\x44]" + _UNIT_END), re.compile(rb"\0\0\x01[\0-\x3f]")),
 }
 
 
@@ -149,9 +153,11 @@ class PacketRing:
         """With the stream's own latest parameter sets, which a camera need not repeat for each I-frame."""
         announced = decoder.extradata or b""
         # MP4's form begins with 1, and its packets have no start codes.
-        if decoder.name in UNIT_STARTS and not announced.startswith(b"\1"):
-            a_set, a_slice = UNIT_STARTS[decoder.name]
+        if decoder.name in UNITS and not announced.startswith(b"\1"):
+            a_set, a_slice = UNITS[decoder.name]
             first_slice = a_slice.search(i_frame)
-            if first_slice and a_set.search(head := i_frame[: first_slice.start()]):
-                self._parameter_sets = head
+            sets = a_set.findall(i_frame[: first_slice.start()].rstrip(b"\0")) if first_slice else []
+            # A camera may repeat the picture's set alone, which is of no use without the sequence's.
+            if len({each[3] for each in sets}) > 1:
+                self._parameter_sets = b"".join(sets)
         return StreamFormat(decoder.name, announced + self._parameter_sets, decoder.width, decoder.height)

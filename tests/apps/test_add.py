@@ -13,6 +13,7 @@ from edge_summarizer.addresses import HostPort
 from edge_summarizer.apps import add as add_module
 from edge_summarizer.cli import cli
 from edge_summarizer.config.loading import load_config
+from edge_summarizer.config.schema import ClipsConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from tests.support.daemons import COMMAND
@@ -61,6 +62,7 @@ def test_a_terminal_is_asked_for_the_login_and_shows_no_password(tmp_path, url):
     assert PASSWORD.encode() not in shown
     config = load_config(site / "gate.yaml")
     assert Address.of_camera(config.camera).login == ("viewer", PASSWORD)
+    assert config.clips == ClipsConfig() and b"the video of each visit is kept" in shown
     assert (site / "gate.password").stat().st_mode & 0o777 == 0o600
     assert json.loads((site / "targets/gate.json").read_text()) == [{"targets": [config.metrics.listen]}]
 

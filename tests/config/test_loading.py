@@ -1,3 +1,4 @@
+import re
 import traceback
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import yaml
 
 from edge_summarizer.addresses import HostPort
 from edge_summarizer.config.loading import known_keys, load_config, load_settings
+from edge_summarizer.config.schema import ClipsConfig
 from edge_summarizer.errors import ConfigError
 
 ROOT = Path(__file__).parents[2]
@@ -29,6 +31,8 @@ def keys_of(section):
 def test_the_full_example_has_every_key_at_its_default(load):
     text = (ROOT / "configs/full.yaml").read_text()
     assert load(text) == load((ROOT / "configs/minimal.yaml").read_text())
+    text = re.sub(r"(?m)^# (clips:|  )", r"\1", text)
+    assert load(text).clips == ClipsConfig()
     sections = yaml.safe_load(text)
     written = [*sections, *(f"{name}.{key}" for name, keys in sections.items() for key in keys_of(keys))]
     assert sorted(written) == sorted(known_keys())
@@ -104,6 +108,13 @@ def test_values_as_people_type_them(load, key, typed, meant):
 def test_a_zones_name_is_any_text(load, name):
     config = load(f'{CAMERA}select:\n  zones:\n    "{name}": [[0, 0], [1, 0], [1, 1]]\n')
     assert list(config.select.zones) == [name.replace("u\u0308", "ü")]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_on"), [("", False), ("clips:", True), ("clips: {}", True), ("clips: ~", False)]
+)
+def test_clips_are_kept_only_if_the_key_is_there(load, line, is_on):
+    assert bool(load(CAMERA + line).clips) == is_on
 
 
 def test_paths_are_relative_to_the_file(load, tmp_path):
