@@ -45,7 +45,7 @@ def dask_workers(address: str, on_progress: Progress) -> Iterator[Workers]:
             # The scheduler unpickles each task too.
             client.run_on_scheduler(version, PACKAGE)
             client.run(version, PACKAGE)
-            log.info("Reading on %d workers of %s", len(client.nthreads()), address)
+            log.info("Reading on the cluster at %s, %d at a time", address, size())
             yield Workers(client.get_executor(pure=False), size, partial(_send_progress, topic))
         except PackageNotFoundError:
             raise UserError(f"Install {PACKAGE} for the scheduler at {address} and for each worker") from None
