@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import count
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 
@@ -25,6 +26,12 @@ class FolderInUse(UserError):
 
 
 def write_whole(path: Path, content: bytes, mode: int = FILE_MODE) -> None:
+    with writing_whole(path, mode) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing_whole(path: Path, mode: int = FILE_MODE) -> Iterator[IO[bytes]]:
     """After a crash or a power cut, the file is either as it was or complete. Missing folders are made."""
     _make_folder(path.parent)
     with (
@@ -33,7 +40,7 @@ def write_whole(path: Path, content: bytes, mode: int = FILE_MODE) -> None:
     ):
         if mode == PUBLIC_MODE:
             draft.chmod(mode)  # Whatever the umask.
-        file.write(content)
+        yield file
         file.flush()
         os.fsync(file.fileno())
     sync_folder(path.parent)

@@ -89,7 +89,8 @@ class Guard:
         return _is_same(request.cookies.get(_cookie_name()), self.token)
 
     def _remember(self, response: Response) -> Response:
-        response.set_cookie(_cookie_name(), self.token, COOKIE_DAYS * 86400, httponly=True, samesite="Strict")
+        # With "Lax", a link from another site brings the cookie, but a form or an embedded picture does not.
+        response.set_cookie(_cookie_name(), self.token, COOKIE_DAYS * 86400, httponly=True, samesite="Lax")
         return response
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ class UnreadableError(UserError):
 
 
 @dataclass(frozen=True)
-class Camera:
+class CameraRecord:
     """One camera in one folder. Its times are Unix seconds."""
 
     folder: Path
@@ -40,6 +41,7 @@ class Camera:
     last_word: float | None
     last_keyframe: float | None
     fresh_s: float = FRESH_S
+    series: tuple[str, ...] = ()
 
     @contextmanager
     def catalog(self) -> Iterator[Catalog]:
@@ -56,6 +58,11 @@ class Camera:
         return self.last_state if is_fresh and not self.is_from_file else None
 
     @property
+    def known_until(self) -> float:
+        """A visit that has not ended is known to have lasted until then."""
+        return time.time() if self.present_state else self.last_word or 0.0
+
+    @property
     def is_watching(self) -> bool:
         return self.present_state in ("quiet", "active")
 
@@ -66,7 +73,7 @@ class Camera:
     @property
     def state_in_words(self) -> str:
         if self.is_from_file:
-            return "from a video file"
+            return "from video files"
         if self.last_word is None:
             return "no word yet"
         if self.present_state is None:
@@ -102,7 +109,7 @@ def midnight(day: date) -> float:
     return datetime.combine(day, datetime.min.time()).timestamp()
 
 
-def read_cameras(folder: Path) -> list[Camera]:
+def read_cameras(folder: Path) -> list[CameraRecord]:
     with read_catalog(folder) as catalog:
         return [_read_camera(catalog, name) for name in sorted(catalog.cameras(), key=str.casefold)]
 
@@ -119,7 +126,20 @@ def site_folders(named: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(folder.resolve() for folder in folders))
 
 
-def read_site(folders: Sequence[Path]) -> tuple[list[Camera], list[str]]:
+def find_cameras(folders: Sequence[Path], name: str | None) -> list[CameraRecord]:
+    """Those of that name, or all."""
+    site, _ = read_site(site_folders(folders))
+    name = name and unicodedata.normalize("NFC", name)
+    if not site:
+        raise UserError(f"{folders[0]} has not heard from any camera yet.")
+    if cameras := [camera for camera in site if name in (None, camera.name)]:
+        return cameras
+    raise UserError(
+        f"There is no camera {name!r}. Choose from {', '.join(repr(each.name) for each in site)}."
+    )
+
+
+def read_site(folders: Sequence[Path]) -> tuple[list[CameraRecord], list[str]]:
     """The cameras, and what is wrong with each folder that cannot be read. That does not hide the others."""
     cameras, problems = [], []
     for folder in folders:
@@ -130,7 +150,7 @@ def read_site(folders: Sequence[Path]) -> tuple[list[Camera], list[str]]:
     return cameras, problems
 
 
-def _read_camera(catalog: Catalog, name: str) -> Camera:
+def _read_camera(catalog: Catalog, name: str) -> CameraRecord:
     """What is last goes by the numbers within a series, because a camera's clock may have jumped."""
     origins = catalog.origins(name)
     latest = list(origins)[-20:]
@@ -142,4 +162,6 @@ def _read_camera(catalog: Catalog, name: str) -> Camera:
     is_from_file = set(origins.values()) == {"summarize"}
     last_keyframe = max(keyframes)[1] if keyframes else None
     fresh_s = FRESH_S + STATUS_EVERY_S * catalog.comes_through_broker(name)
-    return Camera(catalog.folder, name, is_from_file, state, state_s, last_word, last_keyframe, fresh_s)
+    return CameraRecord(
+        catalog.folder, name, is_from_file, state, state_s, last_word, last_keyframe, fresh_s, tuple(origins)
+    )

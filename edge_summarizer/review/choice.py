@@ -2,6 +2,7 @@
 
 import re
 import time
+import unicodedata
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from edge_summarizer.arrays import Flags
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.cameras import local_time, midnight
-from edge_summarizer.review.words import long_date, plural_kind
+from edge_summarizer.review.words import long_date, plural_kind, singular_kind
 
 # Summer time begins and ends on a quarter of an hour.
 QUARTER_S = 900
@@ -61,6 +62,12 @@ class Choice:
     hours: Hours | None = None
     is_by_score: bool = False
 
+    def __post_init__(self) -> None:
+        """The page itself says "people", and some keyboards give an accent as a letter of its own."""
+        zones = (unicodedata.normalize("NFC", zone).strip() for zone in self.zones)
+        object.__setattr__(self, "kinds", tuple(dict.fromkeys(map(singular_kind, self.kinds))))
+        object.__setattr__(self, "zones", tuple(dict.fromkeys(zones)))
+
     @property
     def days(self) -> list[date]:
         return [self.day - timedelta(ago) for ago in reversed(range(7 if self.is_week else 1))]
@@ -91,6 +98,14 @@ class Choice:
         zones = f"in {' or '.join(self.zones)}" * bool(self.zones)
         parts = [" or ".join(map(plural_kind, self.kinds)), zones, str(self.hours or "")]
         return ", ".join(filter(None, parts))
+
+    @cached_property
+    def windows(self) -> list[tuple[float, float]]:
+        """The stretches of time that were asked for."""
+        minutes = np.arange(self.start, self.end, 60)
+        changes = np.flatnonzero(np.diff(self.within_hours(minutes), prepend=False, append=False))
+        edges = np.append(minutes, self.end)[changes].tolist()
+        return list(zip(edges[::2], edges[1::2], strict=True))
 
     def within_hours(self, times: NDArray[np.float64]) -> Flags:
         if self.hours is None:

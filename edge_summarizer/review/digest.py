@@ -4,7 +4,6 @@ import base64
 import logging
 from collections.abc import Sequence
 from datetime import date
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +14,11 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.files import write_whole
 from edge_summarizer.messages.embedding import expand
 from edge_summarizer.messages.message import Header, caption
-from edge_summarizer.review.cameras import Camera, latest, local_time, read_site, site_folders
+from edge_summarizer.review.cameras import CameraRecord, latest, local_time
 from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.matches import Match, Matches, Rows
 from edge_summarizer.review.overview import Overview
-from edge_summarizer.review.render import render
+from edge_summarizer.review.render import render, style_sheet
 from edge_summarizer.review.sheet import draw_sheet, thumbnail
 from edge_summarizer.review.stays import Stays
 from edge_summarizer.store.catalog import Picture
@@ -40,13 +39,12 @@ EMBEDDED_SIDE = 960
 
 def digest_of(matches: Matches, count: int) -> list[Match]:
     """In the order of time, or of score if that was chosen. No subject is repeated while there are enough."""
-    rows = _best_of_each_subject(matches.rows)
-    rows = rows if len(rows) >= count else matches.rows
+    rows = _each_frame_once(_best_of_each_subject(matches.rows), matches)
+    rows = rows if len(rows) >= count else _each_frame_once(matches.rows, matches)
     rows = _thinned(rows[np.lexsort((rows["id"], rows["time"]))], max(MAX_CANDIDATES, count))
     if len(rows) > count:
         rows, headers = matches.headers(rows)
-        embeddings = expand([header.feature for header in headers])
-        rows = rows[sorted(choose(embeddings, *_worth(headers), count))]
+        rows = rows[sorted(choose(_embeddings(headers), *_worth(headers), count))]
     return matches.load(_by_score(rows) if matches.choice.is_by_score else rows)
 
 
@@ -59,6 +57,14 @@ def _best_of_each_subject(rows: Rows) -> Rows:
     return ranked.take(np.unique(ranked["visit"], return_index=True)[1])
 
 
+def _each_frame_once(rows: Rows, matches: Matches) -> Rows:
+    """One frame may be stored twice: for two subjects, or because a file was summarized again."""
+    ranked, names = _by_score(rows), [each.camera.name for each in matches.found]
+    cameras = np.array([names.index(name) for name in names])[ranked["camera"]]
+    frames = np.rint(ranked["time"] * 1000).astype(np.int64) * len(names) + cameras
+    return ranked.take(np.unique(frames, return_index=True)[1])
+
+
 def _thinned(rows: Rows, size: int) -> Rows:
     if len(rows) <= size:
         return rows
@@ -67,6 +73,14 @@ def _thinned(rows: Rows, size: int) -> Rows:
     best = [ranking[kinds == kind][:BEST_OF_EACH_KIND] for kind in np.unique(kinds)]
     places: NDArray[np.intp] = np.concatenate([np.arange(size) * len(rows) // size, *best])
     return rows.take(np.unique(places))
+
+
+def _embeddings(headers: list[Header]) -> Floats:
+    """Features of different kinds cannot be compared, so each kind gets columns of its own."""
+    kinds = [getattr(header, "feature_kind", "") for header in headers]
+    embeddings = expand([header.feature for header in headers])
+    is_of_kind = [np.array([[each == kind] for each in kinds]) for kind in dict.fromkeys(kinds)]
+    return np.hstack([embeddings * each for each in is_of_kind] or [embeddings])
 
 
 def _worth(headers: list[Header]) -> tuple[Floats, Flags]:
@@ -107,24 +121,12 @@ def choose(embeddings: Floats, scores: Floats, kinds: Flags, count: int) -> list
     return picks
 
 
-def find_cameras(folders: Sequence[Path], name: str | None) -> list[Camera]:
-    """Those of that name, or all."""
-    site, _ = read_site(site_folders(folders))
-    if not site:
-        raise UserError(f"{folders[0]} has not heard from any camera yet.")
-    if cameras := [camera for camera in site if name in (None, camera.name)]:
-        return cameras
-    raise UserError(
-        f"There is no camera {name!r}. Choose from {', '.join(repr(each.name) for each in site)}."
-    )
-
-
-def last_keyframe_day(cameras: Sequence[Camera]) -> date:
+def last_keyframe_day(cameras: Sequence[CameraRecord]) -> date:
     days = [local_time(each.last_keyframe).date() for each in cameras if each.last_keyframe is not None]
     return latest(days or [each.latest_day for each in cameras])
 
 
-def write_digest(cameras: Sequence[Camera], choice: Choice, count: int, out: Path) -> str:
+def write_digest(cameras: Sequence[CameraRecord], choice: Choice, count: int, out: Path) -> str:
     """Returns its title."""
     file_format = FORMATS.get(out.suffix.lower())
     if file_format is None:
@@ -139,24 +141,26 @@ def write_digest(cameras: Sequence[Camera], choice: Choice, count: int, out: Pat
     name = cameras[0].name if len(cameras) == 1 else f"{len(cameras)} cameras"
     headline = f"{len(digest)} of {overview.verdict[0]}" if digest else overview.verdict[0]
     title = " · ".join(filter(None, [name, choice.dates, choice.filters, headline]))
+    note = overview.watched_in_words
     if file_format == "HTML":
         content = _as_html(name, matches, overview, digest)
     else:
         pictures = [each.picture for each in digest]
-        content = draw_sheet(pictures, title, file_format, choice.is_week, has_cameras=len(cameras) > 1)
+        content = draw_sheet(
+            pictures, title, file_format, choice.is_week, has_cameras=len(cameras) > 1, note=note
+        )
     try:
         write_whole(out, content)
     except OSError as error:
         raise UserError(f"Cannot save {out}: {error.strerror}. Name another file with --out.") from None
-    return title
+    return " · ".join(filter(None, [title, note]))
 
 
 def _as_html(name: str, matches: Matches, overview: Overview, digest: list[Match]) -> bytes:
     def embed(picture: Picture) -> str:
         return f"data:image/jpeg;base64,{base64.b64encode(thumbnail(picture, EMBEDDED_SIDE)).decode()}"
 
-    style = files("edge_summarizer.review").joinpath("static/review.css").read_text(encoding="utf-8")
     values = {"name": name, "matches": matches, "choice": matches.choice, "overview": overview, "links": None}
     return render(
-        "digest.html", digest=digest, stays=Stays(digest), embed=embed, style=style, **values
+        "digest.html", digest=digest, stays=Stays(digest), embed=embed, style=style_sheet(), **values
     ).encode()

@@ -1,5 +1,7 @@
 """The page's addresses. Each holds the reader's whole choice, so it can be bookmarked or passed on."""
 
+import hashlib
+import os
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
@@ -8,7 +10,7 @@ from urllib.parse import urlencode
 from flask import abort, request, url_for
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.review.cameras import Camera
+from edge_summarizer.review.cameras import CameraRecord
 from edge_summarizer.review.choice import Choice, Hours, parse_day
 from edge_summarizer.store.catalog import Picture
 
@@ -49,6 +51,16 @@ def wanted_mark() -> tuple[float, float] | None:
     return start, end
 
 
+def folder_key(folder: Path) -> str:
+    """Unlike a folder's place among the others, it stays the same when a camera is added."""
+    return hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
+
+
+def version(picture: Picture) -> str:
+    """Row ids start again in a wiped folder, and folders change places. This tells the picture for sure."""
+    return f"{picture.header.series}-{picture.path.stem}"
+
+
 def _values(name: str) -> tuple[str, ...]:
     return tuple(filter(None, request.args.getlist(name)))
 
@@ -77,22 +89,25 @@ class Links:
     def page(self, **changes: object) -> str:
         return f"{url_for('page')}?{urlencode(self.fields(**changes), safe=':')}".rstrip("?")
 
-    def camera(self, camera: Camera | None, **changes: object) -> str:
+    def camera(self, camera: CameraRecord | None, **changes: object) -> str:
         """None stands for the whole site."""
-        folder = self._places[camera.folder] if camera else None
+        folder = folder_key(camera.folder) if camera and len(self._places) > 1 else None
         return self.page(folder=folder, camera=camera and camera.name, **changes)
 
-    def marking(self, start: float, end: float, camera: Camera | None = None) -> str:
+    def marking(self, start: float, end: float, camera: CameraRecord | None = None) -> str:
         changes = {"sort": None, "mark": f"{start:.4f}_{end:.4f}".replace(".0000", "")}
         return (self.camera(camera, **changes) if camera else self.page(**changes)) + "#marked"
 
     def key(self, picture: Picture) -> str:
         return f"{self._places[picture.folder]}-{picture.id}"
 
-    def keyframe(self, picture: Picture) -> str:
-        return url_for("keyframe", folder=self._places[picture.folder], row_id=picture.id)
+    def keyframe(self, picture: Picture, page: str = "keyframe") -> str:
+        return url_for(page, folder=self._places[picture.folder], row_id=picture.id, v=version(picture))
+
+    def visit(self, series: str, subject: int) -> str:
+        return url_for("visit", series=series, subject=subject)
 
     def jpeg(self, picture: Picture, size: str) -> str:
-        # Row ids start again in a wiped folder. The series keeps the browser's cache from mixing them up.
-        version = f"{picture.header.series}-{picture.path.stem}"
-        return url_for("jpeg", size=size, folder=self._places[picture.folder], row_id=picture.id, v=version)
+        return url_for(
+            "jpeg", size=size, folder=self._places[picture.folder], row_id=picture.id, v=version(picture)
+        )

@@ -3,35 +3,47 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import count as counting
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_summarizer.messages.message import Header
-from edge_summarizer.review.cameras import Camera
+from edge_summarizer.review.cameras import CameraRecord
 from edge_summarizer.review.choice import Choice
 from edge_summarizer.store.catalog import Period, Picture
 from edge_summarizer.store.contents import Contents
 
 Rows = NDArray[np.void]
 # A picture stands for the first of its subjects that fits. `visit` is the same for all pictures of that
-# subject, and `since` is the time of their first. A view's score and a missing subject are -1.
+# subject, `since` is the time of their first, and `kind` that of their last. A view's score and a missing
+# subject are -1.
 ROW = np.dtype(
     [(name, np.int64) for name in ("camera", "id", "subject", "kind", "visit")]
     + [(name, np.float64) for name in ("time", "since", "score")]
 )
 UNUSUAL_SCORE = 0.6
+# A visit's key has this many bits for its subject, and above them its series.
+SUBJECT_BITS = 42
+# A stay counts for the chosen hours if it began no longer than this before them.
+LONGEST_STAY_S = 86400
+_series_numbers = counting()
 
 
 @dataclass(frozen=True)
-class Found:
-    """One camera's share. `counts` are of subjects, by kind, and heed every filter but that of kinds."""
+class CameraMatches:
+    """One camera's share. `visits` has their keys by kind, and heeds every filter but that of kinds."""
 
-    camera: Camera
+    camera: CameraRecord
     rows: Rows
     unfiltered: int
-    counts: Counter[str]
+    visits: dict[str, NDArray[np.int64]]
     zones: set[str]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return +Counter({kind: len(keys) for kind, keys in self.visits.items()})
 
     def most_unusual(self, count: int) -> Rows:
         """The best picture of each of that many subjects, or else the latest view."""
@@ -46,7 +58,7 @@ class Found:
 class Match:
     """A row, with its picture."""
 
-    camera: Camera
+    camera: CameraRecord
     picture: Picture
     subject: int | None
 
@@ -69,13 +81,21 @@ class Match:
 class Matches:
     """What fits a choice, at one camera or at several."""
 
-    def __init__(self, cameras: Sequence[Camera], choice: Choice) -> None:
+    def __init__(self, cameras: Sequence[CameraRecord], choice: Choice) -> None:
         self.choice = choice
         self.found = [_find(camera, place, choice) for place, camera in enumerate(cameras)]
         self.rows: Rows = np.concatenate([each.rows for each in self.found])
         self.counts = sum((each.counts for each in self.found), Counter[str]())
+        self.kinds = {kind for each in self.found for kind in each.visits}
         self.zones = sorted(set[str]().union(*(each.zones for each in self.found)), key=str.casefold)
         self.unfiltered = sum(each.unfiltered for each in self.found)
+        series = [each for camera in cameras for each in camera.series]
+        if len(set(series)) < len(series):
+            self._drop_copies()
+
+    @cached_property
+    def sorted_times(self) -> NDArray[np.float64]:
+        return np.sort(self.rows["time"], kind="stable")
 
     def order(self, marked: tuple[float, float] | None = None) -> NDArray[np.intp]:
         """Places in `rows`. By time, a subject's pictures stand together, where it was first seen.
@@ -113,43 +133,74 @@ class Matches:
         found = [headers[place].get(row_id) for place, row_id in rows[["camera", "id"]].tolist()]
         return rows[[each is not None for each in found]], [each for each in found if each is not None]
 
+    def _drop_copies(self) -> None:
+        """A camera's own folder and a subscriber's hold the same pictures."""
+        order = np.lexsort((self.rows["time"], self.rows["visit"]))
+        visits, times, cameras = (np.diff(self.rows[name][order]) for name in ("visit", "time", "camera"))
+        copies = order[1:][(visits == 0) & (times == 0) & (cameras != 0)]
+        self.rows, self.unfiltered = np.delete(self.rows, copies), self.unfiltered - len(copies)
+        for kind in self.counts:
+            keys = [each.visits[kind] for each in self.found if kind in each.visits]
+            self.counts[kind] = len(np.unique(np.concatenate(keys)))
+
 
 def _ids_by_camera(rows: Rows) -> dict[int, list[int]]:
     return {place: rows["id"][rows["camera"] == place].tolist() for place in set(rows["camera"].tolist())}
 
 
-def _find(camera: Camera, place: int, choice: Choice) -> Found:
+def _find(camera: CameraRecord, place: int, choice: Choice) -> CameraMatches:
     with camera.catalog() as catalog:
-        contents = catalog.contents(Period(camera.name, choice.start, choice.end))
-    labels, rows = contents.labels, _rows(contents, place)
+        # Whoever was there as the chosen hours began or ended fits, whenever their pictures were taken.
+        edges = [edge for window in choice.windows for edge in window] if choice.hours else []
+        periods = (Period(camera.name, edge - LONGEST_STAY_S, edge) for edge in edges)
+        stays = [stay for period in periods for stay in catalog.visits_across(period, camera.known_until)]
+        start = min([choice.start, *(arrived - 1 for _, _, arrived, _ in stays)])
+        end = min(max([choice.end, *(left + 1 for *_, left in stays)]), choice.end + LONGEST_STAY_S)
+        contents = catalog.contents(Period(camera.name, start, end))
+    labels, (rows, visit_firsts) = contents.labels, _rows(contents, place)
+    times = rows["time"]
+    is_asked = (choice.start <= times) & (times < choice.end)
+    is_on_time = is_asked & choice.within_hours(times)
+    if stays:
+        keys = [_series_key(series) + subject % 2**SUBJECT_BITS for series, subject, *_ in stays]
+        is_on_time |= np.isin(rows["visit"], keys)
     is_in_zone = np.array(
         [not choice.zones or bool({*each.zones} & {*choice.zones}) for each in labels], bool
     )
-    is_of_kind = np.array([not choice.kinds or each.kind in choice.kinds for each in labels], bool)
-    is_counted = is_in_zone[contents.label_places] & choice.within_hours(rows["time"])
-    counts = Counter[str]()
-    for kind in sorted({each.kind for each in labels if each.kind}):
-        counts[kind] = len(set(rows["visit"][is_counted & (rows["kind"] == hash(kind))].tolist()))
-    fitting = np.flatnonzero(is_counted & is_of_kind[contents.label_places])
+    is_counted = is_in_zone[contents.label_places] & is_on_time
+    is_counted_visit = np.zeros(len(rows), bool)
+    is_counted_visit[visit_firsts[is_counted]] = True
+    visits = {
+        kind: rows["visit"][is_counted_visit & (rows["kind"] == hash(kind))]
+        for kind in sorted({each.kind for each in labels if each.kind})
+    }
+    is_of_kind = np.isin(rows["kind"], list(map(hash, choice.kinds))) if choice.kinds else True
+    fitting = np.flatnonzero(is_counted & is_of_kind)
     # The rows of one picture follow each other.
     firsts = fitting[np.diff(rows["id"][fitting], prepend=-1) != 0]
-    unfiltered = int(np.count_nonzero(np.diff(rows["id"], prepend=-1)))
-    return Found(
-        camera, rows.take(firsts), unfiltered, +counts, {zone for each in labels for zone in each.zones}
-    )
+    unfiltered = int(np.count_nonzero(np.diff(rows["id"][is_asked | is_on_time], prepend=-1)))
+    zones = {zone for each in labels for zone in each.zones}
+    return CameraMatches(camera, rows.take(firsts), unfiltered, visits, zones)
 
 
-def _rows(contents: Contents, camera: int) -> Rows:
-    """One for each subject of each picture."""
+def _rows(contents: Contents, camera: int) -> tuple[Rows, NDArray[np.intp]]:
+    """One for each subject of each picture, and for each row the place of its visit's first."""
     rows = np.empty(len(contents.ids), ROW)
     rows["camera"], rows["id"], rows["subject"] = camera, contents.ids, contents.subjects
     rows["time"], rows["score"] = contents.times, contents.scores
-    rows["kind"] = np.array([hash(each.kind) for each in contents.labels])[contents.label_places]
     # Subject ids start again in each series. A picture without a subject is a visit of its own.
-    _, series = np.unique([each.series for each in contents.labels], return_inverse=True)
-    _, subjects = np.unique(contents.subjects, return_inverse=True)
-    keys = subjects * len(series) + series[contents.label_places]
-    keys = np.where(contents.subjects < 0, -1 - np.arange(len(rows)), keys)
+    series = np.array([_series_key(each.series) for each in contents.labels], np.int64)[contents.label_places]
+    own = np.where(contents.subjects < 0, -np.rint(contents.times * 1000).astype(np.int64), contents.subjects)
+    rows["visit"] = keys = series + own % 2**SUBJECT_BITS
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    rows["visit"], rows["since"] = (camera << 32) + firsts[places], contents.times[firsts[places]]
-    return rows
+    lasts = np.zeros(len(firsts), np.intp)
+    np.maximum.at(lasts, places, np.arange(len(rows)))
+    kinds = np.array([hash(each.kind) for each in contents.labels], np.int64)[contents.label_places]
+    rows["kind"], rows["since"] = kinds[lasts[places]], contents.times[firsts[places]]
+    return rows, firsts[places]
+
+
+@cache
+def _series_key(series: str) -> int:
+    """The same in every folder."""
+    return next(_series_numbers) << SUBJECT_BITS

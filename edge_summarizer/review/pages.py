@@ -5,9 +5,9 @@ import io
 import re
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +15,23 @@ from flask import Flask, Response, abort, request, send_file, url_for
 from werkzeug.exceptions import HTTPException
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.review.cameras import Camera, UnreadableError, latest, read_cameras, read_site
+from edge_summarizer.review.cameras import (
+    CameraRecord,
+    UnreadableError,
+    latest,
+    local_time,
+    read_cameras,
+    read_site,
+)
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
-from edge_summarizer.review.history import History
-from edge_summarizer.review.links import Links, wanted_choice, wanted_mark, wanted_number
+from edge_summarizer.review.links import Links, folder_key, version, wanted_choice, wanted_mark, wanted_number
 from edge_summarizer.review.matches import Match, Matches
 from edge_summarizer.review.overview import Overview
 from edge_summarizer.review.render import render
 from edge_summarizer.review.sheet import is_readable, thumbnail
 from edge_summarizer.review.stays import Stays
+from edge_summarizer.review.visit import find_visit
+from edge_summarizer.review.words import counted
 from edge_summarizer.store.catalog import Period, Picture, read_catalog
 
 PAGE_SIZE = 120
@@ -51,8 +59,11 @@ def create_app(folders: Sequence[Path]) -> Flask:
     app.after_request(_add_headers)
     app.add_url_rule("/", view_func=pages.page)
     app.add_url_rule("/stamp", view_func=pages.stamp)
-    address = f"<int(max={len(folders) - 1}):folder>/<int(max={2**53}):row_id>"
+    app.add_url_rule("/stories", view_func=pages.stories)
+    app.add_url_rule(f"/visit/<series>/<int(max={2**53}):subject>", view_func=pages.visit)
+    address = f"<int:folder>/<int(max={2**53}):row_id>"
     app.add_url_rule(f"/keyframe/{address}", view_func=pages.keyframe)
+    app.add_url_rule(f"/original/{address}", view_func=pages.original)
     app.add_url_rule(f"/<any(picture, thumbnail):size>/{address}.jpg", view_func=pages.jpeg)
     app.register_error_handler(
         HTTPException, lambda error: (_notice(error.name, error.description), error.code)
@@ -96,8 +107,20 @@ class Pages:
             earlier=earlier,
             later=later,
             is_readable=is_readable(picture.path),
-            file_name=_file_name(picture),
+            file_name=picture.file_name,
         )
+
+    def original(self, folder: int, row_id: int) -> str:
+        picture = self._picture(folder, row_id)
+        return render("original.html", url_for=url_for, links=Links(self._folders), picture=picture)
+
+    def visit(self, series: str, subject: int) -> str:
+        stamp = self._stamp()
+        visit = find_visit(read_site(self._folders)[0], series, subject)
+        if visit is None:
+            abort(404, "This visit is not kept here. It may have been pruned or erased.")
+        links, stays = Links(self._folders, visit.day), Stays(visit.matches[:1])
+        return render("visit.html", url_for=url_for, links=links, stamp=stamp, visit=visit, stays=stays)
 
     def jpeg(self, size: str, folder: int, row_id: int) -> Response:
         picture = self._picture(folder, row_id)
@@ -106,24 +129,43 @@ class Pages:
         except OSError as error:
             abort(404, f"Its file cannot be read: {error.strerror}.")
         etag = hashlib.sha256(content).hexdigest()
-        response = send_file(io.BytesIO(content), "image/jpeg", download_name=_file_name(picture), etag=etag)
-        # The browser must ask each time, or its copy would be shown after `forget`.
-        response.headers["Cache-Control"] = "private, no-cache"
+        response = send_file(io.BytesIO(content), "image/jpeg", download_name=picture.file_name, etag=etag)
+        # The browser must ask each time, or its copy would be shown after `forget`. Its Back button asks
+        # only about what it has not stored.
+        response.headers["Cache-Control"] = "no-store" if size == "picture" else "private, no-cache"
         return response
 
     def stamp(self) -> Response:
         """Changes whenever a page might. The script asks for it every few seconds."""
         return Response(self._stamp(), mimetype="text/plain")
 
-    def _page(self, site: list[Camera], problems: list[str], stamp: str) -> str:
+    def stories(self) -> dict[str, str]:
+        """For each `folder-row` or `folder-row-subject` in `of` that is still kept, what it says now."""
+        cameras = {(each.folder, each.name): each for each in read_site(self._folders)[0]}
+        wanted = re.findall(r"((\d{1,9})-(\d{1,15})(?:-(\d{1,16}))?)", request.args.get("of", ""))
+        matches = {}
+        for place, folder in enumerate(self._folders):
+            if keys := [each for each in wanted if int(each[1]) == place]:
+                with suppress(UserError), read_catalog(folder) as catalog:
+                    kept = {each.id: each for each in catalog.pictures([int(each[2]) for each in keys])}
+                    for key, _, row_id, subject in keys:
+                        picture = kept.get(int(row_id))
+                        if picture and (camera := cameras.get((folder, picture.header.camera))):
+                            matches[key] = Match(camera, picture, int(subject) if subject else None)
+        stays = Stays(matches.values())
+        return {key: stays.story(match) for key, match in matches.items()}
+
+    def _page(self, site: list[CameraRecord], problems: list[str], stamp: str) -> str:
         cameras = self._wanted_cameras(site) or abort(404, " ".join(["There is no such camera.", *problems]))
         latest_day = latest([camera.latest_day for camera in cameras])
         choice = wanted_choice(latest_day)
+        newest = self._newest_ids()
         matches = Matches(cameras, choice)
         # The day that is still growing opens at its end, where new keyframes appear.
         is_growing = choice.day == latest_day and not all(camera.is_from_file for camera in cameras)
         listing = Listing(matches, opens_at_end=is_growing and not choice.is_by_score)
-        values = _camera_values(matches, site) if len(cameras) == 1 else _site_values(matches)
+        overview = Overview(matches)
+        values = _camera_values(matches, site) if len(cameras) == 1 else _site_values(matches, overview)
         return render(
             "camera.html" if len(cameras) == 1 else "site.html",
             url_for=url_for,
@@ -135,10 +177,27 @@ class Pages:
             latest_day=latest_day,
             step=timedelta(len(choice.days)),
             matches=matches,
-            overview=Overview(matches),
+            overview=overview,
+            newest=newest,
+            added=self._count_added(matches),
             listing=listing,
             **values,
         )
+
+    def _newest_ids(self) -> str:
+        """An open page gives them back as `seen`, to learn how many pictures have come since."""
+        newest = dict.fromkeys(self._folders, 0)
+        for folder in self._folders:
+            with suppress(UserError), read_catalog(folder) as catalog:
+                newest[folder] = catalog.newest_id()
+        return "_".join(map(str, newest.values()))
+
+    def _count_added(self, matches: Matches) -> int:
+        ids = map(int, re.findall(r"\d{1,15}", request.args.get("seen", "")))
+        if not (seen := dict(zip(self._folders, ids, strict=False))):
+            return 0
+        limits = np.array([seen.get(each.camera.folder, 0) for each in matches.found])
+        return int(np.count_nonzero(matches.rows["id"] > limits[matches.rows["camera"]]))
 
     def _stamp(self) -> str:
         parts = [time.time() // REDRAW_S]
@@ -147,18 +206,23 @@ class Pages:
                 parts += catalog.stamp()
         return " ".join(map(str, parts))
 
-    def _wanted_cameras(self, site: list[Camera]) -> list[Camera]:
-        name, folder = request.args.get("camera"), request.args.get("folder", type=int)
-        return [
-            each
-            for each in site
-            if name in (None, each.name) and folder in (None, self._folders.index(each.folder))
-        ]
+    def _wanted_cameras(self, site: list[CameraRecord]) -> list[CameraRecord]:
+        """The folder only tells cameras of one name apart, so a bookmark outlasts its moving."""
+        name, folder = request.args.get("camera"), request.args.get("folder")
+        named = [each for each in site if name in (None, each.name)]
+        return [each for each in named if folder_key(each.folder) == folder] or named
 
-    def _picture(self, folder: int, row_id: int) -> Picture:
-        with read_catalog(self._folders[folder]) as catalog:
-            found = catalog.pictures([row_id])
-        return found[0] if found else abort(404, "This keyframe is no longer kept.")
+    def _picture(self, place: int, row_id: int) -> Picture:
+        wanted = request.args.get("v")
+        # A bookmark may be from a time when the folders stood in another order.
+        for folder in self._folders[place : place + 1] + self._folders * bool(wanted):
+            # Only the folder that the address names may fail the request.
+            with nullcontext() if self._folders.index(folder) == place else suppress(UserError):
+                with read_catalog(folder) as catalog:
+                    found = catalog.pictures([row_id])
+                if found and wanted in (None, version(found[0])):
+                    return found[0]
+        abort(404, "This keyframe is no longer kept.")
 
 
 class Listing:
@@ -179,13 +243,28 @@ class Listing:
         self.later = self.place + PAGE_SIZE if self.place < last_place else None
         self.shown = matches.load(matches.rows[order[self.place : self.place + PAGE_SIZE]])
         self.stays = Stays(self.shown)
+        self.mark_in_words = _mark_in_words(self.mark, matches) if self.mark else ""
         self.newest = float(matches.rows["time"].max(initial=matches.choice.start))
 
     def is_marked(self, match: Match) -> bool:
         return bool(self.mark and self.mark[0] <= match.picture.header.time.timestamp() < self.mark[1])
 
 
-def _camera_values(matches: Matches, site: list[Camera]) -> dict[str, object]:
+def _mark_in_words(mark: tuple[float, float], matches: Matches) -> str:
+    """Empty if it has no picture in it."""
+    count = int(np.diff(np.searchsorted(matches.sorted_times, mark))[0])
+    if count <= 0 or not np.isfinite(mark).all():
+        return ""
+    start, end = (
+        local_time(each + 0.001) for each in np.clip(mark, matches.choice.start, matches.choice.end)
+    )
+    day, clock = "%a " * matches.choice.is_week, "%H:%M:%S" if start.second or end.second else "%H:%M"
+    since, until = start.strftime(day + clock), end.strftime(day * (start.date() != end.date()) + clock)
+    when = f"at {since}" if (end - start).total_seconds() < 1 else f"from {since} to {until}"
+    return f"Marked: {counted(count, 'keyframe')} {when}"
+
+
+def _camera_values(matches: Matches, site: list[CameraRecord]) -> dict[str, object]:
     (found,), choice = matches.found, matches.choice
     count = wanted_number("count", DEFAULT_COUNT, 1, MAX_DIGEST)
     digest = digest_of(matches, count)
@@ -205,22 +284,22 @@ def _camera_values(matches: Matches, site: list[Camera]) -> dict[str, object]:
     }
 
 
-def _site_values(matches: Matches) -> dict[str, object]:
-    """A card for each camera. One that has no keyframes says why."""
+def _site_values(matches: Matches, overview: Overview) -> dict[str, object]:
+    """A card for each camera."""
     cards = []
-    for found in matches.found:
+    for found, coverage in zip(matches.found, overview.coverages, strict=True):
         # Whoever set a filter wants the list below, and not to scroll to it.
         best = [] if matches.choice.filters else matches.load(found.most_unusual(BEST_PER_CAMERA))
-        cards.append(
-            (found, best, "" if found.unfiltered else History(found.camera, matches.choice).verdict[0])
-        )
+        is_elsewhere = found.camera.is_from_file and not found.unfiltered and not coverage.watched_s
+        cards.append((found, best, coverage, _video_days(found.camera) if is_elsewhere else []))
     return {"camera": None, "cards": cards}
 
 
-def _file_name(picture: Picture) -> str:
-    """One that every system can save, and that sorts by camera and time."""
-    camera = re.sub(r"[^\w-]+", "_", picture.header.camera)[:60]
-    return f"{camera}_{picture.local_time:%Y-%m-%d}_{picture.moment.replace(':', '-')}.jpg"
+def _video_days(camera: CameraRecord) -> list[date]:
+    """The first and the last day of a camera that is made of files, or its only one."""
+    with camera.catalog() as catalog:
+        times = catalog.first_and_last_time(Period(camera.name, -2e9, 2e10))
+    return sorted({local_time(each).date() for each in times} or {camera.latest_day})
 
 
 def _notice(headline: str, detail: str | None) -> str:

@@ -1,5 +1,8 @@
 """The templates' environment, shared by the web page and the digest file."""
 
+from collections.abc import Iterator
+from importlib.resources import files
+
 import jinja2
 
 from edge_summarizer.review import timeline, words
@@ -35,3 +38,12 @@ def compile_templates() -> None:
 
 def render(template: str, **values: object) -> str:
     return _environment.get_template(template).render(values)
+
+
+def render_in_parts(template: str, **values: object) -> Iterator[str]:
+    return _environment.get_template(template).generate(values)
+
+
+def style_sheet() -> str:
+    """For a page that has to hold all that it needs."""
+    return files("edge_summarizer.review").joinpath("static/review.css").read_text(encoding="utf-8")

@@ -52,21 +52,25 @@ def draw_sheet(
     has_days: bool = False,
     width: int = TILE_WIDTH,
     has_cameras: bool = False,
+    note: str = "",
 ) -> bytes:
     columns = max(2, min(MAX_COLUMNS, math.ceil(math.sqrt(len(pictures)))))
     rows = math.ceil(len(pictures) / columns)
     tallest = max((picture.header.height / picture.header.width for picture in pictures), default=1)
     tile_height = max(1, round(width * min(tallest, 16 / 9)))
     step_x, step_y = width + MARGIN, tile_height + LABEL_HEIGHT + MARGIN
-    sheet = Image.new("RGB", (MARGIN + columns * step_x, TITLE_HEIGHT + rows * step_y), BACKGROUND)
+    top = TITLE_HEIGHT + LABEL_HEIGHT * bool(note)
+    sheet = Image.new("RGB", (MARGIN + columns * step_x, top + rows * step_y), BACKGROUND)
     ImageDraw.Draw(sheet).text((MARGIN, 14), " ".join(title.split()), TEXT, font(22))
+    if note:
+        ImageDraw.Draw(sheet).text((MARGIN, TITLE_HEIGHT), " ".join(note.split()), BOX, font(17))
     has_cameras = has_cameras or len({picture.header.camera for picture in pictures}) > 1
     for place, picture in enumerate(pictures):
         where = [" ".join(picture.header.camera.split())] * has_cameras
         where += [short_date(picture.local_time)] * has_days
         tile = _draw_tile(picture, width, tile_height, where)
         row, column = divmod(place, columns)
-        sheet.paste(tile, (MARGIN + column * step_x, TITLE_HEIGHT + row * step_y))
+        sheet.paste(tile, (MARGIN + column * step_x, top + row * step_y))
     encoded = io.BytesIO()
     sheet.save(encoded, image_format, quality=85)
     return encoded.getvalue()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
-from edge_summarizer.review.cameras import Camera, local_time
+from edge_summarizer.review.cameras import CameraRecord, local_time
 from edge_summarizer.review.matches import Match
 from edge_summarizer.review.words import duration, short_date
 from edge_summarizer.store.catalog import Period, Picture
@@ -19,12 +19,12 @@ class Stays:
     """Those of the subjects that some pictures stand for."""
 
     def __init__(self, matches: Iterable[Match]) -> None:
-        wanted: dict[Camera, dict[tuple[str, int], float]] = defaultdict(dict)
+        wanted: dict[CameraRecord, dict[tuple[str, int], float]] = defaultdict(dict)
         for match in matches:
             if match.subject is not None:
                 header = match.picture.header
                 wanted[match.camera][header.series, match.subject] = header.time.timestamp()
-        self._stays: dict[Camera, dict[tuple[str, int], Stay]] = {}
+        self._stays: dict[CameraRecord, dict[tuple[str, int], Stay]] = {}
         for camera, subjects in wanted.items():
             times = subjects.values()
             period = Period(camera.name, min(times) - REACH_S, max(times) + REACH_S)

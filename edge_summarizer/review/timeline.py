@@ -1,7 +1,8 @@
 """What a camera was doing at each moment of a day, including the moments we know nothing about."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -15,9 +16,13 @@ STATE_NAMES = {
     "blind": "Covered or dark",
     "frozen": "Picture frozen",
     "other": "A state from a newer release",
+    "pruned": "No longer kept",
+    "absent": "No video",
     "unknown": "No word",
 }
-TROUBLES = ("down", "blind", "frozen", "other", "unknown")
+TROUBLES = ("down", "blind", "frozen", "other", "pruned", "absent", "unknown")
+# A camera cannot report these.
+_UNRECORDED = ("pruned", "absent", "unknown")
 # A restart or reconnect takes a few seconds. Less trouble than this is not worth the reader's attention.
 NOTABLE_S = 15
 _REASONS = {
@@ -25,6 +30,8 @@ _REASONS = {
     "frozen": ("The picture was frozen", "The camera kept sending the same picture."),
     "down": ("The camera was down", "The daemon was running, but got no video."),
     "other": ("The camera reported a state that is not known here", "Upgrade edge-summarizer on this host."),
+    "pruned": ("This time is no longer kept", "It is older than all that this folder still holds."),
+    "absent": ("No video of this time", "None of the files that were summarized covers it."),
     "unknown": ("No word from this camera", "The daemon was off or cut off, or this time is no longer kept."),
 }
 
@@ -39,8 +46,10 @@ class Stretch(NamedTuple):
         return self.end - self.start
 
 
-def fill(spans: Iterable[Stretch], start: float, end: float) -> list[Stretch]:
-    """Cuts `spans` to size and covers the rest with "unknown". Where two overlap, the earlier one wins."""
+def fill(
+    spans: Iterable[Stretch], start: float, end: float, unknown: str, pruned_until: float
+) -> list[Stretch]:
+    """Cuts `spans` to size and gives the rest the state `unknown`. Of two that overlap, the first wins."""
     stretches: list[Stretch] = []
     reached = start
 
@@ -51,11 +60,26 @@ def fill(spans: Iterable[Stretch], start: float, end: float) -> list[Stretch]:
             stretches.append(Stretch(since, until, state))
             reached = until
 
-    for span in sorted(spans):
-        extend(span.start, "unknown")
+    spans = sorted(spans)
+    extend(min(pruned_until, spans[0].start if spans else end), "pruned")
+    for span in spans:
+        extend(span.start, unknown)
         extend(span.end, span.state if span.state in STATE_NAMES else "other")
-    extend(end, "unknown")
+    extend(end, unknown)
     return stretches
+
+
+def within(stretches: Sequence[Stretch], windows: Iterable[tuple[float, float]]) -> list[Stretch]:
+    """The parts of `stretches`, which are in order, that lie in these windows."""
+    parts = []
+    for start, end in windows:
+        first = bisect_right(stretches, start, key=lambda each: each.end)
+        last = bisect_left(stretches, end, key=lambda each: each.start)
+        if inside := list(stretches[first:last]):
+            inside[0] = inside[0]._replace(start=max(start, inside[0].start))
+            inside[-1] = inside[-1]._replace(end=min(end, inside[-1].end))
+        parts += inside
+    return parts
 
 
 def seconds_by_state(stretches: Iterable[Stretch]) -> dict[str, float]:
@@ -87,7 +111,7 @@ def _state_to_show(milliseconds: Counter[str]) -> str | None:
     # Half, because a notable stretch may be split between two columns.
     notable = [state for state in TROUBLES if milliseconds[state] >= 1000 * NOTABLE_S / 2]
     active = ["active"] if milliseconds["active"] else []
-    recorded = [state for state in notable if state != "unknown"]
+    recorded = [state for state in notable if state not in _UNRECORDED]
     longest = [state for state, amount in milliseconds.most_common(1) if amount]
     return next(iter(recorded + active + notable + longest), None)
 
@@ -96,14 +120,11 @@ def verdict(seconds: dict[str, float]) -> tuple[str, str]:
     """A headline and its explanation, for a time without keyframes."""
     watched_s = seconds["quiet"] + seconds["active"]
     if seconds["active"]:
-        return "Some movement, but no keyframe", "It scored too low, or its picture stayed on the camera."
-    if watched_s and max(seconds[state] for state in TROUBLES) < NOTABLE_S:
-        return "Nothing happened", "The camera was watching the whole time."
+        return "Some movement, but no keyframe", "It gave no picture, or none that is in this folder."
+    if watched_s and sum(seconds[state] for state in TROUBLES if state != "absent") < NOTABLE_S:
+        return ("Nothing happened in its video", "") if seconds["absent"] else ("Nothing happened", "")
     if watched_s:
-        return (
-            "Nothing seen, but there are gaps",
-            f"The camera is known to have watched for {duration(watched_s)}.",
-        )
+        return "Nothing seen, but there are gaps", ""
     # Every start and every stop of a daemon leaves a moment of "down", so only the longest state may speak.
     longest = max(reversed(TROUBLES), key=seconds.__getitem__)
     if longest == "unknown" and (heard_s := sum(seconds.values()) - seconds["unknown"]) >= NOTABLE_S:

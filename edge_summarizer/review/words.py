@@ -24,5 +24,10 @@ def plural_kind(kind: str) -> str:
     return KINDS.get(kind, kind)
 
 
+def singular_kind(word: str) -> str:
+    """A kind that this release does not know stays as it is."""
+    return next((kind for kind, plural in KINDS.items() if word.lower() in (kind, f"{kind}s", plural)), word)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else KINDS.get(noun, f'{noun}s')}"

@@ -1,6 +1,8 @@
 """Every question that the review page, the digest and catch-up put to a folder's index."""
 
 import json
+import math
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +16,7 @@ from edge_summarizer.messages.message import Header, Span, Visit, caption
 from edge_summarizer.messages.protocol import Series
 from edge_summarizer.samples import Box
 from edge_summarizer.store.contents import Contents, Stay, read_contents, read_stays
-from edge_summarizer.store.index import read_index
+from edge_summarizer.store.index import IS_WATCHING, read_index
 from edge_summarizer.store.records import RECORD_COLUMNS, SPAN_COLUMNS, Record, span_of_row
 from edge_summarizer.store.visits import visit_of_row, visits_in_spans
 
@@ -23,6 +25,7 @@ _IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
 _STATE = "CASE WHEN blind THEN 'blind' ELSE state END"
 # To SQLite, text is above every number.
 _IS_SPAN = "start > -2e9 AND end BETWEEN start AND 2e10 AND typeof(state) = 'text' AND withheld < 1e9"
+_OF_CAMERA = "series IN (SELECT id FROM series WHERE camera = ?1)"
 _WANTED = "FROM json_each(?) AS wanted CROSS JOIN keyframes ON keyframes.id = wanted.value"
 
 T = TypeVar("T")
@@ -45,6 +48,7 @@ class Picture:
     folder: Path
     path: Path
     is_from_file: bool
+    record: Record
 
     @property
     def local_time(self) -> datetime:
@@ -64,6 +68,12 @@ class Picture:
     def is_dated(self) -> bool:
         """Whether its time can be trusted, which a file's last change cannot."""
         return not self.is_from_file or getattr(self.header, "dated_by", "change") != "change"
+
+    @property
+    def file_name(self) -> str:
+        """One that every system can save, that sorts by camera and time, and that ends in its number."""
+        camera = re.sub(r"[^\w-]+", "_", self.header.camera)[:60]
+        return f"{camera}_{self.local_time:%Y-%m-%d}_{self.moment.replace(':', '-')}_{self.path.name}"
 
     @property
     def moment(self) -> str:
@@ -115,21 +125,34 @@ class Catalog:
         return next(map(tuple, self._index.execute(query, (series,))), None)
 
     def stamp(self) -> list[float]:
-        """Changes with each new picture or span."""
+        """It changes with each new picture, span or erasure, and when somebody comes or leaves."""
         query = (
-            "SELECT (SELECT max(id) FROM keyframes),"
-            " total((SELECT max(number) FROM spans WHERE series = id)) FROM series"
+            "SELECT total((SELECT max(number) FROM spans WHERE series = id)),"
+            " (SELECT total(since) FROM erasures),"
+            " (SELECT total(id + 1) FROM visits WHERE left IS NULL) FROM series"
         )
-        return list(self._index.execute(query).fetchone())
+        return [self.newest_id(), *self._index.execute(query).fetchone()]
+
+    def newest_id(self) -> int:
+        return int(self._index.execute("SELECT max(id) FROM keyframes").fetchone()[0] or 0)
 
     def count(self, period: Period) -> int:
         return int(self._index.execute(f"SELECT count(*) {_IN_PERIOD}", period).fetchone()[0])
 
-    def extent(self, period: Period) -> tuple[int, int, float, float]:
-        """How many pictures, how many of them were sent, and, if there are any, the first and last time."""
-        query = f"SELECT count(*), count(sequence), min(time), max(time) {_IN_PERIOD}"
-        count, sent, first, last = self._index.execute(query, period).fetchone()
-        return count, sent, first, last
+    def count_withheld(self, period: Period) -> int:
+        return int(
+            self._index.execute(f"SELECT count(*) {_IN_PERIOD} AND sequence IS NULL", period).fetchone()[0]
+        )
+
+    def first_and_last_time(self, period: Period) -> list[float]:
+        """Empty if there is no picture."""
+        times = self._index.execute(f"SELECT min(time), max(time) {_IN_PERIOD}", period).fetchone()
+        return [time for time in times if time is not None]
+
+    def ids_in(self, period: Period) -> list[int]:
+        return [
+            row_id for (row_id,) in self._index.execute(f"SELECT id {_IN_PERIOD} ORDER BY time, id", period)
+        ]
 
     def first_picture(self, period: Period) -> Picture | None:
         rows = self._index.execute(f"SELECT id {_IN_PERIOD} ORDER BY time LIMIT 1", period)
@@ -159,21 +182,33 @@ class Catalog:
 
     def states(self, period: Period) -> Iterator[tuple[float, float, str]]:
         """The start, end and state of each span that touches the period."""
-        for series in self.origins(period.camera):
-            # Only the last few that began earlier can reach into it.
-            yield from self._index.execute(
-                f"SELECT start, end, {_STATE} FROM spans WHERE series = ?1 AND start >= ?2 AND start < ?3"
-                f" AND {_IS_SPAN} UNION ALL SELECT * FROM (SELECT start, end, {_STATE} FROM spans"
-                f" WHERE series = ?1 AND start < ?2 AND {_IS_SPAN} ORDER BY start DESC LIMIT 20)"
-                " WHERE end > ?2",
-                (series, period.start, period.end),
-            )
+        return self._touching(period, "spans", _STATE, _IS_SPAN)
+
+    def outages_and_watching(self, period: Period) -> Iterator[tuple[float, float, str]]:
+        """Like `states`, but each unbroken stretch of watching is one "quiet" span."""
+        yield from self._touching(period, "spans", _STATE, f"NOT {IS_WATCHING} AND {_IS_SPAN}")
+        yield from self._touching(period, "watched", "'quiet'", "end BETWEEN start AND 2e10")
+
+    def pruned_until(self, camera: str) -> float:
+        """The time before which the camera's timeline is no longer kept, or was never fetched."""
+        query = "SELECT number, start FROM spans WHERE series = ? AND start < 2e10 ORDER BY number LIMIT 1"
+        firsts = [self._index.execute(query, (series,)).fetchone() for series in self.origins(camera)]
+        starts = [first["start"] for first in firsts if first]
+        return min(starts) if starts and (not firsts[0] or firsts[0]["number"] > 1) else -math.inf
+
+    def erasures(self, period: Period) -> list[tuple[float, float, int]]:
+        """The start, the end and the number of pictures of each erasure that touches the period."""
+        query = (
+            f"SELECT since, until, pictures FROM erasures WHERE {_OF_CAMERA} AND until >= ?2 AND since < ?3"
+            " AND since > -2e9 AND until < 2e10 AND pictures BETWEEN 1 AND 1e9 ORDER BY since"
+        )
+        return list(map(tuple, self._index.execute(query, period)))
 
     def withheld(self, period: Period) -> list[tuple[float, float, int]]:
         """The start, end and count of each span that began in the period and had pictures withheld."""
         query = (
-            "SELECT start, end, withheld FROM spans WHERE series IN (SELECT id FROM series WHERE camera = ?)"
-            f" AND start >= ? AND start < ? AND withheld AND {_IS_SPAN} ORDER BY start"
+            f"SELECT start, end, withheld FROM spans WHERE {_OF_CAMERA}"
+            f" AND start >= ?2 AND start < ?3 AND withheld AND {_IS_SPAN} ORDER BY start"
         )
         return list(map(tuple, self._index.execute(query, period)))
 
@@ -182,6 +217,34 @@ class Catalog:
 
     def stays(self, period: Period, subjects: set[tuple[str, int]]) -> dict[tuple[str, int], Stay]:
         return read_stays(self._index, period, subjects)
+
+    def visits_across(self, period: Period, open_until: float) -> list[tuple[str, int, float, float]]:
+        """The series, id, arrival and leaving of each visit that began in the period and outlasted it."""
+        query = (
+            f"SELECT series, id, arrived, coalesce(left, ?4) AS until FROM visits WHERE {_OF_CAMERA}"
+            " AND arrived >= ?2 AND arrived < ?3 AND until > ?3 AND until < 2e10"
+        )
+        return list(map(tuple, self._index.execute(query, (*period, open_until))))
+
+    def visits_in(self, period: Period, open_until: float) -> list[tuple[str, Visit]]:
+        """Each that overlaps the period with its series, in the order of arrival."""
+        query = (
+            f"SELECT * FROM visits WHERE {_OF_CAMERA} AND coalesce(left, ?4) >= ?2 AND arrived < ?3"
+            " ORDER BY arrived"
+        )
+        rows = self._index.execute(query, (*period, open_until))
+        return [(row["series"], visit) for row, visit in self._sound(rows, visit_of_row)]
+
+    def visit(self, series: str, subject: int) -> Visit | None:
+        rows = self._index.execute("SELECT * FROM visits WHERE series = ? AND id = ?", (series, subject))
+        return next((visit for _, visit in self._sound(rows, visit_of_row)), None)
+
+    def ids_of_subject(self, series: str, subject: int) -> list[int]:
+        """Of every picture that lists it, in the order of time."""
+        query = (
+            "SELECT DISTINCT keyframe FROM contents WHERE series = ? AND subject = ? ORDER BY time, keyframe"
+        )
+        return [row_id for (row_id,) in self._index.execute(query, (series, subject))]
 
     def ids_after(self, series: str, sequence: int) -> list[int]:
         query = "SELECT id FROM keyframes WHERE series = ? AND sequence > ? ORDER BY sequence"
@@ -209,7 +272,14 @@ class Catalog:
         )
         folder = self.folder
         return [
-            Picture(row["id"], each.parsed_header(), folder, folder / each.path, row["origin"] == "summarize")
+            Picture(
+                row["id"],
+                each.parsed_header(),
+                folder,
+                folder / each.path,
+                row["origin"] == "summarize",
+                each,
+            )
             for row, each in self._sound(rows, Record.of_row)
         ]
 
@@ -265,6 +335,19 @@ class Catalog:
             (series, numbers.start, numbers.stop),
         )
         return [span for _, span in islice(self._sound(rows, span_of_row), limit)]
+
+    def _touching(
+        self, period: Period, table: str, state: str, condition: str
+    ) -> Iterator[tuple[float, float, str]]:
+        select = f"SELECT start, end, {state} FROM {table} WHERE series = ?1 AND {condition}"
+        for series in self.origins(period.camera):
+            # Only the last few that began earlier can reach into it.
+            yield from self._index.execute(
+                f"{select} AND start >= ?2 AND start < ?3"
+                f" UNION ALL SELECT * FROM ({select} AND start < ?2 ORDER BY start DESC LIMIT 20)"
+                " WHERE end > ?2",
+                (series, period.start, period.end),
+            )
 
     def _sound(
         self, rows: Iterable[sqlite3.Row], parse: Callable[[sqlite3.Row, Path], T | None]

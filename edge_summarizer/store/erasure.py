@@ -12,8 +12,8 @@ from pathlib import Path
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Header, Visit, caption
 from edge_summarizer.store.index import (
+    CHECKED_FORMAT,
     INDEX_NAME,
-    MIGRATIONS,
     SQLITE_FAILURES,
     close_writer,
     connect_to_write,
@@ -131,7 +131,7 @@ class Erasure:
         """Records the losses. Writers then refuse later word of the visits, and readers can say what went."""
         with self._writing() as index:
             # An older release may still be writing to its folder, so `forget` migrates none.
-            if index and format_of(index, self.folder) == len(MIGRATIONS):
+            if index and format_of(index, self.folder) >= CHECKED_FORMAT:
                 # On a full disk, the erasure goes ahead without its record.
                 with suppress(sqlite3.OperationalError), index:
                     index.executemany(

@@ -38,8 +38,25 @@ WHERE json_valid(header)
 _ADD_CONTENTS = f"INSERT OR IGNORE INTO contents {_CONTENTS} AND keyframes.id = new.id;"
 _DROP_CONTENTS = "DELETE FROM contents WHERE camera = old.camera AND time = old.time AND keyframe = old.id;"
 
+IS_WATCHING = "(state IN ('quiet', 'active') AND NOT blind)"
+# Joins a span to the unbroken stretch of watching in which it begins, or else begins such a stretch.
+_ADD_WATCHED = """
+INSERT INTO watched SELECT new.series, coalesce(
+    (SELECT start FROM (
+        SELECT start, end FROM watched WHERE series = new.series AND start <= new.start
+        ORDER BY start DESC LIMIT 1
+    ) WHERE end >= new.start),
+    new.start
+), new.end
+WHERE new.state IN ('quiet', 'active') AND NOT new.blind AND new.start > -2e9
+    AND new.end BETWEEN new.start AND 2e10
+ON CONFLICT DO UPDATE SET end = max(end, excluded.end);
+"""
+# What a reader sees in place of a derived table that an older format lacks.
+_DERIVED = {"contents": _CONTENTS, "watched": f"SELECT series, start, end FROM spans WHERE {IS_WATCHING}"}
+
 # Number n takes an index from format n - 1 to format n. Add to the end, and never edit a released one.
-# Readers do not migrate, so each may only add tables, indexes, and columns that have a default.
+# Readers do not migrate, so each may only change indexes, and add tables or columns with a default.
 MIGRATIONS = [
     """
 CREATE TABLE series (
@@ -139,6 +156,24 @@ CREATE TABLE erasures (
     span INTEGER NOT NULL
 );
 ALTER TABLE visits ADD COLUMN crossed TEXT NOT NULL DEFAULT '[]'
+""",
+    f"""
+CREATE TABLE watched (
+    series TEXT NOT NULL,
+    start REAL NOT NULL,
+    end REAL NOT NULL,
+    PRIMARY KEY (series, start)
+) WITHOUT ROWID;
+CREATE TRIGGER span_added AFTER INSERT ON spans BEGIN {_ADD_WATCHED} END;
+CREATE TRIGGER span_grown AFTER UPDATE OF end ON spans BEGIN {_ADD_WATCHED} END;
+UPDATE spans SET end = end;
+CREATE INDEX spans_not_watching ON spans (series, start) WHERE NOT {IS_WATCHING};
+CREATE INDEX spans_with_withheld ON spans (series, start) WHERE withheld;
+CREATE INDEX keyframes_withheld ON keyframes (camera, time) WHERE sequence IS NULL;
+CREATE INDEX contents_by_subject ON contents (series, subject);
+DROP INDEX visits_by_time;
+CREATE INDEX visits_by_time ON visits (series, arrived, left);
+CREATE INDEX visits_open ON visits (series) WHERE left IS NULL
 """,
 ]
 # What a reader sees in place of a checksum that an older format lacks.
@@ -261,8 +296,8 @@ def _show_as_newest(index: sqlite3.Connection, version: int) -> None:
             values["checksum"] = (
                 f"coalesce({values['checksum']}, {_MISSING_CHECKSUMS[table].format(**values)})"
             )
-        if table == "contents" and not present:
-            index.execute(f"CREATE TEMP VIEW contents AS {_CONTENTS}")
+        if table in _DERIVED and not present:
+            index.execute(f"CREATE TEMP VIEW {table} AS {_DERIVED[table]}")
         elif list(values) != list(values.values()):
             columns = ", ".join(f"{value} AS {name}" for name, value in values.items())
             rows = f"FROM main.{table}" if present else ", NULL AS rowid WHERE 0"

@@ -138,6 +138,11 @@ class Retention:
             (first,) = index.execute(query, (series, self.horizon_s)).fetchone() or (math.inf,)
             for table, column in (("spans", "number"), ("visits", "span"), ("erasures", "span")):
                 index.execute(f"DELETE FROM {table} WHERE series = ? AND {column} < ?", (series, first))
+            query = "SELECT min(start) FROM spans WHERE series = ?"
+            kept_from = index.execute(query, (series,)).fetchone()[0] or math.inf
+            index.execute("DELETE FROM watched WHERE series = ? AND end < ?", (series, kept_from))
+            shorten = "UPDATE OR IGNORE watched SET start = ?2 WHERE series = ?1 AND start < ?2"
+            index.execute(shorten, (series, kept_from))
 
 
 class SubscriberRetention(Retention):

@@ -6,7 +6,16 @@ from edge_summarizer.review.access import Guard, Throttle
 from edge_summarizer.review.pages import create_app
 from tests.support.keyframes import fill_folder, make_keyframe
 
-ADDRESSES = ["/", "/keyframe/0/1", "/picture/0/1.jpg", "/thumbnail/0/1.jpg", "/stamp", "/static/review.css"]
+ADDRESSES = [
+    "/",
+    "/keyframe/0/1",
+    "/original/0/1",
+    "/picture/0/1.jpg",
+    "/thumbnail/0/1.jpg",
+    "/stamp",
+    "/stories",
+    "/static/review.css",
+]
 RIGHT, WRONG = ("anyone", "süß"), ("süß", "suss")
 
 

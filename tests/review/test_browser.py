@@ -1,15 +1,19 @@
 """The real command in a real browser. The tests share one Chromium, which is costly to start."""
 
+import io
+from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 import pytest
+from PIL import Image
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
 
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.review.pages import PAGE_SIZE
-from tests.review.reading import at
+from tests.review.reading import at, forget
 from tests.support.browser import chromium, set_screen, viewing
-from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_keyframe, wait_for
+from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_keyframe, make_subject, wait_for
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'&{{7*7}}#?/"
 GATE = "?camera=gate"
@@ -24,8 +28,8 @@ class Page:
     def __call__(self, expression):
         return self.session.execute_script(f"return {expression}")
 
-    def open(self, address, width=1280):
-        set_screen(self.session, width, 800, is_phone=width < 600)
+    def open(self, address, width=1280, height=800):
+        set_screen(self.session, width, height, is_phone=min(width, height) < 600)
         self.session.get(address)
 
     def find(self, selector):
@@ -89,7 +93,13 @@ def no_script_fails(page):
 @pytest.mark.parametrize("means", ["mouse", "touch", "keyboard"])
 def test_the_timeline_lands_on_its_pictures_and_marks_them(page, site, means):
     page.open(site + GATE, 360 if means == "touch" else 1280)
-    bar = "#chart a:nth-of-type(3) .bar"
+    bar, hours, count = (
+        (".coarse a:nth-of-type(2)", (8, 10), 20)
+        if means == "touch"
+        else (".fine a:nth-of-type(3)", (7, 7.5), 5)
+    )
+    bar += " .bar"
+    assert page.box(bar)["width"] >= 20
     if means == "mouse":
         ActionChains(page.session).click(page.find(bar)).perform()
     elif means == "touch":
@@ -98,7 +108,10 @@ def test_the_timeline_lands_on_its_pictures_and_marks_them(page, site, means):
         page.press("t", Keys.RIGHT, Keys.RIGHT, Keys.ENTER)
     page.wait_until("document.activeElement.matches('.marked')")
     marked = page("[...document.querySelectorAll('.marked time')].map(each => each.textContent)")
-    assert marked == [f"07:{minute:02d}:00" for minute in range(0, 30, 6)]
+    assert marked == [f"{at(hours[0] + place / 10).astimezone():%H:%M:%S}" for place in range(count)]
+    since, until = (f"{at(hour).astimezone():%H:%M}" for hour in hours)
+    assert page.find(".chosen").text == f"Marked: {count} keyframes from {since} to {until}"
+    assert 0 <= page.box(".chosen")["top"] < page.box(".chosen")["bottom"] <= page.box(".marked")["top"]
     assert 0 <= page.box(".marked")["top"] < page.box(".marked")["bottom"] <= 800
 
 
@@ -119,7 +132,7 @@ def test_the_large_view_steps_through_its_list_and_keeps_the_place(page, site, t
     )
     page.press("s")
     place = int(tiles[1].split("-")[1]) - 1
-    saved = tmp_path / f"gate_2026-05-04_{shot(place).header.time.astimezone():%H-%M-%S}.jpg"
+    saved = tmp_path / f"gate_2026-05-04_{shot(place).header.time.astimezone():%H-%M-%S}_{place + 1:06d}.jpg"
     wait_for(lambda: saved.exists() and saved.read_bytes() == shot(place).jpeg)
     page.press(Keys.ESCAPE)
     page.wait_until(f"document.activeElement.id == '{tiles[1]}' && !location.hash")
@@ -146,7 +159,10 @@ def test_filters_and_a_typed_date_go_into_the_address(page, site):
     assert page("location.search") == "?kind=animal&day=2026-05-04&hours=20:00-24:00"
     assert page("document.activeElement.id") == "since"
     # Whether the field begins with the day or the month, this is the same date.
-    page.find("#day").send_keys("0303")
+    page.find("#day").send_keys("03")
+    page.session.execute_async_script("setTimeout(arguments[0], 1500)")
+    assert "day=2026-05-04" in page("location.search")
+    page.press("03", Keys.ENTER)
     page.wait_for_text("Tuesday, 3 March 2026")
     assert "kind=animal" in page("location.search")
 
@@ -186,7 +202,113 @@ def test_news_moves_nothing_until_asked_and_a_stale_page_says_so(page, tmp_path)
             assert (page(PLACES), page.find("[name=count]").get_property("value")) == (before, "7")
             page.find("#more").click()
             page.wait_until("document.activeElement.matches('.marked#k0-15')")
+            page.press(Keys.ENTER)
+            page.wait_for_large("k0-15")
         page.wait_for_text("lost its server")
+        # Nothing outside a modal dialog can be hit, so this goes by what is drawn.
+        drawn = Image.open(io.BytesIO(page.session.get_screenshot_as_png())).convert("RGB")
+        assert drawn.getpixel((5, 5)) == (0xC6, 0x2F, 0x2F)
     password.write_text("changed")
     with viewing(*arguments, listen=urlsplit(address).netloc):
         page.wait_for_text("The password has changed")
+
+
+def test_a_phone_says_at_the_top_which_camera_is_not_watching(page, site):
+    page.open(site, 360)
+    assert "gate: no word" in page.find("#attention").text and page.box("#attention")["top"] < 200
+
+
+def test_sideways_the_large_picture_fills_the_height(page, site):
+    page.open(site + GATE, 780, 360)
+    page("document.querySelector('#keyframes .tile').click()")
+    page.wait_for_large("k0-31")
+    frame, close = page.box("dialog .frame"), page.box("dialog [data-key=Escape]")
+    assert frame["height"] > 340 and frame["bottom"] <= 360 and close["bottom"] <= 360
+
+
+def test_a_keyboard_keeps_its_place_and_a_mouse_leaves_no_menu_in_its_way(page, site):
+    def use(selector, address):
+        page(f"document.querySelector('{selector}').focus()")
+        page.press(Keys.ENTER)
+        page.wait_until(
+            f"location.search.includes('{address}') && document.activeElement.matches('{selector}')"
+        )
+
+    page.open(f"{site}{GATE}&from=0")
+    use("[data-focus=kind-person]", "kind=person")
+    use("[data-focus=day-after]", "2026-05-05")
+    page.open(f"{site}?from=0&span=week")
+    use("[data-focus=by-score]", "sort=score")
+    page.open(f"{site}?from=0")
+    page("document.querySelector('.end [rel=next]').focus()")
+    page.press(Keys.ENTER)
+    page.wait_until(
+        "location.search.includes('from=120') && document.activeElement.matches('[data-focus=pager]')"
+    )
+    page.open(site + GATE)
+    page.find("#keyframes .tile").click()
+    page.wait_for_large("k0-31")
+    page("document.querySelector('[data-step=\"1\"]').focus()")
+    for tile in ("k0-32", "k0-33"):
+        page.press(Keys.ENTER)
+        page.wait_for_large(tile)
+    page.open(site + GATE)
+    page.find("#since").click()
+    Select(page.find("#since")).select_by_value("20:00")
+    page.wait_for_text("10 keyframes")
+    page.press("]")
+    page.wait_for_text("Tuesday, 5 May")
+
+
+def test_a_box_leads_to_its_visit(page, site):
+    page.open(site + GATE)
+    page.find("#keyframes .tile").click()
+    page.wait_for_large("k0-31")
+    ActionChains(page.session).click(page.find("dialog .box")).perform()
+    page.wait_for_text("Subject 30: animal")
+
+
+def test_a_link_from_another_site_finds_the_browser_logged_in(page, site):
+    page.open(f"data:text/html,<a href='{site}{GATE}'>alert</a>")
+    page.find("a").click()
+    page.wait_for_text("Monday, 4 May")
+
+
+def test_an_open_page_follows_a_leaving_and_forget_and_back_shows_nothing_erased(page, tmp_path):
+    def send(number):
+        outbox.send(shot(number, time=datetime.now(UTC)))
+
+    with Outbox(make_config(tmp_path)) as outbox:
+        outbox.report(camera_up=True, frozen=False, activity=True)
+        outbox.announce(make_subject("arrived", 1))
+        for number in (1, 2, 3):
+            send(number)
+        with viewing(tmp_path) as link:
+            page.open(link)
+            site = page.session.current_url
+            page.wait_for_text("still there")
+            outbox.announce(make_subject("left", 1))
+            page.wait_until("!document.body.innerText.includes('still there')")
+            before = page(PLACES)
+            forget(tmp_path, "--subject", 2)
+            page.wait_for_text("no longer kept")
+            assert page("document.querySelectorAll('img[src*=\"/0/2.jpg\"]').length") == 0
+            assert page(PLACES) == before
+            send(4)
+            page.wait_for_text("1 new picture")
+
+            page("document.getElementById('k0-3').click()")
+            page.wait_for_large("k0-3")
+            forget(tmp_path, "--subject", 3)
+            page.wait_until(
+                "document.querySelector('dialog .missing') && !document.querySelector('dialog img')"
+            )
+
+            page.open(f"{site}keyframe/0/4")
+            page.session.find_element("partial link text", "300").click()
+            page.wait_until("document.querySelector('.original img')?.width == 300")
+            page.open(site)
+            forget(tmp_path, "--subject", 4)
+            page.session.back()
+            assert page("document.images.length") == 0
+            page.wait_for_text("no longer kept")

@@ -93,6 +93,17 @@ def test_the_unusual_and_each_kind_come_before_routine_and_views(tmp_path, monke
     assert sum(place % 12 == 0 for place in places) == 1
 
 
+def test_features_of_different_kinds_are_never_taken_for_alike(tmp_path):
+    keyframes = [
+        make_keyframe(
+            place, time=NOON + timedelta(minutes=place), embedding=make_embedding(0), feature_kind=kind
+        )
+        for place, kind in enumerate([""] * 4 + ["another"] + [""] * 3)
+    ]
+    fill_folder(tmp_path, keyframes)
+    assert 4 in places_in_digest(tmp_path, 2)
+
+
 def test_a_subject_appears_once_with_its_best_picture_however_its_look_changes(tmp_path):
     keyframes = [
         make_keyframe(
@@ -179,5 +190,5 @@ def test_a_sheet_of_a_site_names_the_camera_even_if_only_one_is_on_it(folder, tm
     text, written = ImageDraw.ImageDraw.text, []
     monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda *given: written.append(given[2]) or text(*given))
     run_digest(folder, tmp_path / "door", "--kind", "animal", "--out", tmp_path / "day.jpg")
-    _title, label = written
-    assert label.startswith("door")
+    _title, note, label = written
+    assert label.startswith("door") and "door missed 24 h" in note

@@ -1,35 +1,26 @@
 """The whole site, filters, and subjects."""
 
 import re
-from contextlib import closing
+import shutil
+import unicodedata
 from datetime import UTC, datetime, timedelta
 from html import unescape
+from urllib.parse import urlencode
 
 import pytest
 from click.testing import CliRunner
 
 from edge_summarizer.cli import cli
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.messages.message import ListedSubject, Visit
+from edge_summarizer.messages.message import Visit
 from edge_summarizer.review import pages
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.recorder import Recorder
-from edge_summarizer.store.store import Store
-from edge_summarizer.store.visits import add_visits
-from tests.review.reading import at, get, grid, words
+from tests.review.reading import at, get, grid, report_visits, shot, words
 from tests.support.keyframes import fill_folder, make_keyframe
 
 DAY = "/?day=2026-05-04"
-
-
-def shot(hour, score, *subjects, **changes):
-    """Each subject is its id, its kind and its zones."""
-    listed = [
-        ListedSubject(id=number, kind=kind, confidence=0.9, box=(0, 0, 1, 1), zones=zones)
-        for number, kind, *zones in subjects
-    ]
-    return make_keyframe(time=at(hour), score=score, subjects=listed, **changes)
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +99,7 @@ def test_links_keep_the_choice(site):
     page = get(site, f"{DAY}&{choice}")
     links = {key: unescape(link) for key, link in re.findall(r'data-key="(.)" href="([^"]*)"', page.text)}
     assert links["["] == f"/?day=2026-04-27&{choice}"
-    assert f"/?folder=0&camera=yard&day=2026-05-04&{choice}" in unescape(page.text)
+    assert f"/?camera=yard&day=2026-05-04&{choice}" in unescape(page.text)
 
 
 def test_hours_follow_the_clock_on_the_day_that_it_goes_back(tmp_path):
@@ -128,8 +119,7 @@ def test_a_stay_is_as_reported_or_else_from_the_pictures(tmp_path):
         Visit(id=2, kind="animal", arrived=at(8.9), left=at(9.2)),
         Visit(id=3, kind="vehicle", arrived=at(10)),
     ]
-    with closing(Store(tmp_path, "subscribe")) as store, store.transaction() as index:
-        add_visits(index, series, 1, visits)
+    report_visits(tmp_path, series, *visits)
     assert (
         "00:03:00 person Seen from Sun 3 23:57:00 for 6 min 09:00:00 animal Came 08:54:00, stayed 18 min"
         " 10:00:00 vehicle Came 10:00:00, not seen to leave 11:00:00 person Seen once"
@@ -176,3 +166,83 @@ def test_cameras_of_one_name_in_two_folders_stay_apart(tmp_path):
     text = words(create_app([tmp_path / "north", tmp_path / "south"]).test_client().get("/"))
     assert all(phrase in text for phrase in ("2 people", "gate north", "gate south"))
     assert "Same person" not in text
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("day=2026-05-04&hours=22:00-06:00", ["1", "3"]),
+        ("day=2026-05-04&hours=22:45-23:00", []),
+        ("day=2026-05-05&hours=00:00-06:00", ["3"]),
+        ("day=2026-05-05", []),
+        ("day=2026-05-05&span=week&hours=22:10-22:20", ["1"]),
+    ],
+)
+def test_the_hours_go_by_the_stay(tmp_path, query, expected):
+    stays = {1: (21 + 55 / 60, 22 + 40 / 60), 2: (21.95, 21.99), 3: (23.9, 24.5)}
+    series = fill_folder(
+        tmp_path, [shot(came, 0.3, (number, "person")) for number, (came, _) in stays.items()]
+    )
+    visits = [
+        Visit(id=key, kind="person", arrived=at(came), left=at(left)) for key, (came, left) in stays.items()
+    ]
+    report_visits(tmp_path, series, *visits)
+    assert grid(get(tmp_path, f"/?{query}")) == expected
+
+
+def test_a_subject_whose_kind_changed_counts_once_as_its_last(tmp_path):
+    fill_folder(tmp_path, [shot(9, 0.3, (1, "other")), shot(9.01, 0.3, (1, "person"))])
+    assert "1 person" in (text := words(get(tmp_path))) and "1 other" not in text
+    assert [grid(get(tmp_path, f"/?kind={kind}")) for kind in ("person", "other")] == [["1", "2"], []]
+
+
+def test_a_kind_may_be_named_as_the_page_names_it_and_an_unknown_one_is_said_to_be_so(site):
+    assert {tuple(grid(get(site, f"{DAY}&kind={kind}"))) for kind in ("person", "people", "Persons")} == {
+        ("8", "4", "6", "5")
+    }
+    assert "The kinds are person, vehicle, animal, other." in words(get(site, f"{DAY}&kind=cars"))
+
+
+def test_any_text_is_a_zone_and_each_chosen_one_is_shown(tmp_path):
+    zones = ["Anna's door", "Door #2", "a, b", "[x] & <y>", "द्वार", "Süd"]
+    fill_folder(tmp_path, [shot(9 + place, 0.3, (place, "person", zone)) for place, zone in enumerate(zones)])
+    for place, zone in enumerate(zones[1:], 2):
+        page = get(tmp_path, "/?" + urlencode({"zone": [zones[0], unicodedata.normalize("NFD", zone)]}, True))
+        chosen = re.findall(
+            r'data-focus="zone-\d" class="button" href="([^"]*)" aria-current="true">([^<]*)', page.text
+        )
+        assert (grid(page), [unescape(text) for _, text in chosen]) == (["1", str(place)], [zones[0], zone])
+        assert grid(get(tmp_path, unescape(chosen[0][0]))) == [str(place)]
+
+
+def test_what_two_folders_both_hold_counts_once_and_no_digest_has_a_frame_twice(tmp_path):
+    shots = [
+        shot(9, 0.3, (1, "person"), (2, "animal")),
+        shot(9, 0.4, (2, "animal"), (1, "person")),
+        shot(10, 0.3),
+    ]
+    fill_folder(tmp_path / "state", shots)
+    folders = [tmp_path / "state", shutil.copytree(tmp_path / "state", tmp_path / "received")]
+    page = create_app(folders).test_client().get("/")
+    assert len(grid(page)) == 3 and "1 person 1 animal" in words(page)
+    CliRunner().invoke(cli, ["digest", *map(str, folders), "--out", str(tmp_path / "day.html")])
+    assert "The day in 2 pictures" in (tmp_path / "day.html").read_text()
+
+
+def test_bookmarks_outlast_another_camera_being_added(tmp_path):
+    for name in ("drive", "gate", "yard"):
+        fill_folder(tmp_path / name, [shot(9, 0.3, (1, "person"))], camera=name)
+    before = create_app([tmp_path / "gate", tmp_path / "yard"]).test_client()
+    after = create_app(sorted(tmp_path.iterdir())).test_client()
+    links = re.findall(r'href="([^"]*camera=gate[^"]*|/keyframe/0/[^"]*)"', before.get("/").text)
+    assert len(set(links)) == 2
+    for link in [*map(unescape, links), "/?folder=0&camera=gate"]:
+        assert "<title>gate · " in after.get(link).text
+
+
+def test_pictures_of_one_second_are_saved_under_different_names(tmp_path):
+    fill_folder(tmp_path, [shot(9 + place / 36000, 0.3) for place in range(3)], withheld=[1])
+    assert (
+        len({get(tmp_path, f"/picture/0/{each}.jpg").headers["Content-Disposition"] for each in (1, 2, 3)})
+        == 3
+    )

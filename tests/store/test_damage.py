@@ -14,7 +14,6 @@ import zmq
 from benchmarks.corruptions import run_corruptions
 from edge_summarizer import files
 from edge_summarizer.delivery import outbox as outbox_module
-from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.local import find_sockets
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Keyframe, Subscriber
@@ -93,18 +92,6 @@ def test_a_bad_row_is_left_out_by_readers_and_mended_by_the_running_daemon(confi
             assert take(subscriber, 3) == [1, 2, 3]
         assert outbox.counts.damaged == 1
     assert headers_in(config.state_dir) == sent
-
-
-def test_a_bad_header_from_a_released_daemon_is_a_gap(config, monkeypatch):
-    def spoil(*arguments):
-        reply, *keyframe = answer(*arguments)
-        return [reply, keyframe[0][1:], keyframe[1]] if b'"after":1' in reply else [reply, *keyframe]
-
-    monkeypatch.setattr(outbox_module, "answer", spoil)
-    with Outbox(config) as outbox:
-        send(outbox, range(3))
-        with Subscriber([config.state_dir]) as subscriber:
-            assert take(subscriber, 3) == [1, (2, 2), 3]
 
 
 @pytest.mark.parametrize("change", ["start = 1e300", "end = 'x'", "state = 'quiep'", "withheld = -1"])

@@ -46,8 +46,9 @@ def digest(
     count: int,
 ) -> None:
     """Write a day or a week in a few pictures, as one picture or one self-contained HTML file."""
+    from edge_summarizer.review.cameras import find_cameras
     from edge_summarizer.review.choice import Choice, Hours, parse_day
-    from edge_summarizer.review.digest import find_cameras, last_keyframe_day, write_digest
+    from edge_summarizer.review.digest import last_keyframe_day, write_digest
 
     named_day, part_of_day = parse_day(day) if day else None, Hours.parse(hours) if hours else None
     cameras = find_cameras(folders, camera)

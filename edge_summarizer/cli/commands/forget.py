@@ -1,9 +1,8 @@
-import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from datetime import date, datetime, time, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,7 +48,8 @@ def forget(
 
     A DIR is a state folder, or one written with --out. Its daemon or subscriber may keep running.
     """
-    from edge_summarizer.store.erasure import EARLIEST, LATEST, Erasure, Unwanted
+    from edge_summarizer.review.times import parse_stretch
+    from edge_summarizer.store.erasure import Erasure, Unwanted
 
     if not (camera or since or until or series) and subject is None:
         raise UserError("Say what to forget, with --camera, --since, --until or --subject.")
@@ -57,11 +57,8 @@ def forget(
         camera and unicodedata.normalize("NFC", camera),
         series,
         subject,
-        EARLIEST if since is None else _parse_time(since, is_end=False),
-        LATEST if until is None else _parse_time(until, is_end=True),
+        *parse_stretch(since, until),
     )
-    if unwanted.since > unwanted.until:
-        raise UserError("--since is later than --until.")
     with ExitStack() as stack:
         erasures = [stack.enter_context(closing(Erasure(folder, unwanted))) for folder in folders]
         _check_choice(erasures, unwanted)
@@ -119,22 +116,6 @@ def _unlearn(folder: Path, since: datetime, until: datetime) -> None:
         raise UserError(
             f"Not all was erased from {folder}: {error}. Stop its daemon, and delete {folder / 'learning'}."
         ) from None
-
-
-def _parse_time(text: str, is_end: bool) -> datetime:
-    """An end takes in all of the day, hour, minute or second that it names."""
-    day, _, clock = text.strip().replace("T", " ").partition(" ")
-    try:
-        clock = re.sub(r"^(\d):", r"0\1:", clock.strip())
-        start = datetime.combine(date.fromisoformat(day), time.fromisoformat(clock or "00"))
-        digits = len(re.split(r"[-+Z ]", clock)[0].replace(":", ""))
-        length = timedelta(seconds={0: 86400, 2: 3600, 4: 60, 6: 1}.get(digits, 0.001))
-        # In the hour that autumn repeats, both readings are covered.
-        return (
-            (start + length - timedelta(microseconds=1)).replace(fold=1) if is_end else start
-        ).astimezone()
-    except (ValueError, OverflowError):
-        raise UserError(f'{text!r} is not a time. Write it like 2026-05-04 or "2026-05-04 14:30".') from None
 
 
 def _name_series(pairs: list[tuple[str, str]]) -> str:

@@ -9,15 +9,16 @@ export const isLargeOpen = () => Boolean(dialog?.open);
 // A tile, or at the end of a page of keyframes the link to the next page.
 function neighbour(tile, step) {
   const list = tile.closest("section");
-  const tiles = [...list.querySelectorAll("a.tile")];
+  const tiles = [...list.querySelectorAll("a.tile")].filter((each) => each.href || each === tile);
   return tiles[tiles.indexOf(tile) + step] ?? list.querySelector(`a[rel=${step < 0 ? "prev" : "next"}]`);
 }
 
 async function show(tile) {
   shown = tile;
-  const page = await fetchPage(tile.pathname).catch(() => null);
+  const page = await fetchPage(tile.pathname + tile.search).catch(() => null);
   if (shown !== tile) return;
   if (!page) return leave();
+  const pressed = dialog.contains(document.activeElement) && document.activeElement.dataset.step;
   dialog.replaceChildren(page.querySelector("main"));
   for (const arrow of dialog.querySelectorAll("[data-step]")) {
     const next = neighbour(tile, Number(arrow.dataset.step));
@@ -25,7 +26,7 @@ async function show(tile) {
     else arrow.removeAttribute("href");
   }
   if (!dialog.open) dialog.showModal();
-  dialog.focus();
+  (dialog.querySelector(`[href][data-step="${pressed}"]`) ?? dialog).focus();
 }
 
 function step(by) {
@@ -53,7 +54,7 @@ function follow() {
     const by = Number(wanted.get("step"));
     tile = tile ? neighbour(tile, by) : [...document.querySelectorAll("#keyframes .tile")].at(by < 0 ? -1 : 0);
   }
-  if (tile?.matches(".tile")) return show(tile);
+  if (tile?.matches(".tile[href]")) return show(tile);
   const last = shown;
   shown = null;
   dialog.close();

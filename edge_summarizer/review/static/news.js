@@ -1,4 +1,4 @@
-// Tells of what is new, and moves nothing. Only parts of a fixed size, marked data-live, are swapped.
+// Tells of what is new, takes away what was erased, and swaps the small parts that are marked data-live.
 
 const POLL_MS = 2000;
 const LOST = "This page has lost its server, and may be out of date.";
@@ -11,7 +11,11 @@ const shown = document.body.dataset;
 let refusal = null;
 
 function setTrouble(text) {
-  Object.assign(document.getElementById("trouble"), { textContent: text, hidden: !text });
+  const banner = document.getElementById("trouble");
+  if (banner.textContent !== text) banner.textContent = text;
+  // Showing it anew puts it above a large view that was opened since.
+  banner.togglePopover(false);
+  banner.togglePopover(Boolean(text));
 }
 
 async function fetchText(address) {
@@ -36,22 +40,61 @@ export async function fetchPage(address) {
 function announce(page) {
   const fresh = page.body.dataset;
   if (!fresh.address) return;
-  const added = fresh.total - shown.total;
+  const added = Number(fresh.added);
   const textContent = `${added} new picture${added === 1 ? ". Show it" : "s. Show them"}`;
   Object.assign(document.getElementById("more"), { textContent, hidden: added <= 0 });
   document.getElementById("new-day").hidden = fresh.latestDay <= shown.latestDay;
   document.getElementById("new-camera").hidden = fresh.cameras === shown.cameras;
-  if (fresh.cameras !== shown.cameras) return;
+  if (fresh.cameras === shown.cameras) swapLiveParts(page);
+}
+
+function swapLiveParts(page) {
   for (const part of page.querySelectorAll("[data-live]")) {
     const old = document.getElementById(part.id);
     if (old && !old.contains(document.activeElement) && !old.isEqualNode(part)) old.replaceWith(part);
   }
 }
 
+// A tile keeps its size, so nothing moves.
+function takeAway(element) {
+  element.querySelector(".frame").replaceChildren("No longer kept");
+  element.querySelector(".frame").className = "frame missing";
+  element.querySelectorAll(".flags, .facts, [data-key=s], [data-key=v]").forEach((part) => part.remove());
+  element.querySelectorAll(".label *").forEach((part) => part.childElementCount || (part.textContent = "\u00a0"));
+  element.querySelectorAll("[data-story]").forEach((part) => delete part.dataset.story);
+  element.classList.remove("marked");
+  element.removeAttribute("href");
+  delete element.dataset.shows;
+  document.getElementById("changed")?.removeAttribute("hidden");
+}
+
+async function checkPictures() {
+  const parts = [...document.querySelectorAll("[data-shows], [data-story]")];
+  if (!parts.length) return;
+  const keys = new Set(parts.map((part) => part.dataset.shows ?? part.dataset.story));
+  const stories = JSON.parse(await fetchText(`${shown.storiesUrl}?of=${[...keys].join()}`));
+  for (const part of parts) {
+    const story = stories[part.dataset.story];
+    if (part.dataset.shows && !(part.dataset.shows in stories)) takeAway(part);
+    else if (story !== undefined && story !== part.textContent.trim()) part.textContent = story;
+  }
+}
+
+async function checkVisit(main) {
+  const fresh = await fetchPage(main.dataset.visit);
+  if (!fresh.getElementById("visit")) return location.reload();
+  swapLiveParts(fresh);
+  const count = (page) => page.querySelectorAll(".tile").length;
+  if (count(fresh) !== count(document)) document.getElementById("changed").hidden = false;
+}
+
 async function look() {
   const stamp = await fetchText(shown.stampUrl);
   if (stamp === shown.stamp) return;
-  if (shown.address) {
+  await checkPictures();
+  if (document.getElementById("visit")) {
+    await checkVisit(document.getElementById("visit"));
+  } else if (shown.address) {
     announce(await fetchPage(shown.address));
   } else if (document.getElementById("notice")) {
     // There is no place to lose here, so the page may fill by itself.
@@ -70,3 +113,7 @@ async function poll() {
 }
 
 setTimeout(poll, POLL_MS);
+// A page that the Back button brings out of memory, or a tab that was hidden, may hold erased pictures.
+addEventListener("pagehide", () => document.querySelectorAll(".frame").forEach((frame) => frame.replaceChildren()));
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+document.addEventListener("visibilitychange", () => document.hidden || refusal || look().catch(() => {}));

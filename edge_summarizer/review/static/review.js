@@ -3,7 +3,7 @@ import { isLargeOpen } from "./large.js";
 import "./news.js";
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-// A field changes with every key, so what is typed is applied after a pause.
+// A menu changes with every key, so what is typed into one is applied after a pause.
 const TYPING_PAUSE_MS = 1200;
 
 function tileToward(tiles, current, [across, down]) {
@@ -17,11 +17,14 @@ function tileToward(tiles, current, [across, down]) {
   return tiles.filter((tile) => distance(tile) < Infinity).sort((a, b) => distance(a) - distance(b))[0];
 }
 
+// A narrow screen has wider bars, and the others are hidden.
+const visibleBars = () => [...document.querySelectorAll("#chart a")].filter((bar) => bar.getBoundingClientRect().width);
+
 function nextFocus(direction) {
   const current = document.activeElement;
-  const bars = [...document.querySelectorAll("#chart a")];
+  const bars = visibleBars();
   if (bars.includes(current) && direction[0]) return bars[bars.indexOf(current) + direction[0]];
-  const tiles = [...document.querySelectorAll("a.tile")];
+  const tiles = [...document.querySelectorAll("a.tile[href]")];
   if (tiles.includes(current)) return tileToward(tiles, current, direction);
   // Until a picture is chosen, up and down scroll as usual.
   return direction[0] ? tiles.find((tile) => tile.getBoundingClientRect().top >= 0) : undefined;
@@ -34,6 +37,7 @@ function applyBoxes() {
 function onKey(event) {
   // Many keyboards need AltGr or Option for brackets.
   const isModified = event.metaKey || ((event.ctrlKey || event.altKey) && !"[]".includes(event.key));
+  if (event.key === "Escape" && event.target.matches("input, select")) return event.target.blur();
   if (isModified || event.target.matches("input, select")) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const scope = isLargeOpen() ? document.getElementById("large") : document;
@@ -45,7 +49,8 @@ function onKey(event) {
     sessionStorage.boxes = sessionStorage.boxes === "off" ? "on" : "off";
     applyBoxes();
   } else if (key === "t") {
-    (scope.querySelector("#chart a[aria-current]") ?? scope.querySelector("#chart a"))?.focus();
+    const bars = isLargeOpen() ? [] : visibleBars();
+    (bars.find((bar) => bar.matches("[aria-current]")) ?? bars[0])?.focus();
   } else if (key in DIRECTIONS && !isLargeOpen()) {
     const next = nextFocus(DIRECTIONS[key]);
     if (next) event.preventDefault();
@@ -53,9 +58,26 @@ function onKey(event) {
   }
 }
 
+// The next page gives the focus back to the control that was used, so that a keyboard keeps its place.
+function keepFocusOn(control) {
+  if (control?.dataset.focus) sessionStorage.focus = JSON.stringify([control.dataset.focus, control.rel]);
+}
+
+function restoreFocus() {
+  const [name, rel] = JSON.parse(sessionStorage.focus ?? "[]");
+  delete sessionStorage.focus;
+  const controls = [...document.querySelectorAll("[data-focus]")].filter((each) => each.dataset.focus === name);
+  // The last page has no link to a later one, so the link back takes its place.
+  const focus = () => (controls.find((each) => each.rel === rel) ?? controls[0])?.focus({ preventScroll: true });
+  focus();
+  // Going to the address's fragment takes the focus away again.
+  addEventListener("load", () => document.activeElement === document.body && focus());
+}
+
 function watchChoice(form) {
   let timer;
   let isKeyDown = false;
+  let isTyped = false;
   const apply = () => {
     clearTimeout(timer);
     if (!form.checkValidity()) return;
@@ -63,24 +85,30 @@ function watchChoice(form) {
     const hours = query.getAll("hours").join("-");
     query.delete("hours");
     if (hours !== "00:00-24:00") query.set("hours", hours);
-    sessionStorage.field = document.activeElement.id;
+    // After a choice with the mouse, a menu that kept the focus would swallow the page's keys.
+    if (form.dataset.means === "keys") keepFocusOn(document.activeElement);
+    isTyped = false;
     location.assign(`${form.action}?${query.toString().replaceAll("%3A", ":")}`);
   };
-  const applyAfterPause = () => {
+  // A date takes several keys, and may be valid halfway, so it waits for Enter or for leaving the field.
+  const applyLater = (field) => {
+    isTyped = true;
     clearTimeout(timer);
-    timer = setTimeout(apply, TYPING_PAUSE_MS);
+    if (field.matches("select")) timer = setTimeout(apply, TYPING_PAUSE_MS);
   };
+  form.addEventListener("pointerdown", () => (form.dataset.means = "pointer"));
   form.addEventListener("keydown", (event) => {
     // Keys that go to an open calendar or menu never get here, so a choice made there applies at once.
+    form.dataset.means = "keys";
     isKeyDown = true;
     setTimeout(() => (isKeyDown = false), 100);
-    if (timer) (event.key === "Enter" ? apply : applyAfterPause)();
+    if (!isTyped || !event.target.matches("input, select")) return;
+    if (event.key !== "Enter") return applyLater(event.target);
+    event.preventDefault();
+    apply();
   });
-  form.addEventListener("change", () => (isKeyDown ? applyAfterPause : apply)());
-  // The Back button would otherwise show the fields as they were left, over the pictures from before.
-  addEventListener("pageshow", (event) => event.persisted && form.reset());
-  if (sessionStorage.field) document.getElementById(sessionStorage.field)?.focus({ preventScroll: true });
-  delete sessionStorage.field;
+  form.addEventListener("change", (event) => (isKeyDown ? applyLater(event.target) : apply()));
+  form.elements.day.addEventListener("blur", () => isTyped && document.hasFocus() && setTimeout(apply));
 }
 
 function goToMarked() {
@@ -99,6 +127,7 @@ if (address.searchParams.has("token")) {
 document.addEventListener("keydown", onKey);
 // A link to the very address that is shown loads nothing.
 document.addEventListener("click", (event) => {
+  if (event.target === document.activeElement && event.target.matches("a")) keepFocusOn(event.target);
   const link = event.target.closest("a[href$='#marked']");
   if (link && new URL(link.getAttribute("href"), location).search === location.search) setTimeout(goToMarked);
 });
@@ -108,5 +137,6 @@ document.addEventListener("error", (event) => noteFailure(event.target), true);
 [...document.images].filter((image) => image.complete && image.currentSrc && !image.naturalWidth).forEach(noteFailure);
 
 applyBoxes();
+restoreFocus();
 if (document.forms.choice) watchChoice(document.forms.choice);
 if (location.hash === "#marked" && performance.getEntriesByType("navigation")[0].type === "navigate") goToMarked();

@@ -1,0 +1,114 @@
+"""How much of some time a camera watched, and which of its pictures from then are not here."""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from edge_summarizer.review import timeline
+from edge_summarizer.review.cameras import CameraRecord, local_time
+from edge_summarizer.review.timeline import NOTABLE_S, Stretch
+from edge_summarizer.review.words import counted, duration
+from edge_summarizer.store.catalog import Period
+
+# Withheld pictures that are closer together than this are listed as one spell.
+SPELL_GAP_S = 900
+
+Window = tuple[float, float]
+
+
+class Spell(NamedTuple):
+    """A time from which some pictures were withheld or erased."""
+
+    start: float
+    end: float
+    pictures: int
+
+
+class Coverage:
+    """`stretches` cover the whole period. `asked` and `seconds` cover only its windows, such as the nights.
+
+    Unless it `is_detailed`, all watching counts as quiet, which is much quicker to read.
+    """
+
+    def __init__(
+        self, camera: CameraRecord, whole: Window, windows: Sequence[Window], noun: str, is_detailed: bool
+    ) -> None:
+        self.camera, (self.start, self.end), self._noun = camera, whole, noun
+        period = Period(camera.name, *whole)
+        with camera.catalog() as catalog:
+            states = catalog.states(period) if is_detailed else catalog.outages_and_watching(period)
+            spans = [Stretch(*row) for row in states]
+            self.missing, self.withheld_here = catalog.missing(period), catalog.count_withheld(period)
+            self.withheld_spells = _spells(catalog.withheld(period))
+            self.erased = [Spell(*row) for row in catalog.erasures(period)]
+            self.nearest_days = [local_time(each).date() for each in catalog.nearest_times(period)]
+            pruned_until = catalog.pruned_until(camera.name)
+            is_copy = "subscribe" in catalog.origins(camera.name).values()
+        # A subscriber only knows of them. They lie on the camera's host.
+        self.withheld_elsewhere = sum(spell.pictures for spell in self.withheld_spells) if is_copy else 0
+        self.recorded = [edge for span in spans for edge in span[:2]]
+        # The rest of today is not unknown; it has not happened. Nor is the minute that is not yet written.
+        now = camera.last_word if camera.present_state and camera.last_word else time.time()
+        until = min(self.end, max([now, *self.recorded]))
+        unknown = "absent" if camera.is_from_file else "unknown"
+        self.stretches = timeline.fill(spans, self.start, until, unknown, pruned_until)
+        self.asked = timeline.within(self.stretches, windows)
+        self.seconds = timeline.seconds_by_state(self.asked)
+        self.watched_s = self.seconds["quiet"] + self.seconds["active"]
+        self.asked_s = sum(self.seconds.values())
+
+    @property
+    def has_gaps(self) -> bool:
+        """Nobody expects video files to cover a whole day."""
+        is_short = not self.watched_s or self.asked_s - self.watched_s >= NOTABLE_S
+        return is_short and self.asked_s > 0 and not self.camera.is_from_file
+
+    @property
+    def watched_in_words(self) -> str:
+        if self.camera.is_from_file:
+            return f"Its video covers {duration(self.watched_s)} of this time" if self.watched_s else ""
+        if not self.has_gaps:
+            return "Watched the whole time" if self.asked_s else ""
+        if not self.watched_s:
+            return f"Watched for none of {duration(self.asked_s)}"
+        watched, asked = duration(self.watched_s), duration(self.asked_s)
+        if watched == asked:
+            return f"Watched for all but {duration(self.asked_s - self.watched_s)} of {asked}"
+        return f"Watched for {watched} of {asked}"
+
+    @property
+    def losses_in_words(self) -> list[str]:
+        amounts = {
+            "withheld by the budget": self.withheld_here + self.withheld_elsewhere,
+            "never arrived": self.missing,
+            "erased": sum(spell.pictures for spell in self.erased),
+        }
+        return [f"{counted(count, 'picture')} {what}" for what, count in amounts.items() if count]
+
+    @property
+    def verdict(self) -> tuple[str, str]:
+        """Why there are no keyframes: a headline and its explanation."""
+        if self.erased:
+            return "The pictures were erased", "Somebody removed them with the command forget."
+        if self.withheld_elsewhere:
+            return "No keyframe was sent", ""
+        if self.missing:
+            return "Keyframes are missing", f"Some from around this {self._noun} did not reach this folder."
+        if not self.asked:
+            return f"This {self._noun if self.start > time.time() else 'time'} has not begun", ""
+        return timeline.verdict(self.seconds)
+
+    @property
+    def troubles(self) -> list[Stretch]:
+        troubles = (each for each in self.asked if each.state in timeline.TROUBLES)
+        return [each for each in troubles if each.seconds >= NOTABLE_S and each.state != "absent"]
+
+
+def _spells(spans: Iterable[tuple[float, float, int]]) -> list[Spell]:
+    spells: list[Spell] = []
+    for start, end, count in spans:
+        if spells and start - spells[-1].end < SPELL_GAP_S:
+            last = spells.pop()
+            start, end, count = last.start, max(end, last.end), count + last.pictures
+        spells.append(Spell(start, end, count))
+    return spells

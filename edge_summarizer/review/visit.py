@@ -1,0 +1,64 @@
+"""All that is known of one subject's visit."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Visit
+from edge_summarizer.review.cameras import CameraRecord
+from edge_summarizer.review.matches import Match
+
+
+@dataclass(frozen=True)
+class VisitRecord:
+    """`reported` is what the camera said of the stay. Without it, the pictures have to tell."""
+
+    camera: CameraRecord
+    series: str
+    subject: int
+    reported: Visit | None
+    matches: list[Match]
+
+    @property
+    def latest(self) -> Visit | ListedSubject:
+        """The last word on its kind, its zones and its crossings."""
+        return self.reported or self._sightings[-1]
+
+    @property
+    def zones(self) -> list[str]:
+        return list(dict.fromkeys(zone for each in (*self._sightings, self.latest) for zone in each.zones))
+
+    @property
+    def crossed(self) -> Sequence[ListedCrossing]:
+        return self.latest.crossed
+
+    @property
+    def day(self) -> date:
+        if self.reported:
+            return self.reported.arrived.astimezone().date()
+        return self.matches[0].picture.local_time.date()
+
+    @property
+    def arguments(self) -> str:
+        """What names this visit to a command, quoted for a shell."""
+        options = ["--camera", self.camera.name, "--series", self.series, "--subject", str(self.subject)]
+        return shlex.join([str(self.camera.folder), *options])
+
+    @property
+    def _sightings(self) -> list[ListedSubject]:
+        listed = (each for match in self.matches for each in match.picture.header.subjects)
+        return [each for each in listed if each.id == self.subject]
+
+
+def find_visit(site: Sequence[CameraRecord], series: str, subject: int) -> VisitRecord | None:
+    """From the folder that knows most of it. A camera's own has the withheld pictures too."""
+    found = []
+    for camera in (each for each in site if series in each.series):
+        with camera.catalog() as catalog:
+            pictures = catalog.pictures(catalog.ids_of_subject(series, subject))
+            reported = catalog.visit(series, subject)
+        if reported or pictures:
+            matches = [Match(camera, picture, subject) for picture in pictures]
+            found.append(VisitRecord(camera, series, subject, reported, matches))
+    return max(found, key=lambda each: (len(each.matches), each.reported is not None), default=None)

@@ -1,0 +1,66 @@
+"""A visit's own page."""
+
+import re
+import shlex
+from html import unescape
+
+import pytest
+
+from edge_summarizer.messages.message import Visit
+from edge_summarizer.review.pages import create_app
+from tests.review.reading import at, forget, get, grid, report_visits, shot, words
+from tests.support.keyframes import fill_folder
+
+NAME = "Anna's <door> & co"
+
+
+@pytest.fixture
+def series(tmp_path):
+    shots = [
+        shot(9, 0.3, (1, "person", "drive"), why="first picture"),
+        shot(9.01, 0.3, (2, "vehicle"), (1, "person", "door"), why="close by"),
+        shot(9.02, 0.3, (2, "vehicle")),
+    ]
+    series = fill_folder(tmp_path, shots, camera=NAME)
+    crossed = [{"line": "In/Out", "direction": "in"}, {"line": "In/Out", "direction": "out"}]
+    stay = Visit(
+        id=1, kind="person", zones=["drive", "door"], crossed=crossed, arrived=at(8.99), left=at(9.04)
+    )
+    report_visits(tmp_path, series, stay, Visit(id=3, kind="animal", arrived=at(10)))
+    return series
+
+
+def test_it_has_the_times_zones_crossings_and_every_picture_with_its_reason(tmp_path, series):
+    page = get(tmp_path, f"/visit/{series}/1")
+    assert grid(page) == ["1", "2"] and "<door>" not in page.text
+    for phrase in (
+        "Subject 1: person",
+        "Came 08:59:24 Left 09:02:24 Stayed 3 min Zones drive , door Crossings In/Out in, then In/Out out",
+        "09:00:00 person first picture",
+        "Picked for subject 2: close by",
+    ):
+        assert phrase in words(page)
+
+
+def test_a_visit_may_lack_its_report_or_its_pictures(tmp_path, series):
+    assert "Seen from 09:00:36 for 36 s" in words(get(tmp_path, f"/visit/{series}/2"))
+    assert (
+        "not seen to leave" in (text := words(get(tmp_path, f"/visit/{series}/3"))) and "No picture" in text
+    )
+    assert [get(tmp_path, each).status_code for each in (f"/visit/{series}/4", "/visit/other/1")] == [404] * 2
+
+
+def test_each_box_shows_its_id_and_leads_to_its_visit(tmp_path, series):
+    boxes = re.findall(
+        r'<a href="([^"]+)"[^>]*>\s*<rect.*?>(\d+)</text>', get(tmp_path, "/keyframe/0/2").text, re.S
+    )
+    assert boxes == [(f"/visit/{series}/2", "2"), (f"/visit/{series}/1", "1")]
+
+
+def test_what_the_page_calls_the_subject_is_enough_for_forget(tmp_path, series):
+    fill_folder(tmp_path, [shot(11, 0.3, (1, "person"))], camera=NAME)
+    client = create_app([tmp_path]).test_client()
+    (arguments,) = re.findall(r'id="arguments">([^<]*)', client.get(f"/visit/{series}/1").text)
+    forget(*shlex.split(unescape(arguments)))
+    assert grid(client.get("/")) == ["3", "4"]
+    assert client.get(f"/visit/{series}/1").status_code == 404
