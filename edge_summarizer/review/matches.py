@@ -1,10 +1,11 @@
 """The pictures that fit a choice. A site's week may hold 100,000, so they are rows of arrays until shown."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import count as counting
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,6 @@ UNUSUAL_SCORE = 0.6
 SUBJECT_BITS = 42
 # A stay counts for the chosen hours if it began no longer than this before them.
 LONGEST_STAY_S = 86400
-_series_numbers = counting()
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,19 @@ class Matches:
 
     def __init__(self, cameras: Sequence[CameraRecord], choice: Choice) -> None:
         self.choice = choice
-        self.found = [_find(camera, place, choice) for place, camera in enumerate(cameras)]
-        self.rows: Rows = np.concatenate([each.rows for each in self.found])
+        series = [each for camera in cameras for each in camera.series]
+        find = partial(
+            _find, choice=choice, keys={key: place << SUBJECT_BITS for place, key in enumerate(series, 1)}
+        )
+        # Most of the time goes in SQLite, which lets other threads run.
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            self.found = list(threads.map(find, cameras, range(len(cameras))))
+        # Numpy copies plain numbers several times as fast as records.
+        self.rows: Rows = np.concatenate([each.rows.view(np.int64) for each in self.found]).view(ROW)
         self.counts = sum((each.counts for each in self.found), Counter[str]())
         self.kinds = {kind for each in self.found for kind in each.visits}
         self.zones = sorted(set[str]().union(*(each.zones for each in self.found)), key=str.casefold)
         self.unfiltered = sum(each.unfiltered for each in self.found)
-        series = [each for camera in cameras for each in camera.series]
         if len(set(series)) < len(series):
             self._drop_copies()
 
@@ -148,7 +154,8 @@ def _ids_by_camera(rows: Rows) -> dict[int, list[int]]:
     return {place: rows["id"][rows["camera"] == place].tolist() for place in set(rows["camera"].tolist())}
 
 
-def _find(camera: CameraRecord, place: int, choice: Choice) -> CameraMatches:
+def _find(camera: CameraRecord, place: int, choice: Choice, keys: dict[str, int]) -> CameraMatches:
+    """`keys` has for each series the upper bits of its visits' keys, the same in every folder."""
     with camera.catalog() as catalog:
         # Whoever was there as the chosen hours began or ended fits, whenever their pictures were taken.
         edges = [edge for window in choice.windows for edge in window] if choice.hours else []
@@ -157,13 +164,13 @@ def _find(camera: CameraRecord, place: int, choice: Choice) -> CameraMatches:
         start = min([choice.start, *(arrived - 1 for _, _, arrived, _ in stays)])
         end = min(max([choice.end, *(left + 1 for *_, left in stays)]), choice.end + LONGEST_STAY_S)
         contents = catalog.contents(Period(camera.name, start, end))
-    labels, (rows, visit_firsts) = contents.labels, _rows(contents, place)
+    labels, (rows, visit_firsts) = contents.labels, _rows(contents, place, keys)
     times = rows["time"]
     is_asked = (choice.start <= times) & (times < choice.end)
     is_on_time = is_asked & choice.within_hours(times)
     if stays:
-        keys = [_series_key(series) + subject % 2**SUBJECT_BITS for series, subject, *_ in stays]
-        is_on_time |= np.isin(rows["visit"], keys)
+        staying = [keys.get(series, 0) + subject % 2**SUBJECT_BITS for series, subject, *_ in stays]
+        is_on_time |= np.isin(rows["visit"], staying)
     is_in_zone = np.array(
         [not choice.zones or bool({*each.zones} & {*choice.zones}) for each in labels], bool
     )
@@ -183,24 +190,18 @@ def _find(camera: CameraRecord, place: int, choice: Choice) -> CameraMatches:
     return CameraMatches(camera, rows.take(firsts), unfiltered, visits, zones)
 
 
-def _rows(contents: Contents, camera: int) -> tuple[Rows, NDArray[np.intp]]:
+def _rows(contents: Contents, camera: int, keys: dict[str, int]) -> tuple[Rows, NDArray[np.intp]]:
     """One for each subject of each picture, and for each row the place of its visit's first."""
     rows = np.empty(len(contents.ids), ROW)
     rows["camera"], rows["id"], rows["subject"] = camera, contents.ids, contents.subjects
     rows["time"], rows["score"] = contents.times, contents.scores
     # Subject ids start again in each series. A picture without a subject is a visit of its own.
-    series = np.array([_series_key(each.series) for each in contents.labels], np.int64)[contents.label_places]
+    series = np.array([keys.get(each.series, 0) for each in contents.labels], np.int64)[contents.label_places]
     own = np.where(contents.subjects < 0, -np.rint(contents.times * 1000).astype(np.int64), contents.subjects)
-    rows["visit"] = keys = series + own % 2**SUBJECT_BITS
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    rows["visit"] = series + own % 2**SUBJECT_BITS
+    _, firsts, places = np.unique(rows["visit"], return_index=True, return_inverse=True)
     lasts = np.zeros(len(firsts), np.intp)
     np.maximum.at(lasts, places, np.arange(len(rows)))
     kinds = np.array([hash(each.kind) for each in contents.labels], np.int64)[contents.label_places]
     rows["kind"], rows["since"] = kinds[lasts[places]], contents.times[firsts[places]]
     return rows, firsts[places]
-
-
-@cache
-def _series_key(series: str) -> int:
-    """The same in every folder."""
-    return next(_series_numbers) << SUBJECT_BITS

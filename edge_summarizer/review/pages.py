@@ -23,6 +23,8 @@ from edge_summarizer.review.cameras import (
     read_cameras,
     read_site,
 )
+from edge_summarizer.review.changes import Changes
+from edge_summarizer.review.commands import CommandFailed
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
 from edge_summarizer.review.links import Links, folder_key, version, wanted_choice, wanted_mark, wanted_number
 from edge_summarizer.review.matches import Match, Matches
@@ -30,7 +32,8 @@ from edge_summarizer.review.overview import Overview
 from edge_summarizer.review.render import render
 from edge_summarizer.review.sheet import is_readable, thumbnail
 from edge_summarizer.review.stays import Stays
-from edge_summarizer.review.visit import find_visit
+from edge_summarizer.review.video import video_of, why_no_video
+from edge_summarizer.review.visit import VisitRecord, find_visit
 from edge_summarizer.review.words import counted
 from edge_summarizer.store.catalog import Period, Picture, read_catalog
 
@@ -44,7 +47,7 @@ REDRAW_S = 30
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; img-src 'self'; style-src 'self'; script-src 'self'; connect-src 'self'; "
-        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "media-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     # Another site's page may not even embed a picture.
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -53,14 +56,16 @@ HEADERS = {
 }
 
 
-def create_app(folders: Sequence[Path]) -> Flask:
+def create_app(folders: Sequence[Path], allow_changes: bool = False) -> Flask:
     """It answers everybody, until a `Guard` is put before it."""
-    app, pages = Flask(__name__), Pages(folders)
+    app = Flask(__name__)
+    pages = Pages(folders, Changes(app, folders, allow_changes).form_key)
     app.after_request(_add_headers)
     app.add_url_rule("/", view_func=pages.page)
     app.add_url_rule("/stamp", view_func=pages.stamp)
     app.add_url_rule("/stories", view_func=pages.stories)
     app.add_url_rule(f"/visit/<series>/<int(max={2**53}):subject>", view_func=pages.visit)
+    app.add_url_rule(f"/visit/<series>/<int(max={2**53}):subject>.mp4", view_func=pages.video)
     address = f"<int:folder>/<int(max={2**53}):row_id>"
     app.add_url_rule(f"/keyframe/{address}", view_func=pages.keyframe)
     app.add_url_rule(f"/original/{address}", view_func=pages.original)
@@ -69,14 +74,15 @@ def create_app(folders: Sequence[Path]) -> Flask:
         HTTPException, lambda error: (_notice(error.name, error.description), error.code)
     )
     app.register_error_handler(UserError, lambda error: (_notice("Cannot read the folder", str(error)), 503))
+    app.register_error_handler(CommandFailed, lambda error: (_notice("That did not work", str(error)), 409))
     return app
 
 
 class Pages:
     """One method for each route. Each request opens the index anew, and only reads."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self._folders = list(folders)
+    def __init__(self, folders: Sequence[Path], form_key: str | None) -> None:
+        self._folders, self._form_key = list(folders), form_key
 
     def page(self) -> str:
         """The whole site, or one camera."""
@@ -115,12 +121,25 @@ class Pages:
         return render("original.html", url_for=url_for, links=Links(self._folders), picture=picture)
 
     def visit(self, series: str, subject: int) -> str:
-        stamp = self._stamp()
-        visit = find_visit(read_site(self._folders)[0], series, subject)
-        if visit is None:
-            abort(404, "This visit is not kept here. It may have been pruned or erased.")
-        links, stays = Links(self._folders, visit.day), Stays(visit.matches[:1])
-        return render("visit.html", url_for=url_for, links=links, stamp=stamp, visit=visit, stays=stays)
+        stamp, visit = self._stamp(), self._visit(series, subject)
+        return render(
+            "visit.html",
+            url_for=url_for,
+            links=Links(self._folders, visit.day),
+            stamp=stamp,
+            visit=visit,
+            stays=Stays(visit.matches[:1]),
+            no_video=why_no_video(visit),
+            form_key=self._form_key,
+        )
+
+    def video(self, series: str, subject: int) -> Response:
+        visit = self._visit(series, subject)
+        if reason := why_no_video(visit):
+            abort(404, reason)
+        response = send_file(io.BytesIO(video_of(visit)), "video/mp4", download_name=f"subject-{subject}.mp4")
+        response.headers["Cache-Control"] = "no-store"
+        return response
 
     def jpeg(self, size: str, folder: int, row_id: int) -> Response:
         picture = self._picture(folder, row_id)
@@ -173,6 +192,7 @@ class Pages:
             stamp=stamp,
             site=site,
             problems=problems,
+            form_key=self._form_key,
             choice=choice,
             latest_day=latest_day,
             step=timedelta(len(choice.days)),
@@ -211,6 +231,10 @@ class Pages:
         name, folder = request.args.get("camera"), request.args.get("folder")
         named = [each for each in site if name in (None, each.name)]
         return [each for each in named if folder_key(each.folder) == folder] or named
+
+    def _visit(self, series: str, subject: int) -> VisitRecord:
+        visit = find_visit(read_site(self._folders)[0], series, subject)
+        return visit or abort(404, "This visit is not kept here. It may have been pruned or erased.")
 
     def _picture(self, place: int, row_id: int) -> Picture:
         wanted = request.args.get("v")

@@ -17,7 +17,9 @@ from edge_summarizer.review.render import compile_templates
 log = logging.getLogger(__name__)
 
 
-def serve(folders: Sequence[Path], listen: str, password_file: Path | None) -> None:
+def serve(
+    folders: Sequence[Path], listen: str, password_file: Path | None, allow_changes: bool = False
+) -> None:
     try:
         host, port = HostPort.parse(listen)
     except ValueError:
@@ -25,13 +27,13 @@ def serve(folders: Sequence[Path], listen: str, password_file: Path | None) -> N
     password = _read_password(password_file) if password_file else None
     if not (password or is_loopback(host)):
         raise UserError(f"{listen} would show the pictures to the whole network. Add --password-file FILE.")
-    app = create_app(site_folders(folders))
+    app = create_app(site_folders(folders), allow_changes)
     guard = Guard(app, password)
     compile_templates()
     # A grid of thumbnails always queues up; that is nothing to warn about.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
-        server = create_server(app, listen=f"{host}:{port}", max_request_body_size=1024)
+        server = create_server(app, listen=f"{host}:{port}", max_request_body_size=4096)
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot listen on {listen}: {error}. Choose another with --listen.") from None
     query = "" if password else f"?token={guard.token}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from edge_summarizer.clips.segments import CLIPS_FOLDER
 from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Visit
 from edge_summarizer.review.cameras import CameraRecord
 from edge_summarizer.review.matches import Match
@@ -40,6 +41,17 @@ class VisitRecord:
         return self.matches[0].picture.local_time.date()
 
     @property
+    def stretch(self) -> tuple[float, float]:
+        """From its arrival or its first picture to its leaving or its last, in Unix seconds."""
+        times = [match.picture.header.time.timestamp() for match in self.matches]
+        if stay := self.reported:
+            times += [
+                stay.arrived.timestamp(),
+                stay.left.timestamp() if stay.left else self.camera.known_until,
+            ]
+        return min(filter(None, times)), max(times)
+
+    @property
     def arguments(self) -> str:
         """What names this visit to a command, quoted for a shell."""
         options = ["--camera", self.camera.name, "--series", self.series, "--subject", str(self.subject)]
@@ -52,7 +64,7 @@ class VisitRecord:
 
 
 def find_visit(site: Sequence[CameraRecord], series: str, subject: int) -> VisitRecord | None:
-    """From the folder that knows most of it. A camera's own has the withheld pictures too."""
+    """From the folder that knows most of it. A camera's own has the video and the withheld pictures."""
     found = []
     for camera in (each for each in site if series in each.series):
         with camera.catalog() as catalog:
@@ -61,4 +73,8 @@ def find_visit(site: Sequence[CameraRecord], series: str, subject: int) -> Visit
         if reported or pictures:
             matches = [Match(camera, picture, subject) for picture in pictures]
             found.append(VisitRecord(camera, series, subject, reported, matches))
-    return max(found, key=lambda each: (len(each.matches), each.reported is not None), default=None)
+    return max(found, key=_completeness, default=None)
+
+
+def _completeness(visit: VisitRecord) -> tuple[int, bool, bool]:
+    return len(visit.matches), visit.reported is not None, (visit.camera.folder / CLIPS_FOLDER).is_dir()

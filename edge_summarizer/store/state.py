@@ -39,7 +39,7 @@ class StateRecorder(Recorder):
         self.unstored = 0
         self.is_failing = False
         self._trial_due_s = self._repair_due_s = 0.0
-        self._picture_size = 0
+        self._picture_bytes = 0
         self._has_budget = any(dict(config.budget).values())
         try:
             self._resume(clocks)
@@ -123,7 +123,7 @@ class StateRecorder(Recorder):
         if self.is_failing and now_s >= self._trial_due_s:
             self._trial_due_s = now_s + TRIAL_EVERY_S
             with suppress(StoreError):
-                self.store.try_writing(self._picture_size)
+                self.store.try_writing(self._picture_bytes)
                 if self._save_ledger():
                     self._note_recovery()
         elif not self.is_failing and self._ledger.is_gone:
@@ -201,7 +201,7 @@ class StateRecorder(Recorder):
         self.journal.last_number = max(self.journal.last_number, int(last_span or 0))
 
     def _keep(self, header: Header, jpeg: bytes, now_s: float) -> None:
-        self._picture_size = len(jpeg)
+        self._picture_bytes = len(jpeg)
         with suppress(StoreError):
             self.retention.prune(len(jpeg))
         try:

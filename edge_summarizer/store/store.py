@@ -51,7 +51,7 @@ log = logging.getLogger(__name__)
 # What the index adds to a picture, rounded up.
 ROW_BYTES = 1024
 # SQLite opens no path above 512 bytes.
-LONGEST_FOLDER = 470
+LONGEST_PATH_BYTES = 470
 # A folder that cannot be made for one of these reasons is a mistake, and not a failing disk.
 MISPLACED = (errno.EACCES, errno.EPERM, errno.EEXIST, errno.ENOTDIR, errno.ENOENT, errno.ENAMETOOLONG)
 
@@ -80,8 +80,10 @@ class Store:
         self._index_files: list[tuple[int, int] | None] = []
         self._data_version = 0
         self._retry_open_s = -math.inf
-        if len(os.fsencode(os.path.realpath(folder))) > LONGEST_FOLDER:
-            raise ConfigError(f"The path of {folder} is longer than {LONGEST_FOLDER} bytes. Choose another.")
+        if len(os.fsencode(os.path.realpath(folder))) > LONGEST_PATH_BYTES:
+            raise ConfigError(
+                f"The path of {folder} is longer than {LONGEST_PATH_BYTES} bytes. Choose another."
+            )
         try:
             self.hold()
         except OSError as error:

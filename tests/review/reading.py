@@ -11,6 +11,8 @@ from edge_summarizer.messages.message import ListedSubject
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.store.store import Store
 from edge_summarizer.store.visits import add_visits
+from tests.clips.rig import RecordingCamera, numbered
+from tests.support.clips import write_clip
 from tests.support.keyframes import make_keyframe
 
 
@@ -31,6 +33,15 @@ def shot(hour, score, *subjects, **changes):
 def report_visits(folder, series, *visits):
     with closing(Store(folder, "subscribe")) as store, store.transaction() as index:
         add_visits(index, series, 1, visits)
+
+
+def film_a_visit(folder, monkeypatch):
+    """Subject 1 stays from frame 50 to frame 70. Returns the series."""
+    with RecordingCamera(folder, monkeypatch) as camera:
+        camera.expect((10, 14))
+        camera.play(write_clip(folder / "source.ts", numbered(30), fps=5, gop=5))
+        camera.wait_until(60)
+    return camera.store.series
 
 
 def forget(*arguments):

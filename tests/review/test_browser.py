@@ -1,6 +1,7 @@
 """The real command in a real browser. The tests share one Chromium, which is costly to start."""
 
 import io
+import zipfile
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -11,7 +12,7 @@ from selenium.webdriver.support.select import Select
 
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.review.pages import PAGE_SIZE
-from tests.review.reading import at, forget
+from tests.review.reading import at, film_a_visit, forget
 from tests.support.browser import chromium, set_screen, viewing
 from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_keyframe, make_subject, wait_for
 
@@ -312,3 +313,22 @@ def test_an_open_page_follows_a_leaving_and_forget_and_back_shows_nothing_erased
             page.session.back()
             assert page("document.images.length") == 0
             page.wait_for_text("no longer kept")
+
+
+def test_the_owner_plays_exports_and_forgets_a_visit_on_a_phone(page, tmp_path, monkeypatch):
+    folder = tmp_path / "state"
+    series = film_a_visit(folder, monkeypatch)
+    downloads = {"behavior": "allow", "downloadPath": str(tmp_path)}
+    with viewing(folder, "--allow-changes") as link:
+        page.open(link.replace("/?", f"/visit/{series}/1?"), 360)
+        assert page("document.documentElement.scrollWidth") <= 360
+        page("Object.assign(document.querySelector('video'), {muted: true}).play() && 0")
+        page.wait_until("document.querySelector('video').currentTime > 0.2")
+        page.session.execute_cdp_cmd("Browser.setDownloadBehavior", downloads)
+        page.find("#export button").click()
+        with zipfile.ZipFile(wait_for(lambda: next(tmp_path.glob("export_*.zip"), None))) as archive:
+            assert any(name.endswith(".mp4") for name in archive.namelist())
+        page.find("#forget summary").click()
+        page.find("#forget button").click()
+        page.wait_for_text("Subject 1 is forgotten")
+    assert list(folder.rglob("*.mp4")) == []

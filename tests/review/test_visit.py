@@ -8,7 +8,8 @@ import pytest
 
 from edge_summarizer.messages.message import Visit
 from edge_summarizer.review.pages import create_app
-from tests.review.reading import at, forget, get, grid, report_visits, shot, words
+from tests.clips.rig import numbers_in
+from tests.review.reading import at, film_a_visit, forget, get, grid, report_visits, shot, words
 from tests.support.keyframes import fill_folder
 
 NAME = "Anna's <door> & co"
@@ -64,3 +65,19 @@ def test_what_the_page_calls_the_subject_is_enough_for_forget(tmp_path, series):
     forget(*shlex.split(unescape(arguments)))
     assert grid(client.get("/")) == ["3", "4"]
     assert client.get(f"/visit/{series}/1").status_code == 404
+
+
+def test_its_video_is_served_in_ranges_until_it_is_erased(tmp_path, monkeypatch):
+    folder = tmp_path / "state"
+    series = film_a_visit(folder, monkeypatch)
+    client = create_app([folder]).test_client()
+    (address,) = re.findall(r'<video[^>]* src="([^"]+)"', client.get(f"/visit/{series}/1").text)
+    whole = client.get(address)
+    (tmp_path / "visit.mp4").write_bytes(whole.data)
+    assert set(numbers_in(tmp_path / "visit.mp4")) >= set(range(50, 70))
+    assert client.get(address, headers={"Range": "bytes=10-19"}).data == whole.data[10:20]
+    assert whole.headers["Cache-Control"] == "no-store"
+    for segment in folder.rglob("*.mp4"):
+        segment.unlink()
+    assert client.get(address).status_code == 404
+    assert "There is no video of subject 1" in words(client.get(f"/visit/{series}/1"))

@@ -84,7 +84,8 @@ async function checkVisit(main) {
   const fresh = await fetchPage(main.dataset.visit);
   if (!fresh.getElementById("visit")) return location.reload();
   swapLiveParts(fresh);
-  const count = (page) => page.querySelectorAll(".tile").length;
+  const count = (page) => page.querySelectorAll(".tile, video").length;
+  if (!fresh.querySelector("video")) document.querySelector("video")?.remove();
   if (count(fresh) !== count(document)) document.getElementById("changed").hidden = false;
 }
 
@@ -114,6 +115,6 @@ async function poll() {
 
 setTimeout(poll, POLL_MS);
 // A page that the Back button brings out of memory, or a tab that was hidden, may hold erased pictures.
-addEventListener("pagehide", () => document.querySelectorAll(".frame").forEach((frame) => frame.replaceChildren()));
+addEventListener("pagehide", () => document.querySelectorAll(".frame, video").forEach((each) => each.remove()));
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 document.addEventListener("visibilitychange", () => document.hidden || refusal || look().catch(() => {}));
