@@ -31,7 +31,8 @@ CONFIGS = Path("/etc/edge-summarizer")
 PASSWORD = "boot check/#1"
 PROMETHEUS = "127.0.0.1:9090"
 VIEW = "127.0.0.1:8080"
-BUSY_SECONDS = 200
+# Fine-tuning needs 30 visits.
+BUSY_SECONDS = 480
 
 
 def sh(command, check=True):
