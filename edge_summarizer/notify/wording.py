@@ -75,11 +75,14 @@ def summary_words(alerts: list[Alert], page_url: str | None) -> tuple[str, str]:
 
 
 def page_link(page_url: str, alerts: list[Alert]) -> str:
-    """The review page of that day, with the pictures of these visits marked."""
+    """The page of the one visit, or else that of the day, with the pictures of that time marked."""
+    first = alerts[0]
+    if first.subject is not None and len({(each.series, each.subject) for each in alerts}) == 1:
+        return f"{page_url.rstrip('/')}/visit/{first.series}/{first.subject}"
     start, end = min(each.since for each in alerts), max(each.time for each in alerts)
     query = {"day": f"{local_time(end):%Y-%m-%d}", "mark": f"{int(start)}_{int(end) + LINKED_S}"}
-    if alerts[0].camera and all(each.camera == alerts[0].camera for each in alerts):
-        query = {"camera": alerts[0].camera} | query
+    if first.camera and all(each.camera == first.camera for each in alerts):
+        query = {"camera": first.camera} | query
     return f"{page_url.rstrip('/')}/?{urlencode(query)}#marked"
 
 

@@ -13,7 +13,8 @@ from edge_summarizer.notify import sources
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.drawing import marked
 from edge_summarizer.notify.service import NotifyService
-from edge_summarizer.notify.state import AlertState
+from edge_summarizer.notify.state import Alert, AlertState
+from edge_summarizer.notify.wording import page_link
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.samples import Box
 from tests.support.alerts import message, person, shows, turn_until
@@ -149,7 +150,14 @@ def test_a_loiterer_reaches_a_phone_in_plain_words_with_a_link_to_the_visit(tmp_
     _, *sentences, link = alert["message"].splitlines()
     assert sentences == ["A person has stayed for 2 s in gate.", "Why this picture: first picture."]
     page = create_app([tmp_path / "gate"]).test_client().get(link.removeprefix("https://farm.example.com"))
-    assert page.status_code == 200 and ' marked"' in page.text
+    assert page.status_code == 200 and link.endswith(f"/visit/{camera.status.series}/1")
+
+
+def test_the_link_for_several_visits_marks_their_pictures(tmp_path):
+    with running_camera(tmp_path, "a&b") as camera:
+        times = [camera.send(person(seed)).time.timestamp() for seed in range(2)]
+    alerts = [Alert("subjects", "a&b", "a&b", t, "", 0, t, subject=n) for n, t in enumerate(times, 1)]
+    assert create_app([tmp_path]).test_client().get(page_link("/", alerts)).text.count(' marked"') == 2
 
 
 @pytest.mark.parametrize(
