@@ -108,4 +108,4 @@ if __name__ == "__main__":
     print("\n| Unusual sent of 100 subjects an hour, by budget |", *(f"{each} |" for each in budgets))
     print("|---" * (len(budgets) + 1) + "|")
     for unit, title in (("keyframes", "In pictures"), ("bytes", "In 100 KB")):
-        print(f"| {title} |", *(f"{each:.0%} |" for each in unusual_sent(budgets, unit, 100, seeds)))
+        print(f"| {title} |", *(f"{each:.0%} |" for each in unusual_sent(budgets, unit, 100, 8 * seeds)))

@@ -27,7 +27,7 @@ from PIL import Image
 from edge_summarizer.files import write_whole
 from edge_summarizer.messages.embedding import compact
 from edge_summarizer.messages.message import ListedSubject, Span, Visit, new_series_id
-from edge_summarizer.review.cameras import midnight
+from edge_summarizer.review.cameras import midnight, read_cameras
 from edge_summarizer.review.pages import PAGE_SIZE
 from edge_summarizer.store.records import Record, note_series, picture_path
 from edge_summarizer.store.store import Store
@@ -47,6 +47,7 @@ PAGES = {
     "A camera's day, with its digest": "/?camera=camera0",
     "A camera's week, with its digest": "/?camera=camera0&span=week",
     "The large view": "/keyframe/0/1?",
+    "A visit": "/visit/{series}/7?",
     "A thumbnail": "/thumbnail/0/1.jpg?",
     "The check for news": "/stamp?",
 }
@@ -158,8 +159,9 @@ def main():
             folders = {Path(site, cameras[0]): cameras for cameras in groups}
             for folder, cameras in folders.items():
                 build(folder, cameras, arguments.keyframes // arguments.cameras, days)
+            series = read_cameras(next(iter(folders)))[0].series[0]
             for title, path in PAGES.items():
-                figures = measure(folders, path)
+                figures = measure(folders, path.format(series=series))
                 print(f"| {days} | {title} |", *(f"{each:.0f} |" for each in figures), flush=True)
 
 

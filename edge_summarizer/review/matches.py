@@ -1,11 +1,9 @@
 """The pictures that fit a choice. A site's week may hold 100,000, so they are rows of arrays until shown."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,12 +82,8 @@ class Matches:
     def __init__(self, cameras: Sequence[CameraRecord], choice: Choice) -> None:
         self.choice = choice
         series = [each for camera in cameras for each in camera.series]
-        find = partial(
-            _find, choice=choice, keys={key: place << SUBJECT_BITS for place, key in enumerate(series, 1)}
-        )
-        # Most of the time goes in SQLite, which lets other threads run.
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            self.found = list(threads.map(find, cameras, range(len(cameras))))
+        keys = {key: place << SUBJECT_BITS for place, key in enumerate(series, 1)}
+        self.found = [_find(camera, place, choice, keys) for place, camera in enumerate(cameras)]
         # Numpy copies plain numbers several times as fast as records.
         self.rows: Rows = np.concatenate([each.rows.view(np.int64) for each in self.found]).view(ROW)
         self.counts = sum((each.counts for each in self.found), Counter[str]())

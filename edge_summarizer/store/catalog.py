@@ -129,7 +129,7 @@ class Catalog:
         query = (
             "SELECT total((SELECT max(number) FROM spans WHERE series = id)),"
             " (SELECT total(since) FROM erasures),"
-            " (SELECT total(id + 1) FROM visits WHERE left IS NULL) FROM series"
+            " (SELECT total(span + id + 1) FROM visits WHERE left IS NULL) FROM series"
         )
         return [self.newest_id(), *self._index.execute(query).fetchone()]
 
