@@ -42,7 +42,7 @@ class Coverage:
             self.withheld_spells = _spells(catalog.withheld(period))
             self.erased = [Spell(*row) for row in catalog.erasures(period)]
             self.nearest_days = [local_time(each).date() for each in catalog.nearest_times(period)]
-            pruned_until = catalog.pruned_until(camera.name)
+            pruned_until = self.start if camera.is_from_file else catalog.pruned_until(camera.name)
             is_copy = "subscribe" in catalog.origins(camera.name).values()
         # A subscriber only knows of them. They lie on the camera's host.
         self.withheld_elsewhere = sum(spell.pictures for spell in self.withheld_spells) if is_copy else 0
