@@ -11,23 +11,22 @@ import numpy as np
 
 from benchmarks.drawn import touches
 from benchmarks.footage import Footage
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.scene import Scene
 from edge_summarizer.scene.scripts import random_mix
-from edge_summarizer.shipped.checkpoints import factory_head
-from edge_summarizer.summary.steps import Step
-from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.select.steps import Step
 from edge_summarizer.video.files import read_samples
+from edge_summarizer.watcher import Watcher
 
 # A subject shows in part before it shows clearly.
 EARLY_SECONDS = 3
 TARGET_SECONDS = 2
 
 
-def arrivals(samples, encode):
+def arrivals(samples, models):
     """The time of the sample that brought each, and its box."""
-    watcher, found = Watcher(encode, factory_head()), []
+    watcher, found = Watcher(*models), []
     for sample in samples:
         watcher.push(sample, step := Step())
         time = getattr(sample, "media_time", sample.time)
@@ -45,21 +44,21 @@ def delays(events, found):
         yield match[0] - start if match else math.inf
 
 
-def drawn(encode):
+def drawn(models):
     for seed in range(4):
         scene = Scene(random_mix(150, seed), seed=seed)
         events = [
             (event.start, event.end, lambda time, box, event=event: touches(event.box(time), box))
             for event in scene.events
         ]
-        yield from delays(events, arrivals(scene.samples(640, 360, 5), encode))
+        yield from delays(events, arrivals(scene.samples(640, 360, 5), models))
 
 
-def real(footage, encode):
+def real(footage, models):
     """The labels have no boxes, so only the time tells whose arrival it is. It also says who is alone."""
     for scene, labels in footage.labels.items():
         if events := sorted((each["start"], each["end"]) for each in labels["events"]):
-            found = arrivals(read_samples(footage.video(scene)), encode)
+            found = arrivals(read_samples(footage.video(scene)), models)
             seconds = delays([(*each, lambda *_: True) for each in events], found)
             for (start, _), delay in zip(events, seconds, strict=True):
                 near = sum(first - EARLY_SECONDS <= start <= last + EARLY_SECONDS for first, last in events)
@@ -75,10 +74,10 @@ def show(name, found):
 
 
 def main(folder):
-    encode = load_encoder(ModelConfig(backbone="resnet50"))
+    models = load_models(ModelConfig(backbone="resnet50"))
     print("| Scenes | Events | With an arrival of their own | Median | Middle half | Within 2 s |")
-    show("Drawn", drawn(encode))
-    found = list(real(Footage(folder), encode))
+    show("Drawn", drawn(models))
+    found = list(real(Footage(folder), models))
     show("Real", (delay for delay, _ in found))
     show("Real, with no other event within 3 s", (delay for delay, is_alone in found if is_alone))
 

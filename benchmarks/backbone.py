@@ -16,14 +16,12 @@ import cv2
 import numpy as np
 import psutil
 
-from edge_summarizer.backbone.build.fidelity import compare
-from edge_summarizer.backbone.cache import cache_root
-from edge_summarizer.backbone.encoder import seconds_per_call
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
-from edge_summarizer.gate.rect import Rect
+from edge_summarizer.models.build.fidelity import compare_features
+from edge_summarizer.models.cache import cache_root
+from edge_summarizer.models.loading import load_encoder
+from edge_summarizer.models.sessions import seconds_per_call
 from edge_summarizer.samples import CROP_SIDE
-from edge_summarizer.summary.cues import square_around
 from edge_summarizer.video.files import read_samples
 
 PAIRS_PER_CLIP = 6
@@ -43,10 +41,8 @@ def real_crops(footage):
             blobs = cv2.connectedComponentsWithStats(changed.astype(np.uint8))[2][1:]
             if len(blobs) and blobs[:, 4].max() > 60:
                 left, top, width, height, _ = blobs[blobs[:, 4].argmax()]
-                square = square_around(
-                    Rect(left, top, left + width, top + height), picture.shape[1::-1]
-                ).slices
-                pairs.append([cv2.resize(each[square], (CROP_SIDE, CROP_SIDE)) for each in (picture, empty)])
+                box = np.s_[top : top + height, left : left + width]
+                pairs.append([cv2.resize(each[box], (CROP_SIDE, CROP_SIDE)) for each in (picture, empty)])
         crops += itertools.chain(*pairs[:: max(1, len(pairs) // PAIRS_PER_CLIP)][:PAIRS_PER_CLIP])
     return np.stack(crops)
 
@@ -83,7 +79,7 @@ def cost(model):
 def seeded_resnet152():
     path = cache_root(None) / "seeded-resnet152.safetensors"
     if not path.exists():
-        from edge_summarizer.backbone.build.seeded import write_seeded_weights
+        from edge_summarizer.models.build.seeded import write_seeded_weights
 
         path.parent.mkdir(parents=True, exist_ok=True)
         write_seeded_weights("resnet152", path)
@@ -109,7 +105,7 @@ def main():
             used, verdict = encoder.precision, encoder.facts.get("int8", "")
             del encoder  # it would share the weights too
             load, call, resident, further = cost(model)
-            fidelity = compare(features[-1], features[0]) if used == "int8" else ""
+            fidelity = compare_features(features[-1], features[0]) if used == "int8" else ""
             print(
                 f"| {backbone} | {used} | {load:.2f} | {1000 * call:.0f} | {resident:.0f} | {further:.0f} "
                 f"| {fidelity} | {verdict} |",

@@ -70,7 +70,7 @@ def make_folders(scratch):
     """Returns the keyframes that `closed` and `killed` hold, and when their ledger was written."""
     closed, clocks, sent = scratch / "closed", SimulatedClocks(), []
     config, learning = config_for(closed), LearningFolder(closed)
-    backbone = service.load_encoder(config.model).identity
+    backbone = service.load_models(config.model).encoder.identity
     for life in range(2):
         with Outbox(config, clocks) as outbox, closing(open_history(learning, seed=0)) as history:
             history.recognise(yard_view(), 0)
@@ -123,7 +123,7 @@ def damage(path, chance):
 
 def prepare_process(written_ns):
     logging.disable()
-    service.load_encoder = cache(service.load_encoder)
+    service.load_models = cache(service.load_models)
     # Rot leaves a file's change time alone.
     HOST_CLOCKS.changed_ns = lambda path: written_ns
 

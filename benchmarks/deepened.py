@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from edge_summarizer.backbone.cache import cache_root
+from edge_summarizer.models.cache import cache_root
 
 FAINTNESS = 1e-3
 
@@ -26,7 +26,7 @@ def write_deepened(path: Path) -> None:
     import safetensors.torch
     import torchvision
 
-    from edge_summarizer.backbone.build.weights import download_weights
+    from edge_summarizer.models.build.weights import download_weights
 
     with TemporaryDirectory() as folder:
         trained = safetensors.torch.load(download_weights("resnet50", Path(folder)).read_bytes())

@@ -13,13 +13,13 @@ from benchmarks.drawn import judge, touches
 from benchmarks.footage import Footage
 from benchmarks.rules import by_nearest_neighbours
 from benchmarks.watched import Watched, headers, kept, teach, tuned_on, watch
-from edge_summarizer.backbone.build.trial import square_of
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import BudgetConfig, ModelConfig
+from edge_summarizer.models.loading import load_models
+from edge_summarizer.samples import Box
 from edge_summarizer.scene import Scene, SceneSample
 from edge_summarizer.scene.scripts import recurring_day, routine_day
+from edge_summarizer.select.steps import Step
 from edge_summarizer.shipped.checkpoints import factory_policy
-from edge_summarizer.summary.steps import Step
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.video.files import read_samples
 
@@ -31,8 +31,8 @@ TILE = 128
 
 
 def watched_scene(arguments, name, scene):
-    encoder = load_encoder(ModelConfig(backbone="resnet50"))
-    return kept(arguments.scratch / name, lambda: watch(scene.samples(*SIZE), encoder))
+    models = load_models(ModelConfig(backbone="resnet50"))
+    return kept(arguments.scratch / name, lambda: watch(scene.samples(*SIZE), models))
 
 
 def part(watched, since, until):
@@ -131,7 +131,7 @@ def draw_extremes(scene, picks, file, count=8):
     ranked = sorted((pick for pick in picks if pick.subjects), key=lambda pick: -pick.score)
     sheet = Image.new("RGB", (count * TILE, 2 * TILE))
     for index, pick in enumerate(ranked[:count] + ranked[-count:]):
-        around = square_of(pick.box._replace(left=pick.box.left - 0.04, right=pick.box.right + 0.04))
+        around = Box(*np.clip(pick.box.grown(0.3), 0, 1))
         tile = Image.fromarray(SceneSample(scene, pick.sample.time, 1280, 720).crop(around, TILE))
         ImageDraw.Draw(tile).text(
             (4, 2), f"{pick.score:.2f}", font_size=18, stroke_width=2, stroke_fill="black"
@@ -156,9 +156,9 @@ def drift(arguments):
 
 def footage(arguments):
     """Each labelled scene is tuned on itself."""
-    labelled, encoder = Footage(arguments.footage), load_encoder(ModelConfig(backbone="resnet50"))
+    labelled, models = Footage(arguments.footage), load_models(ModelConfig(backbone="resnet50"))
     scenes = {
-        scene: kept(arguments.scratch / scene, partial(watch, read_samples(labelled.video(scene)), encoder))
+        scene: kept(arguments.scratch / scene, partial(watch, read_samples(labelled.video(scene)), models))
         for scene in labelled.labels
     }
     print(

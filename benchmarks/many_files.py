@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory, TemporaryFile
 import click
 import psutil
 
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.scene import Scene, Script, Visit, write_video
 
 CLIP_SECONDS = 30
@@ -58,7 +58,7 @@ def measure(folder: Path, backbone: str, cores: list[int]) -> str:
 @click.option("--height", default=180, help="Of the drawn clips, in pixels.")
 def main(backbone: str, height: int) -> None:
     # So that no run has to prepare it.
-    load_encoder(ModelConfig(backbone=backbone))
+    load_models(ModelConfig(backbone=backbone))
     cores = sorted(os.sched_getaffinity(0))
     print(f"| Files of {CLIP_SECONDS} s | Cores | Seconds | CPU seconds | Cores used | Peak MB | Keyframes |")
     print("|---|---|---|---|---|---|---|")

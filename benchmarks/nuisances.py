@@ -4,8 +4,8 @@ import argparse
 
 from benchmarks.drawn import judge
 from benchmarks.watched import watch
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.scene import Scene
 from edge_summarizer.scene.scripts import hard_nuisances, nuisance_hour
 from edge_summarizer.shipped.checkpoints import factory_policy
@@ -19,10 +19,10 @@ def main() -> None:
         "--hard", action="store_true", help="20 minutes of drops, insects, headlights and the like"
     )
     arguments = parser.parse_args()
-    encoder = load_encoder(ModelConfig(backbone=arguments.backbone))
+    models = load_models(ModelConfig(backbone=arguments.backbone))
     for seed in arguments.seeds:
         scene = Scene((hard_nuisances if arguments.hard else nuisance_hour)(seed), seed)
-        result = judge(scene, watch(scene.samples(640, 360), encoder).picks(factory_policy()))
+        result = judge(scene, watch(scene.samples(640, 360), models).picks(factory_policy()))
         print(
             f"seed {seed}: caught {result.events - len(result.missed)} of {result.events}, "
             f"{result.pictures} keyframes, {len(result.false_times)} false, {result.repeats} repeats",

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.rules import by_nearest_neighbours
 from benchmarks.watched import headers, kept, tuned_on, watch
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.video.files import read_samples
 
@@ -19,10 +19,10 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--backbone", default="resnet50")
     arguments = parser.parse_args()
-    encoder = load_encoder(ModelConfig(backbone=arguments.backbone))
+    models = load_models(ModelConfig(backbone=arguments.backbone))
     videos = sorted(arguments.routine.glob("ucsd_ped1/*.mp4"))
     file = arguments.scratch / f"routine-{arguments.backbone}"
-    clips = kept(file, lambda: {video.stem: watch(read_samples(video), encoder) for video in videos})
+    clips = kept(file, lambda: {video.stem: watch(read_samples(video), models) for video in videos})
     odd, even = (dict(list(clips.items())[first::2]) for first in (0, 1))
     halves = [(list(odd.values()), even), (list(even.values()), odd)]
     score = runpy.run_path(str(arguments.routine / "score.py"))["score"]

@@ -1,16 +1,12 @@
-"""Simple rules to put in the place of the GRU, the gate and the tuning."""
+"""Simple rules to put in the place of the GRU and the tuning."""
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from edge_summarizer.gate.blobs import Comparison, changed_pixels
-from edge_summarizer.gate.images import brightest_channel
-from edge_summarizer.gate.lighting import Greys
-from edge_summarizer.summary.policy import Outputs
-from edge_summarizer.summary.reward import PRICE
-from edge_summarizer.summary.sightings import PLACE, VELOCITY
+from edge_summarizer.select.policy import Outputs
+from edge_summarizer.select.reward import PRICE
+from edge_summarizer.select.sightings import PLACE, VELOCITY
 
 
 class PeakRule:
@@ -22,34 +18,6 @@ class PeakRule:
         gains = np.stack([window.gains for window in windows])
         picked = (gains == gains.max(axis=1, keepdims=True)) & (gains > PRICE)
         return Outputs(picked.astype(np.float32), np.full_like(gains, 0.3), states)
-
-
-class Mog2Background:
-    """OpenCV's MOG2 with its defaults, in the place of the gate's own background. Shadows are left out."""
-
-    def __init__(self, frame, tolerance):
-        self.mean = self._previous = frame
-        self._model = cv2.createBackgroundSubtractorMOG2()
-        self._model.apply(cv2.convertScaleAbs(frame))
-
-    def compare(self, frame, occupied):
-        self.mean = self._model.getBackgroundImage().astype(np.float32)
-        over = cv2.compare(self._model.apply(cv2.convertScaleAbs(frame)), 255, cv2.CMP_EQ)
-        change, flicker = (
-            brightest_channel(cv2.absdiff(frame, each)) for each in (self.mean, self._previous)
-        )
-        self._previous = frame
-        # MOG2 does not tell its thresholds, so the cues get a typical one.
-        threshold, greys = np.full_like(change, 12), Greys(frame, self.mean)
-        return Comparison(
-            frame, self.mean, np.maximum(change, 1), threshold, flicker, changed_pixels(over), greys
-        )
-
-    def learn(self, now, occupied, seconds):
-        """It has learned in `compare`."""
-
-    def absorb(self, frame, where):
-        """It takes things in at its own pace."""
 
 
 def by_nearest_neighbours(taught, watched, picks, count=15):

@@ -1,119 +1,134 @@
-"""Pooled event F and kinds on labelled footage, with each camera held out of the head's fitting."""
+"""Subject F and event F on real footage, with what the detector costs, and without each learned part.
+
+    python -m benchmarks.selection FOOTAGE SCRATCH [--ways ours ...]
+
+SCRATCH keeps what was watched, so empty it after a change to anything but the policy.
+"""
 
 import argparse
 import json
-from contextlib import nullcontext
+import time
+from collections import Counter
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.footage import Footage
-from benchmarks.rules import Mog2Background, PeakRule
-from benchmarks.watched import Watched, headers, kept
-from edge_summarizer.backbone.loading import load_encoder
+from benchmarks.footage import HELD_OUT, Footage
+from benchmarks.rules import PeakRule
+from benchmarks.watched import headers, kept, watch
 from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.detect.named import detect
+from edge_summarizer.models.loading import Models, load_models
 from edge_summarizer.shipped.checkpoints import factory_policy
-from edge_summarizer.summary.watcher import Watcher
-from edge_summarizer.training.examples import camera_of, gather
 from edge_summarizer.video.files import read_samples
 
-FOLDS = 4
-# Its terms forbid commercial use, so no head is fitted on it.
-NEVER_FITTED = "mot"
-OURS, MOG2 = "ResNet-50", "OpenCV's MOG2 as the gate"
+WAYS = {"ours": "edge-summarizer", "blind": "No detector", "noise": "Random numbers for ResNet's output"}
 PEERS = {"Motion": "motion", "DVR-Scan": "dvr-scan", "FFmpeg's scene filter": "ffmpeg-scene"}
+COLUMNS = "Subject F | Found | Own id | Stray | Size | Event F | Caught | Repeats | Empty"
 
 
-def held_out_heads(footage, pictures, scratch):
-    """For each scene, a head that was fitted without its camera."""
-    from edge_summarizer.training.head import fit_head
-
-    scenes = [footage.folder / scene for scene in footage.labels if not scene.startswith(NEVER_FITTED)]
-    encode = load_encoder(ModelConfig(backbone="resnet50"))
-    examples = kept(scratch / "examples", lambda: gather(encode, scenes, pictures))
-    cameras = sorted({camera_of(scene.name) for scene in scenes})
-    heads = {}
-    for fold in range(FOLDS):
-        fitted = [each for each in examples if each.camera not in cameras[fold::FOLDS]]
-        heads |= dict.fromkeys(
-            cameras[fold::FOLDS], kept(scratch / f"head-{fold}", partial(fit_head, fitted))
-        )
-    return {scene: heads.get(camera_of(scene), heads[cameras[0]]) for scene in footage.labels}
+def watch_timed(video, models):
+    started = time.process_time()
+    watched = watch(read_samples(video), models)
+    watched.cpu_seconds = time.process_time() - started
+    return watched
 
 
-def watch_every_way(video, head):
+def models_of(way, models):
     rng = np.random.default_rng(0)
-    resnet50, resnet18 = (load_encoder(ModelConfig(backbone=name)) for name in ("resnet50", "resnet18"))
 
     def noise(crops):
-        return rng.standard_normal((len(crops), 1000), np.float32)
+        return rng.standard_normal((len(crops), models.encoder.width), np.float32)
 
-    watchers = {
-        OURS: Watcher(resnet50, head),
-        "The same head on ResNet-18": Watcher(resnet18, head),
-        "Random numbers for ResNet's output": Watcher(noise, head),
-        "No network: the head on cues alone": Watcher(lambda crops: noise(crops) * 0, head.without_names()),
-        MOG2: Watcher(resnet50, head),
-    }
-    watched = {name: Watched() for name in watchers}
+    return {"ours": models, "blind": Models(models.encoder, None), "noise": Models(noise, models.detector)}[
+        way
+    ]
+
+
+def every_ten_seconds(video, detector):
+    """Each such frame lists whatever the detector is sure of, under a new id."""
+    found = []
     for sample in read_samples(video):
-        for name, watcher in watchers.items():
-            with (
-                patch("edge_summarizer.gate.gate.Background", Mog2Background)
-                if name == MOG2
-                else nullcontext()
-            ):
-                watched[name].push(watcher, sample)
-    return {name: watched[name].finish(watcher) for name, watcher in watchers.items()}
+        if sample.media_time >= 10 * len(found):
+            sure = [each for each in detect(detector, sample) if each.score >= 0.9] if detector else []
+            subjects = [
+                {"id": (len(found), at), "kind": each.kind, "box": each.box} for at, each in enumerate(sure)
+            ]
+            found.append({"media_time": sample.media_time, "subjects": subjects})
+    return found
 
 
-def row(name, footage, picks):
-    score, (found, wrong) = footage.pooled(picks), footage.kinds(picks)
-    counts = [score.caught, score.pictures, score.repeats, score.empty, *found.values()]
-    return f"| {name} | {score.f:.3f} | {' | '.join(map(str, counts))} | {wrong:.1%} |"
+def figures(footage, picks):
+    subjects, events = footage.subjects(picks), footage.pooled(picks)
+    cells = [""] * 9
+    if found := subjects["found"]:
+        own, size = f"{subjects['own id'] / subjects['subjects']:.0%}", f"{subjects['size'] / found:.2f}"
+        cells[:5] = (
+            f"{footage.subject_f(subjects):.3f}",
+            f"{found} of {subjects['subjects']}",
+            own,
+            subjects["stray"],
+            size,
+        )
+    if events:
+        cells[5:] = f"{events.f:.3f}", f"{events.caught} of {events.events}", events.repeats, events.empty
+    return " | ".join(map(str, cells))
 
 
-def at_times(times):
-    return {scene: [{"media_time": time} for time in its] for scene, its in times.items()}
+def table(title, rows, extra=""):
+    head = f"| {title} | {COLUMNS} |{extra}"
+    print(head, "|---" * (head.count("|") - 1) + "|", *rows, "", sep="\n", flush=True)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("footage", type=Path)
-    parser.add_argument("pictures", type=Path, help="the public pictures that train-head takes")
-    parser.add_argument("scratch", type=Path, help="keeps heads and more; empty it after a change")
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--backbone", default="resnet50")
     arguments = parser.parse_args()
-    footage = Footage(arguments.footage)
-    heads = held_out_heads(footage, arguments.pictures, arguments.scratch)
+    footage, models = Footage(arguments.footage), load_models(ModelConfig(backbone=arguments.backbone))
 
-    def watch_all():
-        with get_context("spawn").Pool() as pool:
-            jobs = [(footage.video(scene), head) for scene, head in heads.items()]
-            return dict(zip(heads, pool.starmap(watch_every_way, jobs, chunksize=1), strict=True))
+    def for_each_scene(name, make):
+        return {
+            scene: kept(arguments.scratch / name / scene, partial(make, footage.video(scene)))
+            for scene in footage.scenes
+        }
 
-    watched = kept(arguments.scratch / "watched", watch_all)
+    def picks(watched, policy):
+        return {scene: headers(each.picks(policy)) for scene, each in watched.items()}
 
-    def picks(way, policy):
-        return {scene: headers(ways[way].picks(policy)) for scene, ways in watched.items()}
-
-    rows = {way: picks(way, factory_policy()) for way in next(iter(watched.values()))}
-    rows["A peak rule in the GRU's place"] = picks(OURS, PeakRule())
-    rows["A frame every 10 s"] = at_times(
-        {scene: np.arange(0, its["seconds"], 10) for scene, its in footage.labels.items()}
-    )
-    for name, file in PEERS.items():
-        rows[name] = at_times(json.loads((footage.folder / "peers" / f"{file}.json").read_text()))
-    rows[f"{OURS}, on the scenes of the other programs"] = {
-        scene: rows[OURS][scene] for scene in rows["Motion"]
+    watched = {
+        way: for_each_scene(way, partial(watch_timed, models=models_of(way, models)))
+        for way in arguments.ways
     }
-    (arguments.scratch / "picks.json").write_text(json.dumps(rows[OURS]))
-    print(
-        "| Selector | Pooled F | Caught | Pictures | Repeats | Empty | People | Vehicles | Animals | Wrong |"
+    ways = {WAYS[way]: picks(its, factory_policy()) for way, its in watched.items()}
+    if "ours" in watched:
+        ours = ways[WAYS["ours"]]
+        (arguments.scratch / "picks.json").write_text(json.dumps(ours))
+        rows = [
+            f"| {scene}{' (held out)' * (scene in HELD_OUT)} | {figures(footage, {scene: ours[scene]})} "
+            f"| {each.calls / each.seconds:.2f} | {each.cpu_seconds / each.seconds:.3f} |"
+            for scene, each in watched["ours"].items()
+        ]
+        table("Scene", rows, " Detector calls a second | CPU seconds a second |")
+        found, wrong = footage.kinds(ours)
+        events = Counter(event["kind"] for each in footage.labels.values() for event in each["events"])
+        print(*(f"{kind}: {count} of {events[kind]} named" for kind, count in found.items()), sep="; ")
+        print(f"{wrong:.1%} of the names are wrong\n")
+        ways["A peak rule in the GRU's place"] = picks(watched["ours"], PeakRule())
+        peers = {name: footage.peer(file) for name, file in PEERS.items()}
+        peers[WAYS["ours"]] = {scene: ours[scene] for scene in peers["Motion"]}
+        table(
+            "On the peers' scenes", [f"| {name} | {figures(footage, its)} |" for name, its in peers.items()]
+        )
+    ways["A frame every 10 s, with the detector's boxes"] = for_each_scene(
+        "every", partial(every_ten_seconds, detector=models.detector)
     )
-    print("|---" * 10 + "|", *(row(name, footage, its) for name, its in rows.items()), sep="\n")
+    for title, scenes in (("Held-out cameras", HELD_OUT), ("All cameras", footage.scenes)):
+        parts = {name: {scene: its[scene] for scene in scenes} for name, its in ways.items()}
+        table(title, [f"| {name} | {figures(footage, its)} |" for name, its in parts.items()])
 
 
 if __name__ == "__main__":

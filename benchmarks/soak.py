@@ -16,10 +16,10 @@ import click
 import psutil
 from prometheus_client import CollectorRegistry
 
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Backbone, CameraConfig, Config
 from edge_summarizer.daemon.backlog import Backlog
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.scene import Scene, write_video
@@ -51,9 +51,11 @@ def looped(clip: Path, camera: CameraConfig) -> Iterator[Frame]:
 
 def replay(clip: Path, config: Config, outbox: Outbox, report_seconds: float) -> Iterator[float]:
     """Does what the daemon's two threads do, and yields the stream time at each report."""
-    encoder = load_encoder(config.model)
-    pipeline = Pipeline(config, encoder, lambda keyframe, frame: outbox.send(keyframe))
-    tuning = IdleTuning(config, encoder.identity, TuningMetrics(CollectorRegistry(), config.camera.name))
+    models = load_models(config.model)
+    pipeline = Pipeline(config, models, lambda keyframe, frame: outbox.send(keyframe))
+    tuning = IdleTuning(
+        config, models.encoder.identity, TuningMetrics(CollectorRegistry(), config.camera.name)
+    )
     tuning.tick(pipeline.summarizer, 0.0)
     backlog, freeze, due = Backlog(), FreezeDetector(), report_seconds
     for index, frame in enumerate(looped(clip, config.camera)):

@@ -13,8 +13,8 @@ import av
 
 from benchmarks.cost.streams import ffmpeg
 from benchmarks.footage import Footage
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 from tests.support.two_streams import Link, Playback
 
@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, nargs="+", default=range(len(CASES)), help="by number, from 0")
     arguments = parser.parse_args()
     arguments.scratch.mkdir(parents=True, exist_ok=True)
-    footage, encoder = Footage(arguments.footage), load_encoder(ModelConfig(backbone="resnet50"))
+    footage, models = Footage(arguments.footage), load_models(ModelConfig(backbone="resnet50"))
     scenes = [scene for scene in footage.labels if is_large(footage.video(scene))]
     print(", ".join(scenes))
     print("| Watched | Pictures | Offset | Pooled F | Caught | Of subjects | Full size | In step | Small |")
@@ -71,7 +71,7 @@ def main() -> None:
         sent, misses = {}, Counter()
         for scene in scenes:
             files = [each and encoded(footage, scene, each, arguments.scratch) for each in (watched, large)]
-            played = Playback(*files, encoder, link)
+            played = Playback(*files, models, link)
             sent[scene] = played.sent
             misses += played.pictures.fallbacks if played.pictures else Counter()
             for keyframe, *_ in played.sent:

@@ -7,12 +7,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from edge_summarizer.shipped.checkpoints import factory_head
-from edge_summarizer.summary.chooser import Chooser
-from edge_summarizer.summary.steps import Step
-from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.select.chooser import Chooser
+from edge_summarizer.select.steps import Step
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.idle import open_history
+from edge_summarizer.watcher import Watcher
 
 
 class Stamp(NamedTuple):
@@ -27,12 +26,17 @@ class Watched:
     seen: list = field(default_factory=list)
     step: Step = field(default_factory=Step)
     view: object = None
-    crops: int = 0
+    calls: int = 0
+    """Of the detector."""
+    seconds: float = 0
+    cpu_seconds: float = 0
 
     def push(self, watcher, sample):
+        self.step.detected = 0
         self._keep(watcher.push(sample, self.step))
-        self.view = self.view or watcher.lookout.view
-        self.crops += self.step.embedded
+        self.view = self.view or watcher.motion.view
+        self.calls += self.step.detected
+        self.seconds = sample.time
 
     def finish(self, watcher):
         self._keep(watcher.flush(self.step, keep_resting=False))
@@ -53,8 +57,8 @@ class Watched:
                 )
 
 
-def watch(samples, encode, head=None, **settings):
-    watcher, watched = Watcher(encode, head or factory_head(), **settings), Watched()
+def watch(samples, models, **settings):
+    watcher, watched = Watcher(*models, **settings), Watched()
     for sample in samples:
         watched.push(watcher, sample)
     return watched.finish(watcher)

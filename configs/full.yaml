@@ -18,9 +18,10 @@ camera:
 model:
   backbone: resnet152             # resnet50 and resnet18 cost less
   weights:                        # a local file, in place of the Hugging Face hub
+  detector:                       # an ONNX file of your own, in place of DETR
   device: auto                    # cuda fails without a working GPU; cpu never looks for one
   precision: auto                 # float forbids int8 on the CPU
-  threads: 1                      # CPU threads for the backbone
+  threads: 1                      # CPU threads for each network
   gpu_memory: 1 GB                # limit for ONNX Runtime's memory arena
   cache_dir:                      # prepared models; by default systemd's or the user's cache folder
 
@@ -31,6 +32,7 @@ select:
   # A clock in that corner: [[[0, 0], [0.3, 0], [0.3, 0.1], [0, 0.1]]]
   ignore: []
   zones: {}                       # named polygons; a subject is sent again in each that it enters
+  lines: {}                       # named pairs of points; each crossing is counted, and gives a picture
 
 budget:                           # no limit by default
   keyframes_per_hour:

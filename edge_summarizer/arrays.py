@@ -1,5 +1,7 @@
 """The array types that pass between packages, and the few sums that all of them do."""
 
+import hashlib
+from functools import cache
 from math import ceil, floor
 
 import numpy as np
@@ -13,6 +15,19 @@ Flags = NDArray[np.bool_]
 def unit_length(features: Floats) -> Floats:
     scaled: Floats = features / np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1e-12)
     return scaled
+
+
+def projected(features: Floats, width: int) -> Floats:
+    """A fixed random projection, which keeps cosines about as they are."""
+    return features @ _random_signs(features.shape[-1], width)
+
+
+@cache
+def _random_signs(rows: int, columns: int) -> Floats:
+    """They come from a hash, as numpy's generators may change with a release."""
+    noise = hashlib.shake_128(b"edge-summarizer feature 1").digest(rows * columns // 8)
+    bits = np.unpackbits(np.frombuffer(noise, np.uint8)).reshape(rows, columns)
+    return (2.0 * bits - 1).astype(np.float32)
 
 
 def quantile(values: np.ndarray, share: float) -> float:

@@ -3,46 +3,45 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, cast
 
 from edge_summarizer.arrays import Floats, Pixels
-from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.memory import trim_heap
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
-from edge_summarizer.samples import Box, Encode, Pick
-from edge_summarizer.shipped.checkpoints import factory_head, factory_policy
-from edge_summarizer.summary.head import Head
-from edge_summarizer.summary.steps import Step
-from edge_summarizer.summary.summarizer import Summarizer
-from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.models.loading import Models
+from edge_summarizer.samples import Box, Detector, Encode, Pick
+from edge_summarizer.select.steps import Step
+from edge_summarizer.shipped.checkpoints import factory_policy
+from edge_summarizer.summarizer import Summarizer
+from edge_summarizer.track.places import Places
 from edge_summarizer.video.exif import with_exif
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.picture_stream.stream import PictureStream
 from edge_summarizer.video.waiting import WaitingSamples
+from edge_summarizer.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
-STAGES = ("select", "embed", "picture", "jpeg", "deliver")
+STAGES = ("select", "detect", "embed", "picture", "jpeg", "deliver")
 
 
-def head_for(encoder: Encoder) -> Head:
-    """A head that misreads its backbone would refuse real subjects, so it is then not asked."""
-    if encoder.facts["suits_head"]:
-        return factory_head()
-    log.warning(
-        "Subjects cannot be named with %s, so all are sent as `other`. See `edge-summarizer prepare`",
-        encoder.identity,
-    )
-    return factory_head().without_names()
-
-
-def watcher_for(config: Config, encode: Encode, head: Head) -> Watcher[Frame]:
+def watcher_for(config: Config, encode: Encode, detector: Detector | None) -> Watcher[Frame]:
     select = config.select
-    return Watcher(encode, head, select.sensitivity, select.ignore + config.picture.hide, select.zones)
+    ignored, places = select.ignore + config.picture.hide, Places(select.zones, select.lines)
+    return Watcher(encode, detector, select.sensitivity, ignored, places)
+
+
+class TimedDetector:
+    def __init__(self, detector: Detector, timing: Callable[[str], AbstractContextManager[None]]) -> None:
+        self.input_size, self._detector, self._timing = detector.input_size, detector, timing
+
+    def __call__(self, picture: Pixels) -> tuple[Floats, Floats]:
+        with self._timing("detect"):
+            return self._detector(picture)
 
 
 class Pipeline:
@@ -54,26 +53,29 @@ class Pipeline:
     def __init__(
         self,
         config: Config,
-        encoder: Encoder,
+        models: Models,
         deliver: Callable[[Keyframe, Frame], object],
         announce: Callable[[SubjectMessage], object] = lambda _: None,
         pictures: PictureStream | None = None,
     ) -> None:
         self._pictures, self.waiting = pictures, WaitingSamples(config.picture)
         self._camera, self._picture = config.camera.name, config.picture
-        self._encode = encoder
+        self._encode = models.encoder
+        detector = TimedDetector(models.detector, self._timing) if models.detector else None
+        self.has_detector = detector is not None
         self._deliver, self._announce = deliver, announce
         self._stream_began = datetime.fromtimestamp(0, UTC)
         self.summarizer: Summarizer[Frame] = Summarizer(
-            watcher_for(config, self._timed_encode, head_for(encoder)), factory_policy()
+            watcher_for(config, self._timed_encode, detector), factory_policy()
         )
         self.stage_seconds = dict.fromkeys(STAGES, 0.0)
-        self.embedded = 0
+        self.embedded = self.detected = self.postponed = 0
         self._view: Pick[Any] | None = None
         # With the latest sample, while it waits for the picture stream to start.
         self._opening: tuple[Pick[Frame], Frame] | None = None
 
-    def push(self, frame: Frame) -> Step[Frame]:
+    def push(self, frame: Frame, lag_seconds: float = 0) -> Step[Frame]:
+        """`lag_seconds` is how much live video is waiting behind this frame."""
         with self._timing("jpeg"):
             self.waiting.compact(self.summarizer.waiting)
         # Taken anew each time, since the wall clock may be set.
@@ -83,7 +85,7 @@ class Pipeline:
             with self._timing("picture"):
                 self._pictures.attend(frame)
             frame.closer = self._timed_crop
-        step = self._finish(lambda: self.summarizer.push(frame))
+        step = self._finish(lambda: self.summarizer.push(frame, lag_seconds))
         if self._opening and self._pictures:
             self._opening = self._opening[0], frame
             if not self._pictures.is_starting:
@@ -105,6 +107,8 @@ class Pipeline:
         with self._timing("select"):
             step = summarize()
         self.embedded += step.embedded > 0
+        self.detected += step.detected
+        self.postponed += step.postponed
         for note in step.notes:
             log.debug("%.1f s: %s", *note)
         for event, seconds, subject, stayed in step.passages:
@@ -135,7 +139,9 @@ class Pipeline:
         with self._timing("jpeg"):
             frame, jpeg = pick.sample, self.waiting.jpeg(pick.sample)
         size = jpeg.width, jpeg.height
-        header = Header.of_pick(pick, self._camera, frame.captured, frame.media_time, size)
+        header = Header.of_pick(
+            pick, self._camera, frame.captured, frame.media_time, size, self._encode.feature_kind
+        )
         with self._timing("deliver"):
             self._deliver(Keyframe(header, with_exif(jpeg.data, self._camera, header.time)), frame)
         trim_heap()

@@ -13,11 +13,24 @@ CROP_SIDE = 128
 CROPS_PER_CALL = 1
 
 Encode = Callable[[Pixels], Floats]
-"""RGB crops (count, side, side, 3) to ImageNet logits (count, 1000)."""
+"""RGB crops (count, side, side, 3) to features (count, width)."""
+
+
+class Detector(Protocol):
+    """Finds people, vehicles and animals in a picture."""
+
+    def input_size(self, width: float, height: float) -> tuple[int, int]:
+        """The size that it takes in place of this one."""
+
+    def __call__(self, picture: Pixels) -> tuple[Floats, Floats]:
+        """RGB to boxes (count, 4), as in `Box`, and the probabilities of NAMED_KINDS (count, 3)."""
+
 
 Reason = Literal["activity", "scene"]
 Polygon = Sequence[tuple[float, float]]
 Kind = Literal["person", "vehicle", "animal", "other"]
+KINDS: tuple[Kind, ...] = ("person", "vehicle", "animal", "other")
+NAMED_KINDS = KINDS[:-1]
 
 
 class Box(NamedTuple):
@@ -40,18 +53,43 @@ class Box(NamedTuple):
     def area(self) -> float:
         return self.width * self.height
 
+    def grown(self, share: float) -> "Box":
+        """By this share of its width and height on each side."""
+        x, y = share * self.width, share * self.height
+        return Box(self.left - x, self.top - y, self.right + x, self.bottom + y)
+
     def shared_area(self, other: "Box") -> float:
         width = min(self.right, other.right) - max(self.left, other.left)
         height = min(self.bottom, other.bottom) - max(self.top, other.top)
         return max(width, 0) * max(height, 0)
 
-    def overlap(self, other: "Box") -> float:
+    def share_in(self, other: "Box") -> float:
+        shared = self.shared_area(other)
+        return shared / self.area if shared else 0.0
+
+    def iou(self, other: "Box") -> float:
         """Intersection over union."""
         shared = self.shared_area(other)
         return shared / (self.area + other.area - shared) if shared else 0.0
 
 
 WHOLE = Box(0, 0, 1, 1)
+
+
+# The scores of a moving region that the detector did not name: it may start a track, or only continue one.
+TRAVELLER_SCORE, REGION_SCORE = 0.4, 0.1
+
+
+class Detection(NamedTuple):
+    box: Box
+    kind: Kind
+    score: float
+
+
+@dataclass(frozen=True)
+class Crossing:
+    line: str
+    direction: Literal["in", "out"]
 
 
 @dataclass(frozen=True)
@@ -63,6 +101,9 @@ class Subject:
     confidence: float
     box: Box
     zones: tuple[str, ...] = ()
+    """All that it has entered so far."""
+    inside: tuple[str, ...] = ()
+    crossed: tuple[Crossing, ...] = ()
 
 
 class Sample(Protocol):
@@ -80,6 +121,9 @@ class Sample(Protocol):
 
     def rgb(self, width: int, height: int) -> Pixels:
         """The whole frame, averaged down to this size."""
+
+    def region(self, box: Box, width: int, height: int) -> Pixels:
+        """That part of the frame, scaled to this size."""
 
     def crop(self, box: Box, side: int) -> Pixels:
         """That part of the full-size frame, scaled to a square."""

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import jsonschema
+import numpy as np
 import pytest
 import zmq
 from click.testing import CliRunner
@@ -30,6 +31,7 @@ from edge_summarizer.store.index import MIGRATIONS, read_index
 from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.store import Store, StoreError
 from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.history import read_memories
 from edge_summarizer.tuning.idle import open_history
 from tests.support.keyframes import SimulatedClocks, make_config, make_keyframe, wait_for
 
@@ -159,6 +161,18 @@ def test_the_history_of_a_release_opens_whole(old):
     with closing(open_history(folder)) as history:
         assert history.recall_last_view() and history.visits == 6
     assert damage_count(old / "bad8f5d/state") == 0
+
+
+def test_the_history_of_a_release_keeps_its_paths_and_kinds_and_is_due_to_be_learned_again(old):
+    folder = LearningFolder(old / "bad8f5d/state")
+    with closing(sqlite3.connect(folder.visits_file)) as db:
+        stored = db.execute("SELECT rows FROM memories WHERE pool != 'clutter' ORDER BY clock").fetchall()
+    before = np.concatenate([np.frombuffer(data, "<f2").reshape(-1, 38) for (data,) in stored])
+    with closing(open_history(folder)) as history:
+        assert history.recall_last_view() and history.new_visits == 6
+        after = np.concatenate([each.rows for each in read_memories(folder.visits_file, history.view)[0]])
+    assert np.array_equal(after[:, :14], before[:, :14]) and before[:, 14:].any() and not after[:, 14:].any()
+    assert folder.run_log().tuned and folder.policy(folder.run_log().tuned.backbone).version == 0
 
 
 def test_a_migration_that_fails_changes_nothing(old, monkeypatch):

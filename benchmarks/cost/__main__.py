@@ -18,8 +18,8 @@ import click
 from benchmarks.cost import i_frames, live, offline
 from benchmarks.cost.streams import CYCLE_SECONDS, Streams
 from benchmarks.deepened import deepened_resnet152
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.models.loading import load_models
 
 CASES = {
     "quiet": partial(live.side_by_side, kind="quiet"),
@@ -61,7 +61,9 @@ def main(
     streams = Streams(footage, scratch)
     weights = weights or (deepened_resnet152() if backbone == "resnet152" else None)
     model = ModelConfig(backbone=backbone, weights=weights, device="cpu", precision=precision)
-    print(f"{backbone} with {weights or 'the weights from the hub'}, in {load_encoder(model).precision}")
+    print(
+        f"{backbone} with {weights or 'the weights from the hub'}, in {load_models(model).encoder.precision}"
+    )
     setup = live.Setup(streams, model, seconds, dvr_scan)
     for name in cases or CASES:
         print(f"\n## {name}, from a load average of {os.getloadavg()[0]:.1f}\n")

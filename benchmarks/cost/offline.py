@@ -18,8 +18,8 @@ import yaml
 from benchmarks.cost.contenders import peak_mb
 from benchmarks.cost.live import Setup
 from benchmarks.watched import watch
-from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.summary.steps import Trail
+from edge_summarizer.models.loading import load_models
+from edge_summarizer.select.steps import Trail
 from edge_summarizer.training.variations import varied
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.history import POOL_SIZES
@@ -95,8 +95,8 @@ def growth(setup: Setup) -> None:
 
 def trainer(setup: Setup) -> None:
     """The history is filled to its bounds by repeating what the busy stream's start shows."""
-    encoder = load_encoder(setup.model)
-    watched = watch(itertools.islice(read_samples(setup.streams.file("busy")), WATCHED_SAMPLES), encoder)
+    models = load_models(setup.model)
+    watched = watch(itertools.islice(read_samples(setup.streams.file("busy")), WATCHED_SAMPLES), models)
     visits = [trail.rows for trail in watched.step.trails if trail.subject]
     rng = np.random.default_rng(0)
     with TemporaryDirectory() as name:
@@ -105,10 +105,19 @@ def trainer(setup: Setup) -> None:
             history.recognise(watched.view, 0)
             for number in range(1, 3 * sum(POOL_SIZES.values())):
                 rows = varied(visits[number % len(visits)], visits, rng)
-                history.add(Trail(20.0 * number, rows, number if number % 5 else None), None)
+                history.add(Trail(20.0 * number, rows, number), None)
         store_mb = folder.visits_file.stat().st_size / 1e6
-        command = [sys.executable, "-m", "edge_summarizer.training.trainer", name, encoder.identity, "1"]
-        slowest = max(seconds_to_yield(Path(name), encoder.identity, after) for after in INTERRUPTED_AFTER)
+        command = [
+            sys.executable,
+            "-m",
+            "edge_summarizer.training.trainer",
+            name,
+            models.encoder.identity,
+            "1",
+        ]
+        slowest = max(
+            seconds_to_yield(Path(name), models.encoder.identity, after) for after in INTERRUPTED_AFTER
+        )
         folder.progress_file.unlink(missing_ok=True)
         taken = run(["env", "OMP_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=", *command], Path(name))
     print("| Visits | History MB | Seconds | CPU seconds | Peak MB | Yields in s |\n" + "|---" * 6 + "|")

@@ -53,9 +53,9 @@ spec:
             - {name: CREDENTIALS_DIRECTORY, value: /run/credentials}
           ports:
             - {name: metrics, containerPort: 9555}
-          # /healthz fails when the daemon hangs, not when the camera is down.
+          # /livez fails when the daemon hangs, not when the camera is down.
           livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
+            httpGet: {path: /livez, port: metrics}
             initialDelaySeconds: 30
             timeoutSeconds: 5
           readinessProbe:

@@ -11,12 +11,11 @@ from edge_summarizer.addresses import HostPort
 from edge_summarizer.apps.load import measure_load
 from edge_summarizer.apps.picture_probe import LEAST_SECONDS, describe_pair, probe_camera
 from edge_summarizer.apps.probe import Stream, draw_snapshot
-from edge_summarizer.backbone.encoder import Encoder
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.sockets import Access
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import FILE_MODE
+from edge_summarizer.models.loading import Models, load_detector, load_encoder
 from edge_summarizer.video.address import Address
 
 LONG_I_FRAME_SECONDS = 4
@@ -39,9 +38,10 @@ def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tup
     stream.last_frame.hidden = config.picture.hide
     _save_snapshot(draw_snapshot(stream.last_frame, config.select), snapshot)
     yield "Snapshot", str(snapshot)
-    encoder = load_encoder(config.model)
+    encoder, detector = load_encoder(config.model), load_detector(config.model)
     yield "Provider", f"{encoder.provider}, running {config.model.backbone} in {encoder.precision}"
-    yield from _judge_load(config, stream, encoder)
+    yield "Detector", f"{detector.provider}, running {detector.identity} in {detector.precision}"
+    yield from _judge_load(config, stream, Models(encoder, detector))
 
 
 def _save_snapshot(image: Image, path: Path) -> None:
@@ -88,8 +88,8 @@ def _describe_stream(stream: Stream) -> Iterator[tuple[str, str]]:
         yield "Warning", f"{stream.damaged_frames} frames were damaged. Use camera.transport tcp, or a cable"
 
 
-def _judge_load(config: Config, stream: Stream, encoder: Encoder) -> Iterator[tuple[str, str]]:
-    quiet, busy = measure_load(config, encoder, stream.last_frame, stream.frames_per_second)
+def _judge_load(config: Config, stream: Stream, models: Models) -> Iterator[tuple[str, str]]:
+    quiet, busy = measure_load(config, models, stream.last_frame, stream.frames_per_second)
     decoding = stream.decode_cores
     yield "Load", f"{decoding + quiet.cpu:.2f} of a core when quiet, {decoding + busy.cpu:.2f} when busy"
     # Decoding has a thread of its own, which competes with the pipeline only for a single core.
@@ -99,6 +99,5 @@ def _judge_load(config: Config, stream: Stream, encoder: Encoder) -> Iterator[tu
     if shared + busy.elapsed <= 1:
         yield "Keeps up", "yes"
         return
-    loss = 1 - (1 - shared) / busy.elapsed
-    advice = "Choose a smaller model.backbone, more model.threads, or a GPU"
-    yield "Keeps up", f"only when quiet: a busy scene loses about {loss:.0%} of its samples. {advice}"
+    advice = "Choose more model.threads, or a GPU"
+    yield "Keeps up", f"only when quiet: in a busy scene the detector has to run less often. {advice}"

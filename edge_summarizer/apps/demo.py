@@ -17,10 +17,10 @@ from PIL import Image
 from tqdm import tqdm
 
 from edge_summarizer.apps.demo_processes import Installation
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Backbone, CameraConfig, ModelConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Header, caption
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.scene import Scene, scripts, write_video
 from edge_summarizer.store.index import read_index
@@ -43,7 +43,7 @@ def run_demo(source: str | None, out: Path, seconds: int, backbone: Backbone) ->
     url = None if source is None else _checked_source(source)
     default = ModelConfig().backbone
     click.echo(f"This demo uses {_title(backbone)}; the daemon's default is {_title(default)}.")
-    load_encoder(ModelConfig(backbone=backbone))
+    load_models(ModelConfig(backbone=backbone))
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edge-summarizer-demo-")))
         scene = None

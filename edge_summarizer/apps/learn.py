@@ -10,15 +10,13 @@ from pathlib import Path
 from tqdm import tqdm
 
 from edge_summarizer.apps.progress import FINISHED_NAME, Finished, play_with_bar
-from edge_summarizer.backbone.encoder import Encoder
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import locked
-from edge_summarizer.gate.view import View
-from edge_summarizer.pipeline import head_for, watcher_for
-from edge_summarizer.summary.steps import Step, Trail
-from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.models.loading import Models, load_models
+from edge_summarizer.motion.view import View
+from edge_summarizer.pipeline import watcher_for
+from edge_summarizer.select.steps import Step, Trail
 from edge_summarizer.tuning.folder import Entry, LearningFolder
 from edge_summarizer.tuning.history import History
 from edge_summarizer.tuning.idle import open_history
@@ -27,6 +25,7 @@ from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.listing import list_videos, one_channel
 from edge_summarizer.video.playback import Played
 from edge_summarizer.video.recordings import Recording, date_videos
+from edge_summarizer.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +35,8 @@ def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry | No
     files = one_channel(list_videos(videos, config.camera, state_dir), config.camera.name)
     recordings, folder = date_videos(files), LearningFolder(state_dir)
     with locked(state_dir), closing(open_history(folder)) as history:
-        encoder = load_encoder(config.model)
+        models = load_models(config.model)
+        encoder = models.encoder
         if not history.recall_last_view():
             (folder.path / FINISHED_NAME).unlink(missing_ok=True)
         finished = Finished(folder.path, "")
@@ -45,7 +45,7 @@ def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry | No
             log.info("%d of %d files were watched before", len(recordings) - len(new), len(recordings))
         if new:
             try:
-                Lesson(config, encoder, history, finished).watch(new)
+                Lesson(config, models, history, finished).watch(new)
             except VideoError as error:
                 log.warning("%s", error)
         if not history.new_visits and folder.policy(encoder.identity, history.view).version:
@@ -68,9 +68,9 @@ def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry | No
 class Lesson:
     """Watches recordings, and adds their visits to the history."""
 
-    def __init__(self, config: Config, encoder: Encoder, history: History, finished: Finished) -> None:
+    def __init__(self, config: Config, models: Models, history: History, finished: Finished) -> None:
         self._config, self._history, self._finished = config, history, finished
-        self._new_watcher = partial(watcher_for, config, encoder, head_for(encoder))
+        self._new_watcher = partial(watcher_for, config, models.encoder, models.detector)
         self._watcher: Watcher[Frame] | None = None
         self._view: View | None = None
         self._began_seconds = 0.0
@@ -100,7 +100,7 @@ class Lesson:
         step = Step[Frame]()
         self._watcher.push(frame, step)
         self._hold(step, frame)
-        if (view := self._watcher.lookout.view) and view is not self._view:
+        if (view := self._watcher.motion.view) and view is not self._view:
             self._remember()
             had_view, self._view = history.view is not None, view
             if history.recognise(view, frame.time) and had_view:

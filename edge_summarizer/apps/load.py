@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import av
 
-from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.config.schema import Config, SelectConfig
+from edge_summarizer.models.loading import Models
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.scene import Scene, Script, Visit
@@ -43,7 +43,7 @@ class Load:
 
 def measure_load(
     config: Config,
-    encoder: Encoder,
+    models: Models,
     example: Frame,
     frames_per_second: float,
     clock: Callable[[], float] = time.monotonic,
@@ -51,7 +51,7 @@ def measure_load(
     """When quiet and when busy, for samples of the example's size and format. Decoding is not counted."""
     # The camera's polygons mean nothing in the drawn yard.
     select = SelectConfig(sensitivity=config.select.sensitivity)
-    pipeline = Pipeline(config.model_copy(update={"select": select}), encoder, lambda *_: None)
+    pipeline = Pipeline(config.model_copy(update={"select": select}), models, lambda *_: None)
     scene = Scene(Script(BUSY[1], PASSERS_BY))
     loads = {QUIET: Load(), BUSY: Load()}
     for drawn in scene.samples(*DRAWN_SIZE, min(max(frames_per_second, 0.5), SAMPLES_PER_SECOND)):

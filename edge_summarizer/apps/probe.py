@@ -85,7 +85,7 @@ def _seconds_between(first: Frame, last: Frame, address: Address) -> float:
 
 
 def draw_snapshot(frame: Frame, select: SelectConfig) -> Image.Image:
-    """A picture to read coordinates from, with the zones and ignored polygons drawn on it."""
+    """A picture to read coordinates from, with the zones, lines and ignored polygons drawn on it."""
     scale = LONGER_SIDE / max(frame.width, frame.height)
     width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
     image = Image.fromarray(frame.rgb(width, height))
@@ -98,6 +98,13 @@ def draw_snapshot(frame: Frame, select: SelectConfig) -> Image.Image:
         draw.line([*points, points[0]], fill=colour, width=3)
         xs, ys = zip(*points, strict=True)
         _label(draw, (sum(xs) / len(xs), sum(ys) / len(ys)), " ".join(name.split()), "mm")
+    for name, line in select.lines.items():
+        first, last = (complex(x * width, y * height) for x, y in line)
+        middle = (first + last) / 2
+        inward = middle + 1j * (last - first) / abs(last - first) * LONGER_SIDE / 25
+        for ends in ((first, last), (middle, inward)):
+            draw.line([(each.real, each.imag) for each in ends], fill=ZONE, width=3)
+        _label(draw, (inward.real, inward.imag), f"{' '.join(name.split())}: in", "mm")
     for step in range(1, GRID_STEPS):
         share = step / GRID_STEPS
         x, y = round(share * width), round(share * height)

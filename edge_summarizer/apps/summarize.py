@@ -19,17 +19,17 @@ from edge_summarizer.apps.plot import Trace
 from edge_summarizer.apps.progress import Finished, play_with_bar
 from edge_summarizer.apps.watching import Picked, Report, Watch
 from edge_summarizer.apps.worker import WorkerSetup
-from edge_summarizer.backbone.encoder import CPU
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.clips.sources import note_source
 from edge_summarizer.config.schema import BudgetConfig, Config
 from edge_summarizer.errors import UserError
 from edge_summarizer.memory import release_memory
 from edge_summarizer.messages.message import Header, State
+from edge_summarizer.models.loading import load_encoder, load_models
+from edge_summarizer.models.sessions import CPU
 from edge_summarizer.review.sheet import write_contact_sheet
+from edge_summarizer.select.policy import Scorer
 from edge_summarizer.store.erasure import SHEET_NAME
 from edge_summarizer.store.recorder import Recorder
-from edge_summarizer.summary.policy import Scorer
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.playback import LONGEST_PAUSE
@@ -117,15 +117,15 @@ def _reports(
     if job.cluster:
         yield from _reports_of_cluster(job.cluster, config, batches, job.state_dir)
         return
-    encoder = load_encoder((_with_threads(config, cores) if len(recordings) > 1 else config).model)
-    policy = _tuned_policy(job.state_dir, encoder.identity) if job.state_dir else None
+    models = load_models((_with_threads(config, cores) if len(recordings) > 1 else config).model)
+    policy = _tuned_policy(job.state_dir, models.encoder.identity) if job.state_dir else None
     size = min(cores, MOST_PROCESSES, len(batches))
     # A budget asks the pipeline for views, an explanation needs one clock, and a GPU has little memory.
-    if size == 1 or config.budget != BudgetConfig() or job.explains or encoder.provider != CPU:
+    if size == 1 or config.budget != BudgetConfig() or job.explains or models.encoder.provider != CPU:
         with closing(play_with_bar(recordings, config.camera)) as samples:
-            yield from Watch(config, encoder, policy, recorder.is_view_due).reports(samples, recordings)
+            yield from Watch(config, models, policy, recorder.is_view_due).reports(samples, recordings)
         return
-    del encoder
+    del models
     setup = WorkerSetup(_with_threads(config, cores // size, device="cpu"), policy, cores // size)
     yield from watch_in_parallel(partial(local_processes, size), setup, batches)
 

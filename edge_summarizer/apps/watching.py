@@ -6,12 +6,12 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from edge_summarizer.backbone.encoder import Encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Keyframe, SubjectMessage
+from edge_summarizer.models.loading import Models
 from edge_summarizer.pipeline import Pipeline
-from edge_summarizer.summary.policy import Scorer
-from edge_summarizer.summary.steps import Score
+from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.steps import Score
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.playback import Played
 from edge_summarizer.video.recordings import Recording
@@ -55,11 +55,11 @@ class Watch:
     def __init__(
         self,
         config: Config,
-        encoder: Encoder,
+        models: Models,
         policy: Scorer | None,
         is_view_due: Callable[[float], bool] = lambda _: False,
     ) -> None:
-        self._config, self._encoder, self._policy, self._is_view_due = config, encoder, policy, is_view_due
+        self._config, self._models, self._policy, self._is_view_due = config, models, policy, is_view_due
         self._pipeline: Pipeline | None = None
         self._last: Report | None = None
         self._news: list[Picked | SubjectMessage] = []
@@ -99,7 +99,7 @@ class Watch:
         return [self._last._replace(scores=step.scores, news=self._take_news(), is_end=True)]
 
     def _begin_scene(self) -> Pipeline:
-        pipeline = Pipeline(self._config, self._encoder, self._note_keyframe, self._note_subject)
+        pipeline = Pipeline(self._config, self._models, self._note_keyframe, self._note_subject)
         if self._policy:
             pipeline.summarizer.adopt(self._policy)
         return pipeline

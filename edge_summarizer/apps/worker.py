@@ -14,11 +14,11 @@ from edge_summarizer import __version__
 from edge_summarizer.apps.batches import Batch, until_handover
 from edge_summarizer.apps.progress import play_in_little_memory
 from edge_summarizer.apps.watching import Report, Watch
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.errors import UserError
 from edge_summarizer.memory import release_memory
-from edge_summarizer.summary.policy import Scorer
+from edge_summarizer.models.loading import load_models
+from edge_summarizer.select.policy import Scorer
 from edge_summarizer.video.failures import VideoError
 
 log = logging.getLogger(__name__)
@@ -49,13 +49,13 @@ def watch_batch(setup: WorkerSetup, batch: Batch, progress: Progress) -> BatchRe
     """It writes nothing, so a cluster may run it again when a worker dies."""
     _check(setup, batch)
     if getattr(_loaded, "model", None) != setup.config.model:
-        _loaded.encoder, _loaded.model = load_encoder(setup.config.model), setup.config.model
+        _loaded.models, _loaded.model = load_models(setup.config.model), setup.config.model
     records = SimpleQueue[logging.LogRecord]()
     logger, handler = logging.getLogger("edge_summarizer"), QueueHandler(records)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
-        reports = _watch(Watch(setup.config, _loaded.encoder, setup.policy), setup, batch, progress)
+        reports = _watch(Watch(setup.config, _loaded.models, setup.policy), setup, batch, progress)
     finally:
         logger.removeHandler(handler)
     release_memory()

@@ -1,4 +1,4 @@
-"""The options by which commands choose a backbone. This imports nothing heavy, so `--help` stays quick."""
+"""The options by which commands choose their networks. Nothing heavy is imported, so `--help` is quick."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -21,9 +21,10 @@ _OPTIONS = {
         "metavar": "FILE",
         "help": "A .safetensors or .pth file, in place of the hub's.",
     },
+    "detector": {"type": Path, "metavar": "FILE", "help": "An ONNX detector, in place of DETR."},
     "device": {"type": _choice("auto", "cuda", "cpu"), "help": "By default a GPU if there is one."},
     "precision": {"type": _choice("auto", "float"), "help": "On a CPU, auto takes int8 if it is faithful."},
-    "threads": {"type": click.IntRange(min=1), "help": "CPU threads for the backbone. By default 1."},
+    "threads": {"type": click.IntRange(min=1), "help": "CPU threads for each network. By default 1."},
     "cache-dir": {"type": Path, "metavar": "DIR", "help": "Where prepared models are kept."},
 }
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ByteSize, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field
 
 from edge_summarizer.config.values import (
     AnyCase,
@@ -15,12 +15,14 @@ from edge_summarizer.config.values import (
     LocalPath,
     Ratio,
     Size,
+    checked_line,
 )
 
 Backbone = Literal["resnet152", "resnet50", "resnet18"]
 Device = Literal["auto", "cuda", "cpu"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Polygon = Annotated[list[tuple[Fraction, Fraction]], Field(min_length=3)]
+Line = Annotated[list[tuple[Fraction, Fraction]], AfterValidator(checked_line)]
 ZoneName = Annotated[str, Field(min_length=1, max_length=64, coerce_numbers_to_str=True), Composed]
 
 
@@ -48,6 +50,7 @@ class CameraConfig(Section):
 class ModelConfig(Section):
     backbone: Annotated[Backbone, AnySpelling] = "resnet152"
     weights: LocalPath | None = None
+    detector: LocalPath | None = None
     device: Annotated[Device, AnyCase] = "auto"
     precision: Annotated[Literal["auto", "float"], AnyCase] = "auto"
     threads: int = Field(1, ge=1)
@@ -59,6 +62,7 @@ class SelectConfig(Section):
     sensitivity: Fraction = 0.5
     ignore: list[Polygon] = []
     zones: dict[ZoneName, Polygon] = Field({}, max_length=32)
+    lines: dict[ZoneName, Line] = Field({}, max_length=32)
 
 
 class BudgetConfig(Section):

@@ -73,6 +73,14 @@ AnySpelling = BeforeValidator(_backbone_name)
 Composed = AfterValidator(lambda name: unicodedata.normalize("NFC", name))
 Degrees = BeforeValidator(_degrees)
 Ratio = Annotated[float, BeforeValidator(_ratio)]
+
+
+def checked_line(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    if len(points) != 2 or points[0] == points[1]:
+        raise ValueError("a line is two different points, such as [[0.2, 0.6], [0.7, 0.6]]")
+    return points
+
+
 CameraName = Annotated[str, AfterValidator(checked_name)]
 Fingerprint = Annotated[str, AfterValidator(_checked_fingerprint)]
 Listen = Annotated[str, AfterValidator(_checked_listen)]

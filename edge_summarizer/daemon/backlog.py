@@ -42,6 +42,11 @@ class Backlog:
             self._expire()
             return self._waiting.pop(0)[1]
 
+    def seconds_after(self, frame: Frame) -> float:
+        """How much video has come in since that frame."""
+        with self._changed:
+            return self._waiting[-1][1].time - frame.time if self._waiting else 0.0
+
     def _expire(self) -> None:
         while len(self._waiting) > 1 and self._clock() - self._waiting[0][0] > self._longest_wait:
             self._drop(0)

@@ -32,6 +32,9 @@ SCRAPED = {
     "frames_damaged_total": "Frames withheld or lost because of damage",
     "frames_sampled_total": "Frames taken as samples",
     "frames_embedded_total": "Samples that went through the backbone",
+    "detector_calls_total": "Samples that went through the detector",
+    "detector_calls_postponed_total": "Samples that needed the detector while this host was behind",
+    "detector_missing": "1 if the detector could not be prepared, so that subjects get no names",
     "frames_dropped_total": "Samples dropped because this host fell behind",
     "stage_seconds_total": "Time spent in each stage",
     "keyframes_total": "Keyframes published",
@@ -52,7 +55,7 @@ SCRAPED = {
     "clips_unstored_total": "Pieces of video that could not be stored",
     "policy_version": "Version of the policy in use; 0 is the factory's",
     "provider_info": "The ONNX Runtime provider in use",
-    "cpu_fallback": "1 if the host has an NVIDIA GPU, model.device is auto, and the backbone runs on the CPU",
+    "cpu_fallback": "1 if the host has an NVIDIA GPU, model.device is auto, and a network runs on the CPU",
 }
 DELAY_BUCKETS_SECONDS = (1, 2, 3, 4, 5, 6, 8, 10, 15, 30, 60)
 
@@ -137,6 +140,9 @@ class Metrics(Collector):
             "frames_damaged_total": reader.counts.damaged,
             "frames_sampled_total": reader.counts.sampled,
             "frames_embedded_total": self._pipeline.embedded if self._pipeline else 0,
+            "detector_calls_total": self._pipeline.detected if self._pipeline else 0,
+            "detector_calls_postponed_total": self._pipeline.postponed if self._pipeline else 0,
+            "detector_missing": self._pipeline is not None and not self._pipeline.has_detector,
             "frames_dropped_total": reader.backlog.dropped,
             "keyframes_total": self._keyframes,
             "keyframe_bytes_total": self._keyframe_bytes,

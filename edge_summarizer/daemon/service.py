@@ -7,9 +7,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from edge_summarizer.backbone.cuda import has_driver
-from edge_summarizer.backbone.encoder import CPU, Encoder
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.clips.recorder import ClipRecorder
 from edge_summarizer.clips.serving import answer_video
 from edge_summarizer.config.schema import Config
@@ -20,10 +17,13 @@ from edge_summarizer.daemon.reading_thread import ReadingThread
 from edge_summarizer.daemon.streams import clip_feed, new_readers
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
+from edge_summarizer.models.cuda import has_driver
+from edge_summarizer.models.loading import Models, load_models
+from edge_summarizer.models.sessions import CPU
 from edge_summarizer.monitoring.health import Health, notify
 from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
-from edge_summarizer.summary.steps import Step
+from edge_summarizer.select.steps import Step
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.video.exif import with_exif
 from edge_summarizer.video.frame import Frame
@@ -44,8 +44,8 @@ def run_camera(config: Config) -> None:
         metrics = Metrics(config.camera.name, reader, outbox, picture_reader)
         with serving(config.metrics.listen, metrics.registry, health):
             with health.starting(lambda: outbox.report(camera_up=False, frozen=False, activity=False)):
-                encoder = load_encoder(config.model)
-                service = Service(config, encoder, reader, outbox, metrics, health, picture_reader)
+                models = load_models(config.model)
+                service = Service(config, models, reader, outbox, metrics, health, picture_reader)
                 _on_stop_signal(service.stop)
             service.run()
 
@@ -62,7 +62,7 @@ class Service:
     def __init__(
         self,
         config: Config,
-        encoder: Encoder,
+        models: Models,
         reader: Reader,
         outbox: Outbox,
         metrics: Metrics,
@@ -72,7 +72,8 @@ class Service:
         self._reader, self._outbox, self._metrics, self._health = reader, outbox, metrics, health
         self._readers: list[ReadingThread] = [reader, picture_reader] if picture_reader else [reader]
         pictures = picture_reader.pictures if picture_reader else None
-        self._pipeline = Pipeline(config, encoder, self._publish, self._announce, pictures)
+        self._pipeline = Pipeline(config, models, self._publish, self._announce, pictures)
+        encoder, health.lacks_detector = models.encoder, models.detector is None
         self._picture = config.picture
         self._pushed: Frame | None = None
         self._clips = metrics.clips = ClipRecorder(
@@ -92,9 +93,9 @@ class Service:
             "backbone": config.model.backbone,
             "precision": encoder.precision,
         }
-        has_gpu = has_driver()
+        is_on_cpu = any(each and each.provider == CPU for each in (models.encoder, models.detector))
         metrics.watch_model(
-            self._pipeline, labels, has_gpu and config.model.device == "auto" and encoder.provider == CPU
+            self._pipeline, labels, is_on_cpu and config.model.device == "auto" and has_driver()
         )
         log.info(
             "Camera %s publishes on %s, with its state in %s",
@@ -129,7 +130,7 @@ class Service:
         if frame := self._reader.backlog.get(POLL_SECONDS):
             self._unflushed, self._stream_time = True, frame.time
             self._pushed = frame
-            step = self._pipeline.push(frame)
+            step = self._pipeline.push(frame, self._reader.backlog.seconds_after(frame))
             self._pushed = None
             self._note(step)
             self._note_view(step.is_blind)

@@ -54,7 +54,7 @@ class Outbox:
         access = Access(config.publish)
         self._folder, self._clocks = config.state_dir, clocks
         self._zones = tuple(config.select.zones)
-        self._lines = ()
+        self._lines = tuple(config.select.lines)
         self._crossings: Counter[tuple[str, str, str]] = Counter()
         self._last_unstored = 0
         self.recorder = StateRecorder(config, clocks)

@@ -87,6 +87,7 @@ class Header(OpenModel):
     height: Annotated[int, Field(ge=1)]
     policy: int
     feature: Annotated[str, Field(repr=False)]
+    feature_kind: Annotated[str, IfKnown] = ""
     subjects: tuple[ListedSubject, ...] = ()
     blind: bool = False
     change: Annotated[Literal["moved", "left", "taken"] | str | None, IfKnown] = None
@@ -107,7 +108,13 @@ class Header(OpenModel):
 
     @classmethod
     def of_pick(
-        cls, pick: Pick[Any], camera: str, time: datetime, media_time: float, size: tuple[int, int]
+        cls,
+        pick: Pick[Any],
+        camera: str,
+        time: datetime,
+        media_time: float,
+        size: tuple[int, int],
+        feature_kind: str = "",
     ) -> "Header":
         """Series, number and lasting subject ids are left to the recorder.
 
@@ -125,6 +132,7 @@ class Header(OpenModel):
             height=size[1],
             policy=pick.policy,
             feature=compact(pick.feature),
+            feature_kind=feature_kind,
             subjects=tuple(map(ListedSubject.of, pick.subjects)),
             blind=pick.is_dark,
         )

@@ -33,7 +33,7 @@ class Health:
     """The main loop's heartbeat, whether every thread lives, and whether the start is over."""
 
     def __init__(self) -> None:
-        self.is_ready = False
+        self.is_ready = self.lacks_detector = False
         self._dead_thread: str | None = None
         self._beat_at = time.monotonic()
 

@@ -1,4 +1,4 @@
-"""Serves /metrics, /healthz and /readyz."""
+"""Serves /metrics, /healthz, /livez and /readyz."""
 
 import logging
 import socket
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # A camera that names no address takes the first of these that is free.
 DEFAULT_ADDRESSES = [f"127.0.0.1:{port}" for port in range(9555, 9655)]
+NO_DETECTOR = b"no detector: run `edge-summarizer prepare` with internet, and restart this camera\n"
 
 
 class _Server(socketserver.ThreadingTCPServer):
@@ -47,16 +48,18 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         health = self.server.health
         match self.path.partition("?")[0]:
-            case "/healthz" | "/readyz" if not health.is_alive:
+            case "/healthz" | "/livez" | "/readyz" if not health.is_alive:
                 self._reply(HTTPStatus.SERVICE_UNAVAILABLE, b"hung\n")
+            case "/healthz" if health.lacks_detector:
+                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, NO_DETECTOR)
             case "/readyz" if not health.is_ready:
                 self._reply(HTTPStatus.SERVICE_UNAVAILABLE, b"preparing the model\n")
-            case "/healthz" | "/readyz":
+            case "/healthz" | "/livez" | "/readyz":
                 self._reply(HTTPStatus.OK, b"ok\n")
             case "/metrics" | "/":
                 self._reply(HTTPStatus.OK, generate_latest(self.server.registry))
             case _:
-                self._reply(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n")
+                self._reply(HTTPStatus.NOT_FOUND, b"try /metrics, /healthz, /livez or /readyz\n")
 
     def _reply(self, status: HTTPStatus, body: bytes) -> None:
         self.send_response(status)

@@ -12,12 +12,12 @@ import numpy as np
 from tqdm import tqdm
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.backbone.encoder import Encoder
-from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.backbone.recipe import InputShape
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import PUBLIC_MODE, write_whole
+from edge_summarizer.models.encoder import Encoder
+from edge_summarizer.models.loading import load_encoder
+from edge_summarizer.models.recipe import InputShape
 from edge_summarizer.paper.dataset import Video, natural_order, open_file, read_videos
 from edge_summarizer.paper.frames import VideoFile
 from edge_summarizer.paper.shots import find_shots

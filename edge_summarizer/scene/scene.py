@@ -98,12 +98,14 @@ class SceneSample:
         return self.scene.render(self.time, width, height)
 
     def crop(self, box: Box, side: int) -> Pixels:
-        """This part of the full-size picture, stretched to a square."""
+        return self.region(box, side, side)
+
+    def region(self, box: Box, width: int, height: int) -> Pixels:
         left = min(int(box.left * self.width), self.width - 1)
         top = min(int(box.top * self.height), self.height - 1)
         right = max(ceil(box.right * self.width), left + 1)
         bottom = max(ceil(box.bottom * self.height), top + 1)
-        return resize(_full_size(self)[top:bottom, left:right], (side, side))
+        return resize(_full_size(self)[top:bottom, left:right], (width, height))
 
 
 @lru_cache(maxsize=2)

@@ -1,4 +1,4 @@
-"""The head and policies as files."""
+"""Policies as files."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -8,13 +8,7 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.summary.head import Head
-from edge_summarizer.summary.policy import Policy
-
-
-@cache
-def factory_head() -> Head:
-    return Head(unpack((files(__package__) / "head.safetensors").read_bytes()))
+from edge_summarizer.select.policy import Policy
 
 
 @cache
@@ -22,8 +16,12 @@ def factory_policy() -> Policy:
     return Policy(unpack((files(__package__) / "policy.safetensors").read_bytes()))
 
 
-def pack(weights: Mapping[str, Floats]) -> bytes:
-    return save({name: np.ascontiguousarray(values, np.float16) for name, values in weights.items()})
+def pack(weights: Mapping[str, Floats], origin: str = "") -> bytes:
+    """`origin` says how they were made, and goes into the file's header."""
+    return save(
+        {name: np.ascontiguousarray(values, np.float16) for name, values in weights.items()},
+        {"origin": origin} if origin else None,
+    )
 
 
 def unpack(data: bytes) -> dict[str, Floats]:

@@ -8,21 +8,22 @@ import torch
 from tqdm import tqdm
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.samples import Encode, Sample
+from edge_summarizer.models.loading import Models
+from edge_summarizer.samples import Sample
 from edge_summarizer.scene import Scene
 from edge_summarizer.scene.scripts import hard_mix
-from edge_summarizer.shipped.checkpoints import factory_head
-from edge_summarizer.summary.policy import Policy
-from edge_summarizer.summary.reward import without_history
-from edge_summarizer.summary.sightings import MERIT
-from edge_summarizer.summary.steps import Step
-from edge_summarizer.summary.watcher import Watcher
-from edge_summarizer.training.examples import FIRST_SCENE_SEED, SCENE_SECONDS
+from edge_summarizer.select.policy import Policy
+from edge_summarizer.select.reward import without_history
+from edge_summarizer.select.sightings import MERIT
+from edge_summarizer.select.steps import Step
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
 from edge_summarizer.training.rollout import Experience, Lesson, roll_out
 from edge_summarizer.training.variations import varied
 from edge_summarizer.video.files import read_samples
+from edge_summarizer.watcher import Watcher
 
+# Tests and benchmarks use lower seeds.
+FIRST_SCENE_SEED, SCENE_SECONDS = 1000, 240
 BATCH = 48
 LEARNING_RATE = 3e-3
 ENTROPY_WEIGHT = 0.06
@@ -30,21 +31,21 @@ STEPS_PER_ROLLOUT = 100
 VISITS_PER_ROLLOUT = 300
 
 
-def record(encode: Encode, videos: Sequence[Path], scenes: int) -> list[Floats]:
+def record(models: Models, videos: Sequence[Path], scenes: int) -> list[Floats]:
     seeds = range(FIRST_SCENE_SEED, FIRST_SCENE_SEED + scenes)
     sources: list[Iterable[Sample]] = [read_samples(video) for video in videos]
     sources += [Scene(hard_mix(SCENE_SECONDS, seed), seed).samples(640, 360) for seed in seeds]
     with tqdm(sources, "Watching", unit="video") as progress:
-        return [rows for samples in progress for rows in visits_in(samples, encode)]
+        return [rows for samples in progress for rows in visits_in(samples, models)]
 
 
-def visits_in(samples: Iterable[Sample], encode: Encode) -> list[Floats]:
+def visits_in(samples: Iterable[Sample], models: Models) -> list[Floats]:
     """Only their rows are kept, and no frame."""
-    watcher, step = Watcher[Sample](encode, factory_head()), Step[Sample]()
+    watcher, step = Watcher[Sample](*models), Step[Sample]()
     for sample in samples:
         watcher.push(sample, step)
     watcher.flush(step, keep_resting=False)
-    return [trail.rows for trail in step.trails if trail.subject is not None]
+    return [trail.rows for trail in step.trails]
 
 
 def train(visits: Sequence[Floats], steps: int, seed: int) -> Policy:

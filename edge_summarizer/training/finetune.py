@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 from edge_summarizer.files import write_whole
+from edge_summarizer.select.policy import Policy
+from edge_summarizer.select.routine import Memory, Routine, is_protected, spot_of
 from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
-from edge_summarizer.summary.policy import Policy
-from edge_summarizer.summary.routine import Memory, Routine, is_protected, spot_of
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
 from edge_summarizer.training.rollout import Lesson, Outcome, roll_out
-from edge_summarizer.training.variations import drawn_out, excerpt, varied
+from edge_summarizer.training.variations import excerpt, varied
 from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
 from edge_summarizer.tuning.history import read_memories
 from edge_summarizer.tuning.report import Change, Report, habits_of, place_of
@@ -47,12 +47,11 @@ def tune(
     seed: int = 0,
 ) -> Entry:
     """One run. If it is accepted, the folder holds its candidate."""
-    memories, seconds = read_memories(folder.visits_file, view)
-    visits = [each for each in memories if not each.is_clutter]
+    visits, seconds = read_memories(folder.visits_file, view)
     held_out = [each for each in visits if each.event % HELD_OUT_EVERY == 0]
     if len({each.event for each in held_out}) < LEAST_HELD_OUT_EVENTS or len(held_out) == len(visits):
         return Entry(outcome="rejected")
-    training = [each for each in memories if each.is_clutter or each.event % HELD_OUT_EVERY]
+    training = [each for each in visits if each.event % HELD_OUT_EVERY]
     runs = len(folder.run_log().entries)
     tuning = Tuning(training, seed=1000 * seed + runs)
     origin = f"{FORMAT} {backbone} {view} {runs}"
@@ -86,7 +85,6 @@ class Tuning:
 
     def __init__(self, memories: Sequence[Memory], seed: int) -> None:
         self.routine = Routine(memories)
-        # Of a recurring nuisance, most tracks were refused, and those teach what the rest look like.
         self._junk = [each for each in memories if self.routine.is_junk(each.rows)]
         self._subjects = self.routine.visits or self._junk
         self.all_rows = [each.rows for each in self._subjects + self._junk[: len(self._subjects)]]
@@ -127,7 +125,7 @@ class Tuning:
     def _lesson(self, rng: np.random.Generator) -> Lesson:
         pool = self._junk if self._junk and rng.random() < JUNK_SHARE else self._subjects
         memory = pool[rng.integers(len(pool))]
-        rows = drawn_out(memory.rows, rng) if memory.is_clutter else memory.rows
+        rows = memory.rows
         rows = (
             varied(rows, self.all_rows, rng)
             if rng.random() < (VARIED_JUNK_SHARE if pool is self._junk else VARIED_SHARE)

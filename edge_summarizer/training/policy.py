@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge_summarizer.summary.policy import ENCODED, LAYERS, UNITS, Policy
-from edge_summarizer.summary.reward import BID_WEIGHT, bid_reward, flip_gains
-from edge_summarizer.summary.window import INPUTS
+from edge_summarizer.select.policy import ENCODED, LAYERS, UNITS, Policy
+from edge_summarizer.select.reward import BID_WEIGHT, bid_reward, flip_gains
+from edge_summarizer.select.window import INPUTS
 from edge_summarizer.training.reinforce import descend, draw_actions, flip_advantages, policy_loss
 from edge_summarizer.training.rollout import Experience
 

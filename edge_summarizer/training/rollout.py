@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.summary.planning import Decision, Plan, decide
-from edge_summarizer.summary.policy import Scorer
-from edge_summarizer.summary.reward import BID_WEIGHT, PRICE, Hindsight, bid_reward, worth_of
-from edge_summarizer.summary.sightings import MERIT
-from edge_summarizer.summary.window import STRIDE_STEPS, WINDOW_STEPS, Sent
+from edge_summarizer.select.planning import Decision, Plan, decide
+from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.reward import BID_WEIGHT, PRICE, Hindsight, bid_reward, worth_of
+from edge_summarizer.select.sightings import MERIT
+from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Sent
 
 
 class Lesson(NamedTuple):

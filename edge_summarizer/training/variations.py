@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_summarizer.arrays import Floats, unit_length
-from edge_summarizer.samples import SAMPLES_PER_SECOND
-from edge_summarizer.summary.sightings import AGE, KINDS, LOOK, MERIT, PLACE, PROTECTED, SIZE, VELOCITY
+from edge_summarizer.select.sightings import AGE, KINDS, LOOK, MERIT, PLACE, PROTECTED, SIZE, VELOCITY
 
 MOST_STEPS = 60
 
@@ -53,19 +52,6 @@ def varied(rows: Floats, others: Sequence[Floats], rng: np.random.Generator) -> 
         away = unit_length(rng.standard_normal(LOOK.stop - LOOK.start).astype(np.float32))
         rows[:, LOOK] = unit_length(rows[:, LOOK] + rng.uniform(0.5, 3) * away)
     return np.asarray(rows * present[:, None], np.float32)
-
-
-def drawn_out(clutter: Floats, rng: np.random.Generator) -> Floats:
-    """The visit that a refused track would have been, had the judge believed it."""
-    rows = np.repeat(clutter, rng.integers(3, MOST_STEPS), axis=0)
-    steps = len(rows)
-    rows[:, MERIT] *= np.exp(rng.normal(0, 0.2, steps))
-    rows[:, PLACE] += rng.normal(0, 0.1, (steps, 2)) * np.exp(rows[:, SIZE])
-    rows[:, SIZE] += rng.normal(0, 0.2, (steps, 2))
-    rows[:, VELOCITY] = rng.normal(0, rng.uniform(0, 0.05), (steps, 2))
-    rows[:, AGE] = np.arange(steps) / SAMPLES_PER_SECOND + rng.choice([0, rng.exponential(60)])
-    rows[:, KINDS] = rng.dirichlet([1, 0.2, 0.2, 4])
-    return rows
 
 
 def excerpt(rows: Floats, rng: np.random.Generator, most_steps: int = MOST_STEPS) -> Floats:

@@ -13,15 +13,15 @@ from pydantic import BaseModel, Field, ValidationError
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import PUBLIC_MODE, is_rot, locked, write_whole
+from edge_summarizer.select.policy import Policy
 from edge_summarizer.shipped.checkpoints import factory_policy, unpack
 from edge_summarizer.store.damage import note_damage
-from edge_summarizer.summary.policy import Policy
 from edge_summarizer.tuning.report import Report
 
 log = logging.getLogger(__name__)
 
-# Of every file here. Raise it with the columns of a sighting, the policy's inputs, or the head's looks.
-FORMAT = 2
+# Of every file here. Raise it with the columns of a sighting, the policy's inputs, or the embedding.
+FORMAT = 3
 Outcome = Literal["accepted", "rejected", "interrupted", "failed"]
 MOST_ENTRIES = 200
 
@@ -133,10 +133,9 @@ class LearningFolder:
                 file.unlink()
             self.progress_file.unlink(missing_ok=True)
 
-    def drop_windows(self) -> None:
-        """Those of format 1 fit no policy any more, and hold looks with no time to `forget` them by."""
-        for file in self.path.glob("experience.sqlite*"):
-            file.unlink()
+    def windows_files(self) -> list[Path]:
+        """What format 1 kept in place of a history."""
+        return list(self.path.glob("experience.sqlite*"))
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""The lasting, bounded record of what a camera has shown: subjects and clutter, and no pictures."""
+"""The lasting, bounded record of what a camera has shown: the paths and looks of visits, and no pictures."""
 
 import random
 import sqlite3
@@ -15,16 +15,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edge_summarizer.files import FILE_MODE, identity
-from edge_summarizer.gate.view import View
+from edge_summarizer.motion.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND
+from edge_summarizer.select.routine import SAME_JUNK, Memory, is_protected, spot_of, unlikeness
+from edge_summarizer.select.sightings import COLUMNS, LOOK
+from edge_summarizer.select.steps import Trail
 from edge_summarizer.store.index import IMPOSSIBLE_FORMAT
-from edge_summarizer.summary.routine import SAME_JUNK, Memory, is_protected, spot_of, unlikeness
-from edge_summarizer.summary.sightings import COLUMNS
-from edge_summarizer.summary.steps import Trail
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder, NewerFormat
 
 # Each pool is a sample of its own, so that junk cannot push subjects out.
-POOL_SIZES = {"protected": 2000, "unnamed": 600, "clutter": 600}
+POOL_SIZES = {"protected": 2000, "unnamed": 600}
 DAY_SECONDS = 86_400
 # A visit's chance of being in the sample falls to a third in this much watching.
 FADING_SECONDS = 14 * DAY_SECONDS
@@ -37,7 +37,7 @@ STAY_MINUTES = 10
 # A view's outlines are a running mean, from which someone who stood still has faded after this long.
 FADED_SECONDS = 600
 
-SCHEMA = f"""
+SCHEMA = """
 BEGIN;
 DROP TABLE IF EXISTS views;
 DROP TABLE IF EXISTS memories;
@@ -50,26 +50,25 @@ CREATE TABLE memories (
     is_new INTEGER NOT NULL, rows BLOB NOT NULL, checksum INTEGER
 );
 CREATE INDEX memories_by_priority ON memories (view, pool, priority, is_new, clock);
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 2;
 COMMIT;
 """
 # `stored_s` is the state folder's running clock, and `saved` a Unix time. Neither is under the checksum.
-DATED_FORMAT = 3
-ADD_DATES = f"""
-BEGIN;
+ADD_DATES = """
+BEGIN IMMEDIATE;
 ALTER TABLE views ADD COLUMN saved REAL;
 ALTER TABLE views ADD COLUMN stored_s REAL;
 ALTER TABLE memories ADD COLUMN stored_s REAL;
 CREATE INDEX memories_by_age ON memories (stored_s);
-PRAGMA user_version = {DATED_FORMAT};
-COMMIT;
+DELETE FROM memories WHERE pool = 'clutter';
+UPDATE memories SET is_new = 1;
 """
 
 
 class Recent(NamedTuple):
     minute: int
     spot: np.ndarray
-    subject: int | None
+    subject: int
 
 
 class History:
@@ -135,9 +134,9 @@ class History:
         if self.view is None:
             return
         clock, seconds = self._offset + trail.time, len(trail.rows) / SAMPLES_PER_SECOND
-        pool = "clutter" if trail.subject is None else "protected" if is_protected(trail.rows) else "unnamed"
+        pool = "protected" if is_protected(trail.rows) else "unnamed"
         minutes = 0 if pool == "protected" else self._minutes_like(trail, clock)
-        event = self._event_at(clock, seconds) if trail.subject else 0
+        event = self._event_at(clock, seconds)
         # With Gumbel noise, the highest priorities are a sample weighted by exp(clock / FADING_SECONDS).
         priority = clock / FADING_SECONDS - log(self._random.expovariate(1))
         in_pool = "FROM memories WHERE view = ? AND pool = ?"
@@ -187,7 +186,7 @@ class History:
             is_alike = unlikeness(spot, np.stack([each.spot for each in recent])) < SAME_JUNK
             minutes = {each.minute for each, alike in zip(recent, is_alike, strict=True) if alike}
         # One who stays comes in pieces, but has not come back.
-        has_stayed = trail.subject and any(
+        has_stayed = any(
             each.subject == trail.subject and now - each.minute < STAY_MINUTES for each in recent
         )
         if now not in minutes and not has_stayed:
@@ -206,7 +205,7 @@ class History:
 
     def _count(self) -> None:
         self.visits, self.new_visits = self._db.execute(
-            "SELECT count(*), coalesce(sum(is_new), 0) FROM memories WHERE view = ? AND pool != 'clutter'",
+            "SELECT count(*), coalesce(sum(is_new), 0) FROM memories WHERE view = ?",
             [self.view],
         ).fetchone()
 
@@ -226,16 +225,39 @@ def connect(path: Path) -> sqlite3.Connection:
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if not 0 <= version < IMPOSSIBLE_FORMAT:
             raise sqlite3.DatabaseError(f"there is no format {version}")
-        if version > DATED_FORMAT:
+        if version > FORMAT:
             raise NewerFormat(path)
-        if version < FORMAT:
-            db.executescript(SCHEMA)
-        if version < DATED_FORMAT:
-            db.executescript(ADD_DATES)
+        if version < 2:
+            _migrate_to_2(db, LearningFolder(path.parents[1]))
+        if version < 3:
+            _migrate_to_3(db)
     except BaseException:
         db.close()
         raise
     return db
+
+
+def _migrate_to_2(db: sqlite3.Connection, folder: LearningFolder) -> None:
+    """The training windows of format 1 fit no policy, and hold looks with no time to `forget` them by."""
+    for file in folder.windows_files():
+        file.unlink()
+    db.executescript(SCHEMA)
+
+
+def _migrate_to_3(db: sqlite3.Connection) -> None:
+    """Place, motion and kind keep their meaning. Looks came from another embedding, and are cleared.
+
+    Every visit counts as new again, so that the camera is tuned when it is next idle.
+    """
+    with db:
+        db.executescript(ADD_DATES)
+        for row in filter(is_sound_memory, db.execute("SELECT * FROM memories").fetchall()):
+            rows = unpack(row["rows"], (-1, COLUMNS))
+            rows[:, LOOK] = 0
+            data = pack(rows)
+            update = "UPDATE memories SET rows = ?, checksum = ? WHERE id = ?"
+            db.execute(update, [data, _checksum(row[1:9], data), row["id"]])
+        db.execute("PRAGMA user_version = 3")
 
 
 def is_sound_view(row: sqlite3.Row) -> bool:
@@ -259,10 +281,7 @@ def read_memories(path: Path, view: int) -> tuple[list[Memory], float]:
     with closing(connect(path)) as db:
         rows = db.execute("SELECT * FROM memories WHERE view = ? ORDER BY clock", [view])
         found = [row for row in rows if is_sound_memory(row) and row["rows"]]
-    memories = [
-        Memory(unpack(row["rows"], (-1, COLUMNS)), row["pool"] == "clutter", row["minutes"], row["event"])
-        for row in found
-    ]
+    memories = [Memory(unpack(row["rows"], (-1, COLUMNS)), row["minutes"], row["event"]) for row in found]
     sound = [each for each in memories if np.isfinite(each.rows).all() and each.rows[0, 0] > 0]
     return sound, found[-1]["clock"] - found[0]["clock"] if found else 0.0
 
@@ -270,8 +289,7 @@ def read_memories(path: Path, view: int) -> tuple[list[Memory], float]:
 def forget(state_dir: Path, since: datetime, until: datetime) -> int:
     """Erases what was kept of the visits that overlap that time, also beside a daemon. Returns how many."""
     folder = LearningFolder(state_dir)
-    folder.drop_windows()
-    if not (path := folder.visits_file).exists():
+    if not (path := folder.visits_file).exists() and not folder.windows_files():
         return 0
     with closing(connect(path)) as db:
         db.execute("PRAGMA busy_timeout = 10000")

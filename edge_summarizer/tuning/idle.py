@@ -9,12 +9,12 @@ from math import inf
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.files import FOLDER_MODE
-from edge_summarizer.gate.view import View
+from edge_summarizer.motion.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND, S
+from edge_summarizer.select.steps import Step, Trail
 from edge_summarizer.store.index import SQLITE_FAILURES
 from edge_summarizer.store.state import StateRecorder
-from edge_summarizer.summary.steps import Step, Trail
-from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.tuning.folder import Entry, LearningFolder, NewerFormat
 from edge_summarizer.tuning.history import History
 from edge_summarizer.tuning.mending import mend_history
@@ -117,7 +117,7 @@ class IdleTuning:
         if self._history is None:
             self._history, self._view = open_history(self._folder), None
             self._history.begin_stream(self._stream_time)
-        view = summarizer.watcher.lookout.view
+        view = summarizer.watcher.motion.view
         if view and (view is not self._view or now - self._view_time >= VIEW_SAVE_SECONDS):
             if (
                 self._history.recognise(view, self._stream_time, datetime.now(UTC))
@@ -193,7 +193,6 @@ class IdleTuning:
 
 def open_history(folder: LearningFolder, seed: int | None = None) -> History:
     folder.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
-    folder.drop_windows()
     mend_history(folder)
     return History(folder.visits_file, seed)
 

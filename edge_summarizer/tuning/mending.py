@@ -41,7 +41,7 @@ def _is_sound(folder: LearningFolder) -> bool:
     try:
         with closing(connect(folder.visits_file)) as db, closing(sqlite3.connect(":memory:")) as model:
             check_pages(db)
-            model.executescript(SCHEMA + ADD_DATES)
+            model.executescript(SCHEMA + ADD_DATES + "COMMIT;")
             return (
                 schema_of(model) <= schema_of(db)
                 and all(map(is_sound_view, db.execute("SELECT * FROM views")))

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.summary.routine import spot_of
-from edge_summarizer.summary.sightings import KINDS, PLACE, VELOCITY
+from edge_summarizer.select.routine import spot_of
+from edge_summarizer.select.sightings import KINDS, PLACE, VELOCITY
 
 PLURALS = ("people", "vehicles", "animals", "other things")
 STANDING_SPEED = 0.01

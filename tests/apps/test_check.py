@@ -7,11 +7,11 @@ from PIL import Image
 
 from edge_summarizer.apps import check as check_module
 from edge_summarizer.apps.load import BUSY, Load, measure_load
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.cli import cli
 from edge_summarizer.config.loading import load_settings
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import UserError
+from edge_summarizer.models.loading import Models, load_models
 from edge_summarizer.video.files import read_samples
 from tests.support.daemons import write_config
 from tests.support.rtsp import free_port
@@ -50,21 +50,29 @@ def test_a_slow_host_and_a_taken_port_are_named(tmp_path, block_clip, model_conf
             write_config(tmp_path, {"url": str(block_clip)}, model_config, metrics={"listen": port})
         )
     assert found["Frame rate"].startswith("10.0 fps")
-    assert found["Keeps up"].startswith("only when quiet: a busy scene loses about 7")
+    assert found["Keeps up"].startswith("only when quiet: in a busy scene the detector")
     assert f"{port}: Address already in use" in found["Warning"]
 
 
-def test_the_load_counts_the_backbone_calls_that_the_pipeline_really_makes(block_clip, model_config):
-    encoder, calls = load_encoder(model_config), []
+def test_the_load_counts_the_network_calls_that_the_pipeline_really_makes(block_clip, model_config):
+    models, calls = load_models(model_config), []
 
-    def encode(crops):
-        calls.append(len(crops))
-        return encoder(crops)
+    class Counted:
+        def __init__(self, network):
+            self._network = network
 
-    encode.facts = encoder.facts
+        def __getattr__(self, name):
+            return getattr(self._network, name)
 
+        def __call__(self, pictures):
+            calls.append(len(pictures))
+            return self._network(pictures)
+
+    counted = Models(*map(Counted, models))
     # On this clock a call takes a second, and nothing else takes any time.
-    quiet, busy = measure_load(load_settings(None), encode, next(read_samples(block_clip)), 15, calls.__len__)
+    quiet, busy = measure_load(
+        load_settings(None), counted, next(read_samples(block_clip)), 15, calls.__len__
+    )
     assert quiet.elapsed == 0
     assert len(calls) / 2 < round(busy.elapsed * (BUSY[1] - BUSY[0])) <= len(calls)
 

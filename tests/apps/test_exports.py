@@ -129,7 +129,7 @@ def test_a_file_given_twice_teaches_nothing_twice(tmp_path, exports, model_confi
         with pytest.raises(UserError, match="watched"):
             learn(config, videos, tmp_path)
         with closing(connect(LearningFolder(tmp_path).visits_file)) as db:
-            return db.execute("SELECT first FROM memories WHERE pool != 'clutter'").fetchall()
+            return db.execute("SELECT first FROM memories").fetchall()
 
     last_two = sorted(exports.glob("*.mp4"))[-2:]
     [(first,)] = once = remembered(last_two * 2)

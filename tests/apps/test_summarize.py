@@ -11,7 +11,7 @@ from edge_summarizer.cli import cli
 from edge_summarizer.errors import UserError
 from edge_summarizer.samples import Box, Subject
 from edge_summarizer.store.index import read_index
-from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.summarizer import Summarizer
 from tests.support.clips import sliding_block, write_clip
 from tests.support.daemons import run_command
 
@@ -93,7 +93,7 @@ def test_a_recording_that_was_cut_short_is_summarized_with_a_warning(tmp_path, m
 def test_subjects_and_a_blind_view_reach_the_output(tmp_path, model_config, monkeypatch):
     subject, push = Subject(1, "animal", 0.8, Box(0.1, 0.2, 0.3, 0.4), ("gate",)), Summarizer.push
 
-    def with_subject(summarizer, sample):
+    def with_subject(summarizer, sample, lag_seconds):
         step = push(summarizer, sample)
         picks = [replace(pick, subjects=(subject,)) for pick in step.picks]
         return replace(step, picks=picks, is_blind=sample.time >= 6)

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.daemon import reader as reader_module
 from edge_summarizer.daemon.metrics import Metrics
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.service import Service
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.monitoring import health as health_module
 from edge_summarizer.monitoring.health import Health
 from edge_summarizer.monitoring.server import serving
@@ -43,7 +43,7 @@ def start(tmp_path, model_config, cleanup):
         config, health, listen = make_config(tmp_path / "state"), Health(), f"127.0.0.1:{free_port()}"
         with Outbox(config) as outbox:
             metrics = Metrics("gate", reader, outbox)
-            service = Service(config, load_encoder(model_config), reader, outbox, metrics, health)
+            service = Service(config, load_models(model_config), reader, outbox, metrics, health)
             thread = threading.Thread(target=service.run, daemon=True)
 
             def stop():
@@ -196,7 +196,7 @@ def test_a_withheld_view_is_taken_again_when_the_budget_has_room(tmp_path, model
     with Outbox(config, clocks) as outbox:
         outbox.send(make_keyframe())
         metrics = Metrics("gate", reader, outbox)
-        service = Service(config, load_encoder(model_config), reader, outbox, metrics, Health())
+        service = Service(config, load_models(model_config), reader, outbox, metrics, Health())
         with closing(service._tuning):
             for frame in frames:
                 clocks.passed_s = 4000 if frame.time >= 7 else 0

@@ -30,6 +30,7 @@ def test_subjects_are_listed_and_the_leading_one_gives_the_box():
         "confidence": 0.93,
         "box": [0, 0.2, 0.1, 0.7],
         "zones": ["gate"],
+        "inside": [],
         "crossed": [],
     }
     assert (fields["subjects"][0], fields["box"]) == (leading, leading["box"])

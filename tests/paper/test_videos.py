@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edge_summarizer.backbone.loading import load_encoder
-from edge_summarizer.backbone.recipe import InputShape
 from edge_summarizer.errors import UserError
+from edge_summarizer.models.loading import load_encoder
+from edge_summarizer.models.recipe import InputShape
 from edge_summarizer.paper import features, shots, skim
 from edge_summarizer.paper.dataset import read_backbone, read_videos
 from edge_summarizer.paper.model import Model

@@ -15,10 +15,10 @@ from edge_summarizer.learning.experience import ExperienceStore
 from edge_summarizer.learning.folder import Entry, LearningFolder
 from safetensors.numpy import save
 
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
+from edge_summarizer.models.loading import load_encoder
 from edge_summarizer.scene.recording import write_video
 from edge_summarizer.scene.scene import Scene
 from edge_summarizer.scene.script import Script, Visit

@@ -21,12 +21,12 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.files import write_whole
 from edge_summarizer.messages.message import ListedSubject, SubjectMessage
 from edge_summarizer.review.sheet import write_contact_sheet
+from edge_summarizer.select.steps import Step, Trail
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.store import picture_path
-from edge_summarizer.summary.steps import Step, Trail
-from edge_summarizer.summary.summarizer import Summarizer
+from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.history import pack, read_memories
 from edge_summarizer.tuning.idle import IdleTuning, open_history
@@ -225,8 +225,8 @@ class Watching:
         self.outbox, self.learning = Outbox(config, self.clocks), LearningFolder(folder)
         metrics = TuningMetrics(CollectorRegistry(), "gate")
         self.tuning = IdleTuning(config, "resnet", metrics, recorder=self.outbox.recorder)
-        lookout = SimpleNamespace(view=yard_view())
-        self.summarizer = Summarizer(SimpleNamespace(lookout=lookout), factory_policy())
+        motion = SimpleNamespace(view=yard_view())
+        self.summarizer = Summarizer(SimpleNamespace(motion=motion), factory_policy())
         self.wait(0)
 
     def wait(self, seconds):

@@ -4,19 +4,18 @@ import numpy as np
 
 from benchmarks.watched import Stamp, Watched
 from edge_summarizer.arrays import unit_length
-from edge_summarizer.gate.view import View
-from edge_summarizer.samples import Box, Subject
+from edge_summarizer.motion.view import View
+from edge_summarizer.samples import KINDS, Box, Subject
 from edge_summarizer.scene import Scene, Script
-from edge_summarizer.summary import sightings as column
-from edge_summarizer.summary.sightings import Moment, Sighting
-from edge_summarizer.summary.steps import Trail
-from edge_summarizer.summary.visit import KIND_NAMES
+from edge_summarizer.select import sightings as column
+from edge_summarizer.select.sightings import Moment, Sighting
+from edge_summarizer.select.steps import Trail
 
 
 def visit(seed=0, kind="person", steps=25, speed=0.1, at=(0.5, 0.6), is_protected=None):
     """The rows of one that grows and shrinks as it passes `at`. Those of a kind look alike."""
     rng = np.random.default_rng(seed)
-    usual_look = np.random.default_rng(KIND_NAMES.index(kind)).standard_normal(24)
+    usual_look = np.random.default_rng(KINDS.index(kind)).standard_normal(24)
     rows = np.zeros((steps, column.COLUMNS), np.float32)
     seconds, speed = np.arange(steps) / 5, speed * rng.uniform(0.85, 1.15)
     rows[:, column.MERIT] = 50 * np.hanning(steps + 2)[1:-1]
@@ -25,7 +24,7 @@ def visit(seed=0, kind="person", steps=25, speed=0.1, at=(0.5, 0.6), is_protecte
     rows[:, column.VELOCITY] = speed, 0
     rows[:, column.AGE] = seconds
     rows[:, column.PROTECTED] = kind != "other" if is_protected is None else is_protected
-    rows[:, column.KINDS] = np.equal(KIND_NAMES, kind)
+    rows[:, column.KINDS] = np.equal(KINDS, kind)
     rows[:, column.LOOK] = unit_length(usual_look + 0.3 * rng.standard_normal(24))
     return rows
 
@@ -42,9 +41,7 @@ def picks_of(policy, visits, starts=None):
     """Each visit is a subject, numbered from 1. By default they come ten seconds apart."""
     steps = {}
     for number, (rows, start) in enumerate(zip(visits, starts or range(0, 10_000, 50), strict=False), 1):
-        subject = Subject(
-            number, KIND_NAMES[rows[0, column.KINDS].argmax()], 1.0, Box(0, 0, number / 1000, 1)
-        )
+        subject = Subject(number, KINDS[rows[0, column.KINDS].argmax()], 1.0, Box(0, 0, number / 1000, 1))
         for step, row in enumerate(rows, start):
             steps.setdefault(step, []).append(Sighting(subject, 0, row, row[column.LOOK]))
     moments = [Moment(step / 5, Stamp(step / 5, step / 5), tuple(steps[step])) for step in sorted(steps)]

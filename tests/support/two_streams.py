@@ -50,13 +50,13 @@ class Sent(NamedTuple):
 class Playback:
     """Computing takes no time here, but a wait for the picture stream does."""
 
-    def __init__(self, watched: Path, large: Path | None, encoder, link: Link | None = None, config=None):
+    def __init__(self, watched: Path, large: Path | None, models, link: Link | None = None, config=None):
         self.sent: list[Sent] = []
         self.now, link = 0.0, link or Link()
         self._thumbnails, self._backlog = Thumbnails(), deque()
         self.pictures = PictureStream(self._thumbnails) if large else None
         self._times = _times_by_checksum(large) if large else {}
-        self._pipeline = Pipeline(config or load_settings(None), encoder, self._keep, pictures=self.pictures)
+        self._pipeline = Pipeline(config or load_settings(None), models, self._keep, pictures=self.pictures)
         streams = [self._samples(watched, link.skipped), self._packets(large, link) if large else []]
         self._arrivals = heapq.merge(*streams, key=lambda arrival: arrival[0])
         self._next = next(self._arrivals)

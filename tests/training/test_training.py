@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from edge_summarizer.backbone.loading import load_encoder
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.scene import Scene, Script, Visit
+from edge_summarizer.select.policy import Policy
+from edge_summarizer.select.reward import without_history
+from edge_summarizer.select.routine import Memory
 from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
-from edge_summarizer.summary.head import CLASSES, Head
-from edge_summarizer.summary.policy import Policy
-from edge_summarizer.summary.reward import without_history
-from edge_summarizer.summary.routine import Memory
-from edge_summarizer.training import examples, factory, finetune, head
+from edge_summarizer.training import factory, finetune
 from edge_summarizer.training.policy import PolicyNetwork
 from edge_summarizer.training.rollout import Lesson, roll_out
 from tests.support.daemons import run_command
@@ -34,7 +33,7 @@ def test_reinforce_raises_the_reward_on_unseen_visits(monkeypatch):
 
 def test_training_keeps_rows_and_no_frame(model_config):
     samples = Scene(Script(10, [Visit("car", 2)])).samples(640, 360)
-    [rows] = factory.visits_in(samples, load_encoder(model_config))
+    [rows] = factory.visits_in(samples, load_models(model_config))
     assert isinstance(rows, np.ndarray) and 8 < len(rows) < 20
 
 
@@ -59,35 +58,6 @@ def test_one_lucky_event_is_no_win_however_many_visits_it_holds():
     assert len(finetune.Trial(held_out, tuning).rewards(factory_policy())) == 5
     assert not finetune.is_clear_win(np.array([0, 0, 0, 0, 0.5]))
     assert finetune.is_clear_win(np.array([0.01, 0.02, 0.01, 0.03, 0.02]))
-
-
-def test_a_head_fitted_on_drawn_scenes_tells_the_tracks_of_another_apart(model_config, monkeypatch):
-    monkeypatch.setattr(examples, "SCENE_SECONDS", 60)
-    monkeypatch.setattr(examples, "SCENE_SIZES", [(320, 180)])
-    monkeypatch.setattr(examples, "MOST_EMBEDDED_TRACKS", 12)
-    monkeypatch.setattr(head, "INNER_FOLDS", 2)
-    encode = load_encoder(model_config)
-    fitted = Head(unpack(pack(head.fit_head(examples.gather(encode, [], None, drawn=3)).weights)))
-    beliefs = {True: [], False: []}
-    for each in examples.from_drawing(encode, 3):
-        if each.crops:
-            glances = head.glances_of(each, fitted)
-            beliefs[each.classes != {CLASSES[-1]}].append(
-                max(fitted.belief(cues, glances) for cues in each.cues)
-            )
-    assert np.median(beliefs[True]) > 0.5 > np.median(beliefs[False])
-
-
-def test_footage_is_labelled_by_its_events_and_empty_spans():
-    labels = {"events": [{"start": 10, "end": 20, "kind": "animal"}], "empty": [[0, 8]]}
-    tracks = [examples.Example("yard", boxes=dict.fromkeys(times)) for times in ([1, 7], [7, 9], [11, 12])]
-    for track in tracks:
-        examples.label_by_time(track, labels)
-    assert [(each.classes, each.is_certain) for each in tracks] == [
-        ({"nuisance"}, True),
-        (set(), False),
-        ({"animal"}, False),
-    ]
 
 
 def test_train_names_a_missing_video(model_config, tmp_path):

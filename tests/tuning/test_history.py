@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from edge_summarizer.select.routine import Routine
+from edge_summarizer.select.steps import Trail
 from edge_summarizer.store.damage import damage_count
-from edge_summarizer.summary.routine import Routine
-from edge_summarizer.summary.steps import Trail
 from edge_summarizer.tuning import history as history_module
 from edge_summarizer.tuning.folder import LearningFolder, NewerFormat
 from edge_summarizer.tuning.history import DAY_SECONDS, forget, read_memories
@@ -98,7 +98,7 @@ def test_forget_erases_the_visits_of_that_time_from_the_file(history, folder, tm
 
 def test_a_history_from_a_newer_release_is_refused(history, folder):
     with closing(sqlite3.connect(folder.visits_file)) as db:
-        db.execute(f"PRAGMA user_version = {history_module.DATED_FORMAT + 1}")
+        db.execute(f"PRAGMA user_version = {history_module.FORMAT + 1}")
     with pytest.raises(NewerFormat, match="newer release"):
         open_history(folder)
 

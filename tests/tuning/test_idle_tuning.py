@@ -14,18 +14,18 @@ import psutil
 import pytest
 from prometheus_client import CollectorRegistry
 
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.scene import Scene, Script, Visit
-from edge_summarizer.shipped.checkpoints import factory_head, factory_policy, pack
+from edge_summarizer.select.steps import Step, Trail
+from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.damage import damage_count
-from edge_summarizer.summary.steps import Step, Trail
-from edge_summarizer.summary.summarizer import Summarizer
-from edge_summarizer.summary.watcher import Watcher
+from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
 from edge_summarizer.tuning.history import DAY_SECONDS, History, connect, read_memories
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
+from edge_summarizer.watcher import Watcher
 from tests.support.daemons import Daemon, run_command, write_config
 from tests.support.keyframes import spoil_inode, wait_for
 from tests.support.moments import flag, picks_of, trails, visit, yard_view
@@ -40,8 +40,8 @@ class Camera:
 
     def __init__(self, state_dir, lock_name=None, backbone="resnet"):
         self.registry, self.folder = CollectorRegistry(), LearningFolder(state_dir)
-        self.lookout = SimpleNamespace(view=yard_view())
-        self.summarizer = Summarizer(SimpleNamespace(lookout=self.lookout), factory_policy())
+        self.motion = SimpleNamespace(view=yard_view())
+        self.summarizer = Summarizer(SimpleNamespace(motion=self.motion), factory_policy())
         config = Config(camera={"url": "unused"}, state_dir=state_dir)
         metrics = TuningMetrics(self.registry, "gate")
         self.tuning = IdleTuning(config, backbone, metrics, lock_name or f"\0{uuid.uuid4()}")
@@ -181,7 +181,7 @@ def test_a_tuned_policy_serves_only_the_view_that_it_learned(tmp_path):
     with closing(Camera(tmp_path)) as camera:
         versions = []
         for now, shift in enumerate((0, 60, 0), 1):
-            camera.lookout.view = yard_view(shift)
+            camera.motion.view = yard_view(shift)
             camera.tick(now)
             versions.append(camera.summarizer.policy.version)
     assert versions == [1, 0, 1]
@@ -284,9 +284,9 @@ def test_an_error_after_months_of_running_does_not_age_the_history(camera, monke
 
 
 def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
-    encoder, scored_times = load_encoder(model_config), []
+    models, scored_times = load_models(model_config), []
     for swap_time in (None, 7):
-        summarizer, steps = Summarizer(Watcher(encoder, factory_head()), factory_policy()), []
+        summarizer, steps = Summarizer(Watcher(*models), factory_policy()), []
         for sample in Scene(Script(14, [Visit("person", 1)])).samples(640, 360):
             if sample.time == swap_time:
                 summarizer.adopt(install_policy(tmp_path).policy("resnet"))
@@ -297,7 +297,7 @@ def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
 
 
 def test_the_daemon_starts_with_its_tuned_policy_and_stores_what_it_sees(tmp_path, model_config, passing_car):
-    folder = install_policy(tmp_path / "state", load_encoder(model_config).identity)
+    folder = install_policy(tmp_path / "state", load_models(model_config).encoder.identity)
     config = write_config(
         tmp_path, {"url": str(passing_car[0])}, model_config, finetune={"enabled": True}, log_level="debug"
     )

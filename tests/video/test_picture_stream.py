@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.loading import load_settings
 from edge_summarizer.config.schema import PictureConfig, SelectConfig
+from edge_summarizer.models.loading import load_models
 from edge_summarizer.samples import Box, Pick, Subject
 from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.video.files import read_samples
@@ -30,8 +30,8 @@ ONE_SAMPLE = 0.201
 
 
 @pytest.fixture(scope="module")
-def encoder(model_config):
-    return load_encoder(model_config)
+def models(model_config):
+    return load_models(model_config)
 
 
 @pytest.fixture(scope="module")
@@ -71,12 +71,12 @@ def assert_boxes_hold_their_subjects(played):
         if keyframe.header.reason == "activity" and keyframe.header.width == LARGE[0]:
             time = keyframe.header.media_time
             truths = [event.box(time) for event in SCENE.events_at(time)]
-            assert max(Box(*keyframe.header.box).overlap(truth) for truth in truths) > 0.5
+            assert max(Box(*keyframe.header.box).iou(truth) for truth in truths) > 0.5
 
 
 @pytest.mark.parametrize("link", [Link(0), Link(2), Link(-2), Link(-0.5, drift=0.05)], ids=str)
-def test_keyframes_show_the_chosen_moment_however_the_streams_arrive(stream, encoder, link):
-    played = Playback(small(stream), stream(), encoder, link)
+def test_keyframes_show_the_chosen_moment_however_the_streams_arrive(stream, models, link):
+    played = Playback(small(stream), stream(), models, link)
     assert_full_size_and_in_step(played)
     assert_boxes_hold_their_subjects(played)
     assert played.pictures.search.offset_seconds == pytest.approx(link.offset + link.drift * 18, abs=0.2)
@@ -87,18 +87,18 @@ def test_keyframes_show_the_chosen_moment_however_the_streams_arrive(stream, enc
     [{"codec": "libx265"}, {"codec": "mjpeg"}, {"params": ":bframes=2"}, {"params": ":bframes=2:open-gop=1"}],
     ids=str,
 )
-def test_the_codec_and_frame_rate_may_differ(stream, encoder, encoding):
-    assert_full_size_and_in_step(Playback(small(stream), stream(fps=8, **encoding), encoder, Link(1)))
+def test_the_codec_and_frame_rate_may_differ(stream, models, encoding):
+    assert_full_size_and_in_step(Playback(small(stream), stream(fps=8, **encoding), models, Link(1)))
 
 
-def test_the_watched_stream_may_have_one_frame_a_second(stream, encoder):
-    played = Playback(stream((384, 216), 1), stream(), encoder, Link(-2))
+def test_the_watched_stream_may_have_one_frame_a_second(stream, models):
+    played = Playback(stream((384, 216), 1), stream(), models, Link(-2))
     assert_full_size_and_in_step(played)
     assert played.pictures.search.offset_seconds == pytest.approx(-2, abs=0.1)
 
 
-def test_a_slow_picture_stream_is_not_called_down(stream, encoder):
-    assert set(Playback(small(stream), stream(fps=1), encoder, Link(1)).pictures.fallbacks) == {
+def test_a_slow_picture_stream_is_not_called_down(stream, models):
+    assert set(Playback(small(stream), stream(fps=1), models, Link(1)).pictures.fallbacks) == {
         Fallback.OTHER_MOMENT
     }
 
@@ -106,11 +106,11 @@ def test_a_slow_picture_stream_is_not_called_down(stream, encoder):
 @pytest.mark.parametrize(
     "sides", [(0, 1), (0.125, 0.875), (0.05, 0.8)], ids=["stretched", "cut", "off centre"]
 )
-def test_boxes_zones_and_masks_fit_a_stream_of_another_shape(stream, encoder, sides):
+def test_boxes_zones_and_masks_fit_a_stream_of_another_shape(stream, models, sides):
     hidden, zone = [(0.6, 0), (1, 0), (1, 0.2), (0.6, 0.2)], [(0, 0), (1, 0), (1, 1), (0, 1)]
     settings = {"picture": PictureConfig(hide=[hidden]), "select": SelectConfig(zones={"yard": zone})}
     config = load_settings(None).model_copy(update=settings)
-    played = Playback(stream((320, 240), 5, sides), stream(), encoder, Link(-1), config)
+    played = Playback(stream((320, 240), 5, sides), stream(), models, Link(-1), config)
     assert_full_size_and_in_step(played)
     assert_boxes_hold_their_subjects(played)
     edge = round((sides[0] + 0.6 * (sides[1] - sides[0])) * LARGE[0])
@@ -130,9 +130,9 @@ def test_boxes_zones_and_masks_fit_a_stream_of_another_shape(stream, encoder, si
     ],
     ids=["down", "damaged", "one I-frame"],
 )
-def test_a_failing_picture_stream_costs_only_size(stream, encoder, link, encoding, miss, logged):
-    alone = Playback(small(stream), None, encoder).sent
-    played = Playback(small(stream), stream(**encoding), encoder, link)
+def test_a_failing_picture_stream_costs_only_size(stream, models, link, encoding, miss, logged):
+    alone = Playback(small(stream), None, models).sent
+    played = Playback(small(stream), stream(**encoding), models, link)
     sizes = Counter(each.keyframe.header.width for each in played.sent)
     assert len(played.sent) == len(alone) and sizes[LARGE[0]] and sizes[384]
     assert played.pictures.fallbacks == {miss: sizes[384]}
@@ -140,21 +140,21 @@ def test_a_failing_picture_stream_costs_only_size(stream, encoder, link, encodin
     assert sum(miss.value in line for line in logged()) == 1
 
 
-def test_another_view_is_reported_and_never_sent(stream, encoder, logged):
-    played = Playback(small(stream), stream(seed=1), encoder)
+def test_another_view_is_reported_and_never_sent(stream, models, logged):
+    played = Playback(small(stream), stream(seed=1), models)
     assert {each.keyframe.header.width for each in played.sent} == {384}
     assert played.pictures.fallbacks == {Fallback.OTHER_VIEW: len(played.sent)}
     assert not played.pictures.crops and "another view" in str(logged())
 
 
 @pytest.mark.parametrize(("since", "is_still"), [(1.5, True), (4.5, False)], ids=["soon", "late"])
-def test_the_opening_view_waits_for_a_picture_stream_that_starts_later(stream, encoder, since, is_still):
-    keyframe, delay, _ = Playback(small(stream), stream(gop=5), encoder, Link(down=(0, since))).sent[0]
+def test_the_opening_view_waits_for_a_picture_stream_that_starts_later(stream, models, since, is_still):
+    keyframe, delay, _ = Playback(small(stream), stream(gop=5), models, Link(down=(0, since))).sent[0]
     assert (keyframe.header.reason, keyframe.header.width) == ("scene", LARGE[0]) and delay < 8
     assert (keyframe.header.media_time == 0) == is_still
 
 
-def test_a_subject_too_faint_to_give_the_offset_away_is_still_shown_at_its_moment(tmp_path, encoder):
+def test_a_subject_too_faint_to_give_the_offset_away_is_still_shown_at_its_moment(tmp_path, models):
     scene = Scene(Script(14, [Visit("person", 1, 30, "far", size=0.6, contrast=0.35)]))
     files = [
         write_clip(
@@ -163,24 +163,24 @@ def test_a_subject_too_faint_to_give_the_offset_away_is_still_shown_at_its_momen
         for width, height in ((384, 216), LARGE)
     ]
     errors = [
-        each.error for each in Playback(*files, encoder, Link(-1.2)).sent if each.keyframe.header.subjects
+        each.error for each in Playback(*files, models, Link(-1.2)).sent if each.keyframe.header.subjects
     ]
     assert errors and all(error is not None and abs(error) <= ONE_SAMPLE for error in errors)
 
 
-def test_swapped_addresses_are_reported_and_the_larger_picture_is_sent(stream, encoder, logged):
-    played = Playback(stream(), small(stream), encoder)
+def test_swapped_addresses_are_reported_and_the_larger_picture_is_sent(stream, models, logged):
+    played = Playback(stream(), small(stream), models)
     assert {each.keyframe.header.width for each in played.sent} == {LARGE[0]}
     assert "Swap camera.url and camera.picture_url" in str(logged())
 
 
-def test_a_stream_that_is_too_far_behind_gives_no_picture_of_the_wrong_moment(stream, encoder):
-    played = Playback(small(stream), stream(), encoder, Link(-6))
+def test_a_stream_that_is_too_far_behind_gives_no_picture_of_the_wrong_moment(stream, models):
+    played = Playback(small(stream), stream(), models, Link(-6))
     assert [each.error for each in played.sent if each.keyframe.header.reason == "activity"] == [None] * 3
 
 
-def test_a_subject_too_small_in_the_watched_stream_is_cropped_from_the_other(stream, encoder):
-    assert Playback(stream((160, 90), 5), stream(), encoder, Link(0.5)).pictures.crops
+def test_a_subject_too_small_in_the_watched_stream_is_cropped_from_the_other(stream, models):
+    assert Playback(stream((160, 90), 5), stream(), models, Link(0.5)).pictures.crops
 
 
 WALL = next(sliding_block(1, size=LARGE, moving=False))

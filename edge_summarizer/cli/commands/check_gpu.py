@@ -10,13 +10,13 @@ from edge_summarizer.cli.options import chosen_model, model_options
 @click.argument("config", required=False, type=Path)
 @model_options("backbone", "weights", "cache-dir")
 def check_gpu(config: Path | None, **options: Any) -> None:
-    """Measure the backbone on this host's GPU: provider, fp16 features, speed and memory.
+    """Measure both networks on this host's GPU: provider, fp16 results, speed and memory.
 
     Run it while the card is otherwise idle. It exits with 1 if the card cannot be used, or fp16 is
     not faithful.
     """
-    from edge_summarizer.backbone.cuda import GpuError, require_gpu
     from edge_summarizer.errors import UserError
+    from edge_summarizer.models.cuda import GpuError, require_gpu
 
     model = chosen_model(config, options)
     try:

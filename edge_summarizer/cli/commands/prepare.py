@@ -8,26 +8,19 @@ from edge_summarizer.cli.options import chosen_model, model_options
 
 @click.command()
 @click.argument("config", required=False, type=Path)
-@model_options("backbone", "weights", "device", "precision", "cache-dir")
+@model_options("backbone", "weights", "detector", "device", "precision", "cache-dir")
 def prepare(config: Path | None, **options: Any) -> None:
-    """Build the ONNX model, so that the daemon starts quickly and offline.
+    """Build both ONNX models, so that the daemon starts quickly and offline.
 
     Options take the place of the keys in CONFIG's model section.
     """
-    from edge_summarizer.backbone.cache import cache_root
-    from edge_summarizer.backbone.loading import load_encoder
-    from edge_summarizer.errors import UserError
+    from edge_summarizer.models.cache import cache_root
+    from edge_summarizer.models.loading import load_detector, load_encoder
 
     model = chosen_model(config, options)
-    encoder = load_encoder(model)
-    if not encoder.facts["suits_head"]:
-        raise UserError(
-            f"With {encoder.identity}, only {encoder.facts['named']:.0%} of the test subjects were "
-            "named right. The weights must be trained on ImageNet's 1000 classes. "
-            "Leave model.weights out, or choose another model.backbone"
-        )
-    click.echo(f"{encoder.identity} is ready in {cache_root(model.cache_dir)}")
-    click.echo(f"It runs on {encoder.provider} in {encoder.precision}")
-    click.echo(f"It named {encoder.facts['named']:.0%} of the test subjects right")
-    if verdict := encoder.facts.get("int8"):
-        click.echo(f"int8 was {verdict}")
+    for load in (load_encoder, load_detector):
+        network = load(model)
+        click.echo(f"{network.identity} is ready, and runs on {network.provider} in {network.precision}")
+        if verdict := network.facts.get("int8"):
+            click.echo(f"int8 was {verdict}")
+    click.echo(f"Prepared models are kept in {cache_root(model.cache_dir)}")

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 from typing import get_args
 
@@ -21,8 +22,9 @@ def train(
     videos: tuple[Path, ...], out: Path, backbone: Backbone, scenes: int, steps: int, seed: int
 ) -> None:
     """Rebuild the factory policy from generated scenes and any VIDEOS, without labels."""
-    from edge_summarizer.backbone.loading import load_encoder
     from edge_summarizer.errors import UserError
+    from edge_summarizer.models.cache import checksum
+    from edge_summarizer.models.loading import Models, load_detector, load_encoder
     from edge_summarizer.shipped import checkpoints
     from edge_summarizer.training import factory
 
@@ -30,6 +32,13 @@ def train(
         raise UserError(f"No such file: {missing[0]}")
     if not out.parent.is_dir():
         raise UserError(f"No such folder: {out.parent}")
-    visits = factory.record(load_encoder(ModelConfig(backbone=backbone)), videos, scenes)
-    out.write_bytes(checkpoints.pack(factory.train(visits, steps, seed).weights))
+    model = ModelConfig(backbone=backbone)
+    encoder, detector = load_encoder(model), load_detector(model)
+    visits = factory.record(Models(encoder, detector), videos, scenes)
+    origin = {
+        "videos": {f"{video.parent.name}/{video.name}": checksum(video) for video in videos},
+        "networks": [encoder.identity, detector.identity],
+        "options": f"--backbone {backbone} --scenes {scenes} --steps {steps} --seed {seed}",
+    }
+    out.write_bytes(checkpoints.pack(factory.train(visits, steps, seed).weights, json.dumps(origin)))
     click.echo(f"Wrote {out}", err=True)

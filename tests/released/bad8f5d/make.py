@@ -6,10 +6,10 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from edge_summarizer.backbone.loading import load_encoder
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
+from edge_summarizer.models.loading import load_encoder
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.scene.recording import write_video
 from edge_summarizer.scene.scene import Scene

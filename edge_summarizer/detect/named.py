@@ -1,0 +1,34 @@
+"""From a sample to the detector's detections."""
+
+import numpy as np
+
+from edge_summarizer.samples import NAMED_KINDS, WHOLE, Box, Detection, Detector, Kind, Sample
+
+# For the whole picture. A window of a quarter of it gets half as many.
+INPUT_PIXELS = 640 * 360
+LEAST_SCORE = 0.3
+# Of two boxes with one name, the weaker is a duplicate if they overlap this much.
+DUPLICATE_IOU = 0.6
+# Too little shows of what covers this share of the picture to name it: a dark coat passes for a cat.
+FILLING_SHARE = 0.7
+# In fractions of the window. A box this near to its edge is cut off.
+EDGE = 0.01
+
+
+def detect(detector: Detector, sample: Sample, window: Box = WHOLE) -> list[Detection]:
+    """What the detector finds wholly inside that part of the sample, surest first."""
+    aspect = window.width * sample.width / (window.height * sample.height)
+    pixels = INPUT_PIXELS * window.area**0.5
+    size = detector.input_size((pixels * aspect) ** 0.5, (pixels / aspect) ** 0.5)
+    boxes, scores = detector(sample.region(window, *size))
+    best = scores.max(axis=1)
+    found: list[Detection] = []
+    for index in np.argsort(-best)[: np.count_nonzero(best >= LEAST_SCORE)]:
+        inside = boxes[index].clip(0, 1)
+        box = Box(*(inside * ((window.width, window.height) * 2) + window[:2] * 2).tolist())
+        is_cut = ((np.abs(inside - WHOLE) < EDGE) & np.not_equal(window, WHOLE)).any()
+        kind: Kind = NAMED_KINDS[scores[index].argmax()] if box.area < FILLING_SHARE else "other"
+        is_duplicate = any(box.iou(each.box) > DUPLICATE_IOU for each in found)
+        if min(box.width, box.height) > EDGE / 2 and not is_cut and not is_duplicate:
+            found.append(Detection(box, kind, min(float(best[index]), 1.0)))
+    return found

@@ -1,0 +1,122 @@
+"""When the detector runs. It costs as much as forty samples of motion, so each call needs a reason."""
+
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+
+from edge_summarizer.motion.motion import Motion
+from edge_summarizer.motion.regions import Region
+from edge_summarizer.samples import WHOLE, Box
+from edge_summarizer.track.tracks import Track
+
+CALLS_PER_SECOND = 2.5
+MOST_SAVED_CALLS = 3.0
+# Between calls, in seconds
+SHORTEST_PAUSE, USUAL_PAUSE, LONE_PAUSE, RESTING_PAUSE = 0.19, 0.39, 0.99, 2.0
+LEAST_LAG_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 5.0
+# How long a new track gets calls of its own to prove itself a subject.
+PROOF_SECONDS = 2.0
+# A lone subject may move this many of its own sizes between two calls.
+SIZES_PER_CALL, FAST_SIZES_PER_SECOND = 1.5, 3.5
+# A region that stays in place earns a call by being this much larger than those that were shown in vain.
+NEWS_GROWTH = 1.3
+VAIN_HALF_LIFE_SECONDS = 10.0
+LEAST_LONE_PIXELS = 60
+WINDOW_MARGIN, WINDOW_GRID = 0.5, 8
+
+
+class Schedule:
+    def __init__(self) -> None:
+        self._call_time = self._rested_time = -inf
+        self._saved_calls = MOST_SAVED_CALLS
+        self._vain_pixels = 0.0
+
+    def window(self, motion: Motion, tracks: Sequence[Track]) -> Box | None:
+        """The part of this sample that needs the detector, if any does. If it gets it, tell `note_call`."""
+        waited = motion.time - self._call_time
+        if self._saved_calls + CALLS_PER_SECOND * waited < 0.99 or not (
+            tracks or motion.regions or motion.is_upset
+        ):
+            return None
+        # Between frames this far apart nothing is seen to travel, and a call for each costs little.
+        least_news = 0 if motion.sample_seconds >= RESTING_PAUSE else NEWS_GROWTH * self._vain(motion)
+        needs = [(pause_for(track, tracks, motion), track.box) for track in tracks]
+        needs += [
+            (USUAL_PAUSE, motion.box(region.blob.rect))
+            for region, pixels in unexplained_pixels(motion, tracks).items()
+            if region.travels or pixels > least_news
+        ]
+        needs += [(USUAL_PAUSE, WHOLE)] * motion.is_upset
+        needs = [(pause, box) for pause, box in needs if pause < inf]
+        if not any(pause <= waited for pause, _ in needs):
+            return None
+        return window_around([box for _, box in needs])
+
+    def must_wait(self, time: float, lag_seconds: float) -> bool:
+        """A host that has fallen behind catches up first, and then rests for as long as it was behind."""
+        if lag_seconds >= LEAST_LAG_SECONDS:
+            self._rested_time = max(self._rested_time, time + 2 * lag_seconds)
+        return time < min(self._rested_time, self._call_time + LONGEST_WAIT_SECONDS)
+
+    def note_call(self, motion: Motion, tracks: Sequence[Track]) -> None:
+        """`tracks` are those that the call left. What they do not explain was shown in vain."""
+        earned = CALLS_PER_SECOND * (motion.time - self._call_time)
+        self._saved_calls = min(MOST_SAVED_CALLS, self._saved_calls + earned) - 1
+        self._vain_pixels = max([self._vain(motion), *unexplained_pixels(motion, tracks).values()])
+        self._call_time = motion.time
+
+    def _vain(self, motion: Motion) -> float:
+        return float(self._vain_pixels * 0.5 ** ((motion.time - self._call_time) / VAIN_HALF_LIFE_SECONDS))
+
+
+def window_around(boxes: Sequence[Box]) -> Box:
+    """A quarter of the picture, if that holds them with room to spare. It costs less, and shows more."""
+    edges = np.array([box.grown(WINDOW_MARGIN) for box in boxes]).clip(0, 1)
+    low, high = edges[:, :2].min(axis=0), edges[:, 2:].max(axis=0)
+    # On a grid, so that the detector sees a subject at rest in the same surroundings each time.
+    corner = (np.round(((low + high) / 2 - 0.25) * WINDOW_GRID) / WINDOW_GRID).clip(0, 0.5)
+    fits = (corner <= low).all() and (high <= corner + 0.5).all()
+    return Box(*corner.tolist(), *(corner + 0.5).tolist()) if fits else WHOLE
+
+
+def pause_for(track: Track, tracks: Sequence[Track], motion: Motion) -> float:
+    """How long it can do without the detector."""
+    is_young = track.time - track.start_time < max(PROOF_SECONDS, 3 * motion.sample_seconds)
+    if not track.is_subject:
+        return SHORTEST_PAUSE if track.evidence and is_young else inf
+    if track.misses:
+        return USUAL_PAUSE
+    if track.is_moving:
+        speed = max(abs(track.velocity), 1e-6) / track.size
+        has_company = any(
+            each is not track and each.is_subject and each.box.shared_area(track.box.grown(1))
+            for each in tracks
+        )
+        if is_young and not track.votes.has_name:
+            return SHORTEST_PAUSE
+        # Optical flow alone carries a lone subject well, once the detector has seen enough of it.
+        if has_company or track.cuts.any() or is_young:
+            return SHORTEST_PAUSE if speed > FAST_SIZES_PER_SECOND else USUAL_PAUSE
+        return min(max(SIZES_PER_CALL / speed, SHORTEST_PAUSE), LONE_PAUSE)
+    rect = motion.rect(track.box)
+    is_stirred = any(each.blob.is_stirring and each.blob.rect.gap(rect) < 0 for each in motion.regions)
+    return RESTING_PAUSE if is_stirred or not track.is_unchanged(motion) else inf
+
+
+def unexplained_pixels(motion: Motion, tracks: Sequence[Track]) -> dict[Region, int]:
+    """For each region that lies mostly outside the subjects' boxes, how much of it does."""
+    if not motion.regions:
+        return {}
+    free = np.ones(motion.picture.shape[:2], bool)
+    for track in tracks:
+        if track.is_subject and not track.misses:
+            free[motion.rect(track.box.grown(0.2)).slices] = False
+    found = {}
+    for region in motion.regions:
+        blob = region.blob
+        pixels = int(np.count_nonzero(free[blob.rect.slices] & blob.mask))
+        # A speck that was seen once is noise.
+        if pixels > blob.area / 2 and (len(region.path) > 1 or pixels >= LEAST_LONE_PIXELS):
+            found[region] = pixels
+    return found

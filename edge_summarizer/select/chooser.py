@@ -1,0 +1,194 @@
+"""From moments to picks: each subject gets its own decisions, and one picture may serve several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Generic
+
+import numpy as np
+
+from edge_summarizer.samples import SAMPLES_PER_SECOND, WHOLE, Pick, S
+from edge_summarizer.select.planning import Decision, Plan, choose, decide
+from edge_summarizer.select.policy import Scorer, initial_state
+from edge_summarizer.select.sightings import COLUMNS, Moment, NewView, Sighting
+from edge_summarizer.select.steps import Note, Score, Step
+from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Sent
+
+REMEMBERED_SUBJECTS = 256
+REMEMBERED_PICTURES = 8
+# The hand that moves or covers the camera arrives a little before the view is lost.
+UPSET_SECONDS = 0.5
+# A picture also serves another subject that it shows at least this well, compared with that one's best.
+SHARED_GAIN = 0.85
+
+Episode = tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One subject's episode in the window that is being decided."""
+
+    plan: Plan
+    sightings: dict[int, Sighting]
+    """By step of the window."""
+    decision: Decision
+
+    def is_served_by(self, index: int) -> bool:
+        """Whether the policy wants a picture of it anyway, and one at that step will do."""
+        decision, gains = self.decision, self.decision.window.gains
+        is_wanted = decision.pick is not None or (not self.plan.sent and choose(decision.probabilities).any())
+        return bool(is_wanted and index in self.sightings and gains[index] >= SHARED_GAIN * gains.max())
+
+
+class Chooser(Generic[S]):
+    """Holds the moments of one window, and decides its first stride whenever the window is full."""
+
+    def __init__(self, policy: Scorer) -> None:
+        self.policy = policy
+        self._moments: dict[int, Moment[S]] = {}
+        self._first_step = self._last_step = -1
+        self._plans: dict[Episode, Plan] = {}
+
+    @property
+    def waiting(self) -> list[S]:
+        return [moment.sample for moment in self._moments.values() if moment.sample]
+
+    def push(self, seen: Moment[S] | NewView[S], step: Step[S]) -> None:
+        if isinstance(seen, NewView):
+            self._show_view(seen, step)
+        elif seen.sightings:
+            self.wait_until(seen.time - 1 / SAMPLES_PER_SECOND, step)
+            self._last_step = max(self._last_step + 1, round(seen.time * SAMPLES_PER_SECOND))
+            if not self._moments:
+                self._first_step = self._last_step
+            self._moments[self._last_step] = seen
+
+    def wait_until(self, time: float, step: Step[S]) -> None:
+        """No moment from before `time` will come any more."""
+        while self._moments and round(time * SAMPLES_PER_SECOND) >= self._first_step + WINDOW_STEPS - 1:
+            self._advance(step)
+
+    def flush(self, step: Step[S]) -> None:
+        while self._moments:
+            self._advance(step)
+
+    def _show_view(self, view: NewView[S], step: Step[S]) -> None:
+        what, since = view.change
+        if what in ("moved", "blinded"):
+            # Whoever has a name is no upset, and may be the one who covered the lens.
+            self._moments = {
+                at: moment
+                for at, moment in self._moments.items()
+                if moment.time < since - UPSET_SECONDS or (moment.time < since and shows_a_person(moment))
+            }
+            self.flush(step)
+        step.picks.append(
+            Pick(view.sample, 1.0, "scene", WHOLE, view.embedding, self.policy.version, is_dark=view.is_dark)
+        )
+        step.notes.append(Note(view.sample.time, f"The whole view is sent, since it was {what}"))
+
+    def _advance(self, step: Step[S]) -> None:
+        """Decide the oldest stride, with the rest of the window as look-ahead."""
+        candidates = self._candidates()
+        for index in range(STRIDE_STEPS):
+            shown = [each.decision.probabilities[index] for each in candidates if index in each.sightings]
+            if shown:
+                step.scores.append(Score(self._moments[self._first_step + index].time, float(max(shown))))
+        pictures, unserved = share_pictures(candidates)
+        for index in sorted(pictures):
+            self._pick(index, pictures[index], step)
+        self._note_unsent(unserved, step)
+        self._first_step += STRIDE_STEPS
+        self._moments = {at: moment for at, moment in self._moments.items() if at >= self._first_step}
+
+    def _sightings(self) -> dict[Episode, dict[int, Sighting]]:
+        """Those in the window, by episode and then by step."""
+        found: dict[Episode, dict[int, Sighting]] = {}
+        for at, moment in self._moments.items():
+            if (index := at - self._first_step) < WINDOW_STEPS:
+                for sighting in moment.sightings:
+                    found.setdefault((sighting.subject.id, sighting.episode), {})[index] = sighting
+        return found
+
+    def _candidates(self) -> list[Candidate]:
+        sightings = self._sightings()
+        for episode in self._plans.keys() - sightings.keys():
+            self._plans[episode].state = initial_state()
+        if not sightings:
+            return []
+        rows = np.zeros((len(sightings), WINDOW_STEPS, COLUMNS), np.float32)
+        for its_rows, by_step in zip(rows, sightings.values(), strict=True):
+            its_rows[list(by_step)] = [sighting.row for sighting in by_step.values()]
+        plans = [self._plan_of(episode) for episode in sightings]
+        while len(self._plans) > REMEMBERED_SUBJECTS:
+            del self._plans[next(iter(self._plans))]
+        decisions = decide(self.policy, plans, list(rows), self._first_step)
+        return [Candidate(*each) for each in zip(plans, sightings.values(), decisions, strict=True)]
+
+    def _plan_of(self, episode: Episode) -> Plan:
+        # Put back at the end, so that the one that was seen longest ago is forgotten first.
+        plan = self._plans[episode] = self._plans.pop(episode, Plan())
+        return plan
+
+    def _pick(self, index: int, served: Sequence[Candidate], step: Step[S]) -> None:
+        moment = self._moments[self._first_step + index]
+        assert moment.sample is not None
+        served = sorted(served, key=lambda each: -each.decision.bids[index])
+        subjects = []
+        for candidate in served:
+            plan, sightings, decision = candidate.plan, candidate.sightings, candidate.decision
+            here, latest = sightings[index], sightings[max(sightings)]
+            subjects.append(replace(latest.subject, box=here.subject.box))
+            step.notes.append(
+                Note(
+                    moment.time,
+                    f"Subject {here.subject.id} is sent, worth {decision.bids[index]:.2f}: {decision.why}",
+                )
+            )
+            plan.sent = [
+                *plan.sent[1 - REMEMBERED_PICTURES :],
+                Sent(self._first_step + index, here.row, float(decision.bids[index])),
+            ]
+        leader = served[0]
+        score, embedding = float(leader.decision.bids[index]), leader.sightings[index].embedding
+        step.picks.append(
+            Pick(
+                moment.sample,
+                score,
+                "activity",
+                subjects[0].box,
+                embedding,
+                self.policy.version,
+                tuple(subjects),
+            )
+        )
+
+    def _note_unsent(self, candidates: Sequence[Candidate], step: Step[S]) -> None:
+        for candidate in candidates:
+            plan, sightings = candidate.plan, candidate.sightings
+            if (last := max(sightings)) < STRIDE_STEPS:
+                why = (
+                    "not sent again: it showed nothing new"
+                    if plan.sent
+                    else "not sent: the policy takes it for junk"
+                )
+                time = self._moments[self._first_step + last].time
+                step.notes.append(Note(time, f"Subject {sightings[last].subject.id} is {why}"))
+
+
+def share_pictures(candidates: list[Candidate]) -> tuple[dict[int, list[Candidate]], list[Candidate]]:
+    """Whom the picture at each step serves, and who is left. The highest bid chooses first."""
+    pictures: dict[int, list[Candidate]] = {}
+    wishes = [(each, each.decision.pick) for each in candidates if each.decision.pick is not None]
+    for leader, index in sorted(wishes, key=lambda wish: -wish[0].decision.bids[wish[1]]):
+        if leader in candidates:
+            served = [
+                leader,
+                *(each for each in candidates if each is not leader and each.is_served_by(index)),
+            ]
+            pictures.setdefault(index, []).extend(served)
+            candidates = [each for each in candidates if each not in served]
+    return pictures, candidates
+
+
+def shows_a_person(moment: Moment[S]) -> bool:
+    return any(sighting.subject.kind == "person" for sighting in moment.sightings)

@@ -1,0 +1,101 @@
+"""From visits to the moments that the chooser reads, and to the trails that a camera's history keeps."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic, NamedTuple
+
+from edge_summarizer.arrays import Floats
+from edge_summarizer.samples import SAMPLES_PER_SECOND, S
+from edge_summarizer.select import sightings as column
+from edge_summarizer.select.rows import row_of, trail_of
+from edge_summarizer.select.sightings import Moment, Sighting
+from edge_summarizer.select.steps import Trail
+from edge_summarizer.track.tracks import Track
+from edge_summarizer.track.visits import Visit
+
+# A track needs a few samples to prove itself, and its first ones may be its best.
+HINDSIGHT_SECONDS = 0.9
+TRAIL_STEPS = 150
+REMEMBERED_STAY_SECONDS = 90
+# One who rests for longer than this is not offered for a picture until they move again.
+RESTING_SECONDS = 4.0
+
+
+class Pending(NamedTuple, Generic[S]):
+    """One sample, kept until it is known which of its tracks are subjects."""
+
+    sample: S
+    tracks: Sequence[Track]
+    visits: Sequence[Visit]
+
+
+@dataclass
+class Record:
+    """What is kept of one visit until it has left."""
+
+    visit: Visit
+    facing: float = 0.0
+    trail: list[tuple[float, Floats]] = field(default_factory=list)
+
+
+class Moments(Generic[S]):
+    def __init__(self) -> None:
+        self._pending: deque[Pending[S]] = deque()
+        self._records: dict[int, Record] = {}
+        self._trails: list[Trail] = []
+
+    @property
+    def waiting(self) -> list[S]:
+        return [each.sample for each in self._pending]
+
+    def add(self, sample: S, tracks: Sequence[Track], visits: Sequence[Visit]) -> None:
+        for visit in visits:
+            self._records.setdefault(visit.id, Record(visit)).visit = visit
+        shown = [each for each in tracks if each.is_seen and is_active(each)]
+        if shown:
+            self._pending.append(Pending(sample, shown, visits))
+
+    def release(self, until: float) -> list[Moment[S]]:
+        """The moments up to that time that show a subject."""
+        moments = []
+        while self._pending and self._pending[0].sample.time <= until:
+            sample, tracks, visits = self._pending.popleft()
+            # A visit's state at that time counts where it had one, since it may have entered a zone since.
+            owners = {
+                each.track.number: each
+                for each in (*(each.visit for each in self._records.values()), *visits)
+            }
+            shown = {owners[each.number].id: each for each in tracks if each.number in owners}
+            sightings = tuple(
+                self._sighting(owners[track.number], track, [*shown.values()]) for track in shown.values()
+            )
+            if sightings:
+                moments.append(Moment(sample.time, sample, sightings))
+        return moments
+
+    def take_trails(self, left: Sequence[Visit]) -> list[Trail]:
+        """Those that are complete, now that these visits are over."""
+        for visit in left:
+            if trail := self._records.pop(visit.id).trail:
+                self._trails.append(trail_of(visit, trail))
+        trails, self._trails = self._trails, []
+        return trails
+
+    def _sighting(self, then: Visit, track: Track, tracks: Sequence[Track]) -> Sighting:
+        record = self._records[then.id]
+        visit, trail = record.visit, record.trail
+        row = row_of(visit, track, [each.box for each in tracks if each is not track], record.facing)
+        record.facing = float(row[column.FACING])
+        # A long stay goes into the history in pieces. Junk may never leave.
+        if trail and (track.time - trail[0][0]) * SAMPLES_PER_SECOND >= TRAIL_STEPS:
+            self._trails.append(trail_of(visit, trail))
+            trail.clear()
+        if not visit.is_protected or row[column.AGE] < REMEMBERED_STAY_SECONDS:
+            trail.append((track.time, row))
+        subject = replace(replace(visit, route=then.route).subject, box=track.box)
+        return Sighting(subject, then.episode, row, visit.embedding)
+
+
+def is_active(track: Track) -> bool:
+    return track.evidence > 0 and track.time - track.stirred_time < RESTING_SECONDS and track.box.area > 0

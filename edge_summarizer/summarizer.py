@@ -1,0 +1,46 @@
+"""Samples in, keyframes out. The daemon and `summarize` both run this."""
+
+from typing import Generic
+
+from edge_summarizer.samples import S
+from edge_summarizer.select.chooser import Chooser
+from edge_summarizer.select.moments import HINDSIGHT_SECONDS
+from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.steps import Step
+from edge_summarizer.watcher import Watcher
+
+
+class Summarizer(Generic[S]):
+    """The pure core: a watcher that finds subjects, and a chooser that picks their pictures."""
+
+    def __init__(self, watcher: Watcher[S], policy: Scorer) -> None:
+        self.watcher = watcher
+        self._chooser = Chooser[S](policy)
+
+    @property
+    def policy(self) -> Scorer:
+        return self._chooser.policy
+
+    @property
+    def waiting(self) -> list[S]:
+        """The samples that may yet be picked. All others are done with, and none is cropped again."""
+        return self._chooser.waiting + self.watcher.waiting
+
+    def adopt(self, policy: Scorer) -> None:
+        """Score the next window with `policy`. Waiting samples and the carried states stay."""
+        self._chooser.policy = policy
+
+    def push(self, sample: S, lag_seconds: float = 0) -> Step[S]:
+        step = Step[S]()
+        for seen in self.watcher.push(sample, step, lag_seconds):
+            self._chooser.push(seen, step)
+        self._chooser.wait_until(sample.time - HINDSIGHT_SECONDS, step)
+        return step
+
+    def flush(self, is_end: bool = False) -> Step[S]:
+        """Decide every waiting sample now. Unless it `is_end`, those who rest stay known."""
+        step = Step[S]()
+        for seen in self.watcher.flush(step, keep_resting=not is_end):
+            self._chooser.push(seen, step)
+        self._chooser.flush(step)
+        return step

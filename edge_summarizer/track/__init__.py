@@ -1,0 +1,1 @@
+"""Follows detections over time as tracks, and tracks as visits. Start at `tracker.Tracker`."""

@@ -1,0 +1,38 @@
+"""Whether a track is a subject. What was there all along and has not moved is none, however sure its name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edge_summarizer.motion.motion import NEW_SHARE, Motion
+from edge_summarizer.samples import NAMED_KINDS, Box, Detection
+from edge_summarizer.track.tracks import ENOUGH_EVIDENCE, Track, Votes
+
+# Two sure detections make a subject. With this power, one of 0.9 counts half, and one of 0.7 an eighth.
+EVIDENCE_POWER = 6
+
+
+def weighed(track: Track, detection: Detection, motion: Motion, others: Sequence[Box]) -> Track:
+    """The track with the vote and the evidence of its new detection. `others` are the moving subjects."""
+    foreground, is_vehicle = motion.foreground(track.box, others), detection.kind == "vehicle"
+    # Light and passers-by change a parked car all the time, so stirring proves nothing of a vehicle.
+    stirs = foreground.stirs and not is_vehicle
+    track = replace(
+        track,
+        votes=track.votes.plus(Votes(detection.score * np.equal(NAMED_KINDS, detection.kind), 1)),
+        stirred_time=motion.time if stirs else track.stirred_time,
+        # What fills the view is most likely someone who has stepped up to the camera.
+        figure_share=1.0 if detection.kind == "other" else track.figure_share,
+    )
+    if track.is_subject:
+        return track
+    if not (stirs or foreground.is_new or (track.has_travelled and foreground.share >= NEW_SHARE)):
+        return replace(track, evidence=0.0)
+    evidence = track.evidence + detection.score**EVIDENCE_POWER * (2 if motion.is_slow else 1)
+    # A parked car that someone has stood in front of is new to the background, but it does not travel.
+    if is_vehicle and not track.has_travelled and not (motion.is_slow and track.votes.detections <= 2):
+        evidence = min(evidence, ENOUGH_EVIDENCE / 2)
+    time = motion.time
+    start_time = track.start_time if track.evidence else time
+    return replace(track, evidence=evidence, start_time=start_time, moved_time=time, stirred_time=time)

@@ -1,0 +1,175 @@
+"""Gives each subject its id, and keeps that id while the subject is hidden."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from math import inf, log
+
+import numpy as np
+
+from edge_summarizer.arrays import Floats
+from edge_summarizer.samples import KINDS, NAMED_KINDS, Kind, Subject
+from edge_summarizer.track.appearance import colour_distance
+from edge_summarizer.track.matching import cheapest_pairs
+from edge_summarizer.track.places import Places, Route
+from edge_summarizer.track.tracks import Track, Votes, centre_of
+
+# How long one who has vanished may still come back
+AT_BORDER_SECONDS, HIDDEN_SECONDS = 2.0, 10.0
+# Setting off is news only after a rest this long: a car drives away.
+LONG_REST_SECONDS = 15.0
+# Knowing it again
+SIZES_PER_SECOND = 0.5
+LARGEST_COST = 1.1
+# Each other subject that is about makes a mix-up likelier, and so does a return from the border.
+COMPANY_COST, MOST_COMPANY, BORDER_COST = 0.08, 4, 0.4
+UNNAMED_CONFIDENCE = 0.3
+# In its own sizes. A flag's tip travels too, but no farther than the flag is long.
+CROSSED_SIZES, CROSSED_PIXELS = 2.0, 48
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """A subject's stay. It outlives its tracks, which end when it is hidden for long."""
+
+    id: int
+    arrived_time: float
+    track: Track
+    """As it was last seen."""
+    embedding: Floats
+    origin: complex
+    earlier_votes: Votes = field(default_factory=Votes)
+    """Those of its earlier tracks."""
+    route: Route = field(default_factory=Route)
+    episode: int = 0
+    """Rises when the subject is news again: it enters a zone, crosses a line, or sets off after a rest."""
+    has_crossed: bool = False
+
+    @property
+    def kinds(self) -> Floats:
+        """The probability of each kind."""
+        votes = self.earlier_votes.plus(self.track.votes)
+        if votes.has_name:
+            named = votes.scores / votes.detections
+        else:
+            named = UNNAMED_CONFIDENCE * np.equal(NAMED_KINDS, "person") * (self.track.figure_share > 0.5)
+        return np.append(named, 1 - named.sum()).astype(np.float32)
+
+    @property
+    def kind(self) -> Kind:
+        named = self.kinds[:-1]
+        return KINDS[named.argmax()] if named.any() else "other"
+
+    @property
+    def is_protected(self) -> bool:
+        return self.has_crossed or self.kind != "other"
+
+    @property
+    def subject(self) -> Subject:
+        confidence = min(max(float(self.kinds[KINDS.index(self.kind)]), 0.0), 1.0)
+        route = self.route
+        return Subject(
+            self.id, self.kind, confidence, self.track.box, route.zones, route.inside, route.crossed
+        )
+
+    @property
+    def gone_time(self) -> float:
+        """When it counts as having left, unless it is seen again."""
+        return self.track.time + (AT_BORDER_SECONDS if self.track.is_leaving else HIDDEN_SECONDS)
+
+
+class Visits:
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._ids = count(1)
+        self._open: dict[int, Visit] = {}
+        """By the number of its last track."""
+        self._routes: dict[int, Route] = {}
+
+    def update(self, tracks: Sequence[Track], embeddings: Mapping[int, Floats]) -> list[Visit]:
+        """The visits that are seen now."""
+        # A fast car has passed a zone or two by the time that it is known to be a subject.
+        routes = self._routes
+        self._routes = {
+            each.number: self._places.follow(routes.get(each.number, Route()), each.box)
+            for each in tracks
+            if each.evidence and not each.is_subject and each.is_seen
+        }
+        seen = {each.number: each for each in tracks if each.is_subject and each.is_seen}
+        new = [each for number, each in seen.items() if number not in self._open]
+        absent = [each for number, each in self._open.items() if number not in seen]
+        returned = recognise(new, absent, embeddings, company=len(self._open) - 1)
+        for track in new:
+            if visit := returned.get(track):
+                del self._open[visit.track.number]
+                visit = replace(visit, earlier_votes=visit.earlier_votes.plus(visit.track.votes))
+            else:
+                route = routes.get(track.number, Route())
+                embedding = embeddings[track.number]
+                visit = Visit(
+                    next(self._ids), track.start_time, track, embedding, centre_of(track.edges), route=route
+                )
+            self._open[track.number] = visit
+        for number, track in seen.items():
+            self._open[number] = self._follow(self._open[number], track, embeddings[number])
+        return [self._open[number] for number in seen]
+
+    def take_left(self, time: float, keep_resting: bool = False) -> list[Visit]:
+        """Ends the visits that were over by then."""
+        left = [
+            each
+            for each in self._open.values()
+            if each.gone_time <= time and (each.track.is_moving or not keep_resting)
+        ]
+        self._open = {number: each for number, each in self._open.items() if each not in left}
+        return left
+
+    def _follow(self, visit: Visit, track: Track, embedding: Floats) -> Visit:
+        route = self._places.follow(visit.route, track.box)
+        is_elsewhere = (route.zones, route.crossed) != (visit.route.zones, visit.route.crossed)
+        has_set_off = track.moved_time - visit.track.moved_time > LONG_REST_SECONDS
+        way = abs(centre_of(track.edges) - visit.origin)
+        return replace(
+            visit,
+            track=track,
+            embedding=embedding,
+            route=route,
+            episode=visit.episode + (is_elsewhere or has_set_off),
+            has_crossed=visit.has_crossed or way > max(CROSSED_SIZES * track.size, CROSSED_PIXELS),
+        )
+
+
+def recognise(
+    tracks: Sequence[Track], absent: Sequence[Visit], embeddings: Mapping[int, Floats], company: int
+) -> dict[Track, Visit]:
+    """Which new tracks are those of subjects that had vanished."""
+    if not tracks or not absent:
+        return {}
+    costs = np.array(
+        [[return_cost(visit, each, embeddings[each.number]) for visit in absent] for each in tracks]
+    )
+    costs += COMPANY_COST * min(company, MOST_COMPANY)
+    return {tracks[row]: absent[column] for row, column in cheapest_pairs(costs, LARGEST_COST)}
+
+
+def return_cost(visit: Visit, track: Track, embedding: Floats) -> float:
+    last = visit.track
+    if track.votes.has_name and last.votes.has_name and track.votes.is_vehicle != last.votes.is_vehicle:
+        return inf
+    # A car that has left cannot turn round unseen, and the next one comes in at the same place.
+    if last.votes.is_vehicle and last.is_moving and last.is_leaving:
+        return inf
+    seconds = min(track.time - last.match.time, HIDDEN_SECONDS) * last.is_moving
+    # It may have gone on at any speed up to its own.
+    way, offset = last.match.velocity * seconds, centre_of(track.edges) - centre_of(last.match.edges)
+    along = min(max((offset * way.conjugate()).real / max(abs(way) ** 2, 1e-9), 0), 1.3)
+    miss = abs(offset - along * way) / (max(last.size, track.size) * (1 + SIZES_PER_SECOND * seconds))
+    looks = 1 - float(embedding @ visit.embedding)
+    colours = float(colour_distance(track.colours, last.colours, min(track.size, last.size)))
+    return (
+        0.5 * miss
+        + 0.5 * looks
+        + 2 * colours
+        + 0.3 * abs(log(track.size / last.size))
+        + BORDER_COST * last.is_leaving
+    )

@@ -1,0 +1,122 @@
+"""One sample's way from pixels to subjects: motion, detect, track, embed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+from typing import Generic, Literal
+
+from edge_summarizer.detect.named import detect
+from edge_summarizer.detect.schedule import Schedule
+from edge_summarizer.detect.unnamed import detect_unnamed
+from edge_summarizer.embed import Embedder
+from edge_summarizer.motion.detector import BLOCKING_SHARE, MotionDetector
+from edge_summarizer.motion.motion import Motion
+from edge_summarizer.samples import WHOLE, Box, Detector, Encode, Polygon, S, Subject
+from edge_summarizer.select.moments import HINDSIGHT_SECONDS, Moments
+from edge_summarizer.select.sightings import Moment, NewView
+from edge_summarizer.select.steps import Note, Passage, Step
+from edge_summarizer.track.places import Places
+from edge_summarizer.track.tracker import Tracker
+from edge_summarizer.track.tracks import Track
+from edge_summarizer.track.visits import Visit, Visits
+
+
+class Watcher(Generic[S]):
+    """The slow half of summarizing, which no policy affects. Each stage gives new values to the next."""
+
+    def __init__(
+        self,
+        encode: Encode,
+        detector: Detector | None,
+        sensitivity: float = 0.5,
+        ignore: Sequence[Polygon] = (),
+        places: Places | None = None,
+    ) -> None:
+        self.motion = MotionDetector(sensitivity, ignore)
+        self._detector, self._schedule = detector, Schedule()
+        self._tracker = Tracker()
+        self._embedder = Embedder(encode)
+        self._visits = Visits(places or Places())
+        self._moments = Moments[S]()
+        self._in_front: list[Box] = []
+        self._announced: dict[int, Subject] = {}
+
+    @property
+    def waiting(self) -> list[S]:
+        return self._moments.waiting
+
+    def push(self, sample: S, step: Step[S], lag_seconds: float = 0) -> list[Moment[S] | NewView[S]]:
+        """`lag_seconds` is how much video is waiting behind this sample."""
+        embedded_before = self._embedder.calls
+        motion = self.motion.push(sample, self._in_front)
+        found: list[Moment[S] | NewView[S]] = []
+        if (change := motion.view_change) and change.what in ("moved", "blinded"):
+            found += self.flush(step, keep_resting=change.what == "blinded")
+        tracks = self._track(sample, motion, lag_seconds, step)
+        visits = self._visits.update(tracks, self._embedder.update(sample, tracks))
+        self._note(visits, step)
+        self._moments.add(sample, tracks, visits)
+        found += self._moments.release(sample.time - HINDSIGHT_SECONDS)
+        if change:
+            found.append(NewView(sample, self._embedder.embed(sample, WHOLE), change, motion.is_blind))
+        # Their last sightings must have been released first.
+        self._depart(self._visits.take_left(sample.time - HINDSIGHT_SECONDS), step)
+        step.is_blind, step.embedded = motion.is_blind, self._embedder.calls - embedded_before
+        return found
+
+    def flush(self, step: Step[S], keep_resting: bool = True) -> list[Moment[S]]:
+        """No more samples are coming for now, so everyone who moves has left."""
+        moments = self._moments.release(inf)
+        self._tracker.interrupt(keep_resting)
+        self._in_front = []
+        self._depart(self._visits.take_left(inf, keep_resting), step)
+        step.is_blind = self.motion.is_blind
+        return moments
+
+    def _track(self, sample: S, motion: Motion, lag_seconds: float, step: Step[S]) -> list[Track]:
+        predicted = self._tracker.predict(motion)
+        window = self._schedule.window(motion, predicted) if self._detector else None
+        if self._schedule.must_wait(motion.time, lag_seconds) and window:
+            window, step.postponed = None, 1
+        named = detect(self._detector, sample, window) if self._detector and window else []
+        tracks = self._tracker.update(motion, window, named, detect_unnamed(motion))
+        if window:
+            self._schedule.note_call(motion, tracks)
+            step.detected = 1
+        return tracks
+
+    def _note(self, visits: Sequence[Visit], step: Step[S]) -> None:
+        moving = [each for each in visits if each.track.is_moving]
+        self._in_front = [
+            each.track.box for each in visits if each in moving or each.track.box.area > BLOCKING_SHARE
+        ]
+        step.activity = min(1.0, sum(each.track.box.area for each in moving))
+        step.is_busy = any(each.is_protected for each in moving)
+        for visit in visits:
+            time, subject, before = visit.track.time, visit.subject, self._announced.get(visit.id)
+            if before and replace(before, box=subject.box, confidence=subject.confidence) == subject:
+                continue
+            self._announced[visit.id] = subject
+            event: Literal["arrived", "changed"] = "changed" if before else "arrived"
+            step.passages.append(Passage(event, time, subject, time - visit.arrived_time))
+            if not before or before.kind != subject.kind:
+                step.notes.append(Note(time, described(visit)))
+
+    def _depart(self, visits: Sequence[Visit], step: Step[S]) -> None:
+        for visit in visits:
+            del self._announced[visit.id]
+            time = visit.track.time
+            step.passages.append(Passage("left", time, visit.subject, time - visit.arrived_time))
+        step.trails += self._moments.take_trails(visits)
+
+
+def described(visit: Visit) -> str:
+    subject, box = visit.subject, visit.track.box
+    place = f"({(box.left + box.right) / 2:.2f}, {(box.top + box.bottom) / 2:.2f})"
+    why = (
+        "the detector names it"
+        if visit.track.votes.has_name
+        else "it travels, but the detector has no name for it"
+    )
+    who = f"subject {subject.id} ({subject.kind} {subject.confidence:.2f})"
+    return f"Track {visit.track.number} at {place} is {who}: {why}"

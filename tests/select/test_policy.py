@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import torch
+
+from edge_summarizer.select import sightings as column
+from edge_summarizer.select.planning import choose
+from edge_summarizer.select.policy import Policy, initial_state
+from edge_summarizer.select.reward import without_history
+from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Window
+from edge_summarizer.shipped.checkpoints import factory_policy
+from edge_summarizer.training.policy import PolicyNetwork
+from edge_summarizer.training.rollout import Lesson, roll_out
+from tests.support.moments import flag, picks_of, visit
+
+
+@pytest.fixture(scope="module")
+def network():
+    torch.manual_seed(0)
+    network = PolicyNetwork()
+    torch.nn.init.normal_(network.head.weight, std=1)
+    return network
+
+
+def experiences_of(policy):
+    rows = visit(steps=60)
+    return roll_out(policy, [Lesson(rows, without_history(rows))])[0].experiences
+
+
+def score(policy, experiences, states=None):
+    windows = [Window(each.inputs, each.gains) for each in experiences]
+    return policy.score(windows, np.stack(states or [each.state for each in experiences]))
+
+
+def with_pick_bias(bias):
+    return Policy(dict(factory_policy().weights) | {"head.bias": np.float32([bias, 0])})
+
+
+def test_the_serving_gru_equals_the_torch_one_alone_and_in_a_batch(network):
+    experiences = experiences_of(network.policy())
+    inputs, states, *_ = (torch.from_numpy(np.stack(part)) for part in zip(*experiences, strict=True))
+    logits, bids = (each.detach() for each in network(inputs, states))
+    assert bids.std() > 0.02
+    served = score(network.policy(), experiences)
+    assert served.probabilities == pytest.approx((logits.sigmoid() * inputs[..., 0]).numpy(), abs=1e-5)
+    assert served.bids == pytest.approx(bids.numpy(), abs=1e-5)
+    assert score(network.policy(), experiences[3:4]).bids[0] == pytest.approx(served.bids[3], abs=1e-5)
+
+
+def test_the_state_is_carried_from_the_stride_boundary(network):
+    """The first layer's forward state must equal one unbroken pass that sees each decided step once."""
+    experiences = experiences_of(network.policy())
+    decided = torch.from_numpy(np.concatenate([each.inputs[:STRIDE_STEPS] for each in experiences[:6]]))
+    _, state = network.recurrent(network.encoder(decided).relu())
+    assert experiences[6].state[0] == pytest.approx(state[0].detach().numpy(), abs=1e-5)
+
+
+def test_carried_state_changes_later_scores():
+    policy = factory_policy()
+    experiences = experiences_of(policy)
+    carried, fresh = (
+        score(policy, experiences),
+        score(policy, experiences, [initial_state()] * len(experiences)),
+    )
+    changes = np.abs(carried.probabilities - fresh.probabilities).max(axis=1)
+    assert changes[0] == 0 and changes.max() > 0.001
+
+
+def test_the_factory_policy_picks_each_subject_once_and_near_its_best():
+    visits = [visit(steps, steps=steps) for steps in range(5, 32, 3)]
+    picks = picks_of(factory_policy(), visits)
+    assert [subject.id for pick in picks for subject in pick.subjects] == list(range(1, 10))
+    assert (
+        min(rows[round(pick.sample.time * 5) % 50, 0] for rows, pick in zip(visits, picks, strict=True)) > 40
+    )
+
+
+def test_subjects_at_their_best_together_share_a_picture_whose_box_is_the_leaders():
+    [pick] = picks_of(factory_policy(), [visit(1, "vehicle"), visit(2)], starts=[0, 1])
+    assert [subject.kind for subject in pick.subjects] == ["person", "vehicle"]
+    assert pick.box == pick.subjects[0].box != pick.subjects[1].box
+
+
+def test_a_silent_policy_drops_junk_but_cannot_cost_a_protected_subject_its_picture():
+    faint_traveller = visit(3, "other", is_protected=True)
+    picks = picks_of(with_pick_bias(-100), [visit(1), flag(), faint_traveller, visit(4, "animal", steps=1)])
+    assert [pick.subjects[0].id for pick in picks] == [1, 3, 4]
+
+
+def test_a_policy_that_always_puts_off_cannot_cost_one_either():
+    class Dawdler(Policy):
+        def score(self, windows, states):
+            outputs = super().score(windows, states)
+            last = np.array([np.flatnonzero(window.present)[-1] for window in windows])[:, None]
+            is_later = (np.arange(WINDOW_STEPS) == last) & (last >= STRIDE_STEPS)
+            return outputs._replace(probabilities=is_later.astype(np.float32))
+
+    assert len(picks_of(Dawdler(factory_policy().weights), [visit()])) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "later_facing", "pictures"), [("person", 1, 2), ("person", -1, 1), ("vehicle", 1, 1)]
+)
+def test_a_person_gets_a_second_picture_for_the_front_after_the_back(kind, later_facing, pictures):
+    rows = visit(kind=kind, steps=60)
+    rows[:, column.MERIT], rows[:, column.FACING] = 50, np.repeat([-1, later_facing], 30)
+    assert len(picks_of(factory_policy(), [rows])) == pictures
+
+
+@pytest.mark.parametrize(("change_step", "pictures"), [(40, 1), (130, 2)])
+def test_a_long_visit_gets_a_picture_when_the_subject_does_something_else(change_step, pictures):
+    rows = visit(steps=change_step + 20, speed=0)
+    rows[:, column.MERIT], rows[change_step:, column.LOOK] = 50, visit(kind="animal")[0, column.LOOK]
+    assert len(picks_of(factory_policy(), [rows])) == pictures
+
+
+def test_a_split_vote_gives_one_pick_and_a_weak_one_none():
+    probabilities = np.zeros(WINDOW_STEPS, np.float32)
+    probabilities[[3, 4, 5, 14]] = 0.25, 0.3, 0.25, 0.3
+    assert np.flatnonzero(choose(probabilities)).tolist() == [4]

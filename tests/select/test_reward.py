@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge_summarizer.select.reward import PRICE, bid_reward, flip_gains
+from edge_summarizer.select.routine import Memory, Routine
+from edge_summarizer.select.window import WINDOW_STEPS, Sent, build_window
+from tests.support.moments import flag, visit
+
+STEPS = np.arange(WINDOW_STEPS)
+
+
+def gains(merits, sent_merit=None):
+    rows = visit(steps=WINDOW_STEPS)
+    sent = [Sent(-5, np.append(sent_merit, rows[0, 1:]))] if sent_merit else []
+    rows[:, 0] = np.pad(merits, (0, WINDOW_STEPS - len(merits)))
+    return build_window(rows, 0, sent).gains
+
+
+def pick_reward(gains, picked):
+    return (gains * picked).max(axis=-1) - PRICE * picked.sum(axis=-1)
+
+
+def test_a_subject_is_paid_once_by_its_best_picture():
+    alone, beside_the_best = (flip_gains(gains([10, 5]), np.isin(STEPS, steps))[:2] for steps in ([], [0]))
+    assert alone == pytest.approx([1 - 0.4, 0.5 * 0.994 - 0.4])
+    assert beside_the_best == pytest.approx([1 - 0.4, -0.4])
+
+
+def test_a_sent_subject_pays_again_only_for_a_far_better_picture():
+    assert gains([10], sent_merit=7).max() < PRICE < gains([10], sent_merit=3).max()
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=WINDOW_STEPS, max_size=WINDOW_STEPS))
+def test_flip_gains_equal_the_difference_of_two_rewards(steps):
+    values, picked = np.array([value / 5 for value, _ in steps]), np.array([pick for _, pick in steps])
+    each_step = np.eye(WINDOW_STEPS, dtype=bool)
+    expected = pick_reward(values, picked | each_step) - pick_reward(values, picked & ~each_step)
+    assert flip_gains(values, picked) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("worth", [0, 0.3, 0.9])
+def test_the_best_bid_is_the_worth(worth):
+    bids = np.linspace(0, 1, 101)
+    assert bids[bid_reward(bids, worth).argmax()] == pytest.approx(worth)
+
+
+@pytest.fixture(scope="module")
+def routine():
+    return Routine(
+        [Memory(visit(seed)) for seed in range(40)] + [Memory(flag(seed), minutes=9) for seed in range(9)]
+    )
+
+
+@pytest.mark.parametrize(
+    "oddity",
+    [{"speed": 0.35}, {"speed": -0.1}, {"speed": 0}, {"at": (0.5, 0.2)}, {"kind": "vehicle"}],
+    ids=str,
+)
+def test_hindsight_finds_what_is_unusual_in_motion_place_or_look(routine, oddity):
+    assert routine.hindsight(visit(99)).novelty.mean() < 0.3
+    assert routine.hindsight(visit(99, **oddity)).novelty.mean() > 0.7
+
+
+def test_only_the_like_of_a_recurring_nuisance_is_junk(routine):
+    elsewhere, walker_there = visit(99, "other", speed=0, at=(0.8, 0.3)), visit(99, speed=0, at=(0.3, 0.3))
+    unnamed_there = visit(99, speed=0, at=(0.3, 0.3), is_protected=False)
+    junk = [routine.junk(rows) for rows in (flag(99), elsewhere, walker_there, unnamed_there)]
+    assert junk[:3] == [1, 0, 0] and junk[3] < 0.2
