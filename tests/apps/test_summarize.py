@@ -102,7 +102,7 @@ def test_subjects_and_a_blind_view_reach_the_output(tmp_path, model_config, monk
     clip = write_clip(tmp_path / "clip.mp4", sliding_block(8, moving=False))
     result = summarize(clip, "--out", tmp_path / "out", "--backbone", "resnet18", "--json")
     listed = {"id": 1, "kind": "animal", "confidence": 0.8, "box": [0.1, 0.2, 0.3, 0.4], "zones": ["gate"]}
-    assert json.loads(result.stdout)["subjects"] == [listed | {"crossed": []}]
+    assert json.loads(result.stdout)["subjects"] == [listed | {"inside": [], "crossed": []}]
     with read_index(tmp_path / "out") as index:
         assert [blind for (blind,) in index.execute("SELECT blind FROM spans")] == [0, 1]
 
