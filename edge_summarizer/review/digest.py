@@ -77,7 +77,7 @@ def _thinned(rows: Rows, size: int) -> Rows:
 
 def _embeddings(headers: list[Header]) -> Floats:
     """Features of different kinds cannot be compared, so each kind gets columns of its own."""
-    kinds = [getattr(header, "feature_kind", "") for header in headers]
+    kinds = [header.feature_kind for header in headers]
     embeddings = expand([header.feature for header in headers])
     is_of_kind = [np.array([[each == kind] for each in kinds]) for kind in dict.fromkeys(kinds)]
     return np.hstack([embeddings * each for each in is_of_kind] or [embeddings])

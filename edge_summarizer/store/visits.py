@@ -25,7 +25,7 @@ def add_visits(index: sqlite3.Connection, series: str, span: int, visits: Iterab
             (
                 *(series, each.id, each.kind, json.dumps(each.zones, ensure_ascii=False)),
                 *(each.arrived.timestamp(), each.left and each.left.timestamp(), span),
-                json.dumps(each.model_dump().get("crossed", []), ensure_ascii=False),
+                json.dumps([crossing.model_dump() for crossing in each.crossed], ensure_ascii=False),
             )
             for each in visits
         ],
