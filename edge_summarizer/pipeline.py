@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from math import inf
 from typing import Any, cast
 
 from edge_summarizer.arrays import Floats, Pixels
@@ -27,6 +28,7 @@ from edge_summarizer.watcher import Watcher
 log = logging.getLogger(__name__)
 
 STAGES = ("select", "detect", "embed", "picture", "jpeg", "deliver")
+DETECTOR_REST_SECONDS = 10.0
 
 
 def watcher_for(config: Config, encode: Encode, detector: Detector | None) -> Watcher[Frame]:
@@ -62,7 +64,7 @@ class Pipeline:
         self._camera, self._picture = config.camera.name, config.picture
         self._encode = models.encoder
         detector = TimedDetector(models.detector, self._timing) if models.detector else None
-        self.has_detector = detector is not None
+        self.detector, self._rest_time = models.detector, inf
         self._deliver, self._announce = deliver, announce
         self._stream_began = datetime.fromtimestamp(0, UTC)
         self.summarizer: Summarizer[Frame] = Summarizer(
@@ -86,6 +88,7 @@ class Pipeline:
                 self._pictures.attend(frame)
             frame.closer = self._timed_crop
         step = self._finish(lambda: self.summarizer.push(frame, lag_seconds))
+        self._rest_detector(frame.time, step)
         if self._opening and self._pictures:
             self._opening = self._opening[0], frame
             if not self._pictures.is_starting:
@@ -127,6 +130,14 @@ class Pipeline:
                     sharpened = self._pictures.sharpened(pick) if self._pictures else None
                 self._send(sharpened or pick)
         return step
+
+    def _rest_detector(self, time: float, step: Step[Frame]) -> None:
+        if step.detected:
+            self._rest_time = time + DETECTOR_REST_SECONDS
+        elif self.detector and time > self._rest_time:
+            self._rest_time = inf
+            self.detector.rest()
+            trim_heap()
 
     def _send_opening_view(self) -> None:
         opening, self._opening = self._opening, None

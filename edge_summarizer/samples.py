@@ -27,6 +27,7 @@ class Detector(Protocol):
 
 
 Reason = Literal["activity", "scene"]
+Change = Literal["moved", "left", "taken"]
 Polygon = Sequence[tuple[float, float]]
 Kind = Literal["person", "vehicle", "animal", "other"]
 KINDS: tuple[Kind, ...] = ("person", "vehicle", "animal", "other")
@@ -144,5 +145,7 @@ class Pick(Generic[S]):
     policy: int
     subjects: tuple[Subject, ...] = ()
     """The leading one first."""
+    change: Change | None = None
+    """Why a `scene` pick was made. With `left` and `taken`, `box` frames the thing."""
     is_dark: bool = False
     """A `scene` pick that shows a blind view: covered or dark."""

@@ -5,13 +5,14 @@ from dataclasses import replace
 from math import inf
 from typing import Generic, Literal
 
+from edge_summarizer.changes import Changes
 from edge_summarizer.detect.named import detect
 from edge_summarizer.detect.schedule import Schedule
 from edge_summarizer.detect.unnamed import detect_unnamed
 from edge_summarizer.embed import Embedder
 from edge_summarizer.motion.detector import BLOCKING_SHARE, MotionDetector
-from edge_summarizer.motion.motion import Motion
-from edge_summarizer.samples import WHOLE, Box, Detector, Encode, Polygon, S, Subject
+from edge_summarizer.motion.motion import Motion, ViewChange
+from edge_summarizer.samples import Box, Detector, Encode, Polygon, S, Subject
 from edge_summarizer.select.moments import HINDSIGHT_SECONDS, Moments
 from edge_summarizer.select.sightings import Moment, NewView
 from edge_summarizer.select.steps import Note, Passage, Step
@@ -38,6 +39,7 @@ class Watcher(Generic[S]):
         self._embedder = Embedder(encode)
         self._visits = Visits(places or Places())
         self._moments = Moments[S]()
+        self._changes = Changes(detector) if detector else None
         self._in_front: list[Box] = []
         self._announced: dict[int, Subject] = {}
 
@@ -57,8 +59,8 @@ class Watcher(Generic[S]):
         self._note(visits, step)
         self._moments.add(sample, tracks, visits)
         found += self._moments.release(sample.time - HINDSIGHT_SECONDS)
-        if change:
-            found.append(NewView(sample, self._embedder.embed(sample, WHOLE), change, motion.is_blind))
+        for each in [change] if change else self._left_or_taken(sample, motion, visits, step):
+            found.append(NewView(sample, self._embedder.embed(sample, each.box), each, motion.is_blind))
         # Their last sightings must have been released first.
         self._depart(self._visits.take_left(sample.time - HINDSIGHT_SECONDS), step)
         step.is_blind, step.embedded = motion.is_blind, self._embedder.calls - embedded_before
@@ -84,6 +86,21 @@ class Watcher(Generic[S]):
             self._schedule.note_call(motion, tracks)
             step.detected = 1
         return tracks
+
+    def _left_or_taken(
+        self, sample: S, motion: Motion, visits: Sequence[Visit], step: Step[S]
+    ) -> list[ViewChange]:
+        """Without a detector there are none, as it could be anyone who sits still."""
+        if not self._changes:
+            return []
+        self._changes.note(sample.time, [each.subject for each in visits if each.track.is_matched])
+        lasting = self.motion.lasting_changes(motion, [each.track.box for each in visits])
+        step.detected += 2 * len(lasting)
+        return [
+            ViewChange(each.what, sample.time, each.box, self._changes.doer(each))
+            for each in lasting
+            if self._changes.is_thing(each, sample)
+        ]
 
     def _note(self, visits: Sequence[Visit], step: Step[S]) -> None:
         moving = [each for each in visits if each.track.is_moving]

@@ -152,6 +152,7 @@ def test_the_spot_that_a_subject_left_after_start_up_is_not_sent(summarize, kind
 def test_a_lasting_change_of_view_gives_one_scene_keyframe(summarize, kind):
     _, [pick] = summarize(Script(25, view_changes=[ViewChange(kind, 8)]))
     assert pick.reason == "scene" and 8 < pick.sample.time < 12
+    assert pick.change == ("moved" if kind == "moved" else None)
 
 
 def test_watching_goes_on_in_the_new_view(summarize):
@@ -281,6 +282,7 @@ def test_the_view_after_a_cover_is_sent_if_something_was_taken(summarize, is_tak
         ("scene", True),
         *[("scene", False)] * is_taken,
     ]
+    assert [pick.change for pick in picks] == [None, *["taken"] * is_taken]
 
 
 def test_a_covered_lens_is_a_lasting_state_although_the_clock_ticks(models):

@@ -142,7 +142,7 @@ class Metrics(Collector):
             "frames_embedded_total": self._pipeline.embedded if self._pipeline else 0,
             "detector_calls_total": self._pipeline.detected if self._pipeline else 0,
             "detector_calls_postponed_total": self._pipeline.postponed if self._pipeline else 0,
-            "detector_missing": self._pipeline is not None and not self._pipeline.has_detector,
+            "detector_missing": self._pipeline is not None and self._pipeline.detector is None,
             "frames_dropped_total": reader.backlog.dropped,
             "keyframes_total": self._keyframes,
             "keyframe_bytes_total": self._keyframe_bytes,

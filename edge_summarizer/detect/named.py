@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from edge_summarizer.arrays import Floats
 from edge_summarizer.samples import NAMED_KINDS, WHOLE, Box, Detection, Detector, Kind, Sample
 
 # For the whole picture. A window of a quarter of it gets half as many.
@@ -17,10 +18,17 @@ EDGE = 0.01
 
 def detect(detector: Detector, sample: Sample, window: Box = WHOLE) -> list[Detection]:
     """What the detector finds wholly inside that part of the sample, surest first."""
+    return detections_in(detector(sample.region(window, *input_size_for(detector, sample, window))), window)
+
+
+def input_size_for(detector: Detector, sample: Sample, window: Box) -> tuple[int, int]:
     aspect = window.width * sample.width / (window.height * sample.height)
     pixels = INPUT_PIXELS * window.area**0.5
-    size = detector.input_size((pixels * aspect) ** 0.5, (pixels / aspect) ** 0.5)
-    boxes, scores = detector(sample.region(window, *size))
+    return detector.input_size((pixels * aspect) ** 0.5, (pixels / aspect) ** 0.5)
+
+
+def detections_in(outputs: tuple[Floats, Floats], window: Box) -> list[Detection]:
+    boxes, scores = outputs
     best = scores.max(axis=1)
     found: list[Detection] = []
     for index in np.argsort(-best)[: np.count_nonzero(best >= LEAST_SCORE)]:

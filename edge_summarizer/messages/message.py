@@ -127,7 +127,7 @@ class Header(OpenModel):
             media_time=round(float(media_time), 3),
             score=round(float(pick.score), 4),
             reason=pick.reason,
-            box=_rounded(pick.subjects[0].box if pick.subjects else pick.box),
+            box=_rounded(pick.subjects[0].box if pick.subjects and not pick.change else pick.box),
             width=size[0],
             height=size[1],
             policy=pick.policy,
@@ -135,6 +135,7 @@ class Header(OpenModel):
             feature_kind=feature_kind,
             subjects=tuple(map(ListedSubject.of, pick.subjects)),
             blind=pick.is_dark,
+            change=pick.change,
         )
 
     @classmethod

@@ -5,7 +5,7 @@ import onnxruntime
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.models.cache import Facts
-from edge_summarizer.models.sessions import INPUT
+from edge_summarizer.models.sessions import CPU, INPUT
 from edge_summarizer.samples import NAMED_KINDS
 
 OUTPUTS = ["boxes", "scores"]
@@ -32,6 +32,14 @@ class OnnxDetector:
     def __call__(self, picture: Pixels) -> tuple[Floats, Floats]:
         boxes, scores = self._session.run(OUTPUTS, {INPUT: picture[None]})
         return boxes[0], scores[0]
+
+    def rest(self) -> None:
+        """Gives back the 45 MB that its calls work in. ONNX Runtime does that only at the end of a call."""
+        if self.provider == CPU:
+            options = onnxruntime.RunOptions()
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+            width, height = self.input_size(0, 0)
+            self._session.run(OUTPUTS, {INPUT: np.zeros((1, height, width, 3), np.uint8)}, options)
 
     def try_out(self) -> None:
         """Raises ValueError, or an error of ONNX Runtime, if the graph breaks the contract."""

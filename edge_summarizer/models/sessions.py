@@ -17,6 +17,8 @@ def session_options(threads: int) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # errors only
+    # With it, the memory that is planned for each size of picture stays allocated.
+    options.enable_mem_pattern = False
     # An idle worker would otherwise burn about 50 ms of CPU after every call.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return options

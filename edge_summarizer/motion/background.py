@@ -63,7 +63,6 @@ class Background:
     def learn(self, now: Comparison, occupied: Pixels, seconds: float) -> None:
         """Follow the frame, except where subjects are."""
         self._age_seconds += seconds
-        self._absorb_ghosts(now, occupied)
         free = ~occupied
         # The cap keeps one passing subject from blinding its path, and creeping shade is not noise.
         capped = np.minimum(np.minimum(now.change, 3 * now.flicker), now.threshold / self._tolerance)
@@ -80,7 +79,7 @@ class Background:
     def absorb(self, frame: Floats, where: Pixels) -> None:
         cv2.copyTo(frame, where, self.mean)
 
-    def _absorb_ghosts(self, now: Comparison, occupied: Pixels) -> None:
+    def absorb_ghosts(self, now: Comparison, occupied: Pixels) -> None:
         """Where a subject stood in the background, its blob drags that spot along while they touch."""
         if not cv2.countNonZero(occupied):
             self._still_samples[:] = 0

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from edge_summarizer.arrays import Pixels
+from edge_summarizer.motion.lasting import LastingChange, LastingChanges, left_or_taken
 from edge_summarizer.motion.motion import Motion, ViewChange
 from edge_summarizer.motion.regions import LIGHT_LIKENESS, Region
-from edge_summarizer.motion.subtractor import Subtractor
+from edge_summarizer.motion.subtractor import Subtractor, tolerance
 from edge_summarizer.motion.view import FOUND_MATCH, LASTING_SECONDS, View
 from edge_summarizer.samples import Box, Polygon, Sample
 
@@ -16,7 +17,8 @@ PICTURE_PIXELS = 320 * 180
 MOST_SAVED_DARK_PICTURES = 2.0
 SECONDS_PER_DARK_PICTURE = 1800.0
 # Behind a subject that covers this share of the picture, too little of the view is left to judge it by.
-BLOCKING_SHARE = 0.25
+# A hand over the lens is such a subject too, so the excuse does not hold for long.
+BLOCKING_SHARE, LONGEST_BLOCK_SECONDS = 0.25, 24.0
 LEAST_THING_PIXELS = 60
 
 
@@ -38,6 +40,8 @@ class MotionDetector:
         self._size: tuple[int, int] | None = None
         self._current: KnownView | None = None
         self._hidden: KnownView | None = None
+        self._lasting: LastingChanges | None = None
+        self._recognised_time = 0.0
         self._lost_time: float | None = None
         self._lit_time: float | None = None
         self._returned_time: float | None = None
@@ -57,6 +61,15 @@ class MotionDetector:
         motion = self._push(sample.rgb(*self._size), sample.time, subjects)
         return replace(motion, is_blind=self.is_blind)
 
+    def lasting_changes(self, motion: Motion, subjects: Sequence[Box]) -> list[LastingChange]:
+        """Call it after `push`, with everyone who is in view. Any upset of the view starts it again."""
+        if motion.is_upset or motion.view_change or self._returned_time is not None or not self.view:
+            self._lasting = None
+            return []
+        if self._lasting is None:
+            self._lasting = LastingChanges(motion, tolerance(motion.size, self._sensitivity, self._ignore))
+        return self._lasting.push(motion, subjects)
+
     def _push(self, picture: Pixels, time: float, subjects: Sequence[Box]) -> Motion:
         if self._current is None:
             self._start(picture, time)
@@ -67,8 +80,10 @@ class MotionDetector:
             return motion
         outlines = view.outlines(picture)
         is_blank = view.is_blank(outlines)
-        is_blocked = any(box.area > BLOCKING_SHARE for box in subjects) and not view.is_dark_or_flat(picture)
-        if is_blocked and not self.is_blind:
+        if not any(box.area > BLOCKING_SHARE for box in subjects) or not view.differs(view.known, outlines):
+            self._recognised_time = time
+        is_blocked = 0 < time - self._recognised_time < LONGEST_BLOCK_SECONDS
+        if is_blocked and not self.is_blind and not view.is_dark_or_flat(picture):
             view.doubted_since = self._lost_time = None
             return subtractor.subtract(picture, time, subjects)
         if is_blank and not view.is_blank(view.known) and view.differs(view.known, outlines):
@@ -122,16 +137,20 @@ class MotionDetector:
         if self._returned_time is None:
             return None
         is_last_chance = motion.time - self._returned_time >= LASTING_SECONDS
-        is_altered = any(
-            each.start_time == self._returned_time
+        things = [
+            each.blob
+            for each in motion.regions
+            if each.start_time == self._returned_time
             and (is_last_chance or each.is_vacated)
             and is_thing(each)
             and all(each.blob.rect.gap(motion.rect(box)) >= 0 for box in subjects)
-            for each in motion.regions
-        )
-        if is_altered or is_last_chance:
+        ]
+        if things or is_last_chance:
             self._returned_time = None
-        return ViewChange("altered", motion.time) if is_altered else None
+        if not things or motion.comparison is None:
+            return None
+        thing = max(things, key=lambda blob: blob.area)
+        return ViewChange(left_or_taken(thing, motion.comparison), motion.time, motion.box(thing.rect))
 
 
 def is_thing(region: Region) -> bool:

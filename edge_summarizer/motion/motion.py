@@ -12,7 +12,7 @@ from edge_summarizer.arrays import Pixels
 from edge_summarizer.motion.blobs import Comparison, detail_correlation
 from edge_summarizer.motion.rect import Rect
 from edge_summarizer.motion.regions import Region
-from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
+from edge_summarizer.samples import SAMPLES_PER_SECOND, WHOLE, Box, Subject
 
 STIRRING_SHARE, STIRRING_LIKENESS = 0.08, 0.6
 NEW_SHARE, NEW_LIKENESS = 0.35, 0.45
@@ -20,11 +20,15 @@ SLOW_SAMPLE_SECONDS = 0.9
 
 
 class ViewChange(NamedTuple):
-    """News about the whole view, which deserves a picture."""
+    """News about the view itself, which deserves a picture."""
 
-    what: Literal["opened", "moved", "blinded", "altered"]
+    what: Literal["opened", "moved", "blinded", "left", "taken"]
     since: float
     """Samples from this time on showed the upset and no subjects."""
+    box: Box = WHOLE
+    """Around the thing that was left or taken."""
+    subject: Subject | None = None
+    """Who did that."""
 
 
 class Foreground(NamedTuple):

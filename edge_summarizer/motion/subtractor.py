@@ -81,6 +81,7 @@ class Subtractor:
             self._background.absorb(now.frame, covered_by(settled, near_change))
         self._tracker.regions = [each for each in self._tracker.regions if each not in settled]
         self._occupied = covered_by((each for each in moving if each in held or is_bold(each)), near_change)
+        self._background.absorb_ghosts(now, self._occupied)
         self._background.learn(now, self._occupied, seconds)
         self._alarm_levels = np.asarray(cv2.convertScaleAbs(now.threshold), np.uint8)
 

@@ -6,7 +6,7 @@ from typing import Generic
 
 import numpy as np
 
-from edge_summarizer.samples import SAMPLES_PER_SECOND, WHOLE, Pick, S
+from edge_summarizer.samples import SAMPLES_PER_SECOND, Pick, S
 from edge_summarizer.select.planning import Decision, Plan, choose, decide
 from edge_summarizer.select.policy import Scorer, initial_state
 from edge_summarizer.select.sightings import COLUMNS, Moment, NewView, Sighting
@@ -72,7 +72,7 @@ class Chooser(Generic[S]):
             self._advance(step)
 
     def _show_view(self, view: NewView[S], step: Step[S]) -> None:
-        what, since = view.change
+        what, since, box, subject = view.change
         if what in ("moved", "blinded"):
             # Whoever has a name is no upset, and may be the one who covered the lens.
             self._moments = {
@@ -81,10 +81,11 @@ class Chooser(Generic[S]):
                 if moment.time < since - UPSET_SECONDS or (moment.time < since and shows_a_person(moment))
             }
             self.flush(step)
-        step.picks.append(
-            Pick(view.sample, 1.0, "scene", WHOLE, view.embedding, self.policy.version, is_dark=view.is_dark)
-        )
-        step.notes.append(Note(view.sample.time, f"The whole view is sent, since it was {what}"))
+        pick = Pick(view.sample, 1.0, "scene", box, view.embedding, self.policy.version, is_dark=view.is_dark)
+        if what == "moved" or what == "left" or what == "taken":
+            pick = replace(pick, change=what, subjects=(subject,) if subject else ())
+        step.picks.append(pick)
+        step.notes.append(Note(view.sample.time, f"The whole view is sent: {what}"))
 
     def _advance(self, step: Step[S]) -> None:
         """Decide the oldest stride, with the rest of the window as look-ahead."""
