@@ -14,6 +14,10 @@ from pathlib import Path
 
 import click
 
+from edge_summarizer.config.schema import ModelConfig
+from edge_summarizer.models.loading import ensure_prepared
+from edge_summarizer.models.recipe import detector_recipe
+
 CHECKOUT = Path(__file__).parents[1]
 FOLDERS = ("edge_summarizer", "benchmarks", "tests", "deploy", "systemd")
 UNIT = """\
@@ -53,6 +57,9 @@ def stage(folder: Path, weights: Path, checks: tuple[str, ...]) -> None:
     for program in ("mediamtx", "prometheus"):
         shutil.copy(find(program), folder / "bin")
     shutil.copyfile(weights, folder / "resnet18.safetensors")
+    # The machine cannot download the detector, so it gets this host's.
+    ensure_prepared(detector := detector_recipe(ModelConfig(), "cpu-auto"))
+    shutil.copytree(detector.folder, folder / "cache" / detector.folder.name)
     (folder / "checks.service").write_text(UNIT.format(checks=" ".join(checks)))
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder / "wheels"]
     subprocess.run([*download, "-c", CHECKOUT / "constraints.txt", "setuptools", "onnxruntime"], check=True)

@@ -106,6 +106,7 @@ def install_script(option="", kind="cpu"):
 
 def install():
     install_script()
+    sh("cp -r /mnt/cache /var/cache/edge-summarizer && chown -R edge-summarizer: /var/cache/edge-summarizer")
     return sh("systemctl --version").splitlines()[0]
 
 
@@ -128,11 +129,13 @@ def readiness():
     sh(f"systemctl enable --now {GATE.unit} {YARD.unit}")
     seconds = time.monotonic() - began
     for camera in (GATE, YARD):
-        assert fetch(camera.listen, "/readyz")[0] == 200
+        assert fetch(camera.listen, "/readyz")[0] == fetch(camera.listen, "/healthz")[0] == 200
         assert psutil.Process(int(camera.show("MainPID"))).username() == "edge-summarizer"
     running.enter_context(Publisher([busy] + [quiet] * 100, guarded.url()))
     running.enter_context(Publisher(quiet, public.url()))
-    return f"both ready after {seconds:.0f} s, with an empty cache and their cameras still down"
+    return (
+        f"both ready after {seconds:.0f} s, with the backbone still to prepare and their cameras still down"
+    )
 
 
 def credential():
@@ -144,7 +147,7 @@ def credential():
 def alert():
     folder, unit = Path("/etc/edge-summarizer-notify"), "edge-summarizer-notify"
     hook = running.enter_context(Webhook())
-    (folder / "notify.yaml").write_text("rules: [{to_file: addresses, cooldown_seconds: 0}]\n")
+    (folder / "notify.yaml").write_text("rules: [{to_file: addresses, kinds: person}]\n")
     (folder / "addresses").touch(0o600)
     (folder / "addresses").write_text(hook.url)
     wait_for(lambda: GATE.metric("keyframes_total"))
@@ -163,9 +166,8 @@ def shared_model():
         lines = Path(f"/proc/{camera.show('MainPID')}/maps").read_text().splitlines()
         return {line.split(maxsplit=5)[-1] for line in lines if "model.tensors" in line}
 
-    (path,) = mapped(GATE)
-    assert mapped(YARD) == {path}
-    return f"both map {path}"
+    assert mapped(GATE) and mapped(YARD) == mapped(GATE)
+    return f"both map {' and '.join(sorted(mapped(GATE)))}"
 
 
 def bad_config():

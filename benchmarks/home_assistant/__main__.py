@@ -52,8 +52,7 @@ def main(python: str, scratch: Path) -> None:
     with broker, Process(command, scratch / "ha.log") as home, notify:
         home.wait_for(lambda: "Home Assistant 2" in home.log, 600)
         print(next(line for line in home.log.splitlines() if line.startswith("Home Assistant")))
-        with running_camera(scratch / "gate", zones=["path"]) as camera:
-            camera._lines = ("drive",)
+        with running_camera(scratch / "gate", zones=["path"], lines=["drive"]) as camera:
             camera.send(make_keyframe(0))
             see("Discovered", 0, "up")
             here = ("up", "occupancy", "person_occupancy")

@@ -101,6 +101,16 @@ tests:
         eval_time: 10m
         exp_samples: [{labels: '{alertname="EdgeSummarizerCpuFallback", camera="a"}', value: 1}]
 
+  - name: a missing detector, but not one that was soon mended
+    interval: 1m
+    input_series:
+      - {series: 'edge_summarizer_detector_missing{camera="a"}', values: 1x10}
+      - {series: 'edge_summarizer_detector_missing{camera="b"}', values: 1x3 0x6}
+    promql_expr_test:
+      - expr: count by (alertname, camera) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="EdgeSummarizerDetectorMissing", camera="a"}', value: 1}]
+
   - name: a disk that is full or just was, but not an old loss
     interval: 1m
     input_series:

@@ -64,6 +64,14 @@ groups:
           summary: "Camera {{ $labels.camera }} drops over 5% of its samples"
           action: "Choose a smaller model.backbone or stream, or move cameras to another host."
 
+      - alert: EdgeSummarizerDetectorMissing
+        expr: edge_summarizer_detector_missing == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Camera {{ $labels.camera }} has no detector, so no rule for a kind of subject fires"
+          action: "Run `edge-summarizer prepare` while the host has internet, and restart the camera."
+
       - alert: EdgeSummarizerCpuFallback
         expr: edge_summarizer_cpu_fallback == 1
         for: 5m

@@ -60,6 +60,21 @@ def test_a_real_daemons_subject_is_told_and_its_early_picture_keeps_the_hidden_a
     assert not path.exists()
 
 
+def test_a_real_daemons_crossing_fires_the_rule_for_its_direction(tmp_path, hook, passing_car, model_config):
+    clip, event = passing_car
+    # Looking down the picture, a car that goes right passes from right to left.
+    assert event.box(event.start).left < event.box(event.end).left
+    config = write_config(
+        tmp_path, {"url": str(clip)}, model_config, select={"lines": {"drive": [[0.5, 0], [0.5, 1]]}}
+    )
+    rules = [{"to": hook.url, "lines": "drive", "direction": each} for each in ("in", "out")]
+    with Notify(tmp_path, cameras=["state/"], rules=rules) as notify:
+        notify.wait_for(lambda: notify.metrics)
+        with Daemon(config) as daemon:
+            daemon.wait_for(lambda: hook.posts and daemon.metric("line_crossings_total") == 1)
+    assert hook.titles == ["gate: vehicle crossed drive (out)"] and hook.posts[0]["attachments"]
+
+
 def test_whoever_covers_the_lens_is_shown_even_if_no_keyframe_was_chosen(tmp_path, hook, monkeypatch):
     monkeypatch.setattr(outages, "TAMPERING_S", 0)
     monkeypatch.setattr(outages, "SUSPECT_PICTURE_S", 1e6)

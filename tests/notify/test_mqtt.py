@@ -88,19 +88,16 @@ def test_crossings_are_counted_by_line_direction_and_kind_and_fire_a_rule(tmp_pa
     going_in, going_out = ({"line": "drive", "direction": each} for each in ("in", "out"))
     rule = {"to": hook.url, "lines": "drive", "direction": "out"}
     notify = Notify(tmp_path, cameras=["gate"], mqtt={"url": broker.url}, rules=[rule])
-    with running_camera(tmp_path / "gate") as camera, Listener(broker) as listener:
-        camera._lines = ("drive",)
-        camera.report(**camera.health)
-        with notify:
-            notify.wait_for(lambda: entities(listener).get("drive in") == b"0")
-            camera.announce(message("arrived", 1, crossed=[going_in]))
-            camera.announce(message("changed", 1, crossed=[going_in, going_out]), early(0))
-            camera.announce(message("left", 1, crossed=[going_in, going_out]))
-            camera.announce(message("arrived", 2, kind="vehicle", crossed=[going_in]))
-            notify.wait_for(lambda: hook.posts and entities(listener)["drive in"] == b"2")
-            counts = {
-                name: state for name, state in entities(listener).items() if "drive" in name and state != b"0"
-            }
+    with running_camera(tmp_path / "gate", lines=["drive"]) as camera, Listener(broker) as listener, notify:
+        notify.wait_for(lambda: entities(listener).get("drive in") == b"0")
+        camera.announce(message("arrived", 1, crossed=[going_in]))
+        camera.announce(message("changed", 1, crossed=[going_in, going_out]), early(0))
+        camera.announce(message("left", 1, crossed=[going_in, going_out]))
+        camera.announce(message("arrived", 2, kind="vehicle", crossed=[going_in]))
+        notify.wait_for(lambda: hook.posts and entities(listener)["drive in"] == b"2")
+        counts = {
+            name: state for name, state in entities(listener).items() if "drive" in name and state != b"0"
+        }
     ones = ("drive person in", "drive vehicle in", "drive out", "drive person out")
     assert counts == {"drive in": b"2"} | dict.fromkeys(ones, b"1")
     assert hook.titles == ["gate: person crossed drive (out)"]

@@ -20,7 +20,7 @@ def person(seed, **changes):
 
 def message(event, number=1, time=None, **fields):
     """A subject message with these fields."""
-    time = time or datetime.now(UTC)
+    time, fields = time or datetime.now(UTC), {"inside": fields.get("zones", ())} | fields
     return SubjectMessage(**dict(make_subject(event, number)) | {"time": time, "arrived": time} | fields)
 
 

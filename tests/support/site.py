@@ -117,9 +117,10 @@ class Notify(Process):
 
 
 @contextmanager
-def running_camera(folder, name="gate", zones=(), **sections):
+def running_camera(folder, name="gate", zones=(), lines=(), **sections):
     """An outbox that reports as a daemon does. Its `health` holds the arguments of those reports."""
     select = {"zones": {zone: [[0, 0], [1, 0], [1, 1]] for zone in zones}} if zones else {}
+    select |= {"lines": {line: [[0, 0.5], [1, 0.5]] for line in lines}}
     config = Config(camera={"url": "unused", "name": name}, state_dir=folder, select=select, **sections)
     with Outbox(config) as outbox:
         outbox.health, done = {"camera_up": True, "frozen": False, "activity": False}, threading.Event()
