@@ -31,7 +31,11 @@ class Changes:
 
     def is_thing(self, change: LastingChange, sample: Sample) -> bool:
         """A car that parks or drives off is none, and neither is someone who sits down or gets up."""
-        if any(each.box.iou(change.box) > SAME_IOU for _, each in self._seen):
+        # Each subject's last box for what has come, and its first for what has gone.
+        ends = {
+            each.id: each.box for _, each in (self._seen if change.what == "left" else reversed(self._seen))
+        }
+        if any(box.iou(change.box) > SAME_IOU for box in ends.values()):
             return False
         size = input_size_for(self._detector, sample, WHOLE)
         before = np.asarray(cv2.resize(change.before, size, interpolation=cv2.INTER_CUBIC), np.uint8)
