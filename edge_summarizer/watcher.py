@@ -85,6 +85,7 @@ class Watcher(Generic[S]):
         if window:
             self._schedule.note_call(motion, tracks)
             step.detected = 1
+            step.notes += [Note(motion.time, refusal(each)) for each in tracks if is_refused(each)]
         return tracks
 
     def _left_or_taken(
@@ -128,12 +129,25 @@ class Watcher(Generic[S]):
 
 
 def described(visit: Visit) -> str:
-    subject, box = visit.subject, visit.track.box
-    place = f"({(box.left + box.right) / 2:.2f}, {(box.top + box.bottom) / 2:.2f})"
+    subject, is_named = visit.subject, visit.track.votes.has_name
+    why = "the detector names it" if is_named else "it travels, but the detector has no name for it"
+    return f"{placed(visit.track)} is subject {subject.id} ({subject.kind} {subject.confidence:.2f}): {why}"
+
+
+def is_refused(track: Track) -> bool:
+    """True once for a track: at the detection by which most subjects have proved themselves."""
+    return track.is_matched and track.votes.detections == 3 and not track.is_subject
+
+
+def refusal(track: Track) -> str:
     why = (
-        "the detector names it"
-        if visit.track.votes.has_name
-        else "it travels, but the detector has no name for it"
+        "the detector is not sure of it, or it has not travelled"
+        if track.evidence
+        else "it is part of the scene"
     )
-    who = f"subject {subject.id} ({subject.kind} {subject.confidence:.2f})"
-    return f"Track {visit.track.number} at {place} is {who}: {why}"
+    return f"{placed(track)} is no subject so far: {why}"
+
+
+def placed(track: Track) -> str:
+    box = track.box
+    return f"Track {track.number} at ({(box.left + box.right) / 2:.2f}, {(box.top + box.bottom) / 2:.2f})"

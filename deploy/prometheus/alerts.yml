@@ -62,7 +62,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Camera {{ $labels.camera }} drops over 5% of its samples"
-          action: "Choose a smaller model.backbone or stream, or move cameras to another host."
+          action: "Choose a smaller stream, or move cameras to another host."
 
       - alert: EdgeSummarizerDetectorMissing
         expr: edge_summarizer_detector_missing == 1

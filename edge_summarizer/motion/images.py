@@ -1,4 +1,4 @@
-"""The few picture operations that the gate's parts share."""
+"""The few picture operations that the parts of the motion stage share."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""A rectangle in the gate's pixels."""
+"""A rectangle in the pixels of the motion stage's small picture."""
 
 from typing import NamedTuple
 

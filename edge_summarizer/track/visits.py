@@ -52,7 +52,7 @@ class Visit:
         if votes.has_name:
             named = votes.scores / votes.detections
         else:
-            named = UNNAMED_CONFIDENCE * np.equal(NAMED_KINDS, "person") * (self.track.figure_share > 0.5)
+            named = UNNAMED_CONFIDENCE * np.equal(NAMED_KINDS, "person") * (self.track.figure_share >= 0.5)
         return np.append(named, 1 - named.sum()).astype(np.float32)
 
     @property
