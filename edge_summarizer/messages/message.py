@@ -191,7 +191,7 @@ class Visit(OpenModel):
 
 
 class SubjectMessage(ListedSubject):
-    """A subject has arrived or left, or has `changed`: it has entered a zone, or is of another kind."""
+    """A subject has arrived or left, or has `changed`: its kind, its zones or its crossings are new."""
 
     version: Literal[1] = 1
     camera: CameraName

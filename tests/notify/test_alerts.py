@@ -153,6 +153,20 @@ def test_a_loiterer_reaches_a_phone_in_plain_words_with_a_link_to_the_visit(tmp_
     assert page.status_code == 200 and link.endswith(f"/visit/{camera.status.series}/1")
 
 
+def test_a_parcel_is_told_with_a_frame_around_it_and_not_around_whoever_left_it(tmp_path, hook):
+    rule = {"to": hook.url, "report": "moved, left, taken"}
+    config = NotifyConfig(cameras=[str(tmp_path / "gate")], rules=[rule], state_dir=tmp_path / "notify")
+    with running_camera(tmp_path / "gate") as camera, ExitStack() as stack:
+        service = NotifyService(config, stack)
+        turn_until(service, lambda: service.sources.answered)
+        camera.send(person(0, reason="scene", change="left", box=Box(0.5, 0.5, 0.8, 0.9)))
+        turn_until(service, lambda: hook.posts)
+    pixels = np.asarray(Image.open(io.BytesIO(hook.jpeg(0))).convert("L"), int)
+    is_drawn_on = np.abs(pixels - pixels[0, -1]) > 20
+    assert hook.titles == ["gate: something was left"]
+    assert is_drawn_on[120, 158] and not is_drawn_on[:, :140].any()
+
+
 def test_the_link_for_several_visits_marks_their_pictures(tmp_path):
     with running_camera(tmp_path, "a&b") as camera:
         times = [camera.send(person(seed)).time.timestamp() for seed in range(2)]
