@@ -190,7 +190,7 @@ class Service:
         dropped = self._reader.backlog.dropped
         if dropped > self._dropped_when_logged and time.monotonic() >= self._behind_log_due:
             log.warning(
-                "Falling behind: %d samples were dropped. Choose a smaller stream, or move cameras to another host",
+                "Falling behind: %d samples were dropped. Choose a smaller stream, or a faster host",
                 dropped - self._dropped_when_logged,
             )
             self._dropped_when_logged, self._behind_log_due = dropped, time.monotonic() + REPEAT_LOG_SECONDS
