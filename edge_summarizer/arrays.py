@@ -43,3 +43,20 @@ def median(values: Floats) -> np.float32:
 
 def sigmoid(values: np.ndarray) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * values), np.float32)
+
+
+def knapsack(values: NDArray[np.floating], lengths: NDArray[np.integer], capacity: int) -> Flags:
+    """The items of greatest total value whose lengths add up to at most `capacity`."""
+    best = np.zeros(capacity + 1)
+    improves = np.zeros((len(values), capacity + 1), bool)
+    for item, (value, length) in enumerate(zip(values, lengths, strict=True)):
+        if length <= capacity:
+            with_item = best[: capacity + 1 - length] + value
+            improves[item, length:] = with_item > best[length:]
+            best[length:] = np.maximum(best[length:], with_item)
+    chosen = np.zeros(len(values), bool)
+    for item in reversed(range(len(values))):
+        if improves[item, capacity]:
+            chosen[item] = True
+            capacity -= lengths[item]
+    return chosen

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from edge_summarizer.arrays import Flags
-from edge_summarizer.paper.dataset import Indices, Video
+from edge_summarizer.arrays import Flags, knapsack
+from edge_summarizer.paper.dataset import Video
 
 SUMMARY_PERCENT = 15
 
@@ -21,23 +21,6 @@ class Result(NamedTuple):
     """In percent."""
     tau: float | None
     rho: float | None
-
-
-def knapsack(values: Scores, lengths: Indices, capacity: int) -> Flags:
-    """The items of greatest total value whose lengths add up to at most `capacity`."""
-    best = np.zeros(capacity + 1)
-    improves = np.zeros((len(values), capacity + 1), bool)
-    for item, (value, length) in enumerate(zip(values, lengths, strict=True)):
-        if length <= capacity:
-            with_item = best[: capacity + 1 - length] + value
-            improves[item, length:] = with_item > best[length:]
-            best[length:] = np.maximum(best[length:], with_item)
-    chosen = np.zeros(len(values), bool)
-    for item in reversed(range(len(values))):
-        if improves[item, capacity]:
-            chosen[item] = True
-            capacity -= lengths[item]
-    return chosen
 
 
 def summarize(video: Video, scores: Scores) -> Flags:

@@ -9,14 +9,14 @@ from av.video.reformatter import ColorRange, Colorspace
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
-from edge_summarizer.arrays import Flags, Floats
+from edge_summarizer.arrays import Flags, Floats, knapsack
 from edge_summarizer.config.schema import Backbone, ModelConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.paper.dataset import Indices
 from edge_summarizer.paper.features import FRAMES_PER_PICK, embed_frames, load_paper_encoder
 from edge_summarizer.paper.frames import VideoFile
 from edge_summarizer.paper.model import Model
-from edge_summarizer.paper.scoring import SUMMARY_PERCENT, knapsack
+from edge_summarizer.paper.scoring import SUMMARY_PERCENT
 from edge_summarizer.paper.shots import find_shots
 
 # A fixed camera's video may be one long shot, which would never fit. None may take more of the skim.

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge_summarizer.arrays import knapsack
 from edge_summarizer.errors import UserError
 from edge_summarizer.paper.dataset import read_videos
-from edge_summarizer.paper.scoring import evaluate_people, knapsack
+from edge_summarizer.paper.scoring import evaluate_people
 
 FALLING = list(range(40, 0, -1))
 
