@@ -1,10 +1,12 @@
 """`clip`: one visit's video as a file that any browser or phone plays."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import av
+from av.container import OutputContainer
 
 from edge_summarizer.clips.mp4 import (
     LONGEST_PAUSE_SECONDS,
@@ -34,23 +36,27 @@ LONGEST_LEAD_SECONDS = 3.0
 def cut_from_folder(folder: Path, subject: int, camera: str | None, series: str | None, out: Path) -> None:
     stored = find_visit(folder, subject, camera, series)
     if sources := list_sources(folder, stored.series):
-        _cut_sources(sources, stored.periods, out)
+        # Some containers lack the timestamps that a copy needs.
+        _write(runs_in_sources(sources, stored.periods), out, may_copy=False)
     else:
         cut_segments(find_segments(folder, stored), stored.periods, out)
 
 
 def cut_segments(segments: Sequence[Segment], periods: Sequence[Period], out: Path) -> None:
-    runs = [
+    _write(runs_in_segments(segments, periods), out, may_copy=True)
+
+
+def runs_in_segments(segments: Sequence[Segment], periods: Sequence[Period]) -> list[tuple[Run, Period]]:
+    return [
         (run, period)
         for period in periods
         for segment in segments
         if segment.overlaps(*period)
         for run in _read_segment(segment, period)
     ]
-    _write(runs, out, may_copy=True)
 
 
-def _cut_sources(sources: Sequence[SourceFile], periods: Sequence[Period], out: Path) -> None:
+def runs_in_sources(sources: Sequence[SourceFile], periods: Sequence[Period]) -> list[tuple[Run, Period]]:
     runs = []
     for since, until in periods:
         for source in sources:
@@ -59,8 +65,7 @@ def _cut_sources(sources: Sequence[SourceFile], periods: Sequence[Period], out: 
                     raise UserError(f"The visit lies in {source.path}, which is gone or has changed")
                 found = _read(source.path, start, (since, until), source.settings)
                 runs += [(run._replace(hidden=source.hidden), (since, until)) for run in found]
-    # Some containers lack the timestamps that a copy needs.
-    _write(runs, out, may_copy=False)
+    return runs
 
 
 def _read_segment(segment: Segment, period: Period) -> list[Run]:
@@ -92,15 +97,21 @@ def _read(path: Path, start: float, period: Period, camera: CameraConfig) -> Ite
 
 
 def _write(runs: Sequence[tuple[Run, Period]], out: Path, may_copy: bool) -> None:
+    with writing_mp4(out) as output:
+        if may_copy and runs and (whole := _joined(runs)) and (size := _size_if_playable(whole)):
+            copy_packets(output, whole, size)
+        elif not encode_frames(output, (frames_of(run, *period) for run, period in runs)):
+            raise UserError("The video of that visit holds no picture that can be decoded")
+
+
+@contextmanager
+def writing_mp4(out: Path) -> Iterator[OutputContainer]:
     try:
         # With its index in front, a browser can play the file while it arrives.
         options = {"movflags": "faststart"}
         with drafting(out) as draft, av.open(f"file:{draft}", "w", "mp4", options) as output:
             draft.touch(FILE_MODE)
-            if may_copy and runs and (whole := _joined(runs)) and (size := _size_if_playable(whole)):
-                copy_packets(output, whole, size)
-            elif not encode_frames(output, (frames_of(run, *period) for run, period in runs)):
-                raise UserError("The video of that visit holds no picture that can be decoded")
+            yield output
     except (OSError, av.FFmpegError) as error:
         raise UserError(f"Cannot write {out}: {error.strerror}") from None
 

@@ -68,7 +68,7 @@ class ClipRecorder:
     def __init__(self, config: Config, store: StateRecorder, feed: Callable[[], Feed]) -> None:
         self.unstored = 0
         self.retention = ClipRetention(config.state_dir, config.clips.size if config.clips else inf)
-        self._config, self._store, self._feed = config, store, feed
+        self.config, self._store, self._feed = config, store, feed
         self._days = min(config.retention.days, config.clips.days if config.clips else inf)
         self._periods: dict[int, list[Period]] = {}
         """What is wanted of each subject, on the monotonic clock."""
@@ -79,10 +79,10 @@ class ClipRecorder:
         self._thread = threading.Thread(target=self._run, name="clips", daemon=True)
 
     def start(self) -> None:
-        if self._config.clips:
+        if self.config.clips:
             # By this folder, `clip` tells a camera that keeps none from one that has none yet.
             with suppress(OSError):
-                (self._config.state_dir / CLIPS_FOLDER).mkdir(FOLDER_MODE, exist_ok=True)
+                (self.config.state_dir / CLIPS_FOLDER).mkdir(FOLDER_MODE, exist_ok=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -91,7 +91,7 @@ class ClipRecorder:
         self._thread.join(5)
 
     def note(self, message: SubjectMessage) -> None:
-        if self._config.clips:
+        if self.config.clips:
             visit, ahead = message.visit, _wall_ahead_seconds()
             left = visit.left.timestamp() - ahead if visit.left else None
             with self._lock:
@@ -159,9 +159,9 @@ class ClipRecorder:
             for gop, length in parts
             for packet in gop.packets[:length]
         ]
-        run = Run(parts[0].gop.format, packets, feed.orientation, self._config.picture.hide)
+        run = Run(parts[0].gop.format, packets, feed.orientation, self.config.picture.hide)
         began = self._store.clock.now_s() - (time.monotonic() - first.due)
-        segment = new_segment(self._config.state_dir, self._store.series, run.start, run.end, began)
+        segment = new_segment(self.config.state_dir, self._store.series, run.start, run.end, began)
         if self._is_erased(segment):
             return
         try:
@@ -194,7 +194,7 @@ class ClipRecorder:
     def _warn(self, cause: str) -> None:
         if time.monotonic() >= self._warn_due:
             self._warn_due = time.monotonic() + REPEAT_LOG_SECONDS
-            log.warning("Clips are missing from %s: %s", self._config.state_dir, cause)
+            log.warning("Clips are missing from %s: %s", self.config.state_dir, cause)
 
 
 def _wall_ahead_seconds() -> float:
