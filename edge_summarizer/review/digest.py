@@ -39,13 +39,18 @@ EMBEDDED_SIDE = 960
 
 def digest_of(matches: Matches, count: int) -> list[Match]:
     """In the order of time, or of score if that was chosen. No subject is repeated while there are enough."""
-    rows = _each_frame_once(_best_of_each_subject(matches.rows), matches)
-    rows = rows if len(rows) >= count else _each_frame_once(matches.rows, matches)
-    rows = _thinned(rows[np.lexsort((rows["id"], rows["time"]))], max(MAX_CANDIDATES, count))
+    rows = candidates(matches, count, at_least=count)
     if len(rows) > count:
         rows, headers = matches.headers(rows)
-        rows = rows[sorted(choose(_embeddings(headers), *_worth(headers), count))]
+        rows = rows[sorted(choose(embeddings_of(headers), *worth_of(headers), count))]
     return matches.load(_by_score(rows) if matches.choice.is_by_score else rows)
+
+
+def candidates(matches: Matches, count: int, at_least: int = 0) -> Rows:
+    """Those from which to choose `count`, by time: each subject's best picture, or all if that is too few."""
+    rows = _each_frame_once(_best_of_each_subject(matches.rows), matches)
+    rows = rows if len(rows) >= at_least else _each_frame_once(matches.rows, matches)
+    return _thinned(rows[np.lexsort((rows["id"], rows["time"]))], max(MAX_CANDIDATES, count))
 
 
 def _by_score(rows: Rows) -> Rows:
@@ -75,7 +80,7 @@ def _thinned(rows: Rows, size: int) -> Rows:
     return rows.take(np.unique(places))
 
 
-def _embeddings(headers: list[Header]) -> Floats:
+def embeddings_of(headers: list[Header]) -> Floats:
     """Features of different kinds cannot be compared, so each kind gets columns of its own."""
     kinds = [header.feature_kind for header in headers]
     embeddings = expand([header.feature for header in headers])
@@ -83,7 +88,7 @@ def _embeddings(headers: list[Header]) -> Floats:
     return np.hstack([embeddings * each for each in is_of_kind] or [embeddings])
 
 
-def _worth(headers: list[Header]) -> tuple[Floats, Flags]:
+def worth_of(headers: list[Header]) -> tuple[Floats, Flags]:
     """Each picture's score, and which of all their kinds it shows. A view counts as a kind of its own."""
     # A view's score of 1 is for the budget. Here it would let every restart and dusk crowd out the subjects.
     scores = [0 if header.reason == "scene" else header.score for header in headers]
@@ -126,19 +131,29 @@ def last_keyframe_day(cameras: Sequence[CameraRecord]) -> date:
     return latest(days or [each.latest_day for each in cameras])
 
 
+def name_of(cameras: Sequence[CameraRecord]) -> str:
+    return cameras[0].name if len(cameras) == 1 else f"{len(cameras)} cameras"
+
+
+def warn_of_unseen_zones(matches: Matches) -> None:
+    choice = matches.choice
+    if unseen := set(choice.zones).difference(matches.zones):
+        seen = ", ".join(map(repr, matches.zones)) or "none"
+        log.warning("No picture of that %s has the zone %r. They have: %s.", choice.noun, min(unseen), seen)
+
+
 def write_digest(cameras: Sequence[CameraRecord], choice: Choice, count: int, out: Path) -> str:
     """Returns its title."""
     file_format = FORMATS.get(out.suffix.lower())
     if file_format is None:
-        raise UserError(f"Cannot tell what to write from the name {out.name}. End it in .jpg, .png or .html.")
+        raise UserError(
+            f"Cannot tell what to write from the name {out.name}. End it in .jpg, .png, .html or .mp4."
+        )
     matches = Matches(cameras, choice)
     if file_format != "HTML" and min(count, len(matches.rows)) > MAX_PER_PICTURE:
         raise UserError(f"One picture holds at most {MAX_PER_PICTURE} keyframes. Write an .html file.")
-    if unseen := set(choice.zones).difference(matches.zones):
-        seen = ", ".join(map(repr, matches.zones)) or "none"
-        log.warning("No picture of that %s has the zone %r. They have: %s.", choice.noun, min(unseen), seen)
-    overview, digest = Overview(matches), digest_of(matches, count)
-    name = cameras[0].name if len(cameras) == 1 else f"{len(cameras)} cameras"
+    warn_of_unseen_zones(matches)
+    overview, digest, name = Overview(matches), digest_of(matches, count), name_of(cameras)
     headline = f"{len(digest)} of {overview.verdict[0]}" if digest else overview.verdict[0]
     title = " · ".join(filter(None, [name, choice.dates, choice.filters, headline]))
     note = overview.watched_in_words

@@ -78,12 +78,7 @@ def draw_sheet(
 
 def _draw_tile(picture: Picture, width: int, height: int, where: list[str]) -> Image.Image:
     tile = Image.new("RGB", (width, height + LABEL_HEIGHT), BACKGROUND)
-    image = shrink(picture.path, width, height)
-    header = picture.header
-    for box in picture.boxes:
-        left, right = sorted(edge * (image.width - 1) for edge in box[0::2])
-        top, bottom = sorted(edge * (image.height - 1) for edge in box[1::2])
-        ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=BOX, width=2)
+    image, header = with_boxes(picture, width, height), picture.header
     tile.paste(image, ((width - image.width) // 2, (height - image.height) // 2))
     number = f"#{picture.header.sequence}" if picture.header.sequence else "withheld"
     label = "   ".join([*where, picture.moment, number, f"{picture.caption} {header.score:.2f}"])
@@ -94,6 +89,15 @@ def _draw_tile(picture: Picture, width: int, height: int, where: list[str]) -> I
         font(6 + width // 48),
     )
     return tile
+
+
+def with_boxes(picture: Picture, width: int, height: int) -> Image.Image:
+    image = shrink(picture.path, width, height)
+    for box in picture.boxes:
+        left, right = sorted(edge * (image.width - 1) for edge in box[0::2])
+        top, bottom = sorted(edge * (image.height - 1) for edge in box[1::2])
+        ImageDraw.Draw(image).rectangle((left, top, right, bottom), outline=BOX, width=2)
+    return image
 
 
 def font(size: int) -> ImageFont.FreeTypeFont:

@@ -31,14 +31,16 @@ class Stays:
             with camera.catalog() as catalog:
                 self._stays[camera] = catalog.stays(period, set(subjects))
 
+    def of(self, match: Match) -> Stay | None:
+        if match.subject is None:
+            return None
+        return self._stays[match.camera].get((match.picture.header.series, match.subject))
+
     def story(self, match: Match) -> str:
         """Empty for a picture without a subject."""
-        if match.subject is None:
+        if (stay := self.of(match)) is None:
             return ""
-        stay = self._stays[match.camera].get((match.picture.header.series, match.subject))
-        if stay is None:
-            return ""
-        came = _moment(match.picture, stay.start)
+        came = moment_of(match.picture, stay.start)
         if stay.end is None:
             return f"Came {came}, {'still there' if match.camera.is_watching else 'not seen to leave'}"
         if stay.is_reported:
@@ -50,7 +52,7 @@ class Stays:
         )
 
 
-def _moment(picture: Picture, timestamp: float) -> str:
+def moment_of(picture: Picture, timestamp: float) -> str:
     """That time, written as the picture's own is."""
     header, then = picture.header, local_time(timestamp)
     later_s = timestamp - header.time.timestamp()

@@ -35,10 +35,12 @@ def report_visits(folder, series, *visits):
         add_visits(index, series, 1, visits)
 
 
-def film_a_visit(folder, monkeypatch):
+def film_a_visit(folder, monkeypatch, keyframe=None):
     """Subject 1 stays from frame 50 to frame 70. Returns the series."""
     with RecordingCamera(folder, monkeypatch) as camera:
         camera.expect((10, 14))
+        if keyframe:
+            camera.plan(15, lambda: camera.store.record(keyframe, camera.store.clock.now_s()))
         camera.play(write_clip(folder / "source.ts", numbered(30), fps=5, gop=5))
         camera.wait_until(60)
     return camera.store.series

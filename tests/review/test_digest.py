@@ -149,7 +149,7 @@ def test_an_empty_day_still_gets_its_file(folder, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--out", "day.pdf"], ".jpg, .png or .html"),
+        (["--out", "day.pdf"], ".jpg, .png, .html or .mp4"),
         (["--out", "day.jpg", "--hours", "10pm"], "like 22:00-06:00"),
         (["--out", "day.jpg", "--camera", "dor"], "'<b>Süd</b>', 'door'"),
         (["--out", "day.jpg", "--day", "4.5.2026"], "not a day"),
