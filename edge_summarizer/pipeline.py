@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -14,7 +14,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.memory import trim_heap
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.models.loading import Models
-from edge_summarizer.samples import Box, Detector, Encode, Pick
+from edge_summarizer.samples import Box, Detector, Encode, Pick, Polygon
 from edge_summarizer.select.steps import Step
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summarizer import Summarizer
@@ -32,9 +32,11 @@ DETECTOR_REST_SECONDS = 10.0
 
 
 def watcher_for(config: Config, encode: Encode, detector: Detector | None) -> Watcher[Frame]:
-    select = config.select
-    ignored, places = select.ignore + config.picture.hide, Places(select.zones, select.lines)
-    return Watcher(encode, detector, select.sensitivity, ignored, places)
+    return Watcher(encode, detector, config.select.sensitivity, *_areas_of(config))
+
+
+def _areas_of(config: Config) -> tuple[Sequence[Polygon], Places]:
+    return config.select.ignore + config.picture.hide, Places(config.select.zones, config.select.lines)
 
 
 class TimedDetector:
@@ -94,6 +96,11 @@ class Pipeline:
             if not self._pictures.is_starting:
                 self._send_opening_view()
         return step
+
+    def reload(self, config: Config) -> None:
+        """Its zones, lines, ignored and hidden areas hold from the next frame on."""
+        self._picture = config.picture
+        self.summarizer.watcher.replace_areas(*_areas_of(config))
 
     def repeat_view(self, frame: Frame, is_blind: bool) -> None:
         """Delivers the frame that was just pushed in place of the last `scene` pick, which was withheld."""

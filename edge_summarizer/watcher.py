@@ -47,6 +47,11 @@ class Watcher(Generic[S]):
     def waiting(self) -> list[S]:
         return self._moments.waiting
 
+    def replace_areas(self, ignore: Sequence[Polygon], places: Places) -> None:
+        """Tracks and visits go on."""
+        self.motion.replace_ignored(ignore)
+        self._visits.places = places
+
     def push(self, sample: S, step: Step[S], lag_seconds: float = 0) -> list[Moment[S] | NewView[S]]:
         """`lag_seconds` is how much video is waiting behind this sample."""
         embedded_before = self._embedder.calls

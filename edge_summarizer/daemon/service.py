@@ -14,6 +14,8 @@ from edge_summarizer.daemon.metrics import Metrics
 from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.reading_thread import ReadingThread
+from edge_summarizer.daemon.reloading import Reloads
+from edge_summarizer.daemon.snapshots import Snapshots
 from edge_summarizer.daemon.streams import clip_feed, new_readers
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
@@ -35,7 +37,7 @@ REPORT_EVERY_SECONDS = 1.0
 REPEAT_LOG_SECONDS = 600.0
 
 
-def run_camera(config: Config) -> None:
+def run_camera(config: Config, reloads: Reloads | None = None) -> None:
     _on_stop_signal(lambda: sys.exit(0))
     reader, picture_reader = new_readers(config)
     health = Health()
@@ -47,7 +49,7 @@ def run_camera(config: Config) -> None:
                 models = load_models(config.model)
                 service = Service(config, models, reader, outbox, metrics, health, picture_reader)
                 _on_stop_signal(service.stop)
-            service.run()
+            service.run(reloads)
 
 
 def _on_stop_signal(action: Callable[[], None]) -> None:
@@ -74,10 +76,10 @@ class Service:
         pictures = picture_reader.pictures if picture_reader else None
         self._pipeline = Pipeline(config, models, self._publish, self._announce, pictures)
         encoder, health.lacks_detector = models.encoder, models.detector is None
-        self._picture = config.picture
+        self._config, self._snapshots = config, Snapshots(config.state_dir)
         self._pushed: Frame | None = None
         self._clips = metrics.clips = ClipRecorder(
-            config, outbox.recorder, lambda: clip_feed(config, reader, picture_reader)
+            config, outbox.recorder, lambda: clip_feed(self._config, reader, picture_reader)
         )
         is_remote = bool(config.clips and config.clips.remote)
         outbox.answer_first = lambda request: answer_video(request, config.state_dir, is_remote)
@@ -105,18 +107,21 @@ class Service:
     def stop(self) -> None:
         self._stopping = True
 
-    def run(self) -> None:
+    def run(self, reloads: Reloads | None = None) -> None:
         self._tuning.tick(self._pipeline.summarizer, time.monotonic())
         for reader in self._readers:
             reader.start()
         self._clips.start()
         try:
             while not self._stopping and not any(reader.crash for reader in self._readers):
+                if reloads and (config := reloads.take(self._config)):
+                    self._reload(config)
                 self._turn()
             notify("STOPPING=1")
             self._note(self._pipeline.flush(is_end=True))
             self._outbox.report(camera_up=False, frozen=False, activity=False)
         finally:
+            self._snapshots.close()
             self._clips.stop()
             self._tuning.close()
             for reader in self._readers:
@@ -126,6 +131,11 @@ class Service:
                 raise reader.crash
         log.info("Stopped")
 
+    def _reload(self, config: Config) -> None:
+        self._config = self._clips.config = config
+        self._pipeline.reload(config)
+        self._outbox.name_places(config.select)
+
     def _turn(self) -> None:
         if frame := self._reader.backlog.get(POLL_SECONDS):
             self._unflushed, self._stream_time = True, frame.time
@@ -133,6 +143,7 @@ class Service:
             step = self._pipeline.push(frame, self._reader.backlog.seconds_after(frame))
             self._pushed = None
             self._note(step)
+            self._snapshots.answer(frame, self._config)
             self._note_view(step.is_blind)
             if self._outbox.is_view_due():
                 self._pipeline.repeat_view(frame, step.is_blind)
@@ -166,7 +177,7 @@ class Service:
         self._clips.note(message)
 
     def _early_picture(self, frame: Frame, message: SubjectMessage) -> Keyframe:
-        jpeg = frame.jpeg(self._picture)
+        jpeg = frame.jpeg(self._config.picture)
         header = Header.of_subject(message, frame.captured, frame.media_time, (jpeg.width, jpeg.height))
         return Keyframe(header, with_exif(jpeg.data, header.camera, header.time))
 
@@ -182,6 +193,7 @@ class Service:
         if self._was_up and not is_up and reader.connected:
             log.warning("Camera down: %s is connected, but gives no usable picture", reader.address.label)
         self._was_up = is_up
+        self._snapshots.tick(is_up)
         self._log_drops()
         if not reader.hung:
             self._health.beat("Watching" if is_up else "Waiting for the camera")

@@ -14,7 +14,7 @@ from typing import Self
 
 import zmq
 
-from edge_summarizer.config.schema import Config
+from edge_summarizer.config.schema import Config, SelectConfig
 from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.early import EarlyPictures
 from edge_summarizer.delivery.payloads import LARGE_PICTURE_SIZE, Payload, picture_payload
@@ -53,8 +53,7 @@ class Outbox:
     def __init__(self, config: Config, clocks: Clocks = HOST_CLOCKS) -> None:
         access = Access(config.publish)
         self._folder, self._clocks = config.state_dir, clocks
-        self._zones = tuple(config.select.zones)
-        self._lines = tuple(config.select.lines)
+        self.name_places(config.select)
         self._crossings: Counter[tuple[str, str, str]] = Counter()
         self._last_unstored = 0
         self.recorder = StateRecorder(config, clocks)
@@ -76,6 +75,10 @@ class Outbox:
         self._update_status()
         self._server = threading.Thread(target=self._serve_catch_up, name="catch-up", daemon=True)
         self._server.start()
+
+    def name_places(self, select: SelectConfig) -> None:
+        """The zones and lines that the status lists from now on."""
+        self._zones, self._lines = tuple(select.zones), tuple(select.lines)
 
     def send(self, keyframe: Keyframe) -> Header | None:
         """Stores a keyframe, then publishes it. Returns None if the budget withheld it."""

@@ -54,6 +54,12 @@ class MotionDetector:
         is_known = not self.is_blind and self._lit_time is None
         return self._current.view if self._current and is_known else None
 
+    def replace_ignored(self, ignore: Sequence[Polygon]) -> None:
+        """The view is opened anew, since the background knows nothing of what was ignored."""
+        if ignore != self._ignore:
+            self._ignore, self._current, self._hidden = ignore, None, None
+            self._lost_time = self._lit_time = self._returned_time = None
+
     def push(self, sample: Sample, subjects: Sequence[Box] = ()) -> Motion:
         """`subjects` are those that moved in the previous sample."""
         # The first sample's size holds for all, even if the stream's changes.

@@ -80,7 +80,7 @@ class Visit:
 
 class Visits:
     def __init__(self, places: Places) -> None:
-        self._places = places
+        self.places = places
         self._ids = count(1)
         self._open: dict[int, Visit] = {}
         """By the number of its last track."""
@@ -91,7 +91,7 @@ class Visits:
         # A fast car has passed a zone or two by the time that it is known to be a subject.
         routes = self._routes
         self._routes = {
-            each.number: self._places.follow(routes.get(each.number, Route()), each.box)
+            each.number: self.places.follow(routes.get(each.number, Route()), each.box)
             for each in tracks
             if each.evidence and not each.is_subject and each.is_seen
         }
@@ -125,7 +125,7 @@ class Visits:
         return left
 
     def _follow(self, visit: Visit, track: Track, embedding: Floats) -> Visit:
-        route = self._places.follow(visit.route, track.box)
+        route = self.places.follow(visit.route, track.box)
         is_elsewhere = (route.zones, route.crossed) != (visit.route.zones, visit.route.crossed)
         has_set_off = track.moved_time - visit.track.moved_time > LONG_REST_SECONDS
         way = abs(centre_of(track.edges) - visit.origin)
