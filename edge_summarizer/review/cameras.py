@@ -42,6 +42,8 @@ class CameraRecord:
     last_keyframe: float | None
     fresh_s: float = FRESH_S
     series: tuple[str, ...] = ()
+    is_own_folder: bool = False
+    """Whether its daemon writes here, and not a subscriber."""
 
     @contextmanager
     def catalog(self) -> Iterator[Catalog]:
@@ -162,6 +164,5 @@ def _read_camera(catalog: Catalog, name: str) -> CameraRecord:
     is_from_file = set(origins.values()) == {"summarize"}
     last_keyframe = max(keyframes)[1] if keyframes else None
     fresh_s = FRESH_S + STATUS_EVERY_S * catalog.comes_through_broker(name)
-    return CameraRecord(
-        catalog.folder, name, is_from_file, state, state_s, last_word, last_keyframe, fresh_s, tuple(origins)
-    )
+    heard = state, state_s, last_word, last_keyframe, fresh_s
+    return CameraRecord(catalog.folder, name, is_from_file, *heard, tuple(origins), "run" in origins.values())

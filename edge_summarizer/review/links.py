@@ -33,6 +33,13 @@ def wanted_choice(latest_day: date) -> Choice:
         abort(400, str(error))
 
 
+def wanted_cameras(site: Sequence[CameraRecord]) -> list[CameraRecord]:
+    """The folder only tells cameras of one name apart, so a bookmark outlasts its moving."""
+    name, folder = request.args.get("camera"), request.args.get("folder")
+    named = [each for each in site if name in (None, each.name)]
+    return [each for each in named if folder_key(each.folder) == folder] or named
+
+
 def wanted_number(name: str, default: int, lowest: int, highest: int) -> int:
     number = request.args.get(name, type=int) if request.args.get(name) else default
     if number is None or not lowest <= number <= highest:
@@ -97,6 +104,16 @@ class Links:
     def marking(self, start: float, end: float, camera: CameraRecord | None = None) -> str:
         changes = {"sort": None, "mark": f"{start:.4f}_{end:.4f}".replace(".0000", "")}
         return (self.camera(camera, **changes) if camera else self.page(**changes)) + "#marked"
+
+    def film(self, seen: str) -> str:
+        return f"{url_for('film')}?{urlencode(self.fields(count=None, seen=seen), safe=':')}"
+
+    def snapshot(self, camera: CameraRecord) -> str:
+        return url_for("snapshot", folder=folder_key(camera.folder), camera=camera.name)
+
+    def arm(self, folder: Path) -> str:
+        """It carries the choice, to come back to."""
+        return f"{url_for('arm', site=folder_key(folder))}?{urlencode(self.fields(), safe=':')}"
 
     def key(self, picture: Picture) -> str:
         return f"{self._places[picture.folder]}-{picture.id}"

@@ -26,13 +26,21 @@ from edge_summarizer.review.cameras import (
 from edge_summarizer.review.changes import Changes
 from edge_summarizer.review.commands import CommandFailed
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
-from edge_summarizer.review.links import Links, folder_key, version, wanted_choice, wanted_mark, wanted_number
+from edge_summarizer.review.links import (
+    Links,
+    version,
+    wanted_cameras,
+    wanted_choice,
+    wanted_mark,
+    wanted_number,
+)
 from edge_summarizer.review.matches import Match, Matches
+from edge_summarizer.review.modes import read_modes
 from edge_summarizer.review.overview import Overview
 from edge_summarizer.review.render import render
 from edge_summarizer.review.sheet import is_readable, thumbnail
 from edge_summarizer.review.stays import Stays
-from edge_summarizer.review.video import video_of, why_no_video
+from edge_summarizer.review.video import CAN_FILM, Films, video_of, why_no_video
 from edge_summarizer.review.visit import VisitRecord, find_visit
 from edge_summarizer.review.words import counted
 from edge_summarizer.store.catalog import Period, Picture, read_catalog
@@ -46,7 +54,7 @@ THUMBNAIL_SIDE = 560
 REDRAW_S = 30
 HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; img-src 'self'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+        "default-src 'none'; img-src 'self' data:; style-src 'self'; script-src 'self'; connect-src 'self'; "
         "media-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     # Another site's page may not even embed a picture.
@@ -66,6 +74,7 @@ def create_app(folders: Sequence[Path], allow_changes: bool = False) -> Flask:
     app.add_url_rule("/stories", view_func=pages.stories)
     app.add_url_rule(f"/visit/<series>/<int(max={2**53}):subject>", view_func=pages.visit)
     app.add_url_rule(f"/visit/<series>/<int(max={2**53}):subject>.mp4", view_func=pages.video)
+    app.add_url_rule("/film.mp4", view_func=pages.film)
     address = f"<int:folder>/<int(max={2**53}):row_id>"
     app.add_url_rule(f"/keyframe/{address}", view_func=pages.keyframe)
     app.add_url_rule(f"/original/{address}", view_func=pages.original)
@@ -83,6 +92,7 @@ class Pages:
 
     def __init__(self, folders: Sequence[Path], form_key: str | None) -> None:
         self._folders, self._form_key = list(folders), form_key
+        self._films = Films()
 
     def page(self) -> str:
         """The whole site, or one camera."""
@@ -137,9 +147,15 @@ class Pages:
         visit = self._visit(series, subject)
         if reason := why_no_video(visit):
             abort(404, reason)
-        response = send_file(io.BytesIO(video_of(visit)), "video/mp4", download_name=f"subject-{subject}.mp4")
-        response.headers["Cache-Control"] = "no-store"
-        return response
+        return _send_video(video_of(visit), f"subject-{subject}.mp4")
+
+    def film(self) -> Response:
+        cameras = wanted_cameras(read_site(self._folders)[0]) or abort(404, "There is no such camera.")
+        matches = Matches(cameras, wanted_choice(latest([camera.latest_day for camera in cameras])))
+        if not len(matches.rows):
+            abort(404, "There is no picture to make a film of.")
+        film = self._films.of(matches, request.args.get("seen", ""))
+        return _send_video(film, f"film_{matches.choice.day}.mp4")
 
     def jpeg(self, size: str, folder: int, row_id: int) -> Response:
         picture = self._picture(folder, row_id)
@@ -175,7 +191,7 @@ class Pages:
         return {key: stays.story(match) for key, match in matches.items()}
 
     def _page(self, site: list[CameraRecord], problems: list[str], stamp: str) -> str:
-        cameras = self._wanted_cameras(site) or abort(404, " ".join(["There is no such camera.", *problems]))
+        cameras = wanted_cameras(site) or abort(404, " ".join(["There is no such camera.", *problems]))
         latest_day = latest([camera.latest_day for camera in cameras])
         choice = wanted_choice(latest_day)
         newest = self._newest_ids()
@@ -193,6 +209,8 @@ class Pages:
             site=site,
             problems=problems,
             form_key=self._form_key,
+            modes=read_modes(self._folders),
+            can_film=CAN_FILM,
             choice=choice,
             latest_day=latest_day,
             step=timedelta(len(choice.days)),
@@ -225,12 +243,6 @@ class Pages:
             with suppress(UserError), read_catalog(folder) as catalog:
                 parts += catalog.stamp()
         return " ".join(map(str, parts))
-
-    def _wanted_cameras(self, site: list[CameraRecord]) -> list[CameraRecord]:
-        """The folder only tells cameras of one name apart, so a bookmark outlasts its moving."""
-        name, folder = request.args.get("camera"), request.args.get("folder")
-        named = [each for each in site if name in (None, each.name)]
-        return [each for each in named if folder_key(each.folder) == folder] or named
 
     def _visit(self, series: str, subject: int) -> VisitRecord:
         visit = find_visit(read_site(self._folders)[0], series, subject)
@@ -324,6 +336,12 @@ def _video_days(camera: CameraRecord) -> list[date]:
     with camera.catalog() as catalog:
         times = catalog.first_and_last_time(Period(camera.name, -2e9, 2e10))
     return sorted({local_time(each).date() for each in times} or {camera.latest_day})
+
+
+def _send_video(content: bytes, name: str) -> Response:
+    response = send_file(io.BytesIO(content), "video/mp4", download_name=name)
+    response.headers["Cache-Control"] = "no-store"
+    return response
 
 
 def _notice(headline: str, detail: str | None) -> str:

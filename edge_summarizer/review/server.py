@@ -16,6 +16,9 @@ from edge_summarizer.review.render import compile_templates
 
 log = logging.getLogger(__name__)
 
+# A request for a film or a snapshot holds one of them for a while.
+THREADS = 8
+
 
 def serve(
     folders: Sequence[Path], listen: str, password_file: Path | None, allow_changes: bool = False
@@ -33,7 +36,7 @@ def serve(
     # A grid of thumbnails always queues up; that is nothing to warn about.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
-        server = create_server(app, listen=f"{host}:{port}", max_request_body_size=4096)
+        server = create_server(app, listen=f"{host}:{port}", threads=THREADS, max_request_body_size=4096)
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot listen on {listen}: {error}. Choose another with --listen.") from None
     query = "" if password else f"?token={guard.token}"

@@ -4,10 +4,16 @@ import io
 import re
 import shutil
 import zipfile
+from contextlib import ExitStack
+from html import unescape
 
 import pytest
 
+from edge_summarizer.errors import UserError
+from edge_summarizer.notify.config import NotifyConfig
+from edge_summarizer.notify.service import NotifyService
 from edge_summarizer.review.pages import create_app
+from tests.clips.rig import command
 from tests.review.reading import grid, shot, words
 from tests.support.keyframes import fill_folder
 
@@ -65,3 +71,39 @@ def test_nothing_happens_without_the_option_and_a_post_from_the_page_itself(tmp_
         for guess in ("", "None", "ü", earlier_key):
             assert client.post(address, data=STRETCH | {"key": guess}).status_code == 403
     assert len(list(tmp_path.rglob("*.jpg"))) == 4
+
+
+@pytest.fixture
+def notify_folder(tmp_path):
+    folder = tmp_path / "alerts"
+    with ExitStack() as stack:
+        rules = [{"to": "json://127.0.0.1:9/unused"}]
+        NotifyService(NotifyConfig(cameras=[str(tmp_path / "state")], rules=rules, state_dir=folder), stack)
+    return folder
+
+
+def test_it_shows_the_sites_mode_and_arms_it_as_arm_does(tmp_path, series, notify_folder):
+    reading = create_app([tmp_path / "state", notify_folder]).test_client()
+    client = create_app([tmp_path / "state", notify_folder], True).test_client()
+    form = r'action="(/arm/[^"]*)".*?name="key" value="([^"]*)"'
+    address, key = map(unescape, re.search(form, client.get("/?kind=person").text, re.S).groups())
+    assert "Mode: away" in words(reading.get("/")) and 'name="mode"' not in reading.get("/").text
+    for page, guess in ((reading, key), (client, "")):
+        assert page.post(address, data={"key": guess, "mode": "off"}).status_code == 403
+        assert page.post("/snapshot", data={"key": guess}).status_code == 403
+    for mode, cause in (("--help", "away, home or off"), ("\0", "null character")):
+        assert cause in words(client.post(address, data={"key": key, "mode": mode}))
+    reply = client.post(address, data={"key": key, "mode": "off", "for": "2h"})
+    assert reply.location == "/?day=2026-05-04&kind=person"
+    assert command("arm", "--state-dir", notify_folder).startswith("off until")
+    assert re.search(r"Mode: off until \w+ \d\d:\d\d, then away", words(reading.get("/")))
+    assert client.post(f"/forget/{series}/1", data={"key": key}).status_code == 200
+    (notify_folder / "modes.json").write_text("damaged")
+    assert "Mode: cannot be read" in words(reading.get("/"))
+
+
+def test_arm_refuses_a_folder_that_is_not_notifys(tmp_path, series):
+    for arguments, cause in (([], "either --config or"), (["--state-dir", tmp_path / "state"], "is not the")):
+        with pytest.raises(UserError, match=cause):
+            command("arm", "off", *arguments)
+    assert not list(tmp_path.rglob("modes.json"))

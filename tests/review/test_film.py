@@ -1,6 +1,8 @@
 """The day as a film. Each test decodes what was written."""
 
+import re
 import shutil
+from html import unescape
 from itertools import groupby
 
 import av
@@ -13,9 +15,10 @@ from edge_summarizer.review import film
 from edge_summarizer.review.cameras import read_site
 from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.matches import Matches
+from edge_summarizer.review.pages import create_app
 from edge_summarizer.review.shots import choose_shots
 from tests.clips.rig import BITS, command, decoded
-from tests.review.reading import at, film_a_visit, shot
+from tests.review.reading import at, film_a_visit, forget, shot
 from tests.support.keyframes import fill_folder, make_embedding
 
 # Where a 16:9 picture lies on the small screen, when a warning stands above it.
@@ -120,3 +123,24 @@ def test_mistakes_are_named_and_leave_no_file(tmp_path, monkeypatch, arguments, 
     with pytest.raises(UserError, match=cause):
         command("digest", "in", *arguments)
     assert [each.name for each in tmp_path.iterdir()] == ["in"]
+
+
+def test_the_page_plays_one_film_until_something_in_it_is_erased(tmp_path):
+    folder, zone = tmp_path / "in", "--week <a>"
+    shots = [shot(9 + n, 0.3, (n, "person", zone if n else "door"), seed=n) for n in range(3)]
+    series = fill_folder(folder, shots, camera="-gate")
+    client = create_app([folder]).test_client()
+
+    def seconds_of(reply):
+        (tmp_path / "a.mp4").write_bytes(reply.data)
+        return len(decoded(tmp_path / "a.mp4")) / film.FPS
+
+    page = client.get("/", query_string={"zone": zone})
+    address = unescape(re.search(r'<video[^>]* src="([^"]+)"', page.text)[1])
+    assert seconds_of(whole := client.get(address)) == 8 and whole.headers["Cache-Control"] == "no-store"
+    fill_folder(folder, [shot(13, 0.3, (7, "person", zone))], camera="-gate")
+    assert client.get(address, headers={"Range": "bytes=100-"}).data == whole.data[100:]
+    forget(folder, "--series", series)
+    assert seconds_of(client.get(address)) == 4
+    assert "<video" not in client.get("/?kind=animal").text
+    assert client.get("/film.mp4?kind=animal").status_code == 404

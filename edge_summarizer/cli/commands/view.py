@@ -14,12 +14,12 @@ import click
     metavar="FILE",
     help="Ask for the password in FILE, not for a token. Needed beyond loopback.",
 )
-@click.option("--allow-changes", is_flag=True, help="Let the page forget a visit and export an incident.")
+@click.option("--allow-changes", is_flag=True, help="Let the page forget, export, arm and take snapshots.")
 def view(folders: tuple[Path, ...], listen: str, password_file: Path | None, allow_changes: bool) -> None:
     """Look at keyframes in a browser.
 
-    Each DIR is a daemon's state folder, or one written by `subscribe` or `summarize`. Without
-    --allow-changes, it is only read.
+    Each DIR is a daemon's state folder, or one written by `subscribe` or `summarize`. With that of `notify`,
+    the page shows the site's mode. Without --allow-changes, all are only read.
     Open the link that is printed: its token keeps other accounts on this host out.
     """
     from edge_summarizer.review.server import serve

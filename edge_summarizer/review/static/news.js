@@ -65,6 +65,8 @@ function takeAway(element) {
   element.classList.remove("marked");
   element.removeAttribute("href");
   delete element.dataset.shows;
+  // It drops what the browser holds of the film.
+  document.querySelector("#film video")?.load();
   document.getElementById("changed")?.removeAttribute("hidden");
 }
 

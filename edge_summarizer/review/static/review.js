@@ -1,6 +1,6 @@
 // The server renders every page. This adds keys, and applies a filter as soon as it is chosen.
 import { isLargeOpen } from "./large.js";
-import "./news.js";
+import { fetchPage } from "./news.js";
 
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 // A menu changes with every key, so what is typed into one is applied after a pause.
@@ -38,7 +38,7 @@ function onKey(event) {
   // Many keyboards need AltGr or Option for brackets.
   const isModified = event.metaKey || ((event.ctrlKey || event.altKey) && !"[]".includes(event.key));
   if (event.key === "Escape" && event.target.matches("input, select")) return event.target.blur();
-  if (isModified || event.target.matches("input, select")) return;
+  if (isModified || event.target.matches("input, select, video")) return;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const scope = isLargeOpen() ? document.getElementById("large") : document;
   const link = scope.querySelector(`a[data-key="${CSS.escape(key)}"]`);
@@ -134,6 +134,11 @@ document.addEventListener("click", (event) => {
 // A picture that fails to load says so, where it would leave a black frame.
 const noteFailure = (image) => image.closest(".frame")?.classList.add("failed");
 document.addEventListener("error", (event) => noteFailure(event.target), true);
+document.querySelector("#film video")?.addEventListener("error", async ({ target }) => {
+  const reason = (await fetchPage(target.getAttribute("src"))).querySelector("#notice p");
+  const textContent = reason?.textContent ?? "This browser cannot play the film.";
+  Object.assign(document.querySelector("#film p"), { textContent, className: "warning" });
+});
 [...document.images].filter((image) => image.complete && image.currentSrc && !image.naturalWidth).forEach(noteFailure);
 
 applyBoxes();
