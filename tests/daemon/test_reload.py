@@ -20,7 +20,13 @@ from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.review.snapshot import SOCKET_NAME, fetch_snapshot
+from edge_summarizer.samples import Crossing
+from edge_summarizer.select.sightings import NewView
+from edge_summarizer.select.steps import Step
+from edge_summarizer.track.places import Places
+from edge_summarizer.watcher import Watcher
 from tests.clips.rig import decoded
+from tests.support.blocks import RED, Block, ColourDetector, Still, encode, picture_of
 from tests.support.clips import sliding_block, write_clip
 from tests.support.daemons import Daemon, write_config
 
@@ -99,3 +105,22 @@ def test_without_a_picture_a_snapshot_says_why(tmp_path, monkeypatch):
         with pytest.raises(UserError, match="The camera is down"):
             fetch_snapshot(tmp_path)
         snapshots.close()
+
+
+def test_a_visit_outlasts_a_reload_and_only_the_new_areas_count():
+    """One walker is in view at the reload, and another comes later, in the newly ignored top."""
+    watcher, step, seen = Watcher(encode, ColourDetector()), Step(), []
+    for time in np.arange(0, 60, 0.2).round(1):
+        if time == 7:
+            places = Places({"all": ALL}, {"gate": [(0.8, 1), (0.8, 0)]})
+            watcher.replace_areas([[(0, 0), (1, 0), (1, 0.3), (0, 0.3)]], places)
+        walkers = Block(30 * (time - 3)), Block(30 * (time - 20), RED, top=5)
+        seen += watcher.push(Still(picture_of(*walkers), time), step)
+    watcher.flush(step, keep_resting=False)
+    [left] = [each for each in step.passages if each.event == "left"]
+    assert (
+        left.subject.id == 1
+        and left.subject.zones == ("all",)
+        and left.subject.crossed == (Crossing("gate", "in"),)
+    )
+    assert [each.change.what for each in seen if isinstance(each, NewView)] == ["opened"] * 2

@@ -10,15 +10,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from edge_summarizer.clips.sources import SOURCES_NAME, SourceFile
 from edge_summarizer.errors import UserError
+from edge_summarizer.files import append_line
 from edge_summarizer.review import film
 from edge_summarizer.review.cameras import read_site
 from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.matches import Matches
 from edge_summarizer.review.pages import create_app
 from edge_summarizer.review.shots import choose_shots
-from tests.clips.rig import BITS, command, decoded
+from edge_summarizer.video.listing import fingerprint
+from tests.clips.rig import BITS, command, decoded, numbered
 from tests.review.reading import at, film_a_visit, forget, shot
+from tests.support.clips import write_clip
 from tests.support.keyframes import fill_folder, make_embedding
 
 # Where a 16:9 picture lies on the small screen, when a warning stands above it.
@@ -144,3 +148,18 @@ def test_the_page_plays_one_film_until_something_in_it_is_erased(tmp_path):
     assert seconds_of(client.get(address)) == 4
     assert "<video" not in client.get("/?kind=animal").text
     assert client.get("/film.mp4?kind=animal").status_code == 404
+
+
+def test_a_summarized_folder_is_filmed_from_its_files_with_their_hidden_areas(tmp_path, caplog):
+    folder, video = tmp_path / "out", write_clip(tmp_path / "a.mp4", numbered(30), fps=5, gop=25)
+    series = fill_folder(folder, [shot(12 + 12 / 3600, 0.5, (1, "person"))])
+    lower_half = [(0, 0.5), (1, 0.5), (1, 1), (0, 1)]
+    file = {"uri": video.as_uri(), "fingerprint": fingerprint(video), "start": at(12), "seconds": 30}
+    append_line(
+        folder / "clips" / series / SOURCES_NAME, SourceFile(**file, camera={}, hidden=[lower_half]).to_json()
+    )
+    frames = make_film(folder, "--seconds", 2)
+    assert sorted(set(map(number_in, frames))) == list(range(55, 65))
+    assert all(each[200:320, 60:580].mean() < 2 for each in frames)
+    video.unlink()
+    assert len(make_film(folder, "--seconds", 1)) == film.FPS and "is gone or has changed" in caplog.text
