@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from html import unescape
 from itertools import groupby
 
@@ -163,3 +165,20 @@ def test_a_summarized_folder_is_filmed_from_its_files_with_their_hidden_areas(tm
     assert all(each[200:320, 60:580].mean() < 2 for each in frames)
     video.unlink()
     assert len(make_film(folder, "--seconds", 1)) == film.FPS and "is gone or has changed" in caplog.text
+
+
+def test_an_office_install_offers_no_film_and_says_so(tmp_path):
+    fill_folder(tmp_path, [shot(9, 0.3, (1, "person"))])
+    script = """
+import sys
+sys.modules.update(av=None, cv2=None)
+from pathlib import Path
+from edge_summarizer.cli import main
+from edge_summarizer.review.pages import create_app
+page = create_app([Path(sys.argv[2])]).test_client().get("/")
+print(page.status_code, "as a film" in page.text)
+main()
+"""
+    arguments = ["digest", tmp_path, "--out", tmp_path / "a.mp4"]
+    result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+    assert result.stdout == "200 False\n" and "An office install has no video library" in result.stderr
