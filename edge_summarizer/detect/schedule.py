@@ -11,7 +11,7 @@ from edge_summarizer.samples import WHOLE, Box
 from edge_summarizer.track.tracks import Track
 
 CALLS_PER_SECOND = 2.5
-MOST_SAVED_CALLS = 3.0
+MOST_SAVED_CALLS = 5.0
 # Between calls, in seconds
 SHORTEST_PAUSE, USUAL_PAUSE, LONE_PAUSE, RESTING_PAUSE = 0.19, 0.39, 0.99, 2.0
 LEAST_LAG_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 5.0
@@ -29,11 +29,13 @@ WINDOW_MARGIN, WINDOW_GRID = 0.5, 8
 class Schedule:
     def __init__(self) -> None:
         self._call_time = self._rested_time = -inf
-        self._saved_calls = MOST_SAVED_CALLS
+        self._saved_calls = 0.0
         self._vain_pixels = 0.0
 
     def window(self, motion: Motion, tracks: Sequence[Track]) -> Box | None:
         """The part of this sample that needs the detector, if any does. If it gets it, tell `note_call`."""
+        if self._call_time == -inf:
+            self._call_time = motion.time
         waited = motion.time - self._call_time
         if self._saved_calls + CALLS_PER_SECOND * waited < 0.99 or not (
             tracks or motion.regions or motion.is_upset
@@ -104,13 +106,16 @@ def pause_for(track: Track, tracks: Sequence[Track], motion: Motion) -> float:
     return RESTING_PAUSE if is_stirred or not track.is_unchanged(motion) else inf
 
 
-def unexplained_pixels(motion: Motion, tracks: Sequence[Track]) -> dict[Region, int]:
-    """For each region that lies mostly outside the subjects' boxes, how much of it does."""
+def unexplained_pixels(motion: Motion, tracks: Sequence[Track]) -> dict[Region, float]:
+    """For each region that lies mostly outside the subjects' boxes, how much of it does.
+
+    Pixels count less the more they look like swaying leaves or light, so that a tree cannot outweigh a car.
+    """
     if not motion.regions:
         return {}
     free = np.ones(motion.picture.shape[:2], bool)
     for track in tracks:
-        if track.is_subject and not track.misses:
+        if (track.is_subject or (track.is_matched and track.evidence)) and not track.misses:
             free[motion.rect(track.box.grown(0.2)).slices] = False
     found = {}
     for region in motion.regions:
@@ -118,5 +123,5 @@ def unexplained_pixels(motion: Motion, tracks: Sequence[Track]) -> dict[Region, 
         pixels = int(np.count_nonzero(free[blob.rect.slices] & blob.mask))
         # A speck that was seen once is noise.
         if pixels > blob.area / 2 and (len(region.path) > 1 or pixels >= LEAST_LONE_PIXELS):
-            found[region] = pixels
+            found[region] = pixels * blob.foreign**2 * (1 - max(blob.likeness, 0))
     return found

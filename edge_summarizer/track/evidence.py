@@ -13,8 +13,13 @@ from edge_summarizer.track.tracks import ENOUGH_EVIDENCE, Track, Votes
 EVIDENCE_POWER = 6
 
 
-def weighed(track: Track, detection: Detection, motion: Motion, others: Sequence[Box]) -> Track:
-    """The track with the vote and the evidence of its new detection. `others` are the moving subjects."""
+def weighed(
+    track: Track, detection: Detection, motion: Motion, others: Sequence[Box], is_scenery: bool
+) -> Track:
+    """The track with the vote and the evidence of its new detection.
+
+    `others` are the moving subjects. `is_scenery` says that it was no subject before, and looks as it did.
+    """
     foreground, is_vehicle = motion.foreground(track.box, others), detection.kind == "vehicle"
     # Light and passers-by change a parked car all the time, so stirring proves nothing of a vehicle.
     stirs = foreground.stirs and not is_vehicle
@@ -27,7 +32,10 @@ def weighed(track: Track, detection: Detection, motion: Motion, others: Sequence
     )
     if track.is_subject:
         return track
-    if not (stirs or foreground.is_new or (track.has_travelled and foreground.share >= NEW_SHARE)):
+    has_travelled = (
+        track.has_travelled and foreground.share >= NEW_SHARE and (foreground.stirs or not is_vehicle)
+    )
+    if is_scenery or not (stirs or foreground.is_new or has_travelled):
         return replace(track, evidence=0.0)
     evidence = track.evidence + detection.score**EVIDENCE_POWER * (2 if motion.is_slow else 1)
     # A parked car that someone has stood in front of is new to the background, but it does not travel.

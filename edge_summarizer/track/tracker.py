@@ -79,7 +79,8 @@ class Tracker:
         for track, detection in pairs.items():
             others = [box for each, box in moving.items() if each is not track]
             matched = track.matched(detection, motion, is_crowded(detection.box, others + hidden))
-            updated.append(weighed(matched, detection, motion, others))
+            is_scenery = track.votes.detections > 0 and not track.evidence and track.is_unchanged(motion)
+            updated.append(weighed(matched, detection, motion, others, is_scenery))
         return updated
 
     def _take_unnamed(self, tracks: list[Track], unnamed: Sequence[Detection], motion: Motion) -> list[Track]:
@@ -116,7 +117,8 @@ def may_start(detection: Detection, motion: Motion) -> bool:
 
 
 def carried(track: Track, region: Detection, motion: Motion) -> Track:
-    if track.votes.has_name and not track.cuts.any():
+    is_coming_in = track.votes.is_vehicle and track.cuts.any()
+    if track.votes.has_name and not is_coming_in:
         # A region takes in shadows too, so a named box keeps its size and moves only as far as it must.
         move = np.median([*np.split(np.subtract(region.box, track.box), 2), (0, 0)], axis=0)
         region = region._replace(box=Box(*np.add(track.box, np.tile(move, 2)).clip(0, 1).tolist()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ MOVING_SECONDS = 3.0
 LEARNING_RATE, CROWDED_RATE = 0.3, 0.12
 BORDER, LEAVING_SECONDS = 0.02, 0.6
 UNCHANGED_CORRELATION = 0.8
+STRETCHED = 1.3
 # A box shows too little of its own subject if another covers this share of it, or it has shrunk to this.
 CROWDED_SHARE, SHRUNK = 0.25, 0.8
 
@@ -74,6 +76,8 @@ class Track:
     moved_time: float
     stirred_time: float
     velocity: complex = 0j
+    heights: tuple[float, ...] = ()
+    """Those of its last three matches."""
     votes: Votes = field(default_factory=Votes)
     figure_share: float = 0.0
     """How much of late it had a person's shape and pace, without the detector naming it."""
@@ -125,6 +129,13 @@ class Track:
         return self.time - self.moved_time < MOVING_SECONDS
 
     @property
+    def footing(self) -> Box:
+        """Its box for zones and lines. One that is suddenly much taller has taken in a shadow."""
+        box, usual = self.box, median_low(self.heights or [1.0])
+        is_stretched = box.height > STRETCHED * usual and box.top > BORDER and not self.votes.is_vehicle
+        return box._replace(bottom=box.top + usual) if is_stretched else box
+
+    @property
     def has_travelled(self) -> bool:
         return self.is_far_from(self.origin)
 
@@ -155,7 +166,9 @@ class Track:
 
     def moved(self, move: complex, motion: Motion) -> "Track":
         edges = shifted(self.edges, move)
-        velocity = self.velocity + LEARNING_RATE * (move / (motion.time - self.time) - self.velocity)
+        # Until its second match it has no speed worth remembering.
+        rate = LEARNING_RATE if self.match.time > self.start_time else 1
+        velocity = self.velocity + rate * (move / (motion.time - self.time) - self.velocity)
         return replace(self, time=motion.time, edges=edges, box=motion.box(edges), velocity=velocity)
 
     def missed(self, motion: Motion) -> "Track":
@@ -183,6 +196,7 @@ class Track:
             match=Match(time, edges, velocity, detection.score, template_of(motion, detection.box)),
             colours=unit_length(colours),
             velocity=velocity,
+            heights=(*self.heights[-2:], detection.box.height),
             misses=0,
         )
         has_moved = track.is_far_from(self.spot)

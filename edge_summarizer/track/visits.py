@@ -20,6 +20,8 @@ AT_BORDER_SECONDS, HIDDEN_SECONDS = 2.0, 10.0
 LONG_REST_SECONDS = 15.0
 # Knowing it again
 SIZES_PER_SECOND = 0.5
+# A fast vehicle cannot have stopped. It has gone at least this share of the way that its speed suggests.
+LEAST_VEHICLE_WAY = 0.7
 LARGEST_COST = 1.1
 # Each other subject that is about makes a mix-up likelier, and so does a return from the border.
 COMPANY_COST, MOST_COMPANY, BORDER_COST = 0.08, 4, 0.4
@@ -91,7 +93,7 @@ class Visits:
         # A fast car has passed a zone or two by the time that it is known to be a subject.
         routes = self._routes
         self._routes = {
-            each.number: self.places.follow(routes.get(each.number, Route()), each.box)
+            each.number: self.places.follow(routes.get(each.number, Route()), each.footing)
             for each in tracks
             if each.evidence and not each.is_subject and each.is_seen
         }
@@ -125,7 +127,7 @@ class Visits:
         return left
 
     def _follow(self, visit: Visit, track: Track, embedding: Floats) -> Visit:
-        route = self.places.follow(visit.route, track.box)
+        route = self.places.follow(visit.route, track.footing)
         is_elsewhere = (route.zones, route.crossed) != (visit.route.zones, visit.route.crossed)
         has_set_off = track.moved_time - visit.track.moved_time > LONG_REST_SECONDS
         way = abs(centre_of(track.edges) - visit.origin)
@@ -162,7 +164,8 @@ def return_cost(visit: Visit, track: Track, embedding: Floats) -> float:
     seconds = min(track.time - last.match.time, HIDDEN_SECONDS) * last.is_moving
     # It may have gone on at any speed up to its own.
     way, offset = last.match.velocity * seconds, centre_of(track.edges) - centre_of(last.match.edges)
-    along = min(max((offset * way.conjugate()).real / max(abs(way) ** 2, 1e-9), 0), 1.3)
+    least = LEAST_VEHICLE_WAY if last.votes.is_vehicle and abs(last.match.velocity) > last.size else 0
+    along = min(max((offset * way.conjugate()).real / max(abs(way) ** 2, 1e-9), least), 1.3)
     miss = abs(offset - along * way) / (max(last.size, track.size) * (1 + SIZES_PER_SECOND * seconds))
     looks = 1 - float(embedding @ visit.embedding)
     colours = float(colour_distance(track.colours, last.colours, min(track.size, last.size)))

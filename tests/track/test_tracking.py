@@ -84,6 +84,23 @@ def test_a_reflection_is_no_subject_and_enters_no_zone():
     assert left.subject.zones == ()
 
 
+def test_one_box_that_takes_in_a_shadow_enters_no_zone():
+    class Fooled(ColourDetector):
+        found = 0
+
+        def __call__(self, picture):
+            boxes, scores = super().__call__(picture)
+            self.found += len(boxes)
+            boxes[:, 3] += (self.found == 2) * (boxes[:, 3] - boxes[:, 1]) * 0.6
+            return boxes, scores
+
+    lawn = Places({"lawn": [(0, 0.68), (1, 0.68), (1, 1), (0, 1)]})
+    assert [
+        each.subject.zones
+        for each in Watched(lambda time: [walker(time)], 8, detector=Fooled(), places=lawn).left
+    ] == [()]
+
+
 def test_a_fast_car_enters_every_strip_and_crosses_every_line_on_its_way():
     strips = {
         name: [(x, 0), (x + 0.01, 0), (x + 0.01, 1), (x, 1)]
@@ -110,7 +127,7 @@ def test_a_crowd_costs_at_most_two_and_a_half_calls_a_second():
     watched = Watched(
         lambda time: [car((140 * time + 130 * lane) % 400 - 50, top=20 + 40 * lane) for lane in range(3)], 24
     )
-    assert 40 < watched.count("detected", 4, 24) <= 2.5 * 20 + 2
+    assert 40 < watched.count("detected", 4, 24) <= 2.5 * 20 + 5
 
 
 def test_something_that_sways_in_place_is_shown_to_the_detector_seldom():
