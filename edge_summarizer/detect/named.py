@@ -29,7 +29,8 @@ def input_size_for(detector: Detector, sample: Sample, window: Box) -> tuple[int
 
 def detections_in(outputs: tuple[Floats, Floats], window: Box) -> list[Detection]:
     boxes, scores = outputs
-    best = scores.max(axis=1)
+    # A user's own graph may overflow on some picture.
+    best = np.where(np.isfinite(boxes).all(axis=1), scores.max(axis=1), 0)
     found: list[Detection] = []
     for index in np.argsort(-best)[: np.count_nonzero(best >= LEAST_SCORE)]:
         inside = boxes[index].clip(0, 1)
