@@ -5,12 +5,16 @@ from dataclasses import replace
 from math import inf
 from typing import Generic, Literal
 
+import cv2
+import numpy as np
+
 from edge_summarizer.changes import Changes
 from edge_summarizer.detect.named import detect
 from edge_summarizer.detect.schedule import Schedule
 from edge_summarizer.detect.unnamed import detect_unnamed
 from edge_summarizer.embed import Embedder
 from edge_summarizer.motion.detector import BLOCKING_SHARE, MotionDetector
+from edge_summarizer.motion.lasting import LastingChange
 from edge_summarizer.motion.motion import Motion, ViewChange
 from edge_summarizer.samples import Box, Detector, Encode, Polygon, S, Subject
 from edge_summarizer.select.moments import HINDSIGHT_SECONDS, Moments
@@ -59,6 +63,8 @@ class Watcher(Generic[S]):
         found: list[Moment[S] | NewView[S]] = []
         if (change := motion.view_change) and change.what in ("moved", "blinded"):
             found += self.flush(step, keep_resting=change.what == "blinded")
+        elif change and change.what != "opened":
+            change = self._changed_in_the_dark(change, sample, motion, step)
         tracks = self._track(sample, motion, lag_seconds, step)
         visits = self._visits.update(tracks, self._embedder.update(sample, tracks))
         self._note(visits, step)
@@ -86,10 +92,11 @@ class Watcher(Generic[S]):
         if self._schedule.must_wait(motion.time, lag_seconds) and window:
             window, step.postponed = None, 1
         named = detect(self._detector, sample, window) if self._detector and window else []
+        named = self.motion.watched(named, motion)
         tracks = self._tracker.update(motion, window, named, detect_unnamed(motion))
         if window:
             self._schedule.note_call(motion, tracks)
-            step.detected = 1
+            step.detected += 1
             step.notes += [Note(motion.time, refusal(each)) for each in tracks if is_refused(each)]
         return tracks
 
@@ -107,6 +114,18 @@ class Watcher(Generic[S]):
             for each in lasting
             if self._changes.is_thing(each, sample)
         ]
+
+    def _changed_in_the_dark(
+        self, change: ViewChange, sample: S, motion: Motion, step: Step[S]
+    ) -> ViewChange:
+        """A car that came or went meanwhile was not left or taken, but the view still deserves a picture."""
+        if self._changes and motion.comparison:
+            step.detected += 2
+            what: Literal["left", "taken"] = "left" if change.what == "left" else "taken"
+            before = np.asarray(cv2.convertScaleAbs(motion.comparison.expected), np.uint8)
+            if self._changes.is_thing(lasting := LastingChange(what, change.box, before), sample):
+                return change._replace(subject=self._changes.doer(lasting))
+        return change._replace(what="opened")
 
     def _note(self, visits: Sequence[Visit], step: Step[S]) -> None:
         moving = [each for each in visits if each.track.is_moving]

@@ -81,6 +81,22 @@ def test_nothing_else_that_lasts_is_a_thing(scene):
     assert scene_picks(scene, 50) == []
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "change"),
+    [
+        ([], [PARCEL], "left"),
+        ([PARCEL], [], "taken"),
+        ([], [car(150)], None),
+        ([car(150)], [], None),
+        ([Block(150)], [], None),
+    ],
+    ids=["parcel left", "parcel taken", "parks", "drives off", "gets up"],
+)
+def test_any_change_in_the_dark_gets_a_picture_but_only_a_thing_is_left_or_taken(before, after, change):
+    picks = scene_picks(lambda time: before if time < 3 else 0 * picture_of() if time < 9 else after, 14)
+    assert [(each.is_dark, each.change) for each in picks] == [(True, None), (False, change)]
+
+
 def test_a_cover_that_passes_for_a_subject_is_told_within_half_a_minute():
     def scene(time):
         holes = np.outer(np.arange(HEIGHT) % 22 > 12, np.arange(WIDTH) % 32 > 18)

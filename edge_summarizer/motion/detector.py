@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from edge_summarizer.arrays import Pixels
+from edge_summarizer.motion.images import filled
 from edge_summarizer.motion.lasting import LastingChange, LastingChanges, left_or_taken
 from edge_summarizer.motion.motion import Motion, ViewChange
 from edge_summarizer.motion.regions import LIGHT_LIKENESS, Region
 from edge_summarizer.motion.subtractor import Subtractor, tolerance
 from edge_summarizer.motion.view import FOUND_MATCH, LASTING_SECONDS, View
-from edge_summarizer.samples import Box, Polygon, Sample
+from edge_summarizer.samples import Box, Detection, Polygon, Sample
 
 PICTURE_PIXELS = 320 * 180
 # A light that goes off after every visitor must not flood anyone with black pictures.
@@ -20,6 +21,8 @@ SECONDS_PER_DARK_PICTURE = 1800.0
 # A hand over the lens is such a subject too, so the excuse does not hold for long.
 BLOCKING_SHARE, LONGEST_BLOCK_SECONDS = 0.25, 24.0
 LEAST_THING_PIXELS = 60
+# A box that lies this much inside the ignored areas is ignored too.
+IGNORED_SHARE = 0.9
 
 
 def small_size(width: int, height: int) -> tuple[int, int]:
@@ -66,6 +69,13 @@ class MotionDetector:
         self._size = self._size or small_size(sample.width, sample.height)
         motion = self._push(sample.rgb(*self._size), sample.time, subjects)
         return replace(motion, is_blind=self.is_blind)
+
+    def watched(self, detections: list[Detection], motion: Motion) -> list[Detection]:
+        """Without those in ignored areas, which would carry on a subject who has gone there."""
+        if not (self._ignore and detections):
+            return detections
+        ignored = filled(self._ignore, motion.size)
+        return [each for each in detections if ignored[motion.rect(each.box).slices].mean() < IGNORED_SHARE]
 
     def lasting_changes(self, motion: Motion, subjects: Sequence[Box]) -> list[LastingChange]:
         """Call it after `push`, with everyone who is in view. Any upset of the view starts it again."""
