@@ -49,8 +49,9 @@ def _opened(folder: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _alerts(connection: sqlite3.Connection, unwanted: Unwanted) -> list[tuple[int]]:
+    # One about a covered lens has a series if it shows the person who was close to it.
     rows = connection.execute(
-        "SELECT id, camera, series, subject FROM alerts WHERE what IN ('subjects', 'view')"
+        "SELECT id, camera, series, subject FROM alerts WHERE (what IN ('subjects', 'view') OR series != '')"
         " AND min(since, coalesce(pictured, since)) <= ? AND max(time, coalesce(pictured, time)) >= ?",
         (unwanted.until.timestamp(), unwanted.since.timestamp()),
     )

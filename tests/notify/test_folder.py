@@ -151,6 +151,18 @@ def test_a_forgotten_alert_is_not_sent_and_leaves_no_bytes(tmp_path, hook, is_ru
     assert hook.titles == ["gate: person in gate"] * 2
 
 
+@pytest.mark.parametrize(
+    "unwanted", [Unwanted(subject=1), Unwanted(camera="gate")], ids=["subject", "camera"]
+)
+def test_an_alert_about_a_covered_lens_is_forgotten_only_if_it_shows_someone(tmp_path, unwanted):
+    blind = Alert("health", "gate", "gate", 20, "blind", 20, 10)
+    with closing(AlertState(tmp_path)) as state:
+        state.add("phone", blind)
+        state.add("phone", blind._replace(series="0" * 16, subject=1, pictured=5))
+        erasure.erase(tmp_path, unwanted)
+        assert list(state.alerts(state.due("phone", 0)).values()) == [blind]
+
+
 def make_unicorn():
     keyframe = person(1, time=datetime.now(UTC))
     subjects = (keyframe.header.subjects[0].model_copy(update={"kind": "unicorn"}),)
