@@ -68,7 +68,7 @@ class EarlyPictures:
 
     def replace_by(self, keyframe: Header) -> None:
         """Removes those that show the keyframe's subjects no later than it does."""
-        for subject in keyframe.subjects:
+        for subject in () if keyframe.frames_a_thing else keyframe.subjects:
             path = self._path(keyframe.series, subject.id)
             if path in self._kept and self._kept[path].time <= keyframe.time.timestamp():
                 self._remove(path)

@@ -161,6 +161,8 @@ class Header(OpenModel):
 
 def caption(header: Header) -> str:
     """What it shows, such as "person (2), vehicle", or else its reason. It is safe to print."""
+    if header.frames_a_thing:
+        return f"something {header.change}"
     kinds = Counter(subject.kind for subject in header.subjects)
     text = ", ".join(f"{kind} ({count})" if count > 1 else kind for kind, count in kinds.items())
     return "".join(filter(str.isprintable, text or ("covered or dark" if header.blind else header.reason)))

@@ -37,6 +37,10 @@ def test_subjects_are_listed_and_the_leading_one_gives_the_box():
     assert caption(header) == "person (2), vehicle"
 
 
+def test_a_thing_is_not_captioned_as_whoever_left_it():
+    assert caption(make_keyframe(kinds=["person"], reason="scene", change="left").header) == "something left"
+
+
 def test_a_caption_from_the_network_cannot_steer_a_terminal():
     assert caption(make_keyframe(reason="a\x1b[2J\nb").header) == "a[2Jb"
 

@@ -152,6 +152,14 @@ def test_early_pictures_are_bounded_in_number_size_and_age(tmp_path):
     assert kept(smaller, numbers) == [*numbers[-2:]] and len(list(tmp_path.glob("early/*"))) == 2
 
 
+def test_a_picture_of_what_someone_left_does_not_replace_their_own(tmp_path):
+    (pictures := EarlyPictures(tmp_path, 1e9)).add(picture(1), clock_s=0)
+    pictures.replace_by(person(0, reason="scene", change="left").header)
+    assert kept(pictures, [1]) == [1]
+    pictures.replace_by(person(0).header)
+    assert kept(pictures, [1]) == []
+
+
 def test_on_a_full_disk_it_waits_in_memory_for_a_moment(tmp_path, monkeypatch):
     monkeypatch.setattr(
         early_module, "write_whole", lambda _, content: Path("/dev/full").write_bytes(content)

@@ -242,6 +242,13 @@ def test_someone_who_stands_still_must_be_in_the_picture(view, is_frozen, tmp_pa
     assert played.pictures.fallbacks.total() == is_frozen
 
 
+@pytest.mark.parametrize("doers", [(), (Subject(1, "person", 1, STANDS),)], ids=["nobody", "someone"])
+def test_the_box_of_a_thing_that_was_left_stays_around_it_in_the_large_picture(doers, tmp_path):
+    played, thing = Stills(tmp_path, (WALL, WALL[:, 96:-96].copy(), 7)), Box(0.2, 0.6, 0.35, 0.8)
+    pick = Pick(played.samples[-16], 1, "scene", thing, np.zeros(1), 0, doers, "left")
+    assert played.pictures.sharpened(pick).box == pytest.approx((0.1, 0.6, 0.3, 0.8), abs=0.01)
+
+
 @pytest.mark.parametrize(("level", "is_sent"), [(12, True), (120, False)], ids=["same", "other"])
 def test_in_the_dark_a_plain_picture_of_another_brightness_is_not_sent(level, is_sent, tmp_path):
     played = Stills(tmp_path, (WALL, WALL, 5), (NIGHT, np.full_like(WALL, level), 7))

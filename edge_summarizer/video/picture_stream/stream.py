@@ -103,10 +103,12 @@ class PictureStream:
         fit = self.search.fit
         assert fit
         subjects = tuple(replace(each, box=fit.box(each.box)) for each in pick.subjects)
-        if any(not each.box.area for each in subjects):
+        box = WHOLE if pick.box == WHOLE and not subjects else fit.box(pick.box)
+        # Whoever left or took a thing is only named, and need not be in the picture.
+        if not box.area or (not pick.change and any(not each.box.area for each in subjects)):
             self._count(Fallback.OUT_OF_VIEW)
             return None
-        return replace(pick, sample=found, box=subjects[0].box if subjects else pick.box, subjects=subjects)
+        return replace(pick, sample=found, box=box, subjects=subjects)
 
     def sharpened_opening(self, pick: Pick[Frame], latest: Frame) -> Pick[Frame]:
         """The first view comes before this stream does. If it has changed since, `latest` stands in."""
