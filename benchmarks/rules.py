@@ -5,18 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from edge_summarizer.select.policy import Outputs
-from edge_summarizer.select.reward import PRICE
-from edge_summarizer.select.sightings import PLACE, VELOCITY
+from edge_summarizer.select.reward import PATIENCE_PER_STEP
+from edge_summarizer.select.sightings import PLACE, QUALITY, VELOCITY
+from edge_summarizer.select.window import WINDOW_STEPS
 
 
 class PeakRule:
-    """Picks the step of a window with the highest gain, if that pays its price. All bids are equal."""
+    """Picks the best step of a window. `patience` is what is left of a picture's worth one step later."""
 
-    version = 0
+    version, routine = 0, None
+
+    def __init__(self, patience=PATIENCE_PER_STEP):
+        self._patience = patience
 
     def score(self, windows, states):
-        gains = np.stack([window.gains for window in windows])
-        picked = (gains == gains.max(axis=1, keepdims=True)) & (gains > PRICE)
+        gains = np.stack([each.rows[:, QUALITY] for each in windows]) * self._patience ** np.arange(
+            WINDOW_STEPS
+        )
+        picked = gains == gains.max(axis=1, keepdims=True)
         return Outputs(picked.astype(np.float32), np.full_like(gains, 0.3), states)
 
 

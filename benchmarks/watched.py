@@ -11,6 +11,7 @@ from edge_summarizer.select.chooser import Chooser
 from edge_summarizer.select.steps import Step
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.idle import open_history
+from edge_summarizer.tuning.recall import served_policy
 from edge_summarizer.watcher import Watcher
 
 
@@ -42,8 +43,9 @@ class Watched:
         self._keep(watcher.flush(self.step, keep_resting=False))
         return self
 
-    def picks(self, policy):
+    def picks(self, policy, began=None):
         chooser, step = Chooser(policy), Step()
+        chooser.stream_began = began
         for seen in self.seen:
             chooser.push(seen, step)
         chooser.flush(step)
@@ -105,4 +107,4 @@ def tuned_on(recordings, seed):
     """The policy that a new camera would serve after one run, which is the factory's if that was rejected."""
     with tempfile.TemporaryDirectory() as scratch:
         teach(Path(scratch), recordings, seed)
-        return LearningFolder(Path(scratch)).policy("any")
+        return served_policy(LearningFolder(Path(scratch)), "any")

@@ -72,6 +72,8 @@ class Pipeline:
         self.summarizer: Summarizer[Frame] = Summarizer(
             watcher_for(config, self._timed_encode, detector), factory_policy()
         )
+        self.is_dated = True
+        """Whether the frames' times of day are true, which those of a file with no date are not."""
         self.stage_seconds = dict.fromkeys(STAGES, 0.0)
         self.embedded = self.detected = self.postponed = 0
         self._view: Pick[Any] | None = None
@@ -84,6 +86,7 @@ class Pipeline:
             self.waiting.compact(self.summarizer.waiting)
         # Taken anew each time, since the wall clock may be set.
         self._stream_began = frame.captured - timedelta(seconds=frame.time)
+        self.summarizer.set_clock(self._stream_began.timestamp() if self.is_dated else None)
         frame.hidden = self._picture.hide
         if self._pictures:
             with self._timing("picture"):

@@ -149,3 +149,4 @@ class Pick(Generic[S]):
     """Why a `scene` pick was made. With `left` and `taken`, `box` frames the thing."""
     is_dark: bool = False
     """A `scene` pick that shows a blind view: covered or dark."""
+    why: str = ""

@@ -5,7 +5,8 @@ from typing import Generic
 from edge_summarizer.samples import S
 from edge_summarizer.select.chooser import Chooser
 from edge_summarizer.select.moments import HINDSIGHT_SECONDS
-from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.owner_marks import OwnerMarks
+from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.steps import Step
 from edge_summarizer.watcher import Watcher
 
@@ -13,22 +14,24 @@ from edge_summarizer.watcher import Watcher
 class Summarizer(Generic[S]):
     """The pure core: a watcher that finds subjects, and a chooser that picks their pictures."""
 
-    def __init__(self, watcher: Watcher[S], policy: Scorer) -> None:
+    def __init__(self, watcher: Watcher[S], policy: Policy) -> None:
         self.watcher = watcher
         self._chooser = Chooser[S](policy)
-
-    @property
-    def policy(self) -> Scorer:
-        return self._chooser.policy
+        self.adopt(policy)
 
     @property
     def waiting(self) -> list[S]:
         """The samples that may yet be picked. All others are done with, and none is cropped again."""
         return self._chooser.waiting + self.watcher.waiting
 
-    def adopt(self, policy: Scorer) -> None:
+    def adopt(self, policy: Policy) -> None:
         """Score the next window with `policy`. Waiting samples and the carried states stay."""
-        self._chooser.policy = policy
+        self.policy = self._chooser.policy = policy
+        self.watcher.marks = policy.routine.marks if policy.routine else OwnerMarks()
+
+    def set_clock(self, stream_began: float | None) -> None:
+        """The Unix time at which the samples' clock read 0. With None, no hour is unusual."""
+        self._chooser.stream_began = stream_began
 
     def push(self, sample: S, lag_seconds: float = 0) -> Step[S]:
         step = Step[S]()

@@ -18,6 +18,7 @@ from edge_summarizer.motion.lasting import LastingChange
 from edge_summarizer.motion.motion import Motion, ViewChange
 from edge_summarizer.samples import Box, Detector, Encode, Polygon, S, Subject
 from edge_summarizer.select.moments import HINDSIGHT_SECONDS, Moments
+from edge_summarizer.select.owner_marks import MarkFilter, OwnerMarks
 from edge_summarizer.select.sightings import Moment, NewView
 from edge_summarizer.select.steps import Note, Passage, Step
 from edge_summarizer.track.places import Places
@@ -42,6 +43,7 @@ class Watcher(Generic[S]):
         self._tracker = Tracker()
         self._embedder = Embedder(encode)
         self._visits = Visits(places or Places())
+        self.marks, self._mark_filter = OwnerMarks(), MarkFilter()
         self._moments = Moments[S]()
         self._changes = Changes(detector) if detector else None
         self._in_front: list[Box] = []
@@ -67,6 +69,7 @@ class Watcher(Generic[S]):
             change = self._changed_in_the_dark(change, sample, motion, step)
         tracks = self._track(sample, motion, lag_seconds, step)
         visits = self._visits.update(tracks, self._embedder.update(sample, tracks))
+        visits = self._mark_filter.apply(visits, self.marks)
         self._note(visits, step)
         self._moments.add(sample, tracks, visits)
         found += self._moments.release(sample.time - HINDSIGHT_SECONDS)
@@ -145,6 +148,7 @@ class Watcher(Generic[S]):
                 step.notes.append(Note(time, described(visit)))
 
     def _depart(self, visits: Sequence[Visit], step: Step[S]) -> None:
+        visits = self._mark_filter.take_shown(visits, self.marks)
         for visit in visits:
             del self._announced[visit.id]
             time = visit.track.time

@@ -171,7 +171,10 @@ def test_the_history_of_a_release_keeps_its_paths_and_kinds_and_is_due_to_be_lea
     with closing(open_history(folder)) as history:
         assert history.recall_last_view() and history.new_visits == 6
         after = np.concatenate([each.rows for each in read_memories(folder.visits_file, history.view)[0]])
-    assert np.array_equal(after[:, :14], before[:, :14]) and before[:, 14:].any() and not after[:, 14:].any()
+    assert np.array_equal(after[:, 1:14], before[:, 1:14]) and np.array_equal(
+        after[:, 0] > 0, before[:, 0] > 0
+    )
+    assert before[:, 14:].any() and not after[:, 14:38].any() and after[:, 38:].any(axis=0).all()
     assert folder.run_log().tuned and folder.policy(folder.run_log().tuned.backbone).version == 0
 
 

@@ -45,7 +45,7 @@ def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry | No
             log.info("%d of %d files were watched before", len(recordings) - len(new), len(recordings))
         if new:
             try:
-                Lesson(config, models, history, finished).watch(new)
+                HistoryFiller(config, models, history, finished).watch(new)
             except VideoError as error:
                 log.warning("%s", error)
         if not history.new_visits and folder.policy(encoder.identity, history.view).version:
@@ -65,7 +65,7 @@ def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry | No
         return entry
 
 
-class Lesson:
+class HistoryFiller:
     """Watches recordings, and adds their visits to the history."""
 
     def __init__(self, config: Config, models: Models, history: History, finished: Finished) -> None:
@@ -106,6 +106,8 @@ class Lesson:
             if history.recognise(view, frame.time) and had_view:
                 where = played.recording.file.path, frame.media_time
                 log.warning("%s shows a new view at %.0f s, so learning starts again", *where)
+        if played.recording.basis != "change":
+            history.note_watching(frame.time, frame.captured)
 
     def _end_file(self, last: Played, is_continued: bool) -> None:
         if self._watcher and not is_continued:

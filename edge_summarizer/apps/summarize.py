@@ -27,10 +27,11 @@ from edge_summarizer.messages.message import Header, State
 from edge_summarizer.models.loading import load_encoder, load_models
 from edge_summarizer.models.sessions import CPU
 from edge_summarizer.review.sheet import write_contact_sheet
-from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.policy import Policy
 from edge_summarizer.store.erasure import SHEET_NAME
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.recall import served_policy
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.playback import LONGEST_PAUSE
 from edge_summarizer.video.recordings import Recording
@@ -149,8 +150,8 @@ def _with_threads(config: Config, cores: int, **changes: object) -> Config:
     return config.model_copy(update={"model": config.model.model_copy(update=changes)})
 
 
-def _tuned_policy(state_dir: Path, backbone: str) -> Scorer:
-    policy = LearningFolder(state_dir).policy(backbone)
+def _tuned_policy(state_dir: Path, backbone: str) -> Policy:
+    policy = served_policy(LearningFolder(state_dir), backbone)
     factory = f"the factory policy, as {state_dir} has no other"
     log.info("Using %s", f"policy {policy.version}" if policy.version else factory)
     return policy

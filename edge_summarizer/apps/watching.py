@@ -10,7 +10,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.messages.message import Keyframe, SubjectMessage
 from edge_summarizer.models.loading import Models
 from edge_summarizer.pipeline import Pipeline
-from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.steps import Score
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.playback import Played
@@ -56,7 +56,7 @@ class Watch:
         self,
         config: Config,
         models: Models,
-        policy: Scorer | None,
+        policy: Policy | None,
         is_view_due: Callable[[float], bool] = lambda _: False,
     ) -> None:
         self._config, self._models, self._policy, self._is_view_due = config, models, policy, is_view_due
@@ -82,6 +82,7 @@ class Watch:
                 log.debug("%.1f s: %s begins", frame.time, recording.file.path)
             self._open.append((file, frame.time))
             pipeline = self._pipeline = self._pipeline or self._begin_scene()
+            pipeline.is_dated = recording.basis != "change"
             self._last = self._push(pipeline, frame, file)
             yield self._last
             if self._is_view_due(frame.time):

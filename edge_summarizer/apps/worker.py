@@ -18,7 +18,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.errors import UserError
 from edge_summarizer.memory import release_memory
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.policy import Policy
 from edge_summarizer.video.failures import VideoError
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ _loaded = threading.local()
 
 class WorkerSetup(NamedTuple):
     config: Config
-    policy: Scorer | None
+    policy: Policy | None
     cores: int
     version: str = __version__
 

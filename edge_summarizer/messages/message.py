@@ -136,6 +136,7 @@ class Header(OpenModel):
             subjects=tuple(map(ListedSubject.of, pick.subjects)),
             blind=pick.is_dark,
             change=pick.change,
+            why=pick.why,
         )
 
     @classmethod

@@ -9,9 +9,11 @@ import numpy as np
 from edge_summarizer.samples import SAMPLES_PER_SECOND, Pick, S
 from edge_summarizer.select.planning import Decision, Plan, choose, decide
 from edge_summarizer.select.policy import Scorer, initial_state
+from edge_summarizer.select.reward import Sent
+from edge_summarizer.select.scoring import explanation
 from edge_summarizer.select.sightings import COLUMNS, Moment, NewView, Sighting
 from edge_summarizer.select.steps import Note, Score, Step
-from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Sent
+from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Window
 
 REMEMBERED_SUBJECTS = 256
 REMEMBERED_PICTURES = 8
@@ -19,6 +21,14 @@ REMEMBERED_PICTURES = 8
 UPSET_SECONDS = 0.5
 # A picture also serves another subject that it shows at least this well, compared with that one's best.
 SHARED_GAIN = 0.85
+
+VIEW_WORDS = {
+    "opened": "the whole view",
+    "moved": "the camera was moved",
+    "blinded": "the view is covered or dark",
+    "left": "something was left",
+    "taken": "something was taken",
+}
 
 Episode = tuple[int, int]
 
@@ -34,7 +44,7 @@ class Candidate:
 
     def is_served_by(self, index: int) -> bool:
         """Whether the policy wants a picture of it anyway, and one at that step will do."""
-        decision, gains = self.decision, self.decision.window.gains
+        decision, gains = self.decision, self.decision.gains
         is_wanted = decision.pick is not None or (not self.plan.sent and choose(decision.probabilities).any())
         return bool(is_wanted and index in self.sightings and gains[index] >= SHARED_GAIN * gains.max())
 
@@ -44,6 +54,8 @@ class Chooser(Generic[S]):
 
     def __init__(self, policy: Scorer) -> None:
         self.policy = policy
+        self.stream_began: float | None = None
+        """The Unix time at which the samples' clock read 0, if that is known."""
         self._moments: dict[int, Moment[S]] = {}
         self._first_step = self._last_step = -1
         self._plans: dict[Episode, Plan] = {}
@@ -51,6 +63,11 @@ class Chooser(Generic[S]):
     @property
     def waiting(self) -> list[S]:
         return [moment.sample for moment in self._moments.values() if moment.sample]
+
+    @property
+    def _unix_time(self) -> float | None:
+        began = self.stream_began
+        return None if began is None else began + self._first_step / SAMPLES_PER_SECOND
 
     def push(self, seen: Moment[S] | NewView[S], step: Step[S]) -> None:
         if isinstance(seen, NewView):
@@ -84,7 +101,7 @@ class Chooser(Generic[S]):
         pick = Pick(view.sample, 1.0, "scene", box, view.embedding, self.policy.version, is_dark=view.is_dark)
         if what == "moved" or what == "left" or what == "taken":
             pick = replace(pick, change=what, subjects=(subject,) if subject else ())
-        step.picks.append(pick)
+        step.picks.append(replace(pick, why=VIEW_WORDS[what]))
         step.notes.append(Note(view.sample.time, f"The whole view is sent: {what}"))
 
     def _advance(self, step: Step[S]) -> None:
@@ -117,12 +134,14 @@ class Chooser(Generic[S]):
         if not sightings:
             return []
         rows = np.zeros((len(sightings), WINDOW_STEPS, COLUMNS), np.float32)
+        windows = []
         for its_rows, by_step in zip(rows, sightings.values(), strict=True):
             its_rows[list(by_step)] = [sighting.row for sighting in by_step.values()]
+            windows.append(Window(its_rows, [each.embedding for each in by_step.values()][::STRIDE_STEPS]))
         plans = [self._plan_of(episode) for episode in sightings]
         while len(self._plans) > REMEMBERED_SUBJECTS:
             del self._plans[next(iter(self._plans))]
-        decisions = decide(self.policy, plans, list(rows), self._first_step)
+        decisions = decide(self.policy, plans, windows, self._first_step, self._unix_time)
         return [Candidate(*each) for each in zip(plans, sightings.values(), decisions, strict=True)]
 
     def _plan_of(self, episode: Episode) -> Plan:
@@ -133,24 +152,20 @@ class Chooser(Generic[S]):
     def _pick(self, index: int, served: Sequence[Candidate], step: Step[S]) -> None:
         moment = self._moments[self._first_step + index]
         assert moment.sample is not None
-        served = sorted(served, key=lambda each: -each.decision.bids[index])
-        subjects = []
+        served = sorted(served, key=lambda each: -each.decision.scores[index])
+        subjects, why = [], self._why(served[0], index)
         for candidate in served:
             plan, sightings, decision = candidate.plan, candidate.sightings, candidate.decision
             here, latest = sightings[index], sightings[max(sightings)]
             subjects.append(replace(latest.subject, box=here.subject.box))
-            step.notes.append(
-                Note(
-                    moment.time,
-                    f"Subject {here.subject.id} is sent, worth {decision.bids[index]:.2f}: {decision.why}",
-                )
-            )
+            note = f"Subject {here.subject.id} is sent, worth {decision.scores[index]:.2f}"
+            step.notes.append(Note(moment.time, f"{note}: {self._why(candidate, index)}"))
             plan.sent = [
                 *plan.sent[1 - REMEMBERED_PICTURES :],
-                Sent(self._first_step + index, here.row, float(decision.bids[index])),
+                Sent(self._first_step + index, here.row, float(decision.scores[index])),
             ]
         leader = served[0]
-        score, embedding = float(leader.decision.bids[index]), leader.sightings[index].embedding
+        score, embedding = float(leader.decision.scores[index]), leader.sightings[index].embedding
         step.picks.append(
             Pick(
                 moment.sample,
@@ -160,8 +175,18 @@ class Chooser(Generic[S]):
                 embedding,
                 self.policy.version,
                 tuple(subjects),
+                why=why,
             )
         )
+
+    def _why(self, candidate: Candidate, index: int) -> str:
+        decision = candidate.decision
+        # One who shares a picture may not have asked for one yet.
+        words = decision.why if candidate.plan.sent else "first picture"
+        if not candidate.plan.sent and candidate.sightings[index].episode:
+            words = "entered a zone, crossed a line or set off"
+        score = float(decision.scores[index])
+        return "; ".join([words, *explanation(self.policy, decision.window, index, score, self._unix_time)])
 
     def _note_unsent(self, candidates: Sequence[Candidate], step: Step[S]) -> None:
         for candidate in candidates:
@@ -177,10 +202,10 @@ class Chooser(Generic[S]):
 
 
 def share_pictures(candidates: list[Candidate]) -> tuple[dict[int, list[Candidate]], list[Candidate]]:
-    """Whom the picture at each step serves, and who is left. The highest bid chooses first."""
+    """Whom the picture at each step serves, and who is left. The highest score chooses first."""
     pictures: dict[int, list[Candidate]] = {}
     wishes = [(each, each.decision.pick) for each in candidates if each.decision.pick is not None]
-    for leader, index in sorted(wishes, key=lambda wish: -wish[0].decision.bids[wish[1]]):
+    for leader, index in sorted(wishes, key=lambda wish: -wish[0].decision.scores[wish[1]]):
         if leader in candidates:
             served = [
                 leader,

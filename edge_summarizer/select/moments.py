@@ -35,7 +35,7 @@ class Record:
     """What is kept of one visit until it has left."""
 
     visit: Visit
-    facing: float = 0.0
+    last_row: Floats | None = None
     trail: list[tuple[float, Floats]] = field(default_factory=list)
 
 
@@ -85,8 +85,8 @@ class Moments(Generic[S]):
     def _sighting(self, then: Visit, track: Track, tracks: Sequence[Track]) -> Sighting:
         record = self._records[then.id]
         visit, trail = record.visit, record.trail
-        row = row_of(visit, track, [each.box for each in tracks if each is not track], record.facing)
-        record.facing = float(row[column.FACING])
+        row = row_of(visit, track, [each.box for each in tracks if each is not track], record.last_row)
+        record.last_row = row
         # A long stay goes into the history in pieces. Junk may never leave.
         if trail and (track.time - trail[0][0]) * SAMPLES_PER_SECOND >= TRAIL_STEPS:
             self._trails.append(trail_of(visit, trail))

@@ -7,13 +7,21 @@ import numpy as np
 
 from edge_summarizer.arrays import Flags, Floats
 from edge_summarizer.select.policy import Scorer, initial_state
-from edge_summarizer.select.sightings import MERIT, PROTECTED
-from edge_summarizer.select.window import STRIDE_STEPS, Sent, Window, build_window
+from edge_summarizer.select.reward import PRICE, Sent, additions
+from edge_summarizer.select.scoring import UNUSUAL_SCORE, served_scores
+from edge_summarizer.select.sightings import AGE, PROTECTED
+from edge_summarizer.select.window import STRIDE_STEPS, Window
 
 LEAST_CONFIDENCE = 0.4
 PEAK_RADIUS_STEPS = 2
-# A subject is sent again when a picture of it would be worth this much more than any that went out.
-OUTBID_BY = 0.35
+# A subject is sent again when a picture of it would score this much more than any that went out.
+SURPRISE = 0.35
+# On a camera that knows its routine.
+ROUTINE_PICTURES, UNUSUAL_PICTURES = 1, 3
+# Someone who has stayed this long gets a picture, even if the policy expects a better view.
+LONGEST_WAIT_SECONDS = 8.0
+# When there is no more time, the best view is not passed over for one that is worse than this beside it.
+NEARLY_BEST = 0.95
 
 
 class Plan:
@@ -29,39 +37,63 @@ class Decision(NamedTuple):
     state: Floats
     """The one that the window started from."""
     probabilities: Floats
-    bids: Floats
+    scores: Floats
+    gains: Floats
+    """How much a picture at each step would add to those already sent, up to 1."""
     pick: int | None
     """A step of the first stride, which alone is acted on."""
     why: str
 
 
-def decide(policy: Scorer, plans: Sequence[Plan], rows: Sequence[Floats], first_step: int) -> list[Decision]:
+def decide(
+    policy: Scorer,
+    plans: Sequence[Plan],
+    windows: Sequence[Window],
+    first_step: int,
+    unix_time: float | None = None,
+) -> list[Decision]:
     """Scores one window for each plan, and carries the plans' states on. The caller notes what is sent."""
-    windows = [build_window(each, first_step, plan.sent) for plan, each in zip(plans, rows, strict=True)]
     outputs = policy.score(windows, np.stack([plan.state for plan in plans]))
+    knows_routine = bool(policy.routine and policy.routine.is_known)
     decisions = []
-    for plan, its_rows, window, (probabilities, bids, state) in zip(
-        plans, rows, windows, zip(*outputs, strict=True), strict=True
+    for plan, window, (probabilities, learned, state) in zip(
+        plans, windows, zip(*outputs, strict=True), strict=True
     ):
-        pick, why = pick_of(plan, its_rows, window, probabilities, bids)
-        decisions.append(Decision(window, plan.state, probabilities, bids, pick, why))
+        scores = served_scores(policy, window, learned, unix_time) * window.present
+        top_sent = max((each.score for each in plan.sent), default=0.0)
+        is_unusual = (
+            knows_routine and max(top_sent, float(np.median(scores[window.present]))) >= UNUSUAL_SCORE
+        )
+        reasons = additions(window.rows, first_step, plan.sent, is_unusual)
+        gains = np.max([*reasons.values()], axis=0)
+        if knows_routine and len(plan.sent) >= (UNUSUAL_PICTURES if is_unusual else ROUTINE_PICTURES):
+            gains = np.zeros_like(gains)
+        elif plan.sent and is_unusual and top_sent < UNUSUAL_SCORE:
+            gains = gains * (scores >= UNUSUAL_SCORE)
+        probabilities = probabilities * (gains > PRICE)
+        pick = pick_of(window, probabilities, gains, may_wait=not (plan.sent or is_unusual))
+        why = "" if pick is None else max(reasons, key=lambda words: reasons[words][pick])
+        if pick is None and 0 < len(plan.sent) < UNUSUAL_PICTURES and scores.max() >= top_sent + SURPRISE:
+            pick, why = in_stride(int(scores.argmax())), "has begun to do something else"
+        decisions.append(Decision(window, plan.state, probabilities, scores, gains, pick, why))
         plan.state = state
     return decisions
 
 
-def pick_of(
-    plan: Plan, rows: Floats, window: Window, probabilities: Floats, bids: Floats
-) -> tuple[int | None, str]:
+def pick_of(window: Window, probabilities: Floats, gains: Floats, may_wait: bool) -> int | None:
     picked = choose(probabilities)
-    why = "it shows more than before" if plan.sent else "its first picture"
     if picked[:STRIDE_STEPS].any():
-        return int((picked * (1 + window.gains))[:STRIDE_STEPS].argmax()), why
-    if not plan.sent and is_last_chance(rows, window, picked):
-        return int(window.gains.argmax()), "it must have a picture"
-    best = int((bids * window.present).argmax())
-    if plan.sent and best < STRIDE_STEPS and bids[best] >= max(each.bid for each in plan.sent) + OUTBID_BY:
-        return best, "it has begun to do something unusual"
-    return None, why
+        return int((picked * probabilities)[:STRIDE_STEPS].argmax())
+    # This is what keeps any policy, however it was tuned, from costing a protected subject its picture.
+    is_last_chance = not window.present[-1] or window.latest[AGE] > LONGEST_WAIT_SECONDS
+    is_due = gains.max() > PRICE and (is_last_chance or not may_wait)
+    if window.latest[PROTECTED] and is_due and (picked * gains).max() < NEARLY_BEST * gains.max():
+        return in_stride(int(gains.argmax()))
+    return None
+
+
+def in_stride(step: int) -> int | None:
+    return step if step < STRIDE_STEPS else None
 
 
 def choose(probabilities: Floats) -> Flags:
@@ -73,12 +105,3 @@ def choose(probabilities: Floats) -> Flags:
     around = padded[np.add.outer(np.arange(len(probabilities)), np.arange(2 * PEAK_RADIUS_STEPS + 1))]
     is_likely = 1 - (1 - around).prod(axis=1) >= LEAST_CONFIDENCE
     return np.asarray((around.argmax(axis=1) == PEAK_RADIUS_STEPS) & is_likely)
-
-
-def is_last_chance(rows: Floats, window: Window, picked: Flags) -> bool:
-    """For a protected subject: its best step is about to go by, and the policy plans no later picture.
-
-    This is what keeps any policy, however it was tuned, from costing such a subject its picture.
-    """
-    is_protected = rows[rows[:, MERIT] > 0][-1, PROTECTED] > 0
-    return bool(is_protected and window.gains.argmax() < STRIDE_STEPS and not picked[STRIDE_STEPS:].any())

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from edge_summarizer.arrays import Floats, sigmoid
+from edge_summarizer.select.routine import Routine
 from edge_summarizer.select.window import STRIDE_STEPS, Window
 
 LAYERS = 2
@@ -18,7 +19,7 @@ ENCODED = 128
 class Outputs(NamedTuple):
     probabilities: Floats
     """(windows, steps): of taking a picture."""
-    bids: Floats
+    scores: Floats
     """(windows, steps): what that picture would be worth, from 0 to 1."""
     states: Floats
     """(windows, LAYERS, UNITS): the forward state where each subject's next window starts."""
@@ -29,6 +30,9 @@ class Scorer(Protocol):
 
     @property
     def version(self) -> int: ...
+
+    @property
+    def routine(self) -> Routine | None: ...
 
     def score(self, windows: Sequence[Window], states: Floats) -> Outputs: ...
 
@@ -70,6 +74,8 @@ class Policy:
     weights: Mapping[str, Floats]
     """Named as in torch."""
     version: int = 0
+    routine: Routine | None = None
+    """What the camera has shown so far, which is served beside the weights."""
 
     def score(self, windows: Sequence[Window], states: Floats) -> Outputs:
         inputs = np.stack([window.inputs for window in windows], axis=1)
@@ -80,8 +86,8 @@ class Policy:
             # From the window's end, the next window would be fed the overlap twice.
             carried.append(forward[STRIDE_STEPS - 1])
             values = np.concatenate([forward, backward], axis=-1)
-        probabilities, bids = sigmoid(self._linear("head", values)).T
-        return Outputs(probabilities * (inputs[..., 0].T > 0), bids, np.stack(carried, axis=1))
+        probabilities, scores = sigmoid(self._linear("head", values)).T
+        return Outputs(probabilities * (inputs[..., 0].T > 0), scores, np.stack(carried, axis=1))
 
     @cached_property
     def _layers(self) -> list[Layer]:

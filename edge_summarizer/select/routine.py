@@ -5,32 +5,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_summarizer.arrays import Flags, Floats, sigmoid
+from edge_summarizer.arrays import Floats, projected, sigmoid
+from edge_summarizer.messages.embedding import COMPACT_WIDTH
+from edge_summarizer.select import sightings as column
+from edge_summarizer.select.nuisances import RECURRING_MINUTES, is_protected, junk_share, spot_of
+from edge_summarizer.select.owner_marks import OwnerMarks
 from edge_summarizer.select.reward import Hindsight, without_history
-from edge_summarizer.select.sightings import AGE, KINDS, LOOK, MERIT, PLACE, PROTECTED, SIZE, VELOCITY
+from edge_summarizer.select.rows import is_cut_off
+from edge_summarizer.select.timetable import Timetable
+from edge_summarizer.select.window import Window
 
-POINTS_PER_VISIT = 6
-MOST_POINTS = 4000
-NEIGHBOUR_SHARE, LEAST_NEIGHBOURS = 0.01, 14
-LEAST_VISITS = 8
+LEAST_VISITS, MOST_VISITS, CALIBRATION_VISITS = 20, 500, 120
+POINTS_PER_VISIT = 10
+NEIGHBOUR_SHARE, LEAST_NEIGHBOURS = 0.015, 4
 # In fractions of the picture a second. Above it, speeds are compared by their ratio.
 BRISK = 0.1
-SMOOTHING_STEPS = 5
-# In deviations from the camera's usual distance: where a visit is half novel, and how much less looks count.
+SMOOTHING_STEPS = 8
+# In deviations from the camera's usual distance: where a visit is half novel.
 UNUSUAL_DEVIATIONS = 2.0
-LOOK_HANDICAP = 1.3
 LEAST_DEVIATION = 0.2
-# For each facet, a distance that means nothing however uniform the routine is.
-SLACKS = (0.9, 0.2)
-
-# A nuisance recurs if the like of it was seen in this many minutes of one hour. A daily intruder is not.
-RECURRING_MINUTES = 5
-JUNK_NEIGHBOURS = 3
-# `unlikeness` at which a thing is surely the same nuisance, and surely not.
-SAME_JUNK, OTHER_THING = 1.25, 1.8
+# In deviations. The box of one who is cut by the border, hidden or hardly detected jumps about.
+CUT_OFF_DOUBT, UNCLEAR_DOUBT = 1.0, 2.0
 
 
-class Memory(NamedTuple):
+class Facet(NamedTuple):
+    """One way in which visits are compared."""
+
+    factors: tuple[str, ...]
+    slack: float
+    """A distance that means nothing, however uniform the routine is."""
+    handicap: float
+    """In deviations: how much less it counts."""
+
+
+FACETS = (
+    Facet(("place", "direction", "speed", "size", "kind", "length of stay"), 0.9, 0.0),
+    Facet(("look",), 0.2, 2.0),
+    Facet(("path",), 0.9, 1.5),
+)
+
+
+class PastVisit(NamedTuple):
     """One entry of a camera's history."""
 
     rows: Floats
@@ -38,104 +53,144 @@ class Memory(NamedTuple):
     """In how many minutes of the hour up to it the like of it was seen, if it is not protected."""
     event: int = 0
     """Visits that are in view together share one."""
+    unix_time: float | None = None
 
 
-def is_protected(rows: Floats) -> bool:
-    return bool(rows[:, PROTECTED].any())
-
-
-def facets(rows: Floats) -> list[Floats]:
-    """Where and how it moves, and what it looks like. A unit is about as telling in each column."""
-    velocity = rows[:, VELOCITY]
-    speed = np.arcsinh(np.hypot(*velocity.T) / BRISK)
-    # Height in the picture is distance from the camera, and tells a lane from the next.
-    conduct = [
-        rows[:, PLACE] * (4, 20),
-        1.5 * np.arcsinh(velocity / BRISK),
-        16 * speed,
-        0.8 * rows[:, SIZE],
-        2 * rows[:, KINDS],
-        2 * np.log1p(rows[:, AGE] / 10),
-    ]
-    look = [rows[:, LOOK], rows[:, KINDS]]
-    return [np.column_stack(parts).astype(np.float32) for parts in (conduct, look)]
-
-
-def spot_of(rows: Floats) -> Floats:
-    """One row that stands for a thing which stays where it is."""
-    return np.asarray(rows[rows[:, MERIT] > 0].mean(axis=0), np.float32)
-
-
-def unlikeness(spot: Floats, others: Floats) -> Floats:
-    """Between spots. Up to about 1.2, one nuisance differs from itself, in place, size and look."""
-    extent = np.exp(np.maximum(spot[SIZE], others[:, SIZE]))
-    place = np.linalg.norm((others[:, PLACE] - spot[PLACE]) / extent, axis=1)
-    size = np.abs(others[:, SIZE] - spot[SIZE]).mean(axis=1)
-    look = np.linalg.norm(others[:, LOOK] - spot[LOOK], axis=1)
-    return np.asarray(np.sqrt((1.5 * place) ** 2 + size**2 + (1.2 * look) ** 2), np.float32)
+def factors_of(rows: Floats) -> dict[str, Floats]:
+    """The columns of each factor, scaled so that a unit is about as telling in all of them."""
+    velocity, place, origin = rows[:, column.VELOCITY], rows[:, column.PLACE], rows[:, column.ORIGIN]
+    speed = np.hypot(*velocity.T)[:, None]
+    detour = rows[:, [column.TRAVELLED]] - np.linalg.norm(place - origin, axis=1, keepdims=True)
+    factors = {
+        # Height in the picture is distance from the camera, and tells a lane from the next.
+        "place": place * (4, 20),
+        "direction": 1.5 * velocity / (speed + BRISK / 2),
+        "speed": 24 * np.arcsinh(speed / BRISK),
+        "size": 0.8 * rows[:, column.SIZE],
+        "kind": 2 * rows[:, column.KINDS],
+        "length of stay": 2 * np.log1p(rows[:, [column.AGE]] / 10),
+        "look": rows[:, column.LOOK],
+        "path": 6 * np.column_stack([origin, place, np.minimum(detour, 2)]),
+    }
+    return {name: values.astype(np.float32) for name, values in factors.items()}
 
 
 class Routine:
     """The history as points to measure distances to. Each facet is scaled by the camera's own spread."""
 
-    def __init__(self, history: Sequence[Memory]) -> None:
-        unnamed = [each for each in history if not is_protected(each.rows)]
-        recurring = [each for each in unnamed if each.minutes >= RECURRING_MINUTES]
+    def __init__(
+        self,
+        history: Sequence[PastVisit],
+        timetable: Timetable | None = None,
+        marks: OwnerMarks | None = None,
+    ) -> None:
+        self.timetable, self.marks = timetable or Timetable([], []), marks or OwnerMarks()
+        recurring = [
+            each for each in history if each.minutes >= RECURRING_MINUTES and not is_protected(each.rows)
+        ]
         self._junk = np.array([spot_of(each.rows) for each in recurring])
         self._junk_ids = np.array([id(each) for each in recurring])
-        self.visits = [each for each in history if not self.is_junk(each.rows)]
-        if len(self.visits) < LEAST_VISITS:
+        visits = [each for each in history if not self.is_junk(each.rows)]
+        self.is_known = len(visits) >= LEAST_VISITS
+        if not self.is_known:
             return
-        kept = self.visits[:: 1 + len(self.visits) * POINTS_PER_VISIT // (MOST_POINTS + 1)]
+        kept = visits[:: 1 + (len(visits) - 1) // MOST_VISITS]
         points = [spread_over(each.rows) for each in kept]
-        self._owners = np.repeat([id(each) for each in kept], [len(each) for each in points])
-        self._points = facets(np.concatenate(points))
-        usual = np.array(
-            [self._log_distances(its, each).mean(axis=1) for its, each in zip(points, kept, strict=True)]
-        )
-        lower, self._middle, upper = np.percentile(usual, (16, 50, 84), axis=0)[:, :, None]
-        self._deviation = np.maximum((upper - lower) / 2, LEAST_DEVIATION)
+        self._ids = np.array([id(each) for each in kept])
+        self._factors = factors_of(np.concatenate(points))
+        self._points = [joined(self._factors, facet.factors) for facet in FACETS]
+        self._squares = [(each**2).sum(axis=1) for each in self._points]
+        self._calibrate([*zip(points, kept, strict=True)])
 
-    def hindsight(self, rows: Floats, itself: Memory | None = None) -> Hindsight:
+    def hindsight(self, rows: Floats, itself: PastVisit | None = None) -> Hindsight:
         """A visit that is part of the history is measured without `itself`."""
-        junk = self.junk(rows, itself)
-        if len(self.visits) < LEAST_VISITS:
-            return without_history(rows)._replace(junk=junk)
-        present: Flags = rows[:, MERIT] > 0
-        steps = np.flatnonzero(present)[::2]
-        deviations = (self._log_distances(rows[steps], itself) - self._middle) / self._deviation
-        near = np.abs(np.arange(len(rows))[:, None] - steps) <= SMOOTHING_STEPS
-        near[~near.any(axis=1)] = True
-        conduct, look = deviations @ near.T / near.sum(axis=1)
-        return Hindsight(sigmoid(np.maximum(conduct, look - LOOK_HANDICAP) - UNUSUAL_DEVIATIONS), junk)
+        novelty = self.novelty(rows, itself) if self.is_known else without_history(rows).novelty
+        if self.marks.matters(spot_of(rows)[column.LOOK]):
+            return Hindsight(np.ones_like(novelty))
+        return Hindsight(novelty, self.junk(rows, itself))
+
+    def novelty(self, rows: Floats, itself: PastVisit | None = None) -> Floats:
+        return sigmoid(self._deviations(rows, itself).max(axis=0) - UNUSUAL_DEVIATIONS)
+
+    def circumstances(self, window: Window, unix_time: float | None) -> dict[str, float]:
+        """The novelty that does not come from what the subject does, under the words for it."""
+        kind = int(window.latest[column.KINDS].argmax())
+        found = {} if unix_time is None else self.timetable.rarity(unix_time, kind)
+        if self.marks and any(
+            self.marks.matters(projected(each, COMPACT_WIDTH)) for each in window.embeddings
+        ):
+            found["like one that you marked"] = 1.0
+        return found
+
+    def oddity(self, rows: Floats, step: int) -> str:
+        """In words: the factor without which that step would be nearest to the routine."""
+        deviations = self._deviations(rows, None)[:, step]
+        # Whoever is in an odd place has taken an odd path too, so the plainer facets are asked first.
+        facet = FACETS[int(np.argmax(deviations >= min(deviations.max(), UNUSUAL_DEVIATIONS)))]
+        steps = np.flatnonzero(rows[:, column.QUALITY])
+        asked = factors_of(rows[steps[np.abs(steps - step) <= SMOOTHING_STEPS]])
+        squares = {
+            name: ((asked[name][:, None] - self._factors[name]) ** 2).sum(axis=-1) for name in facet.factors
+        }
+        total = np.sum([*squares.values()], axis=0)
+        name = min(squares, key=lambda name: float(np.median(self._nearest(total - squares[name], None))))
+        return f"unusual {name}"
 
     def is_junk(self, rows: Floats) -> bool:
         return self.junk(rows) > 0.5
 
-    def junk(self, rows: Floats, itself: Memory | None = None) -> float:
+    def junk(self, rows: Floats, itself: PastVisit | None = None) -> float:
+        if self.marks and self.marks.is_wrong_spot(spot_of(rows)):
+            return 1.0
         if is_protected(rows) or not len(self._junk):
             return 0.0
-        others = self._junk[self._junk_ids != id(itself)]
-        if len(others) < JUNK_NEIGHBOURS:
-            return 0.0
-        nearest = np.sort(unlikeness(spot_of(rows), others))[:JUNK_NEIGHBOURS].mean()
-        return float(np.interp(nearest, (SAME_JUNK, OTHER_THING), (1, 0)))
+        return junk_share(spot_of(rows), self._junk[self._junk_ids != id(itself)])
 
-    def _log_distances(self, rows: Floats, itself: Memory | None) -> Floats:
-        """(facets, rows): of the mean distance to the nearest points."""
-        count = max(LEAST_NEIGHBOURS, round(NEIGHBOUR_SHARE * len(self._owners)))
-        count = min(count, len(self._owners) // 2)
-        found = []
-        for asked, points, slack in zip(facets(rows), self._points, SLACKS, strict=True):
-            squares = (asked**2).sum(axis=1)[:, None] - 2 * asked @ points.T + (points**2).sum(axis=1)
-            squares[:, self._owners == id(itself)] = np.inf
-            nearest = np.partition(squares, count - 1, axis=1)[:, :count]
-            found.append(np.log(np.sqrt(np.maximum(nearest, 0)).mean(axis=1) + slack))
+    def _calibrate(self, visits: Sequence[tuple[Floats, PastVisit]]) -> None:
+        """Finds how far this camera's visits usually are from each other."""
+        sample = visits[:: 1 + (len(visits) - 1) // CALIBRATION_VISITS]
+        usual = np.array([np.median(self._log_distances(*each), axis=1) for each in sample])
+        lower, self._middle, upper = np.percentile(usual, (16, 50, 84), axis=0)[:, :, None]
+        self._deviation = np.maximum((upper - lower) / 2, LEAST_DEVIATION)
+        # Visits from an earlier release have no look, and beside them every look would be new.
+        has_looks = np.count_nonzero(self._factors["look"][::POINTS_PER_VISIT].any(axis=1)) > len(visits) / 2
+        handicaps = [np.inf if "look" in each.factors and not has_looks else each.handicap for each in FACETS]
+        self._handicaps = np.array(handicaps)[:, None]
+
+    def _deviations(self, rows: Floats, itself: PastVisit | None) -> Floats:
+        """(facets, rows). Each is the median of the steps around it, as a track's first ones are unsteady."""
+        steps = np.flatnonzero(rows[:, column.QUALITY])[::2]
+        deviations = (self._log_distances(rows[steps], itself) - self._middle) / self._deviation
+        deviations -= CUT_OFF_DOUBT * is_cut_off(rows[steps]) + UNCLEAR_DOUBT * (
+            1 - rows[steps, column.CLARITY]
+        )
+        apart = np.abs(np.arange(len(rows))[:, None] - steps)
+        around = np.argsort(apart, axis=1, kind="stable")[:, : SMOOTHING_STEPS + 1]
+        return np.asarray(np.median(deviations[:, around], axis=-1) - self._handicaps, np.float32)
+
+    def _log_distances(self, rows: Floats, itself: PastVisit | None) -> Floats:
+        """(facets, rows)."""
+        factors, found = factors_of(rows), []
+        for facet, points, squares in zip(FACETS, self._points, self._squares, strict=True):
+            asked = joined(factors, facet.factors)
+            apart = (asked**2).sum(axis=1)[:, None] - 2 * asked @ points.T + squares
+            found.append(np.log(self._nearest(apart, itself) + facet.slack))
         return np.array(found, np.float32)
+
+    def _nearest(self, squares: Floats, itself: PastVisit | None) -> Floats:
+        """From squared distances (rows, points), the mean distance to the few visits that came nearest."""
+        by_visit = squares.reshape(len(squares), -1, POINTS_PER_VISIT).min(axis=-1)
+        by_visit[:, self._ids == id(itself)] = np.inf
+        count = max(LEAST_NEIGHBOURS, round(NEIGHBOUR_SHARE * len(self._ids)))
+        nearest = np.partition(by_visit, count - 1, axis=1)[:, :count]
+        return np.asarray(np.sqrt(np.maximum(nearest, 0)).mean(axis=1))
+
+
+def joined(factors: dict[str, Floats], names: Sequence[str]) -> Floats:
+    return np.concatenate([factors[name] for name in names], axis=1)
 
 
 def spread_over(rows: Floats) -> Floats:
-    """A few of a visit's sightings, so that a long visit has no more say than a short one."""
-    seen = rows[rows[:, MERIT] > 0]
-    steps = (np.arange(POINTS_PER_VISIT) + 0.5) * len(seen) / POINTS_PER_VISIT
-    return np.asarray(seen[np.unique(steps.astype(int))])
+    """A few of a visit's sightings from first to last, so that a long visit has no more say than a short."""
+    seen = rows[rows[:, column.QUALITY] > 0]
+    return np.asarray(seen[np.linspace(0, len(seen) - 1, POINTS_PER_VISIT).round().astype(int)])

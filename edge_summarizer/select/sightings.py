@@ -10,8 +10,8 @@ from edge_summarizer.samples import S, Subject
 LOOK_WIDTH = 24
 
 # The columns of a row. A row of zeros says that the subject was not seen.
-MERIT = 0
-"""How large, whole and sharp it is. Comparable only between sightings of one subject."""
+QUALITY = 0
+"""How large, whole and clear it is. Comparable only between sightings of one subject."""
 PLACE = slice(1, 3)
 """The centre, as fractions of the picture."""
 SIZE = slice(3, 5)
@@ -27,7 +27,14 @@ FACING = 9
 KINDS = slice(10, 14)
 """The probabilities of person, vehicle, animal and other."""
 LOOK = slice(14, 14 + LOOK_WIDTH)
-COLUMNS = LOOK.stop
+"""The start of the compact embedding that a header carries, at unit length."""
+CLARITY = LOOK.stop
+"""From 0 to 1: how surely it was detected, and how little of it is behind someone else."""
+ORIGIN = slice(CLARITY + 1, CLARITY + 3)
+"""Its place when it arrived."""
+TRAVELLED = ORIGIN.stop
+"""The length of its path so far, in fractions of the picture."""
+COLUMNS = TRAVELLED + 1
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from edge_summarizer.scene import Scene
 from edge_summarizer.scene.scripts import hard_mix
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.reward import without_history
-from edge_summarizer.select.sightings import MERIT
+from edge_summarizer.select.sightings import QUALITY
 from edge_summarizer.select.steps import Step
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
-from edge_summarizer.training.rollout import Experience, Lesson, roll_out
-from edge_summarizer.training.variations import varied
+from edge_summarizer.training.rollout import HORIZON_STEPS, Example, Experience, roll_out
+from edge_summarizer.training.variations import excerpt, restaged, varied
 from edge_summarizer.video.files import read_samples
 from edge_summarizer.watcher import Watcher
 
@@ -60,21 +60,21 @@ def train(visits: Sequence[Floats], steps: int, seed: int) -> Policy:
     for step in tqdm(range(steps), "Training", unit="step"):
         if step % STEPS_PER_ROLLOUT == 0:
             # A window depends on the earlier picks and the carried state, so on the policy itself.
-            outcomes = roll_out(network.policy(), [lesson(visits, rng) for _ in range(VISITS_PER_ROLLOUT)])
-            experiences = [each for outcome in outcomes for each in outcome.experiences]
+            rollouts = roll_out(network.policy(), [example(visits, rng) for _ in range(VISITS_PER_ROLLOUT)])
+            experiences = [each for rollout in rollouts for each in rollout.experiences]
         batch = [experiences[index] for index in rng.integers(len(experiences), size=BATCH)]
         reinforce_step(network, optimizer, batch, ENTROPY_WEIGHT * (1 - step / steps))
         schedule.step()
     return network.policy()
 
 
-def lesson(visits: Sequence[Floats], rng: np.random.Generator) -> Lesson:
-    """A visit: at times changed, reversed, or as a slower camera would see it."""
+def example(visits: Sequence[Floats], rng: np.random.Generator) -> Example:
+    """A visit: at times changed, restaged, or as a slower camera would see it."""
     rows = visits[int(rng.integers(len(visits)))]
-    rows = varied(rows, visits, rng) if rng.random() < 0.6 else rows.copy()
-    rows = rows[:: rng.choice([1, 1, -1])]
-    every = rng.choice([1, 1, 1, 1, 1, 1, 2, 5, 12])
-    rows[(np.arange(len(rows)) - np.flatnonzero(rows[:, MERIT])[0]) % every > 0] = 0
+    rows = varied(rows, visits, rng) if rng.random() < 0.3 else excerpt(rows, rng, HORIZON_STEPS * 2)
+    rows = restaged(rows, rng)
+    every = rng.choice([1] * 12 + [2, 5, 12])
+    rows[(np.arange(len(rows)) - np.flatnonzero(rows[:, QUALITY])[0]) % every > 0] = 0
     # In a crowd, a subject comes in at any step of a window.
-    rows = np.pad(rows, ((max(0, int(rng.integers(-20, 20))), 0), (0, 0)))
-    return Lesson(rows, without_history(rows))
+    rows = np.pad(rows, ((max(0, int(rng.integers(-30, 20))), 0), (0, 0)))
+    return Example(rows, without_history(rows))

@@ -9,14 +9,17 @@ import numpy as np
 import torch
 
 from edge_summarizer.files import write_whole
+from edge_summarizer.select.nuisances import is_protected, spot_of
+from edge_summarizer.select.owner_marks import OwnerMarks
 from edge_summarizer.select.policy import Policy
-from edge_summarizer.select.routine import Memory, Routine, is_protected, spot_of
+from edge_summarizer.select.routine import PastVisit, Routine
 from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
-from edge_summarizer.training.rollout import Lesson, Outcome, roll_out
+from edge_summarizer.training.rollout import Example, Rollout, roll_out
 from edge_summarizer.training.variations import excerpt, varied
 from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
 from edge_summarizer.tuning.history import read_memories
+from edge_summarizer.tuning.mark_file import marks_in_effect
 from edge_summarizer.tuning.report import Change, Report, habits_of, place_of
 
 ROUNDS = 10
@@ -53,7 +56,7 @@ def tune(
         return Entry(outcome="rejected")
     training = [each for each in visits if each.event % HELD_OUT_EVERY]
     runs = len(folder.run_log().entries)
-    tuning = Tuning(training, seed=1000 * seed + runs)
+    tuning = Tuning(training, 1000 * seed + runs, marks_in_effect(folder, backbone))
     origin = f"{FORMAT} {backbone} {view} {runs}"
     tuning.resume(folder.progress_file, origin)
     while tuning.rounds_done < ROUNDS:
@@ -63,7 +66,8 @@ def tune(
 
     # As it will be loaded, in half precision.
     data = pack(tuning.network.policy().weights)
-    candidate, current = Policy(unpack(data)), folder.policy(backbone, view)
+    current = folder.policy(backbone, view)
+    candidate = Policy(unpack(data), current.version + 1)
     if not all(np.isfinite(values).all() for values in candidate.weights.values()):
         return Entry(outcome="rejected")
     trial = Trial(held_out[-MOST_HELD_OUT_VISITS:], tuning)
@@ -83,10 +87,10 @@ def is_clear_win(gains: np.ndarray) -> bool:
 class Tuning:
     """REINFORCE from the factory weights. Each run starts there, so no error builds up over the runs."""
 
-    def __init__(self, memories: Sequence[Memory], seed: int) -> None:
-        self.routine = Routine(memories)
-        self._junk = [each for each in memories if self.routine.is_junk(each.rows)]
-        self._subjects = self.routine.visits or self._junk
+    def __init__(self, visits: Sequence[PastVisit], seed: int, marks: OwnerMarks | None = None) -> None:
+        self.routine = Routine(visits, marks=marks)
+        self._junk = [each for each in visits if self.routine.is_junk(each.rows)]
+        self._subjects = [each for each in visits if not self.routine.is_junk(each.rows)] or self._junk
         self.all_rows = [each.rows for each in self._subjects + self._junk[: len(self._subjects)]]
         self.network = PolicyNetwork(factory_policy())
         with torch.no_grad():
@@ -99,8 +103,8 @@ class Tuning:
         rng = np.random.default_rng([self._seed, self.rounds_done])
         torch.manual_seed(rng.integers(2**31))
         self._optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - self.rounds_done / ROUNDS)
-        outcomes = roll_out(self.network.policy(), [self._lesson(rng) for _ in range(VISITS_PER_ROUND)])
-        experiences = [each for outcome in outcomes for each in outcome.experiences]
+        rollouts = roll_out(self.network.policy(), [self._example(rng) for _ in range(VISITS_PER_ROUND)])
+        experiences = [each for rollout in rollouts for each in rollout.experiences]
         for _ in range(STEPS_PER_ROUND):
             batch = [experiences[index] for index in rng.integers(len(experiences), size=BATCH)]
             reinforce_step(
@@ -122,59 +126,59 @@ class Tuning:
                 self._optimizer.load_state_dict(optimizer)
                 self.rounds_done = rounds_done
 
-    def _lesson(self, rng: np.random.Generator) -> Lesson:
+    def _example(self, rng: np.random.Generator) -> Example:
         pool = self._junk if self._junk and rng.random() < JUNK_SHARE else self._subjects
-        memory = pool[rng.integers(len(pool))]
-        rows = memory.rows
+        visit = pool[rng.integers(len(pool))]
+        rows = visit.rows
         rows = (
             varied(rows, self.all_rows, rng)
             if rng.random() < (VARIED_JUNK_SHARE if pool is self._junk else VARIED_SHARE)
             else excerpt(rows, rng)
         )
-        return Lesson(rows, self.routine.hindsight(rows, memory))
+        return Example(rows, self.routine.hindsight(rows, visit))
 
 
 class Trial:
     """The held-out visits, each with variations that stand for the unusual."""
 
-    def __init__(self, held_out: Sequence[Memory], tuning: Tuning) -> None:
+    def __init__(self, held_out: Sequence[PastVisit], tuning: Tuning) -> None:
         rng, self._routine = np.random.default_rng(0), tuning.routine
         self._real = len(held_out)
         self._events = [each.event for each in held_out] * (1 + VARIATIONS_PER_VISIT)
         rows = [each.rows for each in held_out]
         rows += [varied(each, tuning.all_rows, rng) for each in rows * VARIATIONS_PER_VISIT]
-        self._lessons = [Lesson(each, tuning.routine.hindsight(each)) for each in rows]
+        self._examples = [Example(each, tuning.routine.hindsight(each)) for each in rows]
 
-    def _outcomes(self, policy: Policy, count: int | None = None) -> list[Outcome]:
+    def _rollouts(self, policy: Policy, count: int | None = None) -> list[Rollout]:
         """All at once, and with their windows, they would take 200 MB more."""
-        lessons, size = self._lessons[:count], VISITS_PER_ROUND
-        parts = (lessons[first : first + size] for first in range(0, len(lessons), size))
+        examples, size = self._examples[:count], VISITS_PER_ROUND
+        parts = (examples[first : first + size] for first in range(0, len(examples), size))
         return [each for part in parts for each in roll_out(policy, part, keeps_experience=False)]
 
     def rewards(self, policy: Policy) -> np.ndarray:
         """The mean of each event."""
         by_event = defaultdict(list)
-        for event, outcome in zip(self._events, self._outcomes(policy), strict=True):
-            by_event[event].append(outcome.reward)
+        for event, rollout in zip(self._events, self._rollouts(policy), strict=True):
+            by_event[event].append(rollout.reward)
         return np.array([np.mean(rewards) for rewards in by_event.values()])
 
     def floods(self, candidate: Policy) -> bool:
-        """Better bids must not pay for many more pictures of the visits that really came."""
+        """Better scores must not pay for many more pictures of the visits that really came."""
         factory, tuned = (
-            sum(len(each.scores) for each in self._outcomes(policy, self._real))
+            sum(len(each.scores) for each in self._rollouts(policy, self._real))
             for policy in (factory_policy(), candidate)
         )
         return tuned > MOST_PICTURES_RATIO * factory
 
-    def report(self, candidate: Policy, visits: Sequence[Memory], seconds: float) -> Report:
-        outcomes = self._outcomes(factory_policy()), self._outcomes(candidate)
-        novelty = np.array([each.hindsight.novelty.mean() for each in self._lessons])
-        is_junk = np.array([each.hindsight.junk > 0.5 for each in self._lessons])
+    def report(self, candidate: Policy, visits: Sequence[PastVisit], seconds: float) -> Report:
+        rollouts = self._rollouts(factory_policy()), self._rollouts(candidate)
+        novelty = np.array([each.hindsight.novelty.mean() for each in self._examples])
+        is_junk = np.array([each.hindsight.junk > 0.5 for each in self._examples])
         is_real = np.arange(len(novelty)) < self._real
 
         def change(which: np.ndarray, measure: Callable[[list[float]], float]) -> Change | None:
             before, after = (
-                [score for at in np.flatnonzero(which) for score in its[at].scores] for its in outcomes
+                [score for at in np.flatnonzero(which) for score in its[at].scores] for its in rollouts
             )
             return Change(before=measure(before), after=measure(after)) if before else None
 

@@ -75,10 +75,11 @@ class LearningFolder:
         self.visits_file = self.path / "visits.sqlite"
         self.progress_file = self.path / "progress.pt"
         self.log_file = self.path / "history.json"
+        self.marks_file = self.path / "marks.json"
         self.candidate_file = self.path / "candidate.safetensors"
 
     def run_log(self) -> RunLog:
-        if (data := _read(self.log_file)) is None:
+        if (data := read_if_there(self.log_file)) is None:
             return RunLog()
         try:
             if Versioned.model_validate_json(data).format > FORMAT:
@@ -94,7 +95,7 @@ class LearningFolder:
         if tuned is None:
             return factory_policy()
         file = self._policy_file(tuned.version)
-        data = _read(file) or b""
+        data = read_if_there(file) or b""
         if tuned.format != FORMAT:
             log.warning("Policy %d is from an earlier release; using the factory policy", tuned.version)
         elif tuned.backbone != backbone:
@@ -109,7 +110,7 @@ class LearningFolder:
 
     def record(self, entry: Entry, backbone: str = "", view: int = 0) -> None:
         """Add to the log. An accepted run's candidate becomes the policy, and a reset removes that."""
-        with self._locked():
+        with self.locked():
             runs = self.run_log()
             if entry.outcome == "accepted":
                 runs.newest_version += 1
@@ -138,12 +139,13 @@ class LearningFolder:
         return list(self.path.glob("experience.sqlite*"))
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        made = [] if self.path.exists() else [self.path]
         with locked(self.path, wait=True):
-            # Made by root, the lock's file would shut the daemon out.
-            if os.geteuid() == 0:
-                owner = self.path.stat()
-                os.chown(self.path / "lock", owner.st_uid, owner.st_gid, follow_symlinks=False)
+            # Made by root, the folder or the lock's file would shut the daemon out.
+            owner = (self.path.parent if made else self.path).stat()
+            for path in (*made, self.path / "lock") if os.geteuid() == 0 else ():
+                os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
             yield
 
     def _policy_file(self, version: int) -> Path:
@@ -153,7 +155,7 @@ class LearningFolder:
         note_damage(self.path.parent, f"learning/{file.name}, so the factory policy is in use")
 
 
-def _read(file: Path) -> bytes | None:
+def read_if_there(file: Path) -> bytes | None:
     """None if there is no such file. One that the disk has spoilt reads as empty."""
     try:
         return file.read_bytes()

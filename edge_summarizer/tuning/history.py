@@ -17,11 +17,15 @@ import numpy as np
 from edge_summarizer.files import FILE_MODE, identity
 from edge_summarizer.motion.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND
-from edge_summarizer.select.routine import SAME_JUNK, Memory, is_protected, spot_of, unlikeness
-from edge_summarizer.select.sightings import COLUMNS, LOOK
+from edge_summarizer.select.nuisances import SAME_JUNK, is_protected, spot_of, unlikeness
+from edge_summarizer.select.routine import PastVisit
+from edge_summarizer.select.rows import quality_of, with_path
+from edge_summarizer.select.sightings import CLARITY, COLUMNS, LOOK, QUALITY
 from edge_summarizer.select.steps import Trail
+from edge_summarizer.select.timetable import HOUR_SECONDS
 from edge_summarizer.store.index import IMPOSSIBLE_FORMAT
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder, NewerFormat
+from edge_summarizer.tuning.mark_file import forget_marks
 
 # Each pool is a sample of its own, so that junk cannot push subjects out.
 POOL_SIZES = {"protected": 2000, "unnamed": 600}
@@ -54,12 +58,14 @@ PRAGMA user_version = 2;
 COMMIT;
 """
 # `stored_s` is the state folder's running clock, and `saved` a Unix time. Neither is under the checksum.
+# `hours` lists those that were watched, counted from 1970 in UTC.
 ADD_DATES = """
 BEGIN IMMEDIATE;
 ALTER TABLE views ADD COLUMN saved REAL;
 ALTER TABLE views ADD COLUMN stored_s REAL;
 ALTER TABLE memories ADD COLUMN stored_s REAL;
 CREATE INDEX memories_by_age ON memories (stored_s);
+CREATE TABLE hours (view INTEGER NOT NULL, hour INTEGER NOT NULL, clock REAL NOT NULL, UNIQUE (view, hour));
 DELETE FROM memories WHERE pool = 'clutter';
 UPDATE memories SET is_new = 1;
 """
@@ -81,7 +87,9 @@ class History:
         self._db, self._path = connect(path), path
         self._random = random.Random(seed)
         self.view: int | None = None
-        self.visits = self.new_visits = 0
+        self.visits = self.new_visits = self.added = 0
+        self.hour: tuple[int, int] | None = None
+        """The last view and hour that were noted as watched."""
         self._recent: deque[Recent] = deque(maxlen=MOST_RECENT)
         self._event: int = self._one("SELECT coalesce(max(event), 0) FROM memories")
         self.begin_stream()
@@ -91,6 +99,11 @@ class History:
     def is_in_place(self) -> bool:
         """SQLite goes on writing to files that were deleted."""
         return self._files == self._files_in_place()
+
+    @property
+    def outside_changes(self) -> int:
+        """It changes when another process, such as `forget`, has written to the history."""
+        return int(self._one("PRAGMA data_version"))
 
     def begin_stream(self, time: float = 0.0) -> None:
         """The history's clock goes on from this stream time, as with the next recording."""
@@ -118,8 +131,9 @@ class History:
         size = "SELECT count(*) FROM memories WHERE view = views.id"
         kept = f"SELECT id FROM views ORDER BY id = ? DESC, ({size}) DESC, clock DESC LIMIT {MOST_VIEWS}"
         self._db.execute(f"DELETE FROM views WHERE id NOT IN ({kept})", [self.view])
-        stale = "DELETE FROM memories WHERE clock < ? OR view NOT IN (SELECT id FROM views)"
-        self._db.execute(stale, [clock - OLDEST_SECONDS])
+        for table in ("memories", "hours"):
+            stale = f"DELETE FROM {table} WHERE clock < ? OR view NOT IN (SELECT id FROM views)"
+            self._db.execute(stale, [clock - OLDEST_SECONDS])
         self._count()
         return found is None
 
@@ -128,6 +142,13 @@ class History:
         self.view = self._one("SELECT (SELECT id FROM views ORDER BY clock DESC, id DESC)")
         self._count()
         return self.view is not None
+
+    def note_watching(self, time: float, captured: datetime) -> None:
+        """Only the visits of an hour that was noted here say when subjects come."""
+        hour = int(captured.timestamp() // HOUR_SECONDS)
+        if self.view is not None and self.hour != (self.view, hour):
+            self.hour = self.view, hour
+            self._db.execute("REPLACE INTO hours VALUES (?, ?, ?)", [*self.hour, self._offset + time])
 
     def add(self, trail: Trail, captured: datetime | None) -> None:
         """`captured` is the time of its first row, for `forget`."""
@@ -154,6 +175,7 @@ class History:
             "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, NULL)",
             [*facts, data, _checksum(facts, data)],
         )
+        self.added += 1
         self._count()
 
     def expire(self, now_s: float, horizon_s: float) -> None:
@@ -252,9 +274,10 @@ def _migrate_to_3(db: sqlite3.Connection) -> None:
     with db:
         db.executescript(ADD_DATES)
         for row in filter(is_sound_memory, db.execute("SELECT * FROM memories").fetchall()):
-            rows = unpack(row["rows"], (-1, COLUMNS))
-            rows[:, LOOK] = 0
-            data = pack(rows)
+            rows = np.pad(unpack(row["rows"], (-1, LOOK.stop)), ((0, 0), (0, COLUMNS - LOOK.stop)))
+            rows[:, LOOK], rows[:, CLARITY] = 0, rows[:, QUALITY] > 0
+            rows[:, QUALITY] = quality_of(rows)
+            data = pack(with_path(rows))
             update = "UPDATE memories SET rows = ?, checksum = ? WHERE id = ?"
             db.execute(update, [data, _checksum(row[1:9], data), row["id"]])
         db.execute("PRAGMA user_version = 3")
@@ -276,19 +299,26 @@ def _checksum(facts: Sequence[object], data: bytes = b"") -> int:
     return zlib.crc32(data, zlib.crc32(repr(plain).encode()))
 
 
-def read_memories(path: Path, view: int) -> tuple[list[Memory], float]:
+def read_memories(path: Path, view: int) -> tuple[list[PastVisit], float]:
     """Oldest first, and the seconds of watching that they span. A row that has rotted is left out."""
     with closing(connect(path)) as db:
         rows = db.execute("SELECT * FROM memories WHERE view = ? ORDER BY clock", [view])
         found = [row for row in rows if is_sound_memory(row) and row["rows"]]
-    memories = [Memory(unpack(row["rows"], (-1, COLUMNS)), row["minutes"], row["event"]) for row in found]
-    sound = [each for each in memories if np.isfinite(each.rows).all() and each.rows[0, 0] > 0]
-    return sound, found[-1]["clock"] - found[0]["clock"] if found else 0.0
+    visits = [visit for row in found if (visit := visit_of(row))]
+    return visits, found[-1]["clock"] - found[0]["clock"] if found else 0.0
+
+
+def visit_of(row: sqlite3.Row) -> PastVisit | None:
+    """Of a sound row. None if its numbers are of no use."""
+    rows = unpack(row["rows"], (-1, COLUMNS))
+    is_usable = len(rows) and np.isfinite(rows).all() and rows[0, QUALITY] > 0
+    return PastVisit(rows, row["minutes"], row["event"], row["first"]) if is_usable else None
 
 
 def forget(state_dir: Path, since: datetime, until: datetime) -> int:
-    """Erases what was kept of the visits that overlap that time, also beside a daemon. Returns how many."""
+    """Erases what was kept of the visits that overlap that time, and their marks. Returns how many visits."""
     folder = LearningFolder(state_dir)
+    forget_marks(folder, since, until)
     if not (path := folder.visits_file).exists() and not folder.windows_files():
         return 0
     with closing(connect(path)) as db:

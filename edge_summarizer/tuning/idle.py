@@ -4,8 +4,10 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from math import inf
+from pathlib import Path
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.files import FOLDER_MODE
@@ -17,9 +19,10 @@ from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.tuning.folder import Entry, LearningFolder, NewerFormat
 from edge_summarizer.tuning.history import History
-from edge_summarizer.tuning.mending import mend_history
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.tuning.process import HOST_LOCK, Trainer, start_trainer
+from edge_summarizer.tuning.recall import read_routine
+from edge_summarizer.tuning.repair import repair_history
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,8 @@ LONGEST_WAIT_SECONDS, LEAST_WAIT_SECONDS = 20 * 3600, 3 * 3600
 VIEW_SAVE_SECONDS = 600.0
 RETRY_SECONDS = EXPIRY_SECONDS = 60.0
 WARNING_SECONDS = 3600.0
+# The routine is read anew each hour, and when this share of the history is new.
+REREAD_SHARE = 0.05
 
 
 class IdleTuning:
@@ -57,6 +62,9 @@ class IdleTuning:
         self._warning_time = self._expiry_time = -inf
         self._stream_time = 0.0
         self._is_overdue = False
+        self._routine_stamp: object = None
+        self._marks_stamp: int | None = None
+        self._added_when_read = 0
         self.trainer: Trainer | None = None
 
     def note(self, step: Step[S], now: float, stream_time: float) -> None:
@@ -65,6 +73,9 @@ class IdleTuning:
             self._busy_time = now
             if self.trainer and not self._is_overdue:
                 self.trainer.interrupt()
+        if self._history and self._config.finetune.enabled:
+            with self._surviving(now):
+                self._history.note_watching(stream_time, datetime.now(UTC))
         for trail in step.trails if self._config.finetune.enabled else ():
             captured = datetime.now(UTC) - timedelta(seconds=stream_time - trail.time)
             if self._is_erased(trail, captured):
@@ -92,6 +103,7 @@ class IdleTuning:
                 self._follow_log(summarizer)
                 self._start_if_due(now)
             self._expire(now)
+            self._follow_history(summarizer)
 
     def close(self) -> None:
         if self.trainer:
@@ -132,17 +144,30 @@ class IdleTuning:
 
     def _follow_log(self, summarizer: Summarizer[S]) -> None:
         """The policy changes with a finished run, with `policy --reset`, and with the view."""
-        stamp = 0
-        with suppress(OSError):
-            stamp = self._folder.log_file.stat().st_mtime_ns
+        stamp = changed_ns(self._folder.log_file)
         # With the factory policy in use, merely getting to know the view changes nothing.
         is_same = self._followed == (stamp, None) and not summarizer.policy.version
         if (stamp, self._view_id) != self._followed and not is_same:
-            summarizer.adopt(self._folder.policy(self._backbone, self._view_id))
+            policy = self._folder.policy(self._backbone, self._view_id)
+            summarizer.adopt(replace(policy, routine=summarizer.policy.routine))
             # A run that began before a reset or a move would bring back what no longer holds.
             if self.trainer:
                 self.trainer.abandon()
         self._followed = stamp, self._view_id
+
+    def _follow_history(self, summarizer: Summarizer[S]) -> None:
+        """Reading the routine takes a moment, so it is read anew only when it may have changed much."""
+        history, marks = self._history, changed_ns(self._folder.marks_file)
+        if history and self._marks_stamp not in (None, marks):
+            # The reward has changed, so the whole history is worth learning again.
+            history.mark_used(False)
+        stamp = (self._view_id, marks, history and (id(history), history.hour, history.outside_changes))
+        has_grown = history and history.added - self._added_when_read > REREAD_SHARE * history.visits
+        if stamp != self._routine_stamp or has_grown:
+            routine = read_routine(self._folder, self._backbone, self._view_id)
+            summarizer.adopt(replace(summarizer.policy, routine=routine))
+            self._routine_stamp, self._marks_stamp = stamp, marks
+            self._added_when_read = history.added if history else 0
 
     def _start_if_due(self, now: float) -> None:
         if not (self._history and self._view_id and is_due(self._history, now - self._run_time)):
@@ -176,7 +201,7 @@ class IdleTuning:
         except NewerFormat as error:
             log.warning("Fine-tuning is off: %s", error)
             self._retry_time = inf
-        # A row that rots in use may hold any type. The history is mended when it is opened again.
+        # A row that rots in use may hold any type. The history is repaired when it is opened again.
         except (OSError, ValueError, TypeError, sqlite3.Error, *SQLITE_FAILURES) as error:
             if now >= self._warning_time:
                 log.warning("Fine-tuning pauses for a minute: %s", error)
@@ -193,8 +218,14 @@ class IdleTuning:
 
 def open_history(folder: LearningFolder, seed: int | None = None) -> History:
     folder.path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
-    mend_history(folder)
+    repair_history(folder)
     return History(folder.visits_file, seed)
+
+
+def changed_ns(file: Path) -> int:
+    with suppress(OSError):
+        return file.stat().st_mtime_ns
+    return 0
 
 
 def is_due(history: History, seconds_since_run: float) -> bool:

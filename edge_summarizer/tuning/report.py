@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.select.routine import spot_of
+from edge_summarizer.select.nuisances import spot_of
 from edge_summarizer.select.sightings import KINDS, PLACE, VELOCITY
 
 PLURALS = ("people", "vehicles", "animals", "other things")

@@ -9,8 +9,8 @@ from edge_summarizer.select.reward import without_history
 from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Window
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.training.policy import PolicyNetwork
-from edge_summarizer.training.rollout import Lesson, roll_out
-from tests.support.moments import flag, picks_of, visit
+from edge_summarizer.training.rollout import Example, roll_out
+from tests.support.moments import flag, picks_of, remeasured, visit
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +21,16 @@ def network():
     return network
 
 
+ROWS = np.pad(visit(steps=60), ((0, WINDOW_STEPS), (0, 0)))
+WINDOWS = [Window(ROWS[first : first + WINDOW_STEPS]) for first in range(0, 60, STRIDE_STEPS)]
+
+
 def experiences_of(policy):
-    rows = visit(steps=60)
-    return roll_out(policy, [Lesson(rows, without_history(rows))])[0].experiences
+    return roll_out(policy, [Example(ROWS, without_history(ROWS))])[0].experiences
 
 
 def score(policy, experiences, states=None):
-    windows = [Window(each.inputs, each.gains) for each in experiences]
-    return policy.score(windows, np.stack(states or [each.state for each in experiences]))
+    return policy.score(WINDOWS, np.stack(states or [each.state for each in experiences]))
 
 
 def with_pick_bias(bias):
@@ -38,12 +40,13 @@ def with_pick_bias(bias):
 def test_the_serving_gru_equals_the_torch_one_alone_and_in_a_batch(network):
     experiences = experiences_of(network.policy())
     inputs, states, *_ = (torch.from_numpy(np.stack(part)) for part in zip(*experiences, strict=True))
-    logits, bids = (each.detach() for each in network(inputs, states))
-    assert bids.std() > 0.02
+    logits, scores = (each.detach() for each in network(inputs, states))
+    assert scores.std() > 0.02
     served = score(network.policy(), experiences)
     assert served.probabilities == pytest.approx((logits.sigmoid() * inputs[..., 0]).numpy(), abs=1e-5)
-    assert served.bids == pytest.approx(bids.numpy(), abs=1e-5)
-    assert score(network.policy(), experiences[3:4]).bids[0] == pytest.approx(served.bids[3], abs=1e-5)
+    assert served.scores == pytest.approx(scores.numpy(), abs=1e-5)
+    alone = network.policy().score(WINDOWS[3:4], experiences[3].state[None])
+    assert alone.scores[0] == pytest.approx(served.scores[3], abs=1e-5)
 
 
 def test_the_state_is_carried_from_the_stride_boundary(network):
@@ -69,9 +72,14 @@ def test_the_factory_policy_picks_each_subject_once_and_near_its_best():
     visits = [visit(steps, steps=steps) for steps in range(5, 32, 3)]
     picks = picks_of(factory_policy(), visits)
     assert [subject.id for pick in picks for subject in pick.subjects] == list(range(1, 10))
-    assert (
-        min(rows[round(pick.sample.time * 5) % 50, 0] for rows, pick in zip(visits, picks, strict=True)) > 40
-    )
+    for rows, pick in zip(visits, picks, strict=True):
+        assert rows[round(pick.sample.time * 5) % 50, column.QUALITY] > 0.9 * rows[:, column.QUALITY].max()
+
+
+def test_the_policy_is_not_handed_the_quality_that_it_is_rewarded_for():
+    rows = WINDOWS[0].rows.copy()
+    rows[:, column.QUALITY] = np.arange(WINDOW_STEPS, 0, -1)
+    assert np.array_equal(Window(rows).inputs, WINDOWS[0].inputs)
 
 
 def test_subjects_at_their_best_together_share_a_picture_whose_box_is_the_leaders():
@@ -101,16 +109,17 @@ def test_a_policy_that_always_puts_off_cannot_cost_one_either():
     ("kind", "later_facing", "pictures"), [("person", 1, 2), ("person", -1, 1), ("vehicle", 1, 1)]
 )
 def test_a_person_gets_a_second_picture_for_the_front_after_the_back(kind, later_facing, pictures):
-    rows = visit(kind=kind, steps=60)
-    rows[:, column.MERIT], rows[:, column.FACING] = 50, np.repeat([-1, later_facing], 30)
-    assert len(picks_of(factory_policy(), [rows])) == pictures
+    rows = visit(kind=kind, steps=60, speed=0.05)
+    rows[:, column.SIZE], rows[:, column.FACING] = rows[30, column.SIZE], np.repeat([-1, later_facing], 30)
+    assert len(picks_of(factory_policy(), [remeasured(rows)])) == pictures
 
 
 @pytest.mark.parametrize(("change_step", "pictures"), [(40, 1), (130, 2)])
 def test_a_long_visit_gets_a_picture_when_the_subject_does_something_else(change_step, pictures):
     rows = visit(steps=change_step + 20, speed=0)
-    rows[:, column.MERIT], rows[change_step:, column.LOOK] = 50, visit(kind="animal")[0, column.LOOK]
-    assert len(picks_of(factory_policy(), [rows])) == pictures
+    rows[:, column.SIZE] = rows[30, column.SIZE]
+    rows[change_step:, column.LOOK] = visit(kind="animal")[0, column.LOOK]
+    assert len(picks_of(factory_policy(), [remeasured(rows)])) == pictures
 
 
 def test_a_split_vote_gives_one_pick_and_a_weak_one_none():

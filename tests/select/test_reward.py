@@ -3,53 +3,61 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_summarizer.select.reward import PRICE, bid_reward, flip_gains
-from edge_summarizer.select.routine import Memory, Routine
-from edge_summarizer.select.window import WINDOW_STEPS, Sent, build_window
+from edge_summarizer.select.reward import PRICE, Sent, additions, flip_gains, score_reward
+from edge_summarizer.select.routine import PastVisit, Routine
+from edge_summarizer.select.window import WINDOW_STEPS
 from tests.support.moments import flag, visit
 
 STEPS = np.arange(WINDOW_STEPS)
 
 
-def gains(merits, sent_merit=None):
+def gains(qualities, sent_quality=None):
     rows = visit(steps=WINDOW_STEPS)
-    sent = [Sent(-5, np.append(sent_merit, rows[0, 1:]))] if sent_merit else []
-    rows[:, 0] = np.pad(merits, (0, WINDOW_STEPS - len(merits)))
-    return build_window(rows, 0, sent).gains
+    sent = [Sent(-5, np.append(sent_quality, rows[0, 1:]))] if sent_quality else []
+    rows[:, 0] = np.pad(qualities, (0, WINDOW_STEPS - len(qualities)))
+    return np.max([*additions(rows, 0, sent, is_unusual=False).values()], axis=0)
 
 
-def pick_reward(gains, picked):
-    return (gains * picked).max(axis=-1) - PRICE * picked.sum(axis=-1)
+def pick_reward(gains, picked, later):
+    earned = (gains * picked).max(axis=-1) - PRICE * picked.sum(axis=-1)
+    return np.where(picked.any(axis=-1), earned, max(later - PRICE, 0))
 
 
 def test_a_subject_is_paid_once_by_its_best_picture():
-    alone, beside_the_best = (flip_gains(gains([10, 5]), np.isin(STEPS, steps))[:2] for steps in ([], [0]))
-    assert alone == pytest.approx([1 - 0.4, 0.5 * 0.994 - 0.4])
+    alone, beside_the_best = (flip_gains(gains([10, 5]), np.isin(STEPS, steps), 0)[:2] for steps in ([], [0]))
+    assert alone == pytest.approx([1 - 0.4, 0.5 * 0.996 - 0.4])
     assert beside_the_best == pytest.approx([1 - 0.4, -0.4])
 
 
+def test_a_picture_does_not_pay_while_a_better_view_is_coming():
+    assert flip_gains(np.float32([0.7, 0.5]), np.zeros(2, bool), later=0.9) == pytest.approx([-0.2, -0.4])
+
+
 def test_a_sent_subject_pays_again_only_for_a_far_better_picture():
-    assert gains([10], sent_merit=7).max() < PRICE < gains([10], sent_merit=3).max()
+    assert gains([10], sent_quality=7).max() < PRICE < gains([10], sent_quality=3).max()
 
 
-@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=WINDOW_STEPS, max_size=WINDOW_STEPS))
-def test_flip_gains_equal_the_difference_of_two_rewards(steps):
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=2, max_size=6), st.floats(0, 1))
+def test_flip_gains_equal_the_difference_of_two_rewards(steps, later):
     values, picked = np.array([value / 5 for value, _ in steps]), np.array([pick for _, pick in steps])
-    each_step = np.eye(WINDOW_STEPS, dtype=bool)
-    expected = pick_reward(values, picked | each_step) - pick_reward(values, picked & ~each_step)
-    assert flip_gains(values, picked) == pytest.approx(expected, abs=1e-5)
+    each_step = np.eye(len(steps), dtype=bool)
+    expected = pick_reward(values, picked | each_step, later) - pick_reward(
+        values, picked & ~each_step, later
+    )
+    assert flip_gains(values, picked, later) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("worth", [0, 0.3, 0.9])
-def test_the_best_bid_is_the_worth(worth):
-    bids = np.linspace(0, 1, 101)
-    assert bids[bid_reward(bids, worth).argmax()] == pytest.approx(worth)
+def test_the_best_score_is_the_worth(worth):
+    scores = np.linspace(0, 1, 101)
+    assert scores[score_reward(scores, worth).argmax()] == pytest.approx(worth)
 
 
 @pytest.fixture(scope="module")
 def routine():
     return Routine(
-        [Memory(visit(seed)) for seed in range(40)] + [Memory(flag(seed), minutes=9) for seed in range(9)]
+        [PastVisit(visit(seed)) for seed in range(40)]
+        + [PastVisit(flag(seed), minutes=9) for seed in range(9)]
     )
 
 

@@ -8,6 +8,7 @@ from edge_summarizer.motion.view import View
 from edge_summarizer.samples import KINDS, Box, Subject
 from edge_summarizer.scene import Scene, Script
 from edge_summarizer.select import sightings as column
+from edge_summarizer.select.rows import quality_of, with_path
 from edge_summarizer.select.sightings import Moment, Sighting
 from edge_summarizer.select.steps import Trail
 
@@ -18,15 +19,23 @@ def visit(seed=0, kind="person", steps=25, speed=0.1, at=(0.5, 0.6), is_protecte
     usual_look = np.random.default_rng(KINDS.index(kind)).standard_normal(24)
     rows = np.zeros((steps, column.COLUMNS), np.float32)
     seconds, speed = np.arange(steps) / 5, speed * rng.uniform(0.85, 1.15)
-    rows[:, column.MERIT] = 50 * np.hanning(steps + 2)[1:-1]
     rows[:, column.PLACE] = np.outer(seconds - seconds.mean(), (speed, 0)) + rng.normal(at, 0.01)
-    rows[:, column.SIZE] = np.log(rng.normal((0.06, 0.25), 0.005))
+    rows[:, column.SIZE] = np.log(
+        np.outer(0.75 + np.hanning(steps + 2)[1:-1] / 4, rng.normal((0.06, 0.25), 0.005))
+    )
     rows[:, column.VELOCITY] = speed, 0
     rows[:, column.AGE] = seconds
     rows[:, column.PROTECTED] = kind != "other" if is_protected is None else is_protected
     rows[:, column.KINDS] = np.equal(KINDS, kind)
-    rows[:, column.LOOK] = unit_length(usual_look + 0.3 * rng.standard_normal(24))
-    return rows
+    rows[:, column.LOOK] = unit_length(usual_look + 0.25 * rng.standard_normal(24))
+    rows[:, column.CLARITY] = 1
+    return remeasured(rows)
+
+
+def remeasured(rows):
+    """With the quality and the path that follow from its boxes."""
+    rows[:, column.QUALITY] = quality_of(rows)
+    return with_path(rows)
 
 
 def flag(seed=0):
@@ -37,7 +46,7 @@ def trails(visits, every_seconds=20):
     return [Trail(float(every_seconds * number), rows, number) for number, rows in enumerate(visits, 1)]
 
 
-def picks_of(policy, visits, starts=None):
+def picks_of(policy, visits, starts=None, began=None):
     """Each visit is a subject, numbered from 1. By default they come ten seconds apart."""
     steps = {}
     for number, (rows, start) in enumerate(zip(visits, starts or range(0, 10_000, 50), strict=False), 1):
@@ -45,7 +54,7 @@ def picks_of(policy, visits, starts=None):
         for step, row in enumerate(rows, start):
             steps.setdefault(step, []).append(Sighting(subject, 0, row, row[column.LOOK]))
     moments = [Moment(step / 5, Stamp(step / 5, step / 5), tuple(steps[step])) for step in sorted(steps)]
-    return Watched(moments).picks(policy)
+    return Watched(moments).picks(policy, began)
 
 
 def yard_view(shift=0, seed=0):

@@ -6,19 +6,21 @@ from edge_summarizer.models.loading import load_models
 from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.reward import without_history
-from edge_summarizer.select.routine import Memory
+from edge_summarizer.select.routine import PastVisit
 from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
 from edge_summarizer.training import factory, finetune
 from edge_summarizer.training.policy import PolicyNetwork
-from edge_summarizer.training.rollout import Lesson, roll_out
+from edge_summarizer.training.rollout import Example, roll_out
 from tests.support.daemons import run_command
 from tests.support.moments import visit
 
 
 def mean_reward(policy):
+    """As a tuned policy, whose own scores are served."""
+    policy = Policy(policy.weights, version=1)
     visits = [visit(seed, "other", steps=seed) for seed in range(5, 30)]
     return np.mean(
-        [each.reward for each in roll_out(policy, [Lesson(rows, without_history(rows)) for rows in visits])]
+        [each.reward for each in roll_out(policy, [Example(rows, without_history(rows)) for rows in visits])]
     )
 
 
@@ -41,7 +43,7 @@ def test_tuning_resumes_only_its_own_run(tmp_path, monkeypatch):
     monkeypatch.setattr(finetune, "VISITS_PER_ROUND", 10)
     monkeypatch.setattr(finetune, "STEPS_PER_ROUND", 1)
     tuning, resumed, other = (
-        finetune.Tuning([Memory(visit(seed)) for seed in range(12)], 0) for _ in range(3)
+        finetune.Tuning([PastVisit(visit(seed)) for seed in range(12)], 0) for _ in range(3)
     )
     tuning.train_round()
     tuning.save(tmp_path / "progress.pt", "origin")
@@ -53,8 +55,8 @@ def test_tuning_resumes_only_its_own_run(tmp_path, monkeypatch):
 
 
 def test_one_lucky_event_is_no_win_however_many_visits_it_holds():
-    tuning = finetune.Tuning([Memory(visit(seed)) for seed in range(12)], 0)
-    held_out = [Memory(visit(seed), event=min(seed, 4)) for seed in range(30)]
+    tuning = finetune.Tuning([PastVisit(visit(seed)) for seed in range(12)], 0)
+    held_out = [PastVisit(visit(seed), event=min(seed, 4)) for seed in range(30)]
     assert len(finetune.Trial(held_out, tuning).rewards(factory_policy())) == 5
     assert not finetune.is_clear_win(np.array([0, 0, 0, 0, 0.5]))
     assert finetune.is_clear_win(np.array([0.01, 0.02, 0.01, 0.03, 0.02]))

@@ -6,6 +6,7 @@ import shutil
 import signal
 import uuid
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,7 +23,7 @@ from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
-from edge_summarizer.tuning.history import DAY_SECONDS, History, connect, read_memories
+from edge_summarizer.tuning.history import DAY_SECONDS, History, connect, forget, read_memories
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.watcher import Watcher
@@ -73,7 +74,7 @@ def camera(tmp_path):
 
 
 def install_policy(state_dir, backbone="resnet"):
-    """Version 1, for the first view. It bids far more than the factory's."""
+    """Version 1, for the first view. It scores far higher than the factory's."""
     folder, weights = LearningFolder(state_dir), dict(factory_policy().weights)
     folder.path.mkdir(parents=True, exist_ok=True)
     folder.candidate_file.write_bytes(
@@ -132,6 +133,16 @@ def hurry(trainer):
     if os.geteuid() == 0:
         os.sched_setscheduler(trainer.pid, os.SCHED_OTHER, os.sched_param(0))
         trainer.nice(0)
+
+
+def test_the_routine_is_served_before_any_tuning_and_goes_with_forget(tmp_path, camera):
+    camera.see(WALKERS_AND_A_FLAG, now=2000)
+    camera.tick(2000)
+    walker, runner = picks_of(camera.summarizer.policy, [visit(100), visit(101, speed=0.35, steps=7)])
+    assert runner.policy == 0 and walker.score < 0.35 and runner.score > 0.6
+    assert forget(tmp_path, datetime(2000, 1, 1, tzinfo=UTC), datetime.now(UTC))
+    camera.tick(2001)
+    assert not camera.summarizer.policy.routine.is_known
 
 
 def test_junk_alone_neither_delays_a_run_nor_interrupts_it(camera):
@@ -243,7 +254,7 @@ def test_a_damaged_history_is_counted_and_replaced(tmp_path):
         assert len(read_memories(camera.folder.visits_file, 1)[0]) == 3
 
 
-def test_a_history_that_rots_in_use_is_mended_a_minute_later(camera):
+def test_a_history_that_rots_in_use_is_repaired_a_minute_later(camera):
     camera.see(WALKERS_AND_A_FLAG[:3], now=1)
     with closing(connect(camera.folder.visits_file)) as db:
         db.execute("UPDATE views SET outlines = 7")

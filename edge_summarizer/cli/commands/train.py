@@ -14,7 +14,7 @@ from edge_summarizer.config.schema import Backbone, ModelConfig
 )
 @click.option("--backbone", type=click.Choice(get_args(Backbone)), default="resnet50", show_default=True)
 @click.option(
-    "--scenes", type=click.IntRange(1), default=8, show_default=True, help="Generated scenes of four minutes."
+    "--scenes", type=click.IntRange(0), default=8, show_default=True, help="Generated scenes of four minutes."
 )
 @click.option("--steps", type=click.IntRange(20), default=3000, show_default=True, help="Adam steps.")
 @click.option("--seed", type=int, default=0, show_default=True)
@@ -30,11 +30,15 @@ def train(
 
     if missing := [video for video in videos if not video.exists()]:
         raise UserError(f"No such file: {missing[0]}")
+    if not (videos or scenes):
+        raise UserError("There is nothing to train on. Give a video, or --scenes 1")
     if not out.parent.is_dir():
         raise UserError(f"No such folder: {out.parent}")
     model = ModelConfig(backbone=backbone)
     encoder, detector = load_encoder(model), load_detector(model)
     visits = factory.record(Models(encoder, detector), videos, scenes)
+    if not visits:
+        raise UserError("These videos show no subject, so there is nothing to train on")
     origin = {
         "videos": {f"{video.parent.name}/{video.name}": checksum(video) for video in videos},
         "networks": [encoder.identity, detector.identity],

@@ -12,7 +12,7 @@ from edge_summarizer.tuning.folder import Entry, LearningFolder
 from edge_summarizer.tuning.history import ADD_DATES, SCHEMA, connect, is_sound_memory, is_sound_view
 
 
-def mend_history(folder: LearningFolder) -> None:
+def repair_history(folder: LearningFolder) -> None:
     path = folder.visits_file
     files = [path.with_name(path.name + ending) for ending in ("-wal", "-shm", "")]
     if not any(map(is_lost, files)) and _is_sound(folder):

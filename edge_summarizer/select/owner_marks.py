@@ -1,0 +1,129 @@
+"""What the owner has said of some subjects, and what follows for their like."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from edge_summarizer.arrays import Floats, projected, unit_length
+from edge_summarizer.messages.embedding import COMPACT_WIDTH
+from edge_summarizer.samples import KINDS, Box, Kind
+from edge_summarizer.select import sightings as column
+from edge_summarizer.select.rows import place_and_size
+from edge_summarizer.track.visits import Visit
+
+Verdict = Literal["wrong", "matters"] | Kind
+
+# The cosine between two embeddings from which they look alike. Less will do for a thing in the same spot.
+ALIKE, ALIKE_IN_ITS_SPOT = 0.6, 0.4
+# The same spot: the distance in the larger one's sizes, and the logarithm of the ratio of their sides.
+NEAR_SIZES, NEAR_SCALE = 1.0, 0.8
+SURE_PERSON = 0.8
+MARKED_CONFIDENCE = 0.5
+
+
+class OwnerMark(NamedTuple):
+    verdict: Verdict
+    kind: Kind
+    """The one that the subject had when it was marked."""
+    box: Box
+    embedding: Floats
+    """In its compact form."""
+
+    def looks_like(self, look: Floats, least: float = ALIKE) -> bool:
+        """`look` is a compact embedding, or the start of one as in a row."""
+        return float(unit_length(self.embedding[: len(look)]) @ unit_length(look)) >= least
+
+    def is_at(self, place: Floats, size: Floats) -> bool:
+        its_place, its_size = place_and_size(self.box)
+        distance = np.linalg.norm((place - its_place) / np.exp(np.maximum(size, its_size)))
+        return bool(distance <= NEAR_SIZES and np.abs(size - its_size).mean() <= NEAR_SCALE)
+
+
+@dataclass(frozen=True, eq=False)
+class RenamedVisit(Visit):
+    marked_kind: Kind = "other"
+
+    @property
+    def kinds(self) -> Floats:
+        shares = np.array([MARKED_CONFIDENCE * (each == self.marked_kind) for each in KINDS], np.float32)
+        shares[-1] += 1 - MARKED_CONFIDENCE
+        return shares
+
+
+class OwnerMarks:
+    def __init__(self, marks: Sequence[OwnerMark] = ()) -> None:
+        self._wrong = [each for each in marks if each.verdict == "wrong"]
+        self._matters = [each for each in marks if each.verdict == "matters"]
+        self._renaming = [each for each in marks if each.verdict in KINDS]
+
+    def __bool__(self) -> bool:
+        return bool(self._wrong or self._matters or self._renaming)
+
+    def is_wrong(self, kind: Kind, place: Floats, size: Floats, look: Floats) -> bool:
+        """A mark on something unnamed never silences what has a name."""
+        return any(
+            kind in (each.kind, "other")
+            and each.is_at(place, size)
+            and each.looks_like(look, ALIKE_IN_ITS_SPOT)
+            for each in self._wrong
+        )
+
+    def is_wrong_spot(self, spot: Floats) -> bool:
+        """For a visit in the history, of which `spot` is the mean row."""
+        kinds = spot[column.KINDS]
+        return kinds[0] < SURE_PERSON and self.is_wrong(
+            KINDS[kinds.argmax()], spot[column.PLACE], spot[column.SIZE], spot[column.LOOK]
+        )
+
+    def matters(self, look: Floats) -> bool:
+        return any(each.looks_like(look) for each in self._matters)
+
+    def kind_of(self, kind: Kind, look: Floats) -> Kind:
+        """That of the likest mark on a subject which had this kind too."""
+        alike = [each for each in self._renaming if each.kind == kind and each.looks_like(look)]
+        verdict = max(alike, key=lambda each: float(each.embedding @ look)).verdict if alike else kind
+        return next(each for each in KINDS if each == verdict)
+
+
+class MarkFilter:
+    """Leaves out the visits that the owner's marks call wrong, and renames those of another kind."""
+
+    def __init__(self) -> None:
+        self._shown: dict[int, tuple[Kind, Kind] | None] = {}
+        """Each visit that was let through, with its renaming from one kind to another, if any."""
+
+    def apply(self, visits: Sequence[Visit], marks: OwnerMarks) -> list[Visit]:
+        return [shown for each in visits if (shown := self._corrected(each, marks))]
+
+    def take_shown(self, left: Sequence[Visit], marks: OwnerMarks) -> list[Visit]:
+        """Of visits that have ended, those that were let through, as they were last shown."""
+        shown = self.apply([each for each in left if each.id in self._shown], marks)
+        for visit in shown:
+            del self._shown[visit.id]
+        return shown
+
+    def _corrected(self, visit: Visit, marks: OwnerMarks) -> Visit | None:
+        """Whoever was let through once is not silenced later, and keeps a new kind as it turns and moves."""
+        if not marks or is_sure_person(visit):
+            self._shown[visit.id] = None
+            return visit
+        kind, look = visit.kind, projected(visit.embedding, COMPACT_WIDTH)
+        is_new = visit.id not in self._shown and not visit.has_crossed
+        if is_new and marks.is_wrong(kind, *place_and_size(visit.track.box), look):
+            return None
+        renaming = self._shown.get(visit.id)
+        if not renaming or renaming[0] != kind:
+            marked = marks.kind_of(kind, look)
+            renaming = self._shown[visit.id] = None if marked == kind else (kind, marked)
+        if not renaming:
+            return visit
+        return RenamedVisit(
+            **{each.name: getattr(visit, each.name) for each in fields(visit)}, marked_kind=renaming[1]
+        )
+
+
+def is_sure_person(visit: Visit) -> bool:
+    """By all its detections, or by the latest, since a person may have taken over a nuisance's track."""
+    return visit.kind == "person" and max(float(visit.kinds[0]), visit.track.match.score) >= SURE_PERSON

@@ -1,0 +1,92 @@
+"""The score, its words, and how many pictures follow from it, on a camera that knows its routine."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edge_summarizer.select import sightings as column
+from edge_summarizer.select.routine import PastVisit, Routine
+from edge_summarizer.shipped.checkpoints import factory_policy
+from tests.support.moments import picks_of, remeasured, visit
+
+
+def serving(visits):
+    return replace(factory_policy(), routine=Routine([PastVisit(rows) for rows in visits]))
+
+
+@pytest.fixture(scope="module")
+def policy():
+    return serving(map(visit, range(40)))
+
+
+def changed(columns, values):
+    rows = visit(99)
+    rows[:, columns] = values
+    return remeasured(rows)
+
+
+def from_elsewhere():
+    rows = visit(99)
+    rows[:, column.ORIGIN], rows[:, column.TRAVELLED] = (0.9, 0.1), rows[:, column.TRAVELLED] + 1
+    return rows
+
+
+ONE_FACTOR_CHANGED = {
+    "speed": visit(99, speed=0.2, steps=13),
+    "direction": visit(99, speed=-0.1),
+    "place": visit(99, at=(0.5, 0.3)),
+    "size": changed(column.SIZE, np.log((0.4, 0.7))),
+    "kind": changed(column.KINDS, (0, 1, 0, 0)),
+    "length of stay": changed(column.AGE, 80),
+    "look": changed(column.LOOK, visit(kind="animal")[0, column.LOOK]),
+    "path": from_elsewhere(),
+}
+
+
+@pytest.mark.parametrize("factor", ONE_FACTOR_CHANGED)
+def test_the_reason_names_the_one_factor_that_was_changed(policy, factor):
+    first = picks_of(policy, [ONE_FACTOR_CHANGED[factor]])[0]
+    assert first.why == f"first picture; unusual {factor}" and first.score > 0.5
+
+
+def test_with_no_factor_changed_it_is_routine(policy):
+    picks = picks_of(policy, map(visit, range(90, 100)))
+    assert {each.why for each in picks} == {"first picture; routine here"}
+    assert max(each.score for each in picks) < 0.4
+
+
+def test_a_camera_with_little_history_calls_nothing_routine_or_unusual():
+    [pick] = picks_of(serving(map(visit, range(5))), [visit(99, speed=0.3, steps=9)])
+    assert pick.why == "first picture" and 0.3 < pick.score < 0.4
+
+
+def turning(seed, **how):
+    """It shows its back and then its front, which earns two pictures where no routine is known."""
+    rows = visit(seed, steps=80, speed=0.05, **how)
+    rows[:, column.FACING] = np.repeat([-1, 1], 40)
+    rows[:, column.SIZE] = rows[40, column.SIZE]
+    return remeasured(rows)
+
+
+def test_a_routine_visit_gets_one_picture_and_an_unusual_one_three_along_its_way():
+    policy = serving(map(turning, range(30)))
+    assert len(picks_of(factory_policy(), [turning(99)])) == 2
+    assert len(picks_of(policy, [turning(99)])) == 1
+    story = picks_of(policy, [turning(99, at=(0.5, 0.3))])
+    assert len(story) == 3 and min(np.diff([each.sample.time for each in story])) >= 2
+    assert all(each.why.endswith("unusual place") for each in story)
+
+
+def test_a_routine_visit_that_turns_unusual_is_sent_again():
+    running = visit(99, speed=0.3, steps=15, at=(0.5, 0.6))
+    running[:, column.AGE] += 16
+    usual, *later = picks_of(serving(map(turning, range(30))), [np.concatenate([turning(99), running])])
+    assert usual.score < 0.5 and later and all(each.why.endswith("unusual speed") for each in later)
+
+
+def test_looks_are_not_compared_with_a_history_that_has_none():
+    migrated = [visit(seed) for seed in range(30)]
+    for rows in migrated:
+        rows[:, column.LOOK] = 0
+    assert picks_of(serving(migrated), [visit(99)])[0].score < 0.4
