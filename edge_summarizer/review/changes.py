@@ -1,4 +1,4 @@
-"""What the page can do with `view --allow-changes`: forget, export, arm, and take a snapshot."""
+"""What the page can do with `view --allow-changes`: mark, forget, export, arm, and take a snapshot."""
 
 import base64
 import hmac
@@ -19,7 +19,13 @@ from edge_summarizer.review.modes import is_of_notify
 from edge_summarizer.review.render import render
 from edge_summarizer.review.snapshot import fetch_snapshot
 from edge_summarizer.review.times import parse_stretch
+from edge_summarizer.review.visit import find_visit
+from edge_summarizer.review.words import KINDS
 from edge_summarizer.store.index import INDEX_NAME
+
+MARK_OPTIONS = {each: f"--{each}" for each in ("matters", "wrong", "undo")} | {
+    each: f"--kind={each}" for each in KINDS
+}
 
 
 class Changes:
@@ -31,9 +37,9 @@ class Changes:
         app.add_url_rule("/export", view_func=self.export, methods=["POST"])
         app.add_url_rule("/snapshot", view_func=self.snapshot, methods=["POST"])
         app.add_url_rule("/arm/<site>", view_func=self.arm, methods=["POST"])
-        app.add_url_rule(
-            f"/forget/<series>/<int(max={2**53}):subject>", view_func=self.forget, methods=["POST"]
-        )
+        visit = f"<series>/<int(max={2**53}):subject>"
+        app.add_url_rule(f"/forget/{visit}", view_func=self.forget, methods=["POST"])
+        app.add_url_rule(f"/mark/{visit}", view_func=self.mark, methods=["POST"])
 
     def forget(self, series: str, subject: int) -> str:
         """From every folder of the page that has the series, and from the alerts that wait to be sent."""
@@ -46,6 +52,18 @@ class Changes:
         }
         output = run_command("forget", *sorted(folders), "--series", series, "--subject", subject, "--yes")
         return render("done.html", url_for=url_for, headline=f"Subject {subject} is forgotten", output=output)
+
+    def mark(self, series: str, subject: int) -> str:
+        self._check_request()
+        visit = find_visit(read_site(self._folders)[0], series, subject)
+        if not (visit and visit.own_folder):
+            abort(404, "This page does not have the visit in its camera's own folder.")
+        option = MARK_OPTIONS.get(request.form.get("mark", "")) or abort(400, "Choose a mark.")
+        output = run_command(
+            "mark", visit.own_folder.absolute(), "--series", series, "--subject", subject, option
+        )
+        visit_url = Links(self._folders).visit(series, subject)
+        return render("done.html", url_for=url_for, headline="Done", output=output, visit_url=visit_url)
 
     def export(self) -> Response:
         self._check_request()

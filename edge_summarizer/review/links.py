@@ -111,6 +111,9 @@ class Links:
     def snapshot(self, camera: CameraRecord) -> str:
         return url_for("snapshot", folder=folder_key(camera.folder), camera=camera.name)
 
+    def learned(self, camera: CameraRecord) -> str:
+        return url_for("learned", folder=folder_key(camera.folder), camera=camera.name)
+
     def arm(self, folder: Path) -> str:
         """It carries the choice, to come back to."""
         return f"{url_for('arm', site=folder_key(folder))}?{urlencode(self.fields(), safe=':')}"

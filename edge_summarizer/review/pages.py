@@ -24,7 +24,7 @@ from edge_summarizer.review.cameras import (
     read_site,
 )
 from edge_summarizer.review.changes import Changes
-from edge_summarizer.review.commands import CommandFailed
+from edge_summarizer.review.commands import CommandFailed, run_command
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
 from edge_summarizer.review.links import (
     Links,
@@ -41,7 +41,7 @@ from edge_summarizer.review.render import render
 from edge_summarizer.review.sheet import is_readable, thumbnail
 from edge_summarizer.review.stays import Stays
 from edge_summarizer.review.video import CAN_FILM, Films, video_of, why_no_video
-from edge_summarizer.review.visit import VisitRecord, find_visit
+from edge_summarizer.review.visit import VisitRecord, find_visit, similar_visits
 from edge_summarizer.review.words import counted
 from edge_summarizer.store.catalog import Period, Picture, read_catalog
 
@@ -74,6 +74,8 @@ def create_app(folders: Sequence[Path], allow_changes: bool = False) -> Flask:
     app.add_url_rule("/stories", view_func=pages.stories)
     app.add_url_rule(f"/visit/<series>/<int(max={2**53}):subject>", view_func=pages.visit)
     app.add_url_rule(f"/visit/<series>/<int(max={2**53}):subject>.mp4", view_func=pages.video)
+    app.add_url_rule(f"/visit/<series>/<int(max={2**53}):subject>/similar", view_func=pages.similar)
+    app.add_url_rule("/learned", view_func=pages.learned)
     app.add_url_rule("/film.mp4", view_func=pages.film)
     address = f"<int:folder>/<int(max={2**53}):row_id>"
     app.add_url_rule(f"/keyframe/{address}", view_func=pages.keyframe)
@@ -142,6 +144,22 @@ class Pages:
             no_video=why_no_video(visit),
             form_key=self._form_key,
         )
+
+    def similar(self, series: str, subject: int) -> str:
+        visit = self._visit(series, subject)
+        try:
+            found, problem = similar_visits(read_site(self._folders)[0], visit), ""
+        except UserError as error:
+            found, problem = [], f"{str(error).rstrip('.')}."
+        links = Links(self._folders, visit.day)
+        return render("similar.html", url_for=url_for, links=links, visit=visit, found=found, problem=problem)
+
+    def learned(self) -> str:
+        cameras = [each for each in wanted_cameras(read_site(self._folders)[0]) if each.is_own_folder]
+        camera = cameras[0] if cameras else abort(404, "This page does not have that camera's own folder.")
+        policy, marks = (run_command(name, camera.folder.absolute()) for name in ("policy", "mark"))
+        values = {"camera": camera, "policy": policy, "marks": marks}
+        return render("learned.html", url_for=url_for, links=Links(self._folders), **values)
 
     def video(self, series: str, subject: int) -> Response:
         visit = self._visit(series, subject)

@@ -4,11 +4,15 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 
 from edge_summarizer.clips.segments import CLIPS_FOLDER
 from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Visit
 from edge_summarizer.review.cameras import CameraRecord
+from edge_summarizer.review.likeness import look_alikes, own_pictures
 from edge_summarizer.review.matches import Match
+
+MOST_SIMILAR = 12
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class VisitRecord:
     subject: int
     reported: Visit | None
     matches: list[Match]
+    own_folder: Path | None = None
+    """Where its camera learns. A subscriber has only copies."""
 
     @property
     def latest(self) -> Visit | ListedSubject:
@@ -65,15 +71,28 @@ class VisitRecord:
 
 def find_visit(site: Sequence[CameraRecord], series: str, subject: int) -> VisitRecord | None:
     """From the folder that knows most of it. A camera's own has the video and the withheld pictures."""
-    found = []
-    for camera in (each for each in site if series in each.series):
+    found, cameras = [], [each for each in site if series in each.series]
+    own_folder = next((each.folder for each in cameras if each.is_own_folder or each.is_from_file), None)
+    for camera in cameras:
         with camera.catalog() as catalog:
             pictures = catalog.pictures(catalog.ids_of_subject(series, subject))
             reported = catalog.visit(series, subject)
         if reported or pictures:
             matches = [Match(camera, picture, subject) for picture in pictures]
-            found.append(VisitRecord(camera, series, subject, reported, matches))
+            found.append(VisitRecord(camera, series, subject, reported, matches, own_folder))
     return max(found, key=_completeness, default=None)
+
+
+def similar_visits(site: Sequence[CameraRecord], visit: VisitRecord) -> list[Match]:
+    """The likest picture of each, best first. The error says why this visit cannot be compared."""
+    cameras = {(each.folder, each.name): each for each in site}
+    own = own_pictures([visit.camera.folder], visit.subject, None, visit.series)
+    found = look_alikes(list(dict.fromkeys(each.folder for each in site)), own, MOST_SIMILAR)
+    return [
+        Match(camera, picture, picture.header.subjects[0].id)
+        for _, picture in found
+        if (camera := cameras.get((picture.folder, picture.header.camera)))
+    ]
 
 
 def _completeness(visit: VisitRecord) -> tuple[int, bool, bool]:

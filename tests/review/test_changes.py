@@ -12,10 +12,12 @@ import pytest
 from edge_summarizer.errors import UserError
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.service import NotifyService
+from edge_summarizer.review.links import folder_key
 from edge_summarizer.review.pages import create_app
+from edge_summarizer.store.state import StateRecorder
 from tests.clips.rig import command
 from tests.review.reading import grid, shot, words
-from tests.support.keyframes import fill_folder
+from tests.support.keyframes import fill_folder, make_config
 
 STRETCH = {"since": "2026-05-04T09:00:00", "until": "2026-05-04T09:30:00"}
 
@@ -107,3 +109,21 @@ def test_arm_refuses_a_folder_that_is_not_notifys(tmp_path, series):
         with pytest.raises(UserError, match=cause):
             command("arm", "off", *arguments)
     assert not list(tmp_path.rglob("modes.json"))
+
+
+def test_it_marks_a_subject_only_in_its_cameras_own_folder(tmp_path, series):
+    with StateRecorder(make_config(own := tmp_path / "own")) as store:
+        store.record(shot(9, 0.3, (1, "animal"), feature_kind="resnet18-stripes"), store.clock.now_s())
+    client = create_app([tmp_path / "received", own], True).test_client()
+    key = re.search(r'name="key" value="([^"]*)"', client.get("/").text)[1]
+    address = re.search(r'action="(/mark/[^"]*)"', client.get(f"/visit/{store.series}/1").text)[1]
+    assert client.post(address, data={"key": "", "mark": "wrong"}).status_code == 403
+    assert client.post(address, data={"key": key, "mark": "list"}).status_code == 400
+    assert "Marked subject 1" in words(client.post(address, data={"key": key, "mark": "vehicle"}))
+    learned = re.search(r'href="(/learned[^"]*)"', client.get(f"/?folder={folder_key(own)}").text)[1]
+    text = words(client.get(unescape(learned)))
+    assert "In use: factory policy" in text and "is of the kind vehicle" in text
+    assert client.post(address, data={"key": key, "mark": "undo"}).status_code == 200
+    assert "no marks" in command("mark", own)
+    assert "/mark/" not in client.get(f"/visit/{series}/1").text
+    assert client.post(f"/mark/{series}/1", data={"key": key, "mark": "wrong"}).status_code == 404

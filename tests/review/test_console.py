@@ -15,7 +15,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.daemon.snapshots import Snapshots
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.video.frame import Frame
-from tests.review.reading import shot
+from tests.review.reading import forget, shot
 from tests.review.test_browser import HOSTILE, Page
 from tests.support.browser import chromium, viewing
 from tests.support.clips import sliding_block
@@ -111,3 +111,17 @@ def test_the_film_plays_or_says_why_not(page, tmp_path):
         page("void (document.querySelector('#film video').attributes.src.value += '&kind=animal')")
         page("void document.querySelector('#film video').play().catch(() => {})")
         page.wait_for_text("There is no picture to make a film of")
+
+
+def test_similar_visits_appear_after_the_visit_and_go_when_they_are_erased(page, tmp_path):
+    shots = [shot(9 + n, 0.3, (n, "person"), seed=n, feature_kind="resnet18-stripes") for n in range(3)]
+    series = fill_folder(tmp_path, shots)
+    with viewing(tmp_path) as link:
+        page.open(link.replace("/?", f"/visit/{series}/0?"), 390, 844)
+        page.wait_until("document.querySelectorAll('#similar .tile[href]').length == 2")
+        assert page("document.documentElement.scrollWidth") <= 390
+        page.find("#similar .tile").click()
+        page.wait_until("document.querySelector('dialog[open] img')")
+        page.press(Keys.ESCAPE)
+        forget(tmp_path, "--subject", 2)
+        page.wait_until("document.querySelectorAll('#similar .tile[href]').length == 1")

@@ -6,11 +6,12 @@ from html import unescape
 
 import pytest
 
+from edge_summarizer.arrays import unit_length
 from edge_summarizer.messages.message import Visit
 from edge_summarizer.review.pages import create_app
 from tests.clips.rig import numbers_in
 from tests.review.reading import at, film_a_visit, forget, get, grid, report_visits, shot, words
-from tests.support.keyframes import fill_folder
+from tests.support.keyframes import fill_folder, make_embedding
 
 NAME = "Anna's <door> & co"
 
@@ -81,3 +82,17 @@ def test_its_video_is_served_in_ranges_until_it_is_erased(tmp_path, monkeypatch)
         segment.unlink()
     assert client.get(address).status_code == 404
     assert "There is no video of subject 1" in words(client.get(f"/visit/{series}/1"))
+
+
+def test_similar_visits_come_best_first_from_a_page_of_their_own(tmp_path, series):
+    def look(number, share):
+        embedding = unit_length(make_embedding(7) + share * make_embedding(number))
+        return shot(number, 0.3, (number, "person"), embedding=embedding, feature_kind="resnet18-stripes")
+
+    other = fill_folder(tmp_path / "yard", [look(1, 0), look(2, 3), look(3, 0.1), look(4, 1)], camera=NAME)
+    client = create_app([tmp_path, tmp_path / "yard"]).test_client()
+    page = client.get(f"/visit/{other}/1")
+    assert not grid(page, prefix="s") and f'href="/visit/{other}/1/similar"' in page.text
+    page = client.get(f"/visit/{other}/1/similar")
+    assert grid(page, prefix="s") == ["3", "4", "2"] and "<door>" not in page.text
+    assert "There is no picture of a subject 3" in words(client.get(f"/visit/{series}/3/similar"))

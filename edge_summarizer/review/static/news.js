@@ -86,7 +86,7 @@ async function checkVisit(main) {
   const fresh = await fetchPage(main.dataset.visit);
   if (!fresh.getElementById("visit")) return location.reload();
   swapLiveParts(fresh);
-  const count = (page) => page.querySelectorAll(".tile, video").length;
+  const count = (page) => page.querySelectorAll("#pictures .tile, video").length;
   if (!fresh.querySelector("video")) document.querySelector("video")?.remove();
   if (count(fresh) !== count(document)) document.getElementById("changed").hidden = false;
 }

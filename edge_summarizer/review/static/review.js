@@ -117,6 +117,14 @@ function goToMarked() {
   first?.focus({ preventScroll: true });
 }
 
+// The search reads every picture's header, so the visit's page does not wait for it.
+async function loadSimilar(link) {
+  link.textContent = "Looking for them…";
+  const found = await fetchPage(link.getAttribute("href")).then((page) => page.getElementById("similar"), () => null);
+  if (found) link.parentElement.replaceWith(found);
+  else link.textContent = "Look for them";
+}
+
 // The cookie has the token now. Left in the address, it would be passed on with every bookmark.
 const address = new URL(location);
 if (address.searchParams.has("token")) {
@@ -143,5 +151,6 @@ document.querySelector("#film video")?.addEventListener("error", async ({ target
 
 applyBoxes();
 restoreFocus();
+document.querySelectorAll("#visit #similar > a").forEach(loadSimilar);
 if (document.forms.choice) watchChoice(document.forms.choice);
 if (location.hash === "#marked" && performance.getEntriesByType("navigation")[0].type === "navigate") goToMarked();
