@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from edge_summarizer.motion.motion import Motion
-from edge_summarizer.samples import Detection
+from edge_summarizer.samples import TRAVELLER_SCORE, Detection
 from edge_summarizer.track.appearance import colour_distance, colours_in
 from edge_summarizer.track.tracks import Track, size_of
 
@@ -19,6 +19,7 @@ OTHER_KIND_COST = 0.3
 SCENERY_COST = 0.4
 # So that a subject wins over a new track that was started on it by mistake.
 CANDIDATE_COST = 0.15
+INSIDE_SHARE, INSIDE_COST = 0.8, 0.8
 
 
 def match(
@@ -42,6 +43,13 @@ def match(
         row += CANDIDATE_COST * (not track.is_subject)
         row += [OTHER_KIND_COST * is_other_kind(track, each) for each in detections]
         row[ious == 0] = largest_cost
+        if not track.votes.detections:
+            # So far it is a blob, which may hold a shadow too. What is named inside it is its own.
+            is_inside = [
+                each.score > TRAVELLER_SCORE and each.box.share_in(track.box) > INSIDE_SHARE
+                for each in detections
+            ]
+            row[is_inside] = np.minimum(row[is_inside], INSIDE_COST)
     return {tracks[row]: detections[column] for row, column in cheapest_pairs(costs, largest_cost)}
 
 

@@ -97,9 +97,12 @@ class Tracker:
         needy = [each for each in tracks if each.evidence and each not in detected]
         pairs = match(needy, free, motion, LARGEST_DOUBTFUL_COST)
         pairs = {each: found for each, found in pairs.items() if each.is_subject or found in travellers}
+        sure = [each for each in needy if each.is_seen and each.match.score >= SURE_SCORE]
         for detection in travellers:
             if detection not in pairs.values():
-                pairs[self._start(detection.box, motion)] = detection
+                # A traveller with a sure detection inside it is that track, whatever else its blob holds.
+                named = (each for each in sure if each not in pairs and overlaps(detection.box, each.box))
+                pairs[next(named, None) or self._start(detection.box, motion)] = detection
         return [each for each in tracks if each not in pairs] + [
             carried(*pair, motion) for pair in pairs.items()
         ]
