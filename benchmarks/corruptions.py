@@ -32,8 +32,8 @@ from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.catalog import Period, read_catalog
 from edge_summarizer.store.clock import HOST_CLOCKS
 from edge_summarizer.store.damage import damage_count
-from edge_summarizer.tuning.folder import Entry, LearningFolder
-from edge_summarizer.tuning.history import History, read_memories
+from edge_summarizer.tuning.folder import LearningFolder, TuningRun
+from edge_summarizer.tuning.history import History, read_visits
 from edge_summarizer.tuning.history import pack as pack_rows
 from edge_summarizer.tuning.idle import open_history
 from tests.support.clips import write_clip
@@ -82,7 +82,7 @@ def make_folders(scratch):
                 sent.append(Keyframe(outbox.send(picked), picked.jpeg))
                 history.add(trail, outbox.status.time)
             learning.candidate_file.write_bytes(pack(factory_policy().weights))
-            learning.record(Entry(outcome="accepted"), backbone, history.view)
+            learning.record(TuningRun(outcome="accepted"), backbone, history.view)
             if life:
                 shutil.copytree(closed, scratch / "killed", ignore=shutil.ignore_patterns("socket*"))
     # These stand in for files that nobody reads before replacing them.
@@ -175,8 +175,8 @@ def find_fault_in_learning(learning):
     with closing(History(learning.visits_file)) as history:
         history.recognise(yard_view(), 0)
         history.add(*trails([visit(KEYFRAMES, steps=3)]), None)
-    learning.record(Entry(outcome="rejected"))
-    memories, _ = read_memories(learning.visits_file, history.view)
+    learning.record(TuningRun(outcome="rejected"))
+    memories, _ = read_visits(learning.visits_file, history.view)
     true = [pack_rows(visit(seed, steps=3)) for seed in range(KEYFRAMES + 1)]
     kept = [pack_rows(each.rows) for each in memories]
     return None if true[-1] in kept and set(kept) <= set(true) else "learning does not go on with true visits"

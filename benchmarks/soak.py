@@ -25,7 +25,7 @@ from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.scene import Scene, write_video
 from edge_summarizer.scene.scripts import active_share
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.history import read_memories
+from edge_summarizer.tuning.history import read_visits
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.video.address import Address
@@ -93,7 +93,7 @@ def main(hours: float, clip_seconds: int, backbone: Backbone) -> None:
                 sizes.append(process.memory_info().rss / 1e6)
                 counts = f"{process.num_fds()} | {outbox.status.sequence} | {outbox.counts.pruned}"
                 print(f"| {seconds / 3600:.2f} | {sizes[-1]:.1f} | {counts} |", flush=True)
-        memories, _ = read_memories(LearningFolder(config.state_dir).visits_file, view=1)
+        memories, _ = read_visits(LearningFolder(config.state_dir).visits_file, view=1)
     print(f"Entries in the history: {len(memories)}.")
     growth = max(sizes) / sizes[0] - 1
     print(f"Growth after the first row: {growth:.1%}. It took {time.monotonic() - started:.0f} s.")

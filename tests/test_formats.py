@@ -31,7 +31,7 @@ from edge_summarizer.store.index import MIGRATIONS, read_index
 from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.store import Store, StoreError
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.history import read_memories
+from edge_summarizer.tuning.history import read_visits
 from edge_summarizer.tuning.idle import open_history
 from tests.support.keyframes import SimulatedClocks, make_config, make_keyframe, wait_for
 
@@ -170,7 +170,7 @@ def test_the_history_of_a_release_keeps_its_paths_and_kinds_and_is_due_to_be_lea
     before = np.concatenate([np.frombuffer(data, "<f2").reshape(-1, 38) for (data,) in stored])
     with closing(open_history(folder)) as history:
         assert history.recall_last_view() and history.new_visits == 6
-        after = np.concatenate([each.rows for each in read_memories(folder.visits_file, history.view)[0]])
+        after = np.concatenate([each.rows for each in read_visits(folder.visits_file, history.view)[0]])
     assert np.array_equal(after[:, 1:14], before[:, 1:14]) and np.array_equal(
         after[:, 0] > 0, before[:, 0] > 0
     )

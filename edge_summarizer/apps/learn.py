@@ -17,7 +17,7 @@ from edge_summarizer.models.loading import Models, load_models
 from edge_summarizer.motion.view import View
 from edge_summarizer.pipeline import watcher_for
 from edge_summarizer.select.steps import Step, Trail
-from edge_summarizer.tuning.folder import Entry, LearningFolder
+from edge_summarizer.tuning.folder import LearningFolder, TuningRun
 from edge_summarizer.tuning.history import History
 from edge_summarizer.tuning.idle import open_history
 from edge_summarizer.video.failures import VideoError
@@ -30,7 +30,7 @@ from edge_summarizer.watcher import Watcher
 log = logging.getLogger(__name__)
 
 
-def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> Entry | None:
+def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> TuningRun | None:
     """None if the policy in use has nothing new to learn from."""
     files = one_channel(list_videos(videos, config.camera, state_dir), config.camera.name)
     recordings, folder = date_videos(files), LearningFolder(state_dir)

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from edge_summarizer.files import write_whole
-from edge_summarizer.select.nuisances import is_protected, spot_of
 from edge_summarizer.select.owner_marks import OwnerMarks
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.routine import PastVisit, Routine
@@ -17,10 +16,10 @@ from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
 from edge_summarizer.training.rollout import Example, Rollout, roll_out
 from edge_summarizer.training.variations import excerpt, varied
-from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
-from edge_summarizer.tuning.history import read_memories
+from edge_summarizer.tuning.folder import FORMAT, LearningFolder, TuningRun
+from edge_summarizer.tuning.history import read_visits
 from edge_summarizer.tuning.mark_file import marks_in_effect
-from edge_summarizer.tuning.report import Change, Report, habits_of, place_of
+from edge_summarizer.tuning.report import BeforeAndAfter, TuningReport
 
 ROUNDS = 10
 VISITS_PER_ROUND = 400
@@ -48,12 +47,12 @@ def tune(
     view: int,
     on_round: Callable[[], object] = lambda: None,
     seed: int = 0,
-) -> Entry:
+) -> TuningRun:
     """One run. If it is accepted, the folder holds its candidate."""
-    visits, seconds = read_memories(folder.visits_file, view)
+    visits, seconds = read_visits(folder.visits_file, view)
     held_out = [each for each in visits if each.event % HELD_OUT_EVERY == 0]
     if len({each.event for each in held_out}) < LEAST_HELD_OUT_EVENTS or len(held_out) == len(visits):
-        return Entry(outcome="rejected")
+        return TuningRun(outcome="rejected")
     training = [each for each in visits if each.event % HELD_OUT_EVERY]
     runs = len(folder.run_log().entries)
     tuning = Tuning(training, 1000 * seed + runs, marks_in_effect(folder, backbone))
@@ -69,10 +68,12 @@ def tune(
     current = folder.policy(backbone, view)
     candidate = Policy(unpack(data), current.version + 1)
     if not all(np.isfinite(values).all() for values in candidate.weights.values()):
-        return Entry(outcome="rejected")
+        return TuningRun(outcome="rejected")
     trial = Trial(held_out[-MOST_HELD_OUT_VISITS:], tuning)
     before, after = trial.rewards(current), trial.rewards(candidate)
-    entry = Entry(outcome="rejected", reward_before=float(before.mean()), reward_after=float(after.mean()))
+    entry = TuningRun(
+        outcome="rejected", reward_before=float(before.mean()), reward_after=float(after.mean())
+    )
     if is_clear_win(after - before) and not trial.floods(candidate):
         write_whole(folder.candidate_file, data)
         entry.outcome, entry.report = "accepted", trial.report(candidate, visits, seconds)
@@ -142,7 +143,7 @@ class Trial:
     """The held-out visits, each with variations that stand for the unusual."""
 
     def __init__(self, held_out: Sequence[PastVisit], tuning: Tuning) -> None:
-        rng, self._routine = np.random.default_rng(0), tuning.routine
+        rng = np.random.default_rng(0)
         self._real = len(held_out)
         self._events = [each.event for each in held_out] * (1 + VARIATIONS_PER_VISIT)
         rows = [each.rows for each in held_out]
@@ -170,25 +171,22 @@ class Trial:
         )
         return tuned > MOST_PICTURES_RATIO * factory
 
-    def report(self, candidate: Policy, visits: Sequence[PastVisit], seconds: float) -> Report:
+    def report(self, candidate: Policy, visits: Sequence[PastVisit], seconds: float) -> TuningReport:
         rollouts = self._rollouts(factory_policy()), self._rollouts(candidate)
         novelty = np.array([each.hindsight.novelty.mean() for each in self._examples])
         is_junk = np.array([each.hindsight.junk > 0.5 for each in self._examples])
         is_real = np.arange(len(novelty)) < self._real
 
-        def change(which: np.ndarray, measure: Callable[[list[float]], float]) -> Change | None:
+        def change(which: np.ndarray, measure: Callable[[list[float]], float]) -> BeforeAndAfter | None:
             before, after = (
                 [score for at in np.flatnonzero(which) for score in its[at].scores] for its in rollouts
             )
-            return Change(before=measure(before), after=measure(after)) if before else None
+            return BeforeAndAfter(before=measure(before), after=measure(after)) if before else None
 
-        junk = [each.rows for each in visits if self._routine.is_junk(each.rows)]
-        return Report(
+        return TuningReport(
             visits=len(visits),
             events=len({each.event for each in visits}),
             hours=seconds / 3600,
-            habits=habits_of([each.rows for each in visits if is_protected(each.rows)]),
-            junk_places=sorted({place_of(spot_of(rows)) for rows in junk}),
             routine_score=change(is_real & ~is_junk & (novelty < ROUTINE), mean),
             unusual_score=change(~is_junk & (novelty > UNUSUAL), mean),
             junk_pictures=change(is_real & is_junk, len),

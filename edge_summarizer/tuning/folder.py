@@ -16,14 +16,14 @@ from edge_summarizer.files import PUBLIC_MODE, is_rot, locked, write_whole
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.shipped.checkpoints import factory_policy, unpack
 from edge_summarizer.store.damage import note_damage
-from edge_summarizer.tuning.report import Report
+from edge_summarizer.tuning.report import TuningReport
 
 log = logging.getLogger(__name__)
 
 # Of every file here. Raise it with the columns of a sighting, the policy's inputs, or the embedding.
 FORMAT = 3
 Outcome = Literal["accepted", "rejected", "interrupted", "failed"]
-MOST_ENTRIES = 200
+MOST_RUNS = 200
 
 
 class NewerFormat(UserError):
@@ -31,7 +31,7 @@ class NewerFormat(UserError):
         super().__init__(f"{path} is from a newer release. Upgrade edge-summarizer, or delete its folder")
 
 
-class Entry(BaseModel):
+class TuningRun(BaseModel):
     """One fine-tuning run, or a reset."""
 
     outcome: Outcome | Literal["reset"]
@@ -40,7 +40,20 @@ class Entry(BaseModel):
     """Of the policy in use afterwards."""
     reward_before: float | None = None
     reward_after: float | None = None
-    report: Report | None = None
+    report: TuningReport | None = None
+
+    @property
+    def sentence(self) -> str:
+        """For the owner. `describe` is for the log."""
+        if self.outcome == "rejected" and self.reward_before is None:
+            return "There were too few separate events to tune on."
+        return {
+            "accepted": f"Policy {self.version} was adopted, as it did clearly better in a trial.",
+            "rejected": "Tuning found nothing clearly better, so the policy stayed as it was.",
+            "interrupted": "Tuning was interrupted.",
+            "failed": "Tuning failed. The camera's log says why.",
+            "reset": "The policy was reset to the factory's.",
+        }[self.outcome]
 
     def describe(self) -> str:
         has_rewards = self.reward_before is not None and self.reward_after is not None
@@ -56,7 +69,7 @@ class Tuned(BaseModel):
     backbone: str
     view: int = 0
     sha256: str
-    report: Report | None = None
+    report: TuningReport | None = None
 
 
 class Versioned(BaseModel):
@@ -66,7 +79,7 @@ class Versioned(BaseModel):
 class RunLog(Versioned):
     tuned: Tuned | None = None
     newest_version: int = 0
-    entries: list[Entry] = []
+    entries: list[TuningRun] = []
 
 
 class LearningFolder:
@@ -108,7 +121,7 @@ class LearningFolder:
             return Policy(unpack(data), tuned.version)
         return factory_policy()
 
-    def record(self, entry: Entry, backbone: str = "", view: int = 0) -> None:
+    def record(self, entry: TuningRun, backbone: str = "", view: int = 0) -> None:
         """Add to the log. An accepted run's candidate becomes the policy, and a reset removes that."""
         with self.locked():
             runs = self.run_log()
@@ -127,7 +140,7 @@ class LearningFolder:
                 runs.tuned = None
             entry.version = runs.tuned.version if runs.tuned else 0
             runs.format = FORMAT
-            runs.entries = [*runs.entries, entry.model_copy(update={"report": None})][-MOST_ENTRIES:]
+            runs.entries = [*runs.entries, entry.model_copy(update={"report": None})][-MOST_RUNS:]
             # After a reset by root, the daemon must still be able to read it.
             write_whole(self.log_file, runs.model_dump_json(indent=1).encode(), PUBLIC_MODE)
             for file in set(self.path.glob("policy-*")) - {self._policy_file(entry.version)}:

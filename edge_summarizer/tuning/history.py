@@ -273,7 +273,7 @@ def _migrate_to_3(db: sqlite3.Connection) -> None:
     """
     with db:
         db.executescript(ADD_DATES)
-        for row in filter(is_sound_memory, db.execute("SELECT * FROM memories").fetchall()):
+        for row in filter(is_sound_visit, db.execute("SELECT * FROM memories").fetchall()):
             rows = np.pad(unpack(row["rows"], (-1, LOOK.stop)), ((0, 0), (0, COLUMNS - LOOK.stop)))
             rows[:, LOOK], rows[:, CLARITY] = 0, rows[:, QUALITY] > 0
             rows[:, QUALITY] = quality_of(rows)
@@ -288,7 +288,7 @@ def is_sound_view(row: sqlite3.Row) -> bool:
     return len(row) >= 4 and isinstance(row[2], bytes) and row[3] == _checksum([row[1], len(row[2])])
 
 
-def is_sound_memory(row: sqlite3.Row) -> bool:
+def is_sound_visit(row: sqlite3.Row) -> bool:
     is_whole = len(row) >= 12 and row[9] in (0, 1) and isinstance(row[10], bytes)
     return is_whole and row[11] == _checksum(row[1:9], row[10])
 
@@ -299,11 +299,11 @@ def _checksum(facts: Sequence[object], data: bytes = b"") -> int:
     return zlib.crc32(data, zlib.crc32(repr(plain).encode()))
 
 
-def read_memories(path: Path, view: int) -> tuple[list[PastVisit], float]:
+def read_visits(path: Path, view: int) -> tuple[list[PastVisit], float]:
     """Oldest first, and the seconds of watching that they span. A row that has rotted is left out."""
     with closing(connect(path)) as db:
         rows = db.execute("SELECT * FROM memories WHERE view = ? ORDER BY clock", [view])
-        found = [row for row in rows if is_sound_memory(row) and row["rows"]]
+        found = [row for row in rows if is_sound_visit(row) and row["rows"]]
     visits = [visit for row in found if (visit := visit_of(row))]
     return visits, found[-1]["clock"] - found[0]["clock"] if found else 0.0
 

@@ -17,7 +17,7 @@ from edge_summarizer.select.steps import Step, Trail
 from edge_summarizer.store.index import SQLITE_FAILURES
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.summarizer import Summarizer
-from edge_summarizer.tuning.folder import Entry, LearningFolder, NewerFormat
+from edge_summarizer.tuning.folder import LearningFolder, NewerFormat, TuningRun
 from edge_summarizer.tuning.history import History
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.tuning.process import HOST_LOCK, Trainer, start_trainer
@@ -182,7 +182,7 @@ class IdleTuning:
                 )
         self._metrics.waiting_seconds.set(now - self._due_time)
 
-    def _conclude(self, entry: Entry, now: float) -> None:
+    def _conclude(self, entry: TuningRun, now: float) -> None:
         self.trainer = None
         self._metrics.count(entry)
         if entry.outcome == "interrupted":

@@ -4,7 +4,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from edge_summarizer.tuning.folder import Entry, Outcome
+from edge_summarizer.tuning.folder import Outcome, TuningRun
 
 PREFIX = "edge_summarizer_finetune_"
 
@@ -36,7 +36,7 @@ class TuningMetrics:
             registry=registry,
         ).labels(camera)
 
-    def count(self, entry: Entry) -> None:
+    def count(self, entry: TuningRun) -> None:
         self._runs.labels(self._camera, entry.outcome).inc()
         for policy, reward in (("before", entry.reward_before), ("after", entry.reward_after)):
             if reward is not None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edge_summarizer.tuning.folder import Entry
+from edge_summarizer.tuning.folder import TuningRun
 
 # An abstract socket needs no folder that all cameras may write to, and vanishes with its holder.
 HOST_LOCK = "\0edge-summarizer-trainer"
@@ -63,15 +63,15 @@ class Trainer:
             self.process.wait(FAREWELL_SECONDS)
         self.abandon()
 
-    def result(self) -> Entry | None:
+    def result(self) -> TuningRun | None:
         """None while it runs."""
         status = self.process.poll()
         if status is None:
             return None
         printed, _ = self.process.communicate()
         if self._is_abandoned or status == -signal.SIGTERM:
-            return Entry(outcome="interrupted")
+            return TuningRun(outcome="interrupted")
         try:
-            return Entry.model_validate_json(printed.strip().rpartition(b"\n")[2])
+            return TuningRun.model_validate_json(printed.strip().rpartition(b"\n")[2])
         except ValidationError:
-            return Entry(outcome="failed")
+            return TuningRun(outcome="failed")

@@ -13,7 +13,7 @@ from edge_summarizer.select.sightings import KINDS
 from edge_summarizer.select.timetable import HOUR_SECONDS, Timetable
 from edge_summarizer.store.index import SQLITE_FAILURES, connect_to_read
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder
-from edge_summarizer.tuning.history import is_sound_memory, visit_of
+from edge_summarizer.tuning.history import is_sound_visit, visit_of
 from edge_summarizer.tuning.mark_file import marks_in_effect
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def local_hour(hour: int) -> int:
 def _past_in(db: sqlite3.Connection, view: int | None) -> Past:
     view = view or db.execute("SELECT (SELECT id FROM views ORDER BY clock DESC, id DESC)").fetchone()[0]
     rows = db.execute("SELECT * FROM memories WHERE view = ? ORDER BY id", [view])
-    whole = filter(None, map(visit_of, filter(is_sound_memory, rows)))
+    whole = filter(None, map(visit_of, filter(is_sound_visit, rows)))
     visits = [each._replace(rows=spread_over(each.rows)) for each in whole]
     watched = [hour for (hour,) in db.execute(_WATCHED, [view])]
     dated = [(each.unix_time, int(each.rows[-1, KINDS].argmax())) for each in visits if each.unix_time]

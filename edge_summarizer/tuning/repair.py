@@ -8,8 +8,8 @@ from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import SQLITE_FAILURES, is_damage
 from edge_summarizer.store.repair import check_pages, schema_of
 from edge_summarizer.store.salvage import readable_rows
-from edge_summarizer.tuning.folder import Entry, LearningFolder
-from edge_summarizer.tuning.history import ADD_DATES, SCHEMA, connect, is_sound_memory, is_sound_view
+from edge_summarizer.tuning.folder import LearningFolder, TuningRun
+from edge_summarizer.tuning.history import ADD_DATES, SCHEMA, connect, is_sound_view, is_sound_visit
 
 
 def repair_history(folder: LearningFolder) -> None:
@@ -20,10 +20,10 @@ def repair_history(folder: LearningFolder) -> None:
     views = [tuple(row) for row in readable_rows(folder.path, "views", path.name) if is_sound_view(row)]
     ids = {row[0] for row in views}
     rows = readable_rows(folder.path, "memories", path.name)
-    memories = {tuple(row) for row in rows if is_sound_memory(row) and row[1] in ids}
+    memories = {tuple(row) for row in rows if is_sound_visit(row) and row[1] in ids}
     # A lost view's id is given out again, and its policy would then serve another.
     if (tuned := folder.run_log().tuned) and tuned.view not in ids:
-        folder.record(Entry(outcome="reset"))
+        folder.record(TuningRun(outcome="reset"))
     for file in files:
         file.unlink(missing_ok=True)
     with closing(connect(path)) as db, db:
@@ -45,7 +45,7 @@ def _is_sound(folder: LearningFolder) -> bool:
             return (
                 schema_of(model) <= schema_of(db)
                 and all(map(is_sound_view, db.execute("SELECT * FROM views")))
-                and all(map(is_sound_memory, db.execute("SELECT * FROM memories")))
+                and all(map(is_sound_visit, db.execute("SELECT * FROM memories")))
             )
     except SQLITE_FAILURES as error:
         if is_damage(error):

@@ -28,7 +28,7 @@ from edge_summarizer.store.index import read_index
 from edge_summarizer.store.store import picture_path
 from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.history import pack, read_memories
+from edge_summarizer.tuning.history import pack, read_visits
 from edge_summarizer.tuning.idle import IdleTuning, open_history
 from edge_summarizer.tuning.metrics import TuningMetrics
 from tests.support.keyframes import (
@@ -177,7 +177,7 @@ def test_learning_forgets_the_visits_of_that_time(tmp_path, options, kept):
         for keyframe, trail in zip(keyframes, trails(map(visit, range(4))), strict=True):
             history.add(trail, keyframe.header.time - timedelta(seconds=1))
         assert "what learning kept" in forget(tmp_path, *options).output
-    assert len(read_memories(learning.visits_file, 1)[0]) == len(left(tmp_path)) == kept
+    assert len(read_visits(learning.visits_file, 1)[0]) == len(left(tmp_path)) == kept
 
 
 def test_damaged_learning_is_named_and_keeps_no_picture(tmp_path):
@@ -239,7 +239,7 @@ class Watching:
         self.tuning.note(Step(trails=found), self.clocks.passed_s, 0)
 
     def learned(self):
-        return len(read_memories(self.learning.visits_file, 1)[0])
+        return len(read_visits(self.learning.visits_file, 1)[0])
 
     def visits(self):
         with read_index(self.learning.path.parent) as index:

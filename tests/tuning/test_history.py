@@ -10,7 +10,7 @@ from edge_summarizer.select.steps import Trail
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.tuning import history as history_module
 from edge_summarizer.tuning.folder import LearningFolder, NewerFormat
-from edge_summarizer.tuning.history import DAY_SECONDS, forget, read_memories
+from edge_summarizer.tuning.history import DAY_SECONDS, forget, read_visits
 from edge_summarizer.tuning.idle import open_history
 from tests.support.keyframes import spoil_inode
 from tests.support.moments import flag, trails, visit, yard_view
@@ -34,7 +34,7 @@ def add(history, its_trails):
 
 
 def memories(folder, view=1):
-    return read_memories(folder.visits_file, view)[0]
+    return read_visits(folder.visits_file, view)[0]
 
 
 def test_a_busy_camera_keeps_a_bounded_sample_that_spans_weeks_and_favours_the_recent(

@@ -5,11 +5,15 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from click.testing import CliRunner
+from PIL import Image
 
+from edge_summarizer.cli import cli
 from edge_summarizer.select.steps import Trail
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.idle import open_history
 from edge_summarizer.tuning.recall import served_policy
+from tests.support.keyframes import fill_folder, make_jpeg, make_keyframe
 from tests.support.moments import picks_of, visit, yard_view
 
 FIRST = datetime(2026, 3, 2, tzinfo=UTC)
@@ -83,6 +87,25 @@ def test_a_wrong_clock_makes_nobody_unusual(month, when):
 
 def test_a_recording_with_no_date_has_no_unusual_hour(month):
     assert picks_of(month, [visit(1)])[0].why == ROUTINE
+
+
+def test_policy_says_who_comes_where_and_when_and_draws_their_paths(tmp_path):
+    taught(tmp_path, days(5))
+    fill_folder(tmp_path, [make_keyframe(jpeg=make_jpeg(size=(40, 30)), reason="scene")])
+    printed = (
+        CliRunner().invoke(cli, ["policy", str(tmp_path), "--paths", str(tmp_path / "paths.png")]).stdout
+    )
+    assert printed.splitlines()[:3] == [
+        "The camera knows its routine from 150 visits, and scores what breaks it higher.",
+        "It can tell an unusual hour, and after 2 weeks an unusual day of the week.",
+        "Routine here: people (150), mostly at the centre, 100% of them going right. "
+        "They mostly come from 8:00 to 18:00.",
+    ]
+    with Image.open(tmp_path / "paths.png") as drawn:
+        on_the_path, beside_it = drawn.getpixel((480, 520)), drawn.getpixel((480, 200))
+        assert (
+            drawn.size == (960, 720) and on_the_path[0] > 230 and on_the_path[2] < 40 and beside_it[0] < 180
+        )
 
 
 def test_an_hour_that_was_never_watched_is_not_unusual(tmp_path):

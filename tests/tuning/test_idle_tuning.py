@@ -22,8 +22,8 @@ from edge_summarizer.select.steps import Step, Trail
 from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.summarizer import Summarizer
-from edge_summarizer.tuning.folder import FORMAT, Entry, LearningFolder
-from edge_summarizer.tuning.history import DAY_SECONDS, History, connect, forget, read_memories
+from edge_summarizer.tuning.folder import FORMAT, LearningFolder, TuningRun
+from edge_summarizer.tuning.history import DAY_SECONDS, History, connect, forget, read_visits
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.watcher import Watcher
@@ -80,7 +80,7 @@ def install_policy(state_dir, backbone="resnet"):
     folder.candidate_file.write_bytes(
         pack(weights | {"head.bias": weights["head.bias"] + np.float32([0, 9])})
     )
-    folder.record(Entry(outcome="accepted"), backbone, view=1)
+    folder.record(TuningRun(outcome="accepted"), backbone, view=1)
     return folder
 
 
@@ -115,7 +115,7 @@ def test_a_run_yields_resumes_learns_the_routine_survives_a_restart_and_can_be_u
 
     listing = run_command("policy", tmp_path).stdout
     for words in (
-        "accepted, reward",
+        "Policy 1 was adopted",
         "from 90 visits",
         "people (60)",
         "going right",
@@ -182,7 +182,7 @@ def test_a_reset_ends_the_run_that_began_before_it(camera):
     camera.see(WALKERS_AND_A_FLAG, now=120)
     camera.tick(200)
     process = camera.tuning.trainer.process
-    camera.folder.record(Entry(outcome="reset"))
+    camera.folder.record(TuningRun(outcome="reset"))
     camera.wait_for("interrupted", now=201)
     assert process.returncode == -signal.SIGKILL
 
@@ -227,7 +227,7 @@ def test_a_released_policy_gives_way_to_the_factorys_in_one_line_and_its_runs_st
         camera.tick(1)
         assert camera.summarizer.policy.version == 0
     assert caplog.messages == ["Policy 1 is from an earlier release; using the factory policy"]
-    folder.record(Entry(outcome="rejected"))
+    folder.record(TuningRun(outcome="rejected"))
     assert [entry.outcome for entry in folder.run_log().entries] == [
         "rejected",
         "accepted",
@@ -251,7 +251,7 @@ def test_a_damaged_history_is_counted_and_replaced(tmp_path):
     with closing(Camera(tmp_path)) as camera:
         camera.see(WALKERS_AND_A_FLAG[:3], now=1)
         assert (camera.summarizer.policy.version, damage_count(tmp_path)) == (0, 1)
-        assert len(read_memories(camera.folder.visits_file, 1)[0]) == 3
+        assert len(read_visits(camera.folder.visits_file, 1)[0]) == 3
 
 
 def test_a_history_that_rots_in_use_is_repaired_a_minute_later(camera):
@@ -263,7 +263,7 @@ def test_a_history_that_rots_in_use_is_repaired_a_minute_later(camera):
     camera.tick(761)
     camera.see(WALKERS_AND_A_FLAG[5:9], now=762)
     assert camera.metric("windows_dropped_total") == 2
-    assert len(read_memories(camera.folder.visits_file, 1)[0]) == 4
+    assert len(read_visits(camera.folder.visits_file, 1)[0]) == 4
 
 
 @pytest.mark.parametrize("pattern", ["learning", "learning/visits.sqlite", "learning/visits.sqlite-*"])
@@ -273,7 +273,7 @@ def test_visits_are_kept_again_after_their_files_were_deleted(tmp_path, camera, 
     camera.tick(1)
     camera.see(WALKERS_AND_A_FLAG[:3], now=2)
     on_disk = shutil.copytree(camera.folder.path, tmp_path / "copy")
-    assert len(read_memories(on_disk / "visits.sqlite", 1)[0]) == 3
+    assert len(read_visits(on_disk / "visits.sqlite", 1)[0]) == 3
 
 
 def test_a_lasting_failure_is_logged_once_an_hour(tmp_path, caplog):
@@ -291,7 +291,7 @@ def test_an_error_after_months_of_running_does_not_age_the_history(camera, monke
         patch.setattr(History, "add", lambda *_: Path("/absent/file").read_bytes())
         camera.see([Trail(late, visit(), 2)], now=late + 1)
     camera.tick(late + 62)
-    assert len(read_memories(camera.folder.visits_file, 1)[0]) == 1
+    assert len(read_visits(camera.folder.visits_file, 1)[0]) == 1
 
 
 def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
@@ -317,7 +317,7 @@ def test_the_daemon_starts_with_its_tuned_policy_and_stores_what_it_sees(tmp_pat
             lambda: [each for each in daemon.messages("keyframe") if each[1]["subjects"]]
         )[0]
         assert (header["policy"], header["score"] > 0.9) == (1, True)
-        daemon.wait_for(lambda: read_memories(folder.visits_file, 1)[0])
+        daemon.wait_for(lambda: read_visits(folder.visits_file, 1)[0])
         assert "Subject 1 is sent" in daemon.log
         refusal = run_command(
             "learn", passing_car[0], "--state", tmp_path / "state", "--backbone", "resnet18"

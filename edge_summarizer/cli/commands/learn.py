@@ -17,6 +17,9 @@ def learn(videos: tuple[Path, ...], state: Path, config: Path | None, backbone: 
     """Teach a camera its routine from recordings, or folders of them. Stop its daemon first."""
     from edge_summarizer.apps.learn import learn
     from edge_summarizer.config.loading import load_settings
+    from edge_summarizer.tuning.folder import LearningFolder
+    from edge_summarizer.tuning.habits import habits_in
+    from edge_summarizer.tuning.recall import read_past
 
     settings = load_settings(config)
     if backbone:
@@ -26,9 +29,10 @@ def learn(videos: tuple[Path, ...], state: Path, config: Path | None, backbone: 
     entry = learn(settings, videos, state)
     if entry is None:
         click.echo("The policy stays as it was, since these recordings show no visit that is new to it")
-    elif entry.report:
-        click.echo("\n".join([f"In use: policy {entry.version}", *entry.report.sentences()]))
-    else:
-        click.echo(
-            f"The policy stays as it was, since the new one is not clearly better ({entry.describe()})"
+        return
+    lines = [*habits_in(read_past(LearningFolder(state))), entry.sentence]
+    click.echo(
+        "\n".join(
+            lines + ([f"In use: policy {entry.version}", *entry.report.sentences()] if entry.report else [])
         )
+    )

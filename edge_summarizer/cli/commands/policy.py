@@ -2,17 +2,24 @@ from pathlib import Path
 
 import click
 
+IMAGE_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
+
 
 @click.command()
 @click.argument("camera", metavar="CONFIG_OR_STATE_DIR", type=click.Path(path_type=Path))
 @click.option(
     "--reset", is_flag=True, help="Return to the factory weights. A running daemon follows at once."
 )
-def policy(camera: Path, reset: bool) -> None:
+@click.option("--paths", type=Path, metavar="FILE.jpg", help="Draw the usual paths over the camera's view.")
+def policy(camera: Path, reset: bool, paths: Path | None) -> None:
     """Say what a camera has learned, or return it to the factory weights."""
+    from edge_summarizer.apps.marking import list_marks
+    from edge_summarizer.apps.usual_paths import draw_paths
     from edge_summarizer.config.loading import load_config
     from edge_summarizer.errors import UserError
-    from edge_summarizer.tuning.folder import Entry, LearningFolder
+    from edge_summarizer.tuning.folder import LearningFolder, TuningRun
+    from edge_summarizer.tuning.habits import habits_in, progress_of
+    from edge_summarizer.tuning.recall import read_past
 
     state_dir = camera if camera.is_dir() else load_config(camera).state_dir
     if not state_dir.is_dir():
@@ -20,17 +27,22 @@ def policy(camera: Path, reset: bool) -> None:
             f"No state folder at {state_dir}. For a camera that runs as a service, name its state folder"
         )
     folder = LearningFolder(state_dir)
+    if paths and not (paths.suffix.lower() in IMAGE_FORMATS and paths.parent.is_dir()):
+        raise UserError(f"Cannot write {paths}. Give --paths a .jpg or .png file in a folder that exists")
     if reset and folder.path.is_dir():
-        folder.record(Entry(outcome="reset"))
-    runs = folder.run_log()
-    for entry in runs.entries:
-        click.echo(f"{entry.time.astimezone():%Y-%m-%d %H:%M}  {entry.describe()}")
+        folder.record(TuningRun(outcome="reset"))
+    runs, past = folder.run_log(), read_past(folder)
+    lines = [*progress_of(past), *habits_in(past), *(f"Marked {each}" for each in list_marks(state_dir))]
+    lines += [f"{each.time.astimezone():%Y-%m-%d %H:%M}  {each.sentence}" for each in runs.entries]
+    if paths:
+        paths.write_bytes(draw_paths(state_dir, past.visits, IMAGE_FORMATS[paths.suffix.lower()]))
+        lines.append(f"The usual paths are drawn in {paths}")
     tuned = runs.tuned
     if tuned and folder.policy(tuned.backbone).version:
-        click.echo(
+        lines.append(
             f"In use: policy {tuned.version}, as long as the view stays and the backbone is {tuned.backbone}"
         )
-        for sentence in tuned.report.sentences() if tuned.report else ():
-            click.echo(sentence)
+        lines += tuned.report.sentences() if tuned.report else []
     else:
-        click.echo("In use: factory policy")
+        lines.append("In use: factory policy")
+    click.echo("\n".join(lines))
