@@ -14,7 +14,9 @@ import click
     metavar="FILE",
     help="Ask for the password in FILE, not for a token. Needed beyond loopback.",
 )
-@click.option("--allow-changes", is_flag=True, help="Let the page mark, forget, export, arm and take snapshots.")
+@click.option(
+    "--allow-changes", is_flag=True, help="Let the page mark, forget, export, arm and take snapshots."
+)
 def view(folders: tuple[Path, ...], listen: str, password_file: Path | None, allow_changes: bool) -> None:
     """Look at keyframes in a browser.
 
