@@ -1,5 +1,6 @@
 """The review page's routes."""
 
+import base64
 import hashlib
 import io
 import re
@@ -24,8 +25,9 @@ from edge_summarizer.review.cameras import (
     read_site,
 )
 from edge_summarizer.review.changes import Changes
-from edge_summarizer.review.commands import CommandFailed, run_command
+from edge_summarizer.review.commands import CommandFailed
 from edge_summarizer.review.digest import DEFAULT_COUNT, digest_of
+from edge_summarizer.review.learned import read_learned
 from edge_summarizer.review.links import (
     Links,
     version,
@@ -157,8 +159,8 @@ class Pages:
     def learned(self) -> str:
         cameras = [each for each in wanted_cameras(read_site(self._folders)[0]) if each.is_own_folder]
         camera = cameras[0] if cameras else abort(404, "This page does not have that camera's own folder.")
-        policy, marks = (run_command(name, camera.folder.absolute()) for name in ("policy", "mark"))
-        values = {"camera": camera, "policy": policy, "marks": marks}
+        sentences, jpeg = read_learned(camera.folder)
+        values = {"camera": camera, "sentences": sentences, "jpeg": base64.b64encode(jpeg).decode()}
         return render("learned.html", url_for=url_for, links=Links(self._folders), **values)
 
     def video(self, series: str, subject: int) -> Response:

@@ -122,7 +122,7 @@ def test_it_marks_a_subject_only_in_its_cameras_own_folder(tmp_path, series):
     assert "Marked subject 1" in words(client.post(address, data={"key": key, "mark": "vehicle"}))
     learned = re.search(r'href="(/learned[^"]*)"', client.get(f"/?folder={folder_key(own)}").text)[1]
     text = words(client.get(unescape(learned)))
-    assert "In use: factory policy" in text and "is of the kind vehicle" in text
+    assert "In use: factory policy" in text and "is of the kind vehicle" in text and "paths.jpg" not in text
     assert client.post(address, data={"key": key, "mark": "undo"}).status_code == 200
     assert "no marks" in command("mark", own)
     assert "/mark/" not in client.get(f"/visit/{series}/1").text

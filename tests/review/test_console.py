@@ -20,6 +20,7 @@ from tests.review.test_browser import HOSTILE, Page
 from tests.support.browser import chromium, viewing
 from tests.support.clips import sliding_block
 from tests.support.keyframes import fill_folder
+from tests.tuning.test_hours import days, taught
 
 DRIVE = [(0.05, 0.55), (0.45, 0.5), (0.3, 0.95)]
 NAME = "no: #1\u2028Süd\u00a0\\ 🚗"
@@ -125,3 +126,14 @@ def test_similar_visits_appear_after_the_visit_and_go_when_they_are_erased(page,
         page.press(Keys.ESCAPE)
         forget(tmp_path, "--subject", 2)
         page.wait_until("document.querySelectorAll('#similar .tile[href]').length == 1")
+
+
+def test_it_shows_what_a_camera_has_learned_and_its_usual_paths(page, tmp_path):
+    with giving_snapshots(tmp_path):
+        taught(tmp_path, days(2))
+    with viewing(tmp_path) as link:
+        page.open(link, 390, 844)
+        page.find("a[href^='/learned']").click()
+        page.wait_for_text("Routine here: people (60)")
+        assert page("document.querySelector('.paths').naturalWidth") > 0
+        assert page("document.documentElement.scrollWidth") <= 390
