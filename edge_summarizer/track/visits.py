@@ -8,7 +8,7 @@ from math import inf, log
 import numpy as np
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.samples import KINDS, NAMED_KINDS, Kind, Subject
+from edge_summarizer.samples import KINDS, NAMED_KINDS, TRAVELLER_SCORE, Kind, Subject
 from edge_summarizer.track.appearance import colour_distance
 from edge_summarizer.track.matching import cheapest_pairs
 from edge_summarizer.track.places import Places, Route
@@ -127,7 +127,13 @@ class Visits:
         return left
 
     def _follow(self, visit: Visit, track: Track, embedding: Floats) -> Visit:
-        route = self.places.follow(visit.route, track.footing)
+        # Once a walker is mostly out of view, the blob that carries them on is their shadow.
+        is_carried = (
+            track.votes.has_name and not track.votes.is_vehicle and track.match.score <= TRAVELLER_SCORE
+        )
+        route = (
+            visit.route if is_carried and track.cuts.any() else self.places.follow(visit.route, track.footing)
+        )
         is_elsewhere = (route.zones, route.crossed) != (visit.route.zones, visit.route.crossed)
         has_set_off = track.moved_time - visit.track.moved_time > LONG_REST_SECONDS
         way = abs(centre_of(track.edges) - visit.origin)
