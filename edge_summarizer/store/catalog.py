@@ -60,8 +60,10 @@ class Picture:
 
     @property
     def boxes(self) -> list[Box]:
-        """One for each subject. A picture that lists none may still say where its activity is."""
+        """One for each subject, or else where the activity is. A left or taken thing has the only one."""
         header = self.header
+        if header.frames_a_thing:
+            return [header.box]
         return [each.box for each in header.subjects] or ([header.box] if header.reason == "activity" else [])
 
     @property

@@ -96,3 +96,11 @@ def test_similar_visits_come_best_first_from_a_page_of_their_own(tmp_path, serie
     page = client.get(f"/visit/{other}/1/similar")
     assert grid(page, prefix="s") == ["3", "4", "2"] and "<door>" not in page.text
     assert "There is no picture of a subject 3" in words(client.get(f"/visit/{series}/3/similar"))
+
+
+def test_a_left_thing_has_the_box_and_not_whoever_left_it(tmp_path):
+    thing = {"reason": "scene", "change": "left", "box": (0.25, 0.5, 0.5, 0.75)}
+    series = fill_folder(tmp_path, [shot(9, 1, (1, "person"), **thing)])
+    page = get(tmp_path, "/keyframe/0/1").text
+    assert re.findall(r'<rect class="box" x="([\d.]+)" y="([\d.]+)"', page) == [("16.0", "18.0")]
+    assert 'class="id"' not in page and f'href="/visit/{series}/1"' in page
