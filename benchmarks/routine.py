@@ -2,14 +2,20 @@
 
 import argparse
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.rules import by_nearest_neighbours
 from benchmarks.watched import headers, kept, tuned_on, watch
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.models.loading import load_models
+from edge_summarizer.select.routine import PastVisit, Routine
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.video.files import read_samples
+
+COLUMNS = (
+    "Score | AUC | Unusual things in the best 24 | In any picture | Pictures | Named but unsent | Adopted"
+)
 
 
 def main() -> None:
@@ -29,13 +35,27 @@ def main() -> None:
 
     def report(name, picks, adopted=""):
         auc, in_best, in_any = score({clip: headers(its) for clip, its in picks.items()})
-        print(f"| {name} | {auc:.2f} | {in_best} | {in_any} | {adopted} |", flush=True)
+        sent = [(clip, pick) for clip, its in picks.items() for pick in its if pick.reason == "activity"]
+        shown = {(clip, each.id) for clip, pick in sent for each in pick.subjects}
+        unshown = f"{len(named - shown)} of {len(named)}"
+        print(
+            f"| {name} | {auc:.2f} | {in_best} | {in_any} | {len(sent)} | {unshown} | {adopted} |", flush=True
+        )
 
-    print(
-        "| Score | AUC | Unusual things in the best 24 | In any picture | Runs adopted |\n" + "|---" * 5 + "|"
-    )
-    factory = {clip: watched.picks(factory_policy()) for clip, watched in clips.items()}
-    report("Factory policy", factory)
+    def picks_under(policies):
+        pairs = zip(policies, halves, strict=True)
+        return {clip: watched.picks(policy) for policy, (_, half) in pairs for clip, watched in half.items()}
+
+    named = {
+        (clip, each.subject.id)
+        for clip, watched in clips.items()
+        for seen in watched.seen
+        for each in getattr(seen, "sightings", ())
+        if each.subject.kind != "other"
+    }
+    print(f"| {COLUMNS} |\n" + "|---" * 7 + "|")
+    factory = picks_under([factory_policy()] * 2)
+    report("No history", factory)
     report(
         "15 nearest in place and velocity",
         {
@@ -44,10 +64,15 @@ def main() -> None:
             for clip in half
         },
     )
+    histories = [
+        [PastVisit(trail.rows) for each in taught for trail in each.step.trails] for taught, _ in halves
+    ]
+    direct = [replace(factory_policy(), routine=Routine(each)) for each in histories]
+    report("The reward served directly", picks_under(direct))
     for seed in range(arguments.seeds):
-        tuned = [(tuned_on(taught, seed), half) for taught, half in halves]
-        picks = {clip: watched.picks(policy) for policy, half in tuned for clip, watched in half.items()}
-        report(f"Tuned, seed {seed}", picks, f"{sum(policy.version for policy, _ in tuned)} of 2")
+        tuned = [tuned_on(taught, seed) for taught, _ in halves]
+        report(f"Tuned, seed {seed}", picks_under(tuned), f"{sum(each.version for each in tuned)} of 2")
+        report(f"Its GRU alone, seed {seed}", picks_under([replace(each, routine=None) for each in tuned]))
 
 
 if __name__ == "__main__":
