@@ -103,7 +103,11 @@ def pause_for(track: Track, tracks: Sequence[Track], motion: Motion) -> float:
         return min(max(SIZES_PER_CALL / speed, SHORTEST_PAUSE), LONE_PAUSE)
     rect = motion.rect(track.box)
     is_stirred = any(each.blob.is_stirring and each.blob.rect.gap(rect) < 0 for each in motion.regions)
-    return RESTING_PAUSE if is_stirred or not track.is_unchanged(motion) else inf
+    looks_different = not track.is_unchanged(motion)
+    # A vehicle does not fidget, and is out of view soon after it sets off.
+    if is_stirred and looks_different and track.votes.is_vehicle:
+        return USUAL_PAUSE
+    return RESTING_PAUSE if is_stirred or looks_different else inf
 
 
 def unexplained_pixels(motion: Motion, tracks: Sequence[Track]) -> dict[Region, float]:

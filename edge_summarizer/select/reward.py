@@ -29,7 +29,7 @@ PROMINENT_SHARE = 0.05
 # A second picture has to be clearly better, since each is worth less than the first.
 BETTER_BY = 0.15
 # One less the cosine between two looks: the same view, and a wholly new one.
-SAME_VIEW, NEW_VIEW = 0.45, 0.8
+SAME_VIEW, NEW_VIEW = 0.55, 0.9
 # How far a person must turn towards the camera, where 1 is from back to side. A small one shows no face.
 HARDLY_TURNED, TURNED = 0.4, 0.9
 LEAST_HEIGHT_FOR_A_FACE = 0.2

@@ -46,6 +46,8 @@ class Visit:
     episode: int = 0
     """Rises when the subject is news again: it enters a zone, crosses a line, or sets off after a rest."""
     has_crossed: bool = False
+    rest: complex | None = None
+    """Where it has had a long rest, until it sets off."""
 
     @property
     def kinds(self) -> Floats:
@@ -135,13 +137,18 @@ class Visits:
             visit.route if is_carried and track.cuts.any() else self.places.follow(visit.route, track.footing)
         )
         is_elsewhere = (route.zones, route.crossed) != (visit.route.zones, visit.route.crossed)
-        has_set_off = track.moved_time - visit.track.moved_time > LONG_REST_SECONDS
-        way = abs(centre_of(track.edges) - visit.origin)
+        place = centre_of(track.edges)
+        rest = centre_of(track.spot) if track.time - track.moved_time > LONG_REST_SECONDS else visit.rest
+        # Someone who waits shifts about, and has not set off until they are a whole size away.
+        least_way = 0 if track.votes.is_vehicle else track.size
+        has_set_off = rest is not None and track.is_moving and abs(place - rest) > least_way
+        way = abs(place - visit.origin)
         return replace(
             visit,
             track=track,
             embedding=embedding,
             route=route,
+            rest=None if has_set_off else rest,
             episode=visit.episode + (is_elsewhere or has_set_off),
             has_crossed=visit.has_crossed or way > max(CROSSED_SIZES * track.size, CROSSED_PIXELS),
         )
