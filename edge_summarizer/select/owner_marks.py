@@ -16,9 +16,9 @@ from edge_summarizer.track.visits import Visit
 Verdict = Literal["wrong", "matters"] | Kind
 
 # The cosine between two embeddings from which they look alike. Less will do for a thing in the same spot.
-ALIKE, ALIKE_IN_ITS_SPOT = 0.6, 0.4
-# The same spot: the distance in the larger one's sizes, and the logarithm of the ratio of their sides.
-NEAR_SIZES, NEAR_SCALE = 1.0, 0.8
+ALIKE, ALIKE_IN_ITS_SPOT = 0.6, 0.35
+# The same spot and its surroundings, in lengths of the larger box. A flag's box is now this part, now that.
+SPOT_LENGTHS, SURROUNDING_LENGTHS = 1.0, 2.0
 SURE_PERSON = 0.8
 MARKED_CONFIDENCE = 0.5
 
@@ -35,10 +35,11 @@ class OwnerMark(NamedTuple):
         """`look` is a compact embedding, or the start of one as in a row."""
         return float(unit_length(self.embedding[: len(look)]) @ unit_length(look)) >= least
 
-    def is_at(self, place: Floats, size: Floats) -> bool:
+    def comes_back_as(self, place: Floats, size: Floats, look: Floats) -> bool:
         its_place, its_size = place_and_size(self.box)
-        distance = np.linalg.norm((place - its_place) / np.exp(np.maximum(size, its_size)))
-        return bool(distance <= NEAR_SIZES and np.abs(size - its_size).mean() <= NEAR_SCALE)
+        lengths = np.linalg.norm(place - its_place) / np.exp(max(size.max(), its_size.max()))
+        least = ALIKE_IN_ITS_SPOT if lengths <= SPOT_LENGTHS else ALIKE
+        return bool(lengths <= SURROUNDING_LENGTHS) and self.looks_like(look, least)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +64,8 @@ class OwnerMarks:
 
     def is_wrong(self, kind: Kind, place: Floats, size: Floats, look: Floats) -> bool:
         """A mark on something unnamed never silences what has a name."""
-        return any(
-            kind in (each.kind, "other")
-            and each.is_at(place, size)
-            and each.looks_like(look, ALIKE_IN_ITS_SPOT)
-            for each in self._wrong
-        )
+        marks = (each for each in self._wrong if kind in (each.kind, "other"))
+        return any(each.comes_back_as(place, size, look) for each in marks)
 
     def is_wrong_spot(self, spot: Floats) -> bool:
         """For a visit in the history, of which `spot` is the mean row."""
