@@ -16,7 +16,6 @@ from tests.support.blocks import (
     Block,
     ColourDetector,
     Still,
-    Watched,
     car,
     encode,
     picture_of,
@@ -105,10 +104,3 @@ def test_a_cover_that_passes_for_a_subject_is_told_within_half_a_minute():
 
     [pick] = scene_picks(scene, 45)
     assert 20 < pick.sample.time < 36
-
-
-def test_a_parked_car_does_not_arrive_when_the_camera_is_turned():
-    def scene(time):
-        return np.roll(picture_of(car(100)), round(np.clip(150 * (time - 6), 0, 120)), axis=1)
-
-    assert not Watched(scene, 12).passages

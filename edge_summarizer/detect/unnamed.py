@@ -24,12 +24,7 @@ def detect_unnamed(motion: Motion) -> list[Detection]:
     for region in motion.regions:
         blob, box, is_figure = region.blob, motion.box(region.blob.rect), walks_upright(region, motion)
         is_faint_figure = is_figure and has_strolled(region)
-        is_traveller = (
-            region.travels
-            and not motion.is_upset
-            and not is_falling(region)
-            and (is_faint_figure or is_solid(region))
-        )
+        is_traveller = region.travels and not is_falling(region) and (is_faint_figure or is_solid(region))
         if box.area and blob.outline > LEAST_OUTLINE and (is_traveller or blob.likeness < THING_LIKENESS):
             score = TRAVELLER_SCORE if is_traveller else REGION_SCORE
             found.append(Detection(box, "person" if is_figure else "other", score))

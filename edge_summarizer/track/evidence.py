@@ -35,8 +35,7 @@ def weighed(
     has_travelled = (
         track.has_travelled and foreground.share >= NEW_SHARE and (foreground.stirs or not is_vehicle)
     )
-    # When the camera is turned, every parked car seems to travel. Whoever turns it must still be found.
-    if is_scenery or (is_vehicle and motion.is_upset) or not (stirs or foreground.is_new or has_travelled):
+    if is_scenery or not (stirs or foreground.is_new or has_travelled):
         return replace(track, evidence=0.0)
     evidence = track.evidence + detection.score**EVIDENCE_POWER * (2 if motion.is_slow else 1)
     # A parked car that someone has stood in front of is new to the background, but it does not travel.
