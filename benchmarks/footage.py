@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 KINDS = ("person", "vehicle", "animal")
-# Nobody looked at these cameras while the rules of detect/ and track/ were set. Keep it that way.
+# No number in detect/ or track/, and no weight, was set on these cameras. Keep it that way.
 HELD_OUT = (
     "arena_tarp",
     "bmc_windy_bushes",

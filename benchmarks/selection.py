@@ -86,14 +86,17 @@ def main() -> None:
     parser.add_argument("footage", type=Path)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
+    parser.add_argument("--held-out", action="store_true", help="watch only the held-out cameras")
     parser.add_argument("--backbone", default="resnet50")
     arguments = parser.parse_args()
     footage, models = Footage(arguments.footage), load_models(ModelConfig(backbone=arguments.backbone))
 
+    scenes = HELD_OUT if arguments.held_out else footage.scenes
+
     def for_each_scene(name, make):
         return {
             scene: kept(arguments.scratch / name / scene, partial(make, footage.video(scene)))
-            for scene in footage.scenes
+            for scene in scenes
         }
 
     def picks(watched, policy):
@@ -104,7 +107,7 @@ def main() -> None:
         for way in arguments.ways
     }
     ways = {WAYS[way]: picks(its, factory_policy()) for way, its in watched.items()}
-    if "ours" in watched:
+    if "ours" in watched and not arguments.held_out:
         ours = ways[WAYS["ours"]]
         (arguments.scratch / "picks.json").write_text(json.dumps(ours))
         rows = [
@@ -126,8 +129,9 @@ def main() -> None:
     ways["A frame every 10 s, with the detector's boxes"] = for_each_scene(
         "every", partial(every_ten_seconds, detector=models.detector)
     )
-    for title, scenes in (("Held-out cameras", HELD_OUT), ("All cameras", footage.scenes)):
-        parts = {name: {scene: its[scene] for scene in scenes} for name, its in ways.items()}
+    groups = {"Held-out cameras": HELD_OUT} | ({} if arguments.held_out else {"All cameras": scenes})
+    for title, group in groups.items():
+        parts = {name: {scene: its[scene] for scene in group} for name, its in ways.items()}
         table(title, [f"| {name} | {figures(footage, its)} |" for name, its in parts.items()])
 
 
