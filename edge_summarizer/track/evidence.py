@@ -7,10 +7,11 @@ import numpy as np
 
 from edge_summarizer.motion.motion import NEW_SHARE, Motion
 from edge_summarizer.samples import NAMED_KINDS, Box, Detection
-from edge_summarizer.track.tracks import ENOUGH_EVIDENCE, Track, Votes
+from edge_summarizer.track.tracks import ENOUGH_EVIDENCE, Track, Votes, centre_of
 
 # Two sure detections make a subject. With this power, one of 0.9 counts half, and one of 0.7 an eighth.
 EVIDENCE_POWER = 6
+FAR_SIZES = 0.7
 
 
 def weighed(
@@ -32,9 +33,10 @@ def weighed(
     )
     if track.is_subject:
         return track
-    has_travelled = (
-        track.has_travelled and foreground.share >= NEW_SHARE and (foreground.stirs or not is_vehicle)
-    )
+    # A passing car drags a parked one's box along a little. A faint car really gets somewhere.
+    is_far = abs(centre_of(track.edges) - centre_of(track.origin)) > FAR_SIZES * track.size
+    is_believed = foreground.stirs or is_far or not is_vehicle
+    has_travelled = track.has_travelled and foreground.share >= NEW_SHARE and is_believed
     if is_scenery or not (stirs or foreground.is_new or has_travelled):
         return replace(track, evidence=0.0)
     evidence = track.evidence + detection.score**EVIDENCE_POWER * (2 if motion.is_slow else 1)

@@ -9,6 +9,7 @@ const REFUSALS = {
 };
 const shown = document.body.dataset;
 let refusal = null;
+let isForgetting = false;
 
 function setTrouble(text) {
   const banner = document.getElementById("trouble");
@@ -84,7 +85,8 @@ async function checkPictures() {
 
 async function checkVisit(main) {
   const fresh = await fetchPage(main.dataset.visit);
-  if (!fresh.getElementById("visit")) return location.reload();
+  // A reload would cancel the request that is erasing this visit, and hide its answer.
+  if (!fresh.getElementById("visit")) return isForgetting || location.reload();
   swapLiveParts(fresh);
   const count = (page) => page.querySelectorAll("#pictures .tile, video").length;
   if (!fresh.querySelector("video")) document.querySelector("video")?.remove();
@@ -116,6 +118,7 @@ async function poll() {
 }
 
 setTimeout(poll, POLL_MS);
+document.querySelector("#forget form")?.addEventListener("submit", () => (isForgetting = true));
 // A page that the Back button brings out of memory, or a tab that was hidden, may hold erased pictures.
 addEventListener("pagehide", () => document.querySelectorAll(".frame, video").forEach((each) => each.remove()));
 addEventListener("pageshow", (event) => event.persisted && location.reload());
