@@ -112,4 +112,4 @@ def test_explain_says_what_each_track_was_taken_for_and_why_it_was_sent(tmp_path
         "summarize", passing_car[0], "--out", tmp_path, "--backbone", "resnet18", "--explain"
     )
     assert re.search(r"Track \d+ at .* is subject 1 \(\w+ [\d.]+\): \w+", result.stderr)
-    assert re.search(r"Subject 1 is sent, worth [\d.]+: its first picture", result.stderr)
+    assert re.search(r"Subject 1 is sent, worth [\d.]+: first picture", result.stderr)

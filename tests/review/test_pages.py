@@ -89,7 +89,8 @@ def test_a_subscriber_that_was_cut_off_has_no_word_and_later_the_whole_story(tmp
     live_through("down", (1, 2))
     live_through("quiet", (3, 4))
     catch_up("Camera down from 01:00 to 02:00 No word from 02:00 to 03:00 No word from 04:00 to 24:00")
-    assert words(get(inbox, DAY)) == words(get(config.state_dir, DAY))
+    # Only a camera's own folder holds what it has learned.
+    assert words(get(inbox, DAY)) == words(get(config.state_dir, DAY)).replace(" What it has learned", "")
 
 
 def test_a_blind_view_reaches_a_subscribers_timeline_and_is_not_taken_for_a_quiet_day(tmp_path):
