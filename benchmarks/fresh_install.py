@@ -140,7 +140,7 @@ def run_tests(prefix: Path, work: Path) -> None:
     shutil.copy(CHECKOUT / "pyproject.toml", work)
     python = prefix / "bin/python"
     run(python, "-m", "pip", "install", "--no-compile", "hypothesis", "psutil", "pytest", "pytest-xdist")
-    chosen = ["tests/video", "tests/backbone/test_cuda_libraries.py"]
+    chosen = ["tests/video", "tests/models/test_cuda_libraries.py"]
     command = [python, "-m", "pytest", "--quiet", "--no-skips", *chosen]
     require(subprocess.run(command, env=ENVIRONMENT, cwd=work).returncode == 0, "Tests failed")
 
