@@ -33,8 +33,9 @@ from edge_summarizer.store.catalog import Period, read_catalog
 from edge_summarizer.store.clock import HOST_CLOCKS
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.tuning.folder import LearningFolder, TuningRun
-from edge_summarizer.tuning.history import History, read_visits
-from edge_summarizer.tuning.history import pack as pack_rows
+from edge_summarizer.tuning.history import History
+from edge_summarizer.tuning.history_file import pack as pack_rows
+from edge_summarizer.tuning.history_file import read_visits
 from edge_summarizer.tuning.idle import open_history
 from tests.support.clips import write_clip
 from tests.support.keyframes import SimulatedClocks, make_keyframe, spoil_inode

@@ -25,7 +25,7 @@ from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.scene import Scene, write_video
 from edge_summarizer.scene.scripts import active_share
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.history import read_visits
+from edge_summarizer.tuning.history_file import read_visits
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.video.address import Address

@@ -31,7 +31,7 @@ from edge_summarizer.store.index import MIGRATIONS, read_index
 from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.store import Store, StoreError
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.history import read_visits
+from edge_summarizer.tuning.history_file import read_visits
 from edge_summarizer.tuning.idle import open_history
 from tests.support.keyframes import SimulatedClocks, make_config, make_keyframe, wait_for
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_summarizer.samples import SAMPLES_PER_SECOND, Pick, S
 from edge_summarizer.select.planning import Decision, Plan, choose, decide
-from edge_summarizer.select.policy import Scorer, initial_state
+from edge_summarizer.select.policy import WindowScorer, initial_state
 from edge_summarizer.select.reward import Sent
 from edge_summarizer.select.scoring import explanation
 from edge_summarizer.select.sightings import COLUMNS, Moment, NewView, Sighting
@@ -52,7 +52,7 @@ class Candidate:
 class Chooser(Generic[S]):
     """Holds the moments of one window, and decides its first stride whenever the window is full."""
 
-    def __init__(self, policy: Scorer) -> None:
+    def __init__(self, policy: WindowScorer) -> None:
         self.policy = policy
         self.stream_began: float | None = None
         """The Unix time at which the samples' clock read 0, if that is known."""
@@ -195,7 +195,7 @@ class Chooser(Generic[S]):
                 why = (
                     "not sent again: it showed nothing new"
                     if plan.sent
-                    else "not sent: the policy takes it for junk"
+                    else "not sent: the policy takes it for a nuisance"
                 )
                 time = self._moments[self._first_step + last].time
                 step.notes.append(Note(time, f"Subject {sightings[last].subject.id} is {why}"))

@@ -31,7 +31,7 @@ class Pending(NamedTuple, Generic[S]):
 
 
 @dataclass
-class Record:
+class OpenVisit:
     """What is kept of one visit until it has left."""
 
     visit: Visit
@@ -42,7 +42,7 @@ class Record:
 class Moments(Generic[S]):
     def __init__(self) -> None:
         self._pending: deque[Pending[S]] = deque()
-        self._records: dict[int, Record] = {}
+        self._open: dict[int, OpenVisit] = {}
         self._trails: list[Trail] = []
 
     @property
@@ -51,7 +51,7 @@ class Moments(Generic[S]):
 
     def add(self, sample: S, tracks: Sequence[Track], visits: Sequence[Visit]) -> None:
         for visit in visits:
-            self._records.setdefault(visit.id, Record(visit)).visit = visit
+            self._open.setdefault(visit.id, OpenVisit(visit)).visit = visit
         shown = [each for each in tracks if each.is_seen and is_active(each)]
         if shown:
             self._pending.append(Pending(sample, shown, visits))
@@ -63,8 +63,7 @@ class Moments(Generic[S]):
             sample, tracks, visits = self._pending.popleft()
             # A visit's state at that time counts where it had one, since it may have entered a zone since.
             owners = {
-                each.track.number: each
-                for each in (*(each.visit for each in self._records.values()), *visits)
+                each.track.number: each for each in (*(each.visit for each in self._open.values()), *visits)
             }
             shown = {owners[each.number].id: each for each in tracks if each.number in owners}
             sightings = tuple(
@@ -77,17 +76,17 @@ class Moments(Generic[S]):
     def take_trails(self, left: Sequence[Visit]) -> list[Trail]:
         """Those that are complete, now that these visits are over."""
         for visit in left:
-            if trail := self._records.pop(visit.id).trail:
+            if trail := self._open.pop(visit.id).trail:
                 self._trails.append(trail_of(visit, trail))
         trails, self._trails = self._trails, []
         return trails
 
     def _sighting(self, then: Visit, track: Track, tracks: Sequence[Track]) -> Sighting:
-        record = self._records[then.id]
-        visit, trail = record.visit, record.trail
-        row = row_of(visit, track, [each.box for each in tracks if each is not track], record.last_row)
-        record.last_row = row
-        # A long stay goes into the history in pieces. Junk may never leave.
+        kept = self._open[then.id]
+        visit, trail = kept.visit, kept.trail
+        row = row_of(visit, track, [each.box for each in tracks if each is not track], kept.last_row)
+        kept.last_row = row
+        # A long stay goes into the history in pieces. A nuisance may never leave.
         if trail and (track.time - trail[0][0]) * SAMPLES_PER_SECOND >= TRAIL_STEPS:
             self._trails.append(trail_of(visit, trail))
             trail.clear()

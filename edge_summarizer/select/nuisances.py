@@ -7,9 +7,9 @@ from edge_summarizer.select.sightings import LOOK, PLACE, PROTECTED, QUALITY, SI
 
 # A nuisance recurs if the like of it was seen in this many minutes of one hour. A daily intruder does not.
 RECURRING_MINUTES = 5
-JUNK_NEIGHBOURS = 3
-# `unlikeness` at which a thing is surely the same nuisance, and surely not.
-SAME_JUNK, OTHER_THING = 1.25, 1.8
+NEIGHBOURS = 3
+# `spot_distance` at which a thing is surely the same nuisance, and surely not.
+SAME_NUISANCE, OTHER_THING = 1.25, 1.8
 LOOK_WEIGHT = 1.2
 
 
@@ -22,7 +22,7 @@ def spot_of(rows: Floats) -> Floats:
     return np.asarray(rows[rows[:, QUALITY] > 0].mean(axis=0), np.float32)
 
 
-def unlikeness(spot: Floats, others: Floats) -> Floats:
+def spot_distance(spot: Floats, others: Floats) -> Floats:
     """Between spots, in place, size and look."""
     extent = np.exp(np.maximum(spot[SIZE], others[:, SIZE]))
     place = np.linalg.norm((others[:, PLACE] - spot[PLACE]) / extent, axis=1)
@@ -31,9 +31,9 @@ def unlikeness(spot: Floats, others: Floats) -> Floats:
     return np.asarray(np.sqrt((1.5 * place) ** 2 + size**2 + (LOOK_WEIGHT * look) ** 2), np.float32)
 
 
-def junk_share(spot: Floats, nuisances: Floats) -> float:
+def nuisance_share(spot: Floats, nuisances: Floats) -> float:
     """From 0 to 1: how surely it is one of them."""
-    if len(nuisances) < JUNK_NEIGHBOURS:
+    if len(nuisances) < NEIGHBOURS:
         return 0.0
-    nearest = np.sort(unlikeness(spot, nuisances))[:JUNK_NEIGHBOURS].mean()
-    return float(np.interp(nearest, (SAME_JUNK, OTHER_THING), (1, 0)))
+    nearest = np.sort(spot_distance(spot, nuisances))[:NEIGHBOURS].mean()
+    return float(np.interp(nearest, (SAME_NUISANCE, OTHER_THING), (1, 0)))

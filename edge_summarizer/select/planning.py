@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_summarizer.arrays import Flags, Floats
-from edge_summarizer.select.policy import Scorer, initial_state
+from edge_summarizer.select.policy import WindowScorer, initial_state
 from edge_summarizer.select.reward import PRICE, Sent, additions
 from edge_summarizer.select.scoring import UNUSUAL_SCORE, served_scores
 from edge_summarizer.select.sightings import AGE, PROTECTED
@@ -46,7 +46,7 @@ class Decision(NamedTuple):
 
 
 def decide(
-    policy: Scorer,
+    policy: WindowScorer,
     plans: Sequence[Plan],
     windows: Sequence[Window],
     first_step: int,

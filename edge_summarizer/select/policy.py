@@ -25,7 +25,7 @@ class Outputs(NamedTuple):
     """(windows, LAYERS, UNITS): the forward state where each subject's next window starts."""
 
 
-class Scorer(Protocol):
+class WindowScorer(Protocol):
     """What the chooser needs of a policy. Benchmarks put simpler rules in its place."""
 
     @property

@@ -43,7 +43,7 @@ class Hindsight(NamedTuple):
 
     novelty: Floats
     """For each step, from 0 for this camera's routine to 1 for what it has never shown."""
-    junk: float = 0.0
+    nuisance: float = 0.0
     """From 0 to 1: how like it is to a nuisance that keeps coming back, or that the owner has marked."""
 
 
@@ -64,7 +64,7 @@ def worth_of(rows: Floats, hindsight: Hindsight) -> Floats:
     prominence = np.minimum(1, np.exp(rows[:, SIZE].sum(axis=1)) / PROMINENT_SHARE) ** 0.25
     plain = prominence * (rows[:, KINDS] @ KIND_WORTH)
     worth = NOVELTY_SHARE * hindsight.novelty + (1 - NOVELTY_SHARE) * plain
-    return np.asarray(worth * (1 - hindsight.junk), np.float32)
+    return np.asarray(worth * (1 - hindsight.nuisance), np.float32)
 
 
 def representativeness(rows: Floats) -> Floats:

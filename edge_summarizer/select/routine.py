@@ -8,7 +8,7 @@ import numpy as np
 from edge_summarizer.arrays import Floats, projected, sigmoid
 from edge_summarizer.messages.embedding import COMPACT_WIDTH
 from edge_summarizer.select import sightings as column
-from edge_summarizer.select.nuisances import RECURRING_MINUTES, is_protected, junk_share, spot_of
+from edge_summarizer.select.nuisances import RECURRING_MINUTES, is_protected, nuisance_share, spot_of
 from edge_summarizer.select.owner_marks import OwnerMarks
 from edge_summarizer.select.reward import Hindsight, without_history
 from edge_summarizer.select.rows import is_cut_off
@@ -88,9 +88,9 @@ class Routine:
         recurring = [
             each for each in history if each.minutes >= RECURRING_MINUTES and not is_protected(each.rows)
         ]
-        self._junk = np.array([spot_of(each.rows) for each in recurring])
-        self._junk_ids = np.array([id(each) for each in recurring])
-        visits = [each for each in history if not self.is_junk(each.rows)]
+        self._nuisances = np.array([spot_of(each.rows) for each in recurring])
+        self._nuisance_ids = np.array([id(each) for each in recurring])
+        visits = [each for each in history if not self.is_nuisance(each.rows)]
         self.is_known = len(visits) >= LEAST_VISITS
         if not self.is_known:
             return
@@ -107,7 +107,7 @@ class Routine:
         novelty = self.novelty(rows, itself) if self.is_known else without_history(rows).novelty
         if self.marks.matters(spot_of(rows)[column.LOOK]):
             return Hindsight(np.ones_like(novelty))
-        return Hindsight(novelty, self.junk(rows, itself))
+        return Hindsight(novelty, self.nuisance(rows, itself))
 
     def novelty(self, rows: Floats, itself: PastVisit | None = None) -> Floats:
         return sigmoid(self._deviations(rows, itself).max(axis=0) - UNUSUAL_DEVIATIONS)
@@ -136,15 +136,15 @@ class Routine:
         name = min(squares, key=lambda name: float(np.median(self._nearest(total - squares[name], None))))
         return f"unusual {name}"
 
-    def is_junk(self, rows: Floats) -> bool:
-        return self.junk(rows) > 0.5
+    def is_nuisance(self, rows: Floats) -> bool:
+        return self.nuisance(rows) > 0.5
 
-    def junk(self, rows: Floats, itself: PastVisit | None = None) -> float:
+    def nuisance(self, rows: Floats, itself: PastVisit | None = None) -> float:
         if self.marks and self.marks.is_wrong_spot(spot_of(rows)):
             return 1.0
-        if is_protected(rows) or not len(self._junk):
+        if is_protected(rows) or not len(self._nuisances):
             return 0.0
-        return junk_share(spot_of(rows), self._junk[self._junk_ids != id(itself)])
+        return nuisance_share(spot_of(rows), self._nuisances[self._nuisance_ids != id(itself)])
 
     def _calibrate(self, visits: Sequence[tuple[Floats, PastVisit]]) -> None:
         """Finds how far this camera's visits usually are from each other."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.policy import WindowScorer
 from edge_summarizer.select.reward import Hindsight, without_history, worth_of
 from edge_summarizer.select.window import Window
 
@@ -12,7 +12,7 @@ UNUSUAL_SCORE = 0.5
 LEARNED_SHARE = 0.5
 
 
-def served_scores(policy: Scorer, window: Window, learned: Floats, unix_time: float | None) -> Floats:
+def served_scores(policy: WindowScorer, window: Window, learned: Floats, unix_time: float | None) -> Floats:
     """For each step. `learned` is the GRU's own, which counts only once it was tuned on this camera."""
     rows, routine = window.rows, policy.routine
     if routine and routine.is_known:
@@ -27,7 +27,7 @@ def served_scores(policy: Scorer, window: Window, learned: Floats, unix_time: fl
 
 
 def explanation(
-    policy: Scorer, window: Window, step: int, score: float, unix_time: float | None
+    policy: WindowScorer, window: Window, step: int, score: float, unix_time: float | None
 ) -> list[str]:
     """What makes the picture at that step unusual, or that it is routine. Nothing if that is not known."""
     if not (routine := policy.routine):

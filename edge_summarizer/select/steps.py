@@ -47,7 +47,7 @@ class Step(Generic[S]):
     activity: float = 0.0
     """The share of the picture that subjects cover."""
     is_busy: bool = False
-    """Whether a subject is in view that cannot be junk."""
+    """Whether a subject is in view that cannot be a nuisance."""
     is_blind: bool = False
     embedded: int = 0
     detected: int = 0

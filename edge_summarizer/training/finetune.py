@@ -17,7 +17,7 @@ from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
 from edge_summarizer.training.rollout import Example, Rollout, roll_out
 from edge_summarizer.training.variations import excerpt, varied
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder, TuningRun
-from edge_summarizer.tuning.history import read_visits
+from edge_summarizer.tuning.history_file import read_visits
 from edge_summarizer.tuning.mark_file import marks_in_effect
 from edge_summarizer.tuning.report import BeforeAndAfter, TuningReport
 
@@ -29,8 +29,8 @@ LEARNING_RATE = 3e-3
 ENTROPY_WEIGHT = 0.06
 # The factory policy is so sure of its picks that it would never try leaving one out.
 SOFTENING = 0.3
-VARIED_SHARE, VARIED_JUNK_SHARE = 0.55, 0.35
-JUNK_SHARE = 0.35
+VARIED_SHARE, VARIED_NUISANCE_SHARE = 0.55, 0.35
+NUISANCE_SHARE = 0.35
 
 HELD_OUT_EVERY = 4
 LEAST_HELD_OUT_EVENTS = 4
@@ -69,14 +69,14 @@ def tune(
     candidate = Policy(unpack(data), current.version + 1)
     if not all(np.isfinite(values).all() for values in candidate.weights.values()):
         return TuningRun(outcome="rejected")
-    trial = Trial(held_out[-MOST_HELD_OUT_VISITS:], tuning)
-    before, after = trial.rewards(current), trial.rewards(candidate)
+    validation = Validation(held_out[-MOST_HELD_OUT_VISITS:], tuning)
+    before, after = validation.rewards(current), validation.rewards(candidate)
     entry = TuningRun(
         outcome="rejected", reward_before=float(before.mean()), reward_after=float(after.mean())
     )
-    if is_clear_win(after - before) and not trial.floods(candidate):
+    if is_clear_win(after - before) and not validation.floods(candidate):
         write_whole(folder.candidate_file, data)
-        entry.outcome, entry.report = "accepted", trial.report(candidate, visits, seconds)
+        entry.outcome, entry.report = "accepted", validation.report(candidate, visits, seconds)
     return entry
 
 
@@ -90,9 +90,11 @@ class Tuning:
 
     def __init__(self, visits: Sequence[PastVisit], seed: int, marks: OwnerMarks | None = None) -> None:
         self.routine = Routine(visits, marks=marks)
-        self._junk = [each for each in visits if self.routine.is_junk(each.rows)]
-        self._subjects = [each for each in visits if not self.routine.is_junk(each.rows)] or self._junk
-        self.all_rows = [each.rows for each in self._subjects + self._junk[: len(self._subjects)]]
+        self._nuisances = [each for each in visits if self.routine.is_nuisance(each.rows)]
+        self._subjects = [
+            each for each in visits if not self.routine.is_nuisance(each.rows)
+        ] or self._nuisances
+        self.all_rows = [each.rows for each in self._subjects + self._nuisances[: len(self._subjects)]]
         self.network = PolicyNetwork(factory_policy())
         with torch.no_grad():
             self.network.head.weight[0] *= SOFTENING
@@ -128,18 +130,18 @@ class Tuning:
                 self.rounds_done = rounds_done
 
     def _example(self, rng: np.random.Generator) -> Example:
-        pool = self._junk if self._junk and rng.random() < JUNK_SHARE else self._subjects
+        pool = self._nuisances if self._nuisances and rng.random() < NUISANCE_SHARE else self._subjects
         visit = pool[rng.integers(len(pool))]
         rows = visit.rows
         rows = (
             varied(rows, self.all_rows, rng)
-            if rng.random() < (VARIED_JUNK_SHARE if pool is self._junk else VARIED_SHARE)
+            if rng.random() < (VARIED_NUISANCE_SHARE if pool is self._nuisances else VARIED_SHARE)
             else excerpt(rows, rng)
         )
         return Example(rows, self.routine.hindsight(rows, visit))
 
 
-class Trial:
+class Validation:
     """The held-out visits, each with variations that stand for the unusual."""
 
     def __init__(self, held_out: Sequence[PastVisit], tuning: Tuning) -> None:
@@ -174,7 +176,7 @@ class Trial:
     def report(self, candidate: Policy, visits: Sequence[PastVisit], seconds: float) -> TuningReport:
         rollouts = self._rollouts(factory_policy()), self._rollouts(candidate)
         novelty = np.array([each.hindsight.novelty.mean() for each in self._examples])
-        is_junk = np.array([each.hindsight.junk > 0.5 for each in self._examples])
+        is_nuisance = np.array([each.hindsight.nuisance > 0.5 for each in self._examples])
         is_real = np.arange(len(novelty)) < self._real
 
         def change(which: np.ndarray, measure: Callable[[list[float]], float]) -> BeforeAndAfter | None:
@@ -187,9 +189,9 @@ class Trial:
             visits=len(visits),
             events=len({each.event for each in visits}),
             hours=seconds / 3600,
-            routine_score=change(is_real & ~is_junk & (novelty < ROUTINE), mean),
-            unusual_score=change(~is_junk & (novelty > UNUSUAL), mean),
-            junk_pictures=change(is_real & is_junk, len),
+            routine_score=change(is_real & ~is_nuisance & (novelty < ROUTINE), mean),
+            unusual_score=change(~is_nuisance & (novelty > UNUSUAL), mean),
+            nuisance_pictures=change(is_real & is_nuisance, len),
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge_summarizer.arrays import Floats
 from edge_summarizer.select.planning import Decision, Plan, decide
-from edge_summarizer.select.policy import Scorer
+from edge_summarizer.select.policy import WindowScorer
 from edge_summarizer.select.reward import (
     PRICE,
     SCORE_WEIGHT,
@@ -56,7 +56,7 @@ class Rollout:
         self.experiences: list[Experience] = []
         self.reward = 0.0
         self._worths = np.pad(worth_of(*example), (0, WINDOW_STEPS))
-        self._realness = np.float32(1 - example.hindsight.junk)
+        self._realness = np.float32(1 - example.hindsight.nuisance)
         self._sightings = np.count_nonzero(example.rows[:, QUALITY])
 
     @property
@@ -83,7 +83,9 @@ class Rollout:
             sent.append(Sent(step, self.rows[step], float(decision.scores[pick])))
 
 
-def roll_out(policy: Scorer, examples: Sequence[Example], keeps_experience: bool = True) -> list[Rollout]:
+def roll_out(
+    policy: WindowScorer, examples: Sequence[Example], keeps_experience: bool = True
+) -> list[Rollout]:
     """All visits at once, window by window, each with its own picks and carried state."""
     rollouts = [Rollout(each, keeps_experience) for each in examples]
     for first in range(0, max(len(each.rows) for each in examples), STRIDE_STEPS):

@@ -34,10 +34,10 @@ def habits_in(past: Past) -> list[str]:
         when = f" They mostly come {stretches_of(hours)}." if hours else ""
         what = f"mostly at the {place}, {headed / count:.0%} of them {heading}"
         lines.append(f"Routine here: {PLURALS[kind]} ({count}), {what}.{when}")
-    junk = [
+    nuisances = [
         each.rows for each in past.visits if each.minutes >= RECURRING_MINUTES and not is_protected(each.rows)
     ]
-    places = sorted({place_of(spot_of(rows)) for rows in junk})
+    places = sorted({place_of(spot_of(rows)) for rows in nuisances})
     return lines + [f"A nuisance keeps coming back at the {place}." for place in places]
 
 

@@ -2,32 +2,27 @@
 
 import random
 import sqlite3
-import zlib
 from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
 from math import log
-from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from edge_summarizer.files import FILE_MODE, identity
+from edge_summarizer.files import identity
 from edge_summarizer.motion.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND
-from edge_summarizer.select.nuisances import SAME_JUNK, is_protected, spot_of, unlikeness
-from edge_summarizer.select.routine import PastVisit
-from edge_summarizer.select.rows import quality_of, with_path
-from edge_summarizer.select.sightings import CLARITY, COLUMNS, LOOK, QUALITY
+from edge_summarizer.select.nuisances import SAME_NUISANCE, is_protected, spot_distance, spot_of
 from edge_summarizer.select.steps import Trail
 from edge_summarizer.select.timetable import HOUR_SECONDS
-from edge_summarizer.store.index import IMPOSSIBLE_FORMAT
-from edge_summarizer.tuning.folder import FORMAT, LearningFolder, NewerFormat
+from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.history_file import connect, pack, row_checksum, unpack
 from edge_summarizer.tuning.mark_file import forget_marks
 
-# Each pool is a sample of its own, so that junk cannot push subjects out.
+# Each pool is a sample of its own, so that nuisances cannot push subjects out.
 POOL_SIZES = {"protected": 2000, "unnamed": 600}
 DAY_SECONDS = 86_400
 # A visit's chance of being in the sample falls to a third in this much watching.
@@ -40,35 +35,6 @@ RECENT_SECONDS, MOST_RECENT = 3600, 1000
 STAY_MINUTES = 10
 # A view's outlines are a running mean, from which someone who stood still has faded after this long.
 FADED_SECONDS = 600
-
-SCHEMA = """
-BEGIN;
-DROP TABLE IF EXISTS views;
-DROP TABLE IF EXISTS memories;
-CREATE TABLE views (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, clock REAL NOT NULL, outlines BLOB NOT NULL, checksum INTEGER
-);
-CREATE TABLE memories (
-    id INTEGER PRIMARY KEY, view INTEGER NOT NULL, pool TEXT NOT NULL, priority REAL NOT NULL,
-    clock REAL NOT NULL, first REAL, last REAL, event INTEGER NOT NULL, minutes INTEGER NOT NULL,
-    is_new INTEGER NOT NULL, rows BLOB NOT NULL, checksum INTEGER
-);
-CREATE INDEX memories_by_priority ON memories (view, pool, priority, is_new, clock);
-PRAGMA user_version = 2;
-COMMIT;
-"""
-# `stored_s` is the state folder's running clock, and `saved` a Unix time. Neither is under the checksum.
-# `hours` lists those that were watched, counted from 1970 in UTC.
-ADD_DATES = """
-BEGIN IMMEDIATE;
-ALTER TABLE views ADD COLUMN saved REAL;
-ALTER TABLE views ADD COLUMN stored_s REAL;
-ALTER TABLE memories ADD COLUMN stored_s REAL;
-CREATE INDEX memories_by_age ON memories (stored_s);
-CREATE TABLE hours (view INTEGER NOT NULL, hour INTEGER NOT NULL, clock REAL NOT NULL, UNIQUE (view, hour));
-DELETE FROM memories WHERE pool = 'clutter';
-UPDATE memories SET is_new = 1;
-"""
 
 
 class Recent(NamedTuple):
@@ -125,7 +91,7 @@ class History:
         if found is None and known and not known[0]["outlines"]:
             found = known[0]["id"]
         clock, data = self._offset + time, pack(view.known)
-        row = found, clock, data, _checksum([clock, len(data)]), captured and captured.timestamp()
+        row = found, clock, data, row_checksum([clock, len(data)]), captured and captured.timestamp()
         self.view = self._db.execute("REPLACE INTO views VALUES (?, ?, ?, ?, ?, NULL)", row).lastrowid
         # By what they hold, or someone who wipes the lens would push out the view of many weeks.
         size = "SELECT count(*) FROM memories WHERE view = views.id"
@@ -173,7 +139,7 @@ class History:
         data = pack(trail.rows)
         self._db.execute(
             "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, NULL)",
-            [*facts, data, _checksum(facts, data)],
+            [*facts, data, row_checksum(facts, data)],
         )
         self.added += 1
         self._count()
@@ -183,7 +149,10 @@ class History:
         for table in ("views", "memories"):
             undated = "stored_s IS NULL OR stored_s > ?1"
             self._db.execute(f"UPDATE {table} SET stored_s = ?1 WHERE {undated}", [now_s])
-        erased = self._db.execute("DELETE FROM memories WHERE stored_s < ?", [horizon_s]).rowcount
+        expired = "FROM memories WHERE stored_s < ?"
+        # An hour that outlived its visits would count as one in which nobody came.
+        self._db.execute(f"DELETE FROM hours WHERE clock <= (SELECT max(clock) {expired})", [horizon_s])
+        erased = self._db.execute(f"DELETE {expired}", [horizon_s]).rowcount
         if erased + _erase_outlines(self._db, "stored_s < ?", [horizon_s]):
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             self._count()
@@ -205,7 +174,7 @@ class History:
         recent = [each for each in self._recent if (now - each.minute) * 60 < RECENT_SECONDS]
         minutes = set()
         if recent:
-            is_alike = unlikeness(spot, np.stack([each.spot for each in recent])) < SAME_JUNK
+            is_alike = spot_distance(spot, np.stack([each.spot for each in recent])) < SAME_NUISANCE
             minutes = {each.minute for each, alike in zip(recent, is_alike, strict=True) if alike}
         # One who stays comes in pieces, but has not come back.
         has_stayed = any(
@@ -235,88 +204,8 @@ class History:
         return self._db.execute(query).fetchone()[0]
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    # SQLite gives its side files the same mode.
-    if not path.exists():
-        path.touch(FILE_MODE)
-    db = sqlite3.connect(path, isolation_level=None, timeout=1)
-    db.row_factory, db.text_factory = sqlite3.Row, lambda text: text.decode(errors="replace")
-    try:
-        # The daemon must not wait for the disk or the trainer. At worst a power cut costs the history.
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        if not 0 <= version < IMPOSSIBLE_FORMAT:
-            raise sqlite3.DatabaseError(f"there is no format {version}")
-        if version > FORMAT:
-            raise NewerFormat(path)
-        if version < 2:
-            _migrate_to_2(db, LearningFolder(path.parents[1]))
-        if version < 3:
-            _migrate_to_3(db)
-    except BaseException:
-        db.close()
-        raise
-    return db
-
-
-def _migrate_to_2(db: sqlite3.Connection, folder: LearningFolder) -> None:
-    """The training windows of format 1 fit no policy, and hold looks with no time to `forget` them by."""
-    for file in folder.windows_files():
-        file.unlink()
-    db.executescript(SCHEMA)
-
-
-def _migrate_to_3(db: sqlite3.Connection) -> None:
-    """Place, motion and kind keep their meaning. Looks came from another embedding, and are cleared.
-
-    Every visit counts as new again, so that the camera is tuned when it is next idle.
-    """
-    with db:
-        db.executescript(ADD_DATES)
-        for row in filter(is_sound_visit, db.execute("SELECT * FROM memories").fetchall()):
-            rows = np.pad(unpack(row["rows"], (-1, LOOK.stop)), ((0, 0), (0, COLUMNS - LOOK.stop)))
-            rows[:, LOOK], rows[:, CLARITY] = 0, rows[:, QUALITY] > 0
-            rows[:, QUALITY] = quality_of(rows)
-            data = pack(with_path(rows))
-            update = "UPDATE memories SET rows = ?, checksum = ? WHERE id = ?"
-            db.execute(update, [data, _checksum(row[1:9], data), row["id"]])
-        db.execute("PRAGMA user_version = 3")
-
-
-def is_sound_view(row: sqlite3.Row) -> bool:
-    """Its outlines are not checked: with some of them wrong, it is still recognised."""
-    return len(row) >= 4 and isinstance(row[2], bytes) and row[3] == _checksum([row[1], len(row[2])])
-
-
-def is_sound_visit(row: sqlite3.Row) -> bool:
-    is_whole = len(row) >= 12 and row[9] in (0, 1) and isinstance(row[10], bytes)
-    return is_whole and row[11] == _checksum(row[1:9], row[10])
-
-
-def _checksum(facts: Sequence[object], data: bytes = b"") -> int:
-    """SQLite may give a number back as another type."""
-    plain = [float(each) if isinstance(each, Real) else each for each in facts]
-    return zlib.crc32(data, zlib.crc32(repr(plain).encode()))
-
-
-def read_visits(path: Path, view: int) -> tuple[list[PastVisit], float]:
-    """Oldest first, and the seconds of watching that they span. A row that has rotted is left out."""
-    with closing(connect(path)) as db:
-        rows = db.execute("SELECT * FROM memories WHERE view = ? ORDER BY clock", [view])
-        found = [row for row in rows if is_sound_visit(row) and row["rows"]]
-    visits = [visit for row in found if (visit := visit_of(row))]
-    return visits, found[-1]["clock"] - found[0]["clock"] if found else 0.0
-
-
-def visit_of(row: sqlite3.Row) -> PastVisit | None:
-    """Of a sound row. None if its numbers are of no use."""
-    rows = unpack(row["rows"], (-1, COLUMNS))
-    is_usable = len(rows) and np.isfinite(rows).all() and rows[0, QUALITY] > 0
-    return PastVisit(rows, row["minutes"], row["event"], row["first"]) if is_usable else None
-
-
 def forget(state_dir: Path, since: datetime, until: datetime) -> int:
-    """Erases what was kept of the visits that overlap that time, and their marks. Returns how many visits."""
+    """Erases the visits that overlap that time, with their marks and hours. Returns how many visits."""
     folder = LearningFolder(state_dir)
     forget_marks(folder, since, until)
     if not (path := folder.visits_file).exists() and not folder.windows_files():
@@ -326,6 +215,8 @@ def forget(state_dir: Path, since: datetime, until: datetime) -> int:
         erased = db.execute(
             "DELETE FROM memories WHERE last >= ? AND first <= ?", [since.timestamp(), until.timestamp()]
         )
+        hours = [each.timestamp() // HOUR_SECONDS for each in (since, until)]
+        db.execute("DELETE FROM hours WHERE hour BETWEEN ? AND ?", hours)
         stretch = [since.timestamp(), until.timestamp() + FADED_SECONDS]
         _erase_outlines(db, "saved IS NULL OR saved BETWEEN ? AND ?", stretch)
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -339,14 +230,6 @@ def _erase_outlines(db: sqlite3.Connection, condition: str, values: Sequence[flo
     ).fetchall()
     for view, clock in views:
         db.execute(
-            "UPDATE views SET outlines = x'', checksum = ? WHERE id = ?", [_checksum([clock, 0]), view]
+            "UPDATE views SET outlines = x'', checksum = ? WHERE id = ?", [row_checksum([clock, 0]), view]
         )
     return len(views)
-
-
-def pack(values: np.ndarray) -> bytes:
-    return values.clip(-60_000, 60_000).astype("<f2").tobytes()
-
-
-def unpack(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
-    return np.frombuffer(data, "<f2").reshape(shape).astype(np.float32)

@@ -13,7 +13,7 @@ from edge_summarizer.select.sightings import KINDS
 from edge_summarizer.select.timetable import HOUR_SECONDS, Timetable
 from edge_summarizer.store.index import SQLITE_FAILURES, connect_to_read
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder
-from edge_summarizer.tuning.history import is_sound_visit, visit_of
+from edge_summarizer.tuning.history_file import is_sound_visit, visit_of
 from edge_summarizer.tuning.mark_file import marks_in_effect
 
 log = logging.getLogger(__name__)

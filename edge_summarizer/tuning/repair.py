@@ -9,7 +9,7 @@ from edge_summarizer.store.index import SQLITE_FAILURES, is_damage
 from edge_summarizer.store.repair import check_pages, schema_of
 from edge_summarizer.store.salvage import readable_rows
 from edge_summarizer.tuning.folder import LearningFolder, TuningRun
-from edge_summarizer.tuning.history import ADD_DATES, SCHEMA, connect, is_sound_view, is_sound_visit
+from edge_summarizer.tuning.history_file import ADD_DATES, SCHEMA, connect, is_sound_view, is_sound_visit
 
 
 def repair_history(folder: LearningFolder) -> None:

@@ -1,6 +1,6 @@
 """What a tuning run learned from, and what that changed, in words for the camera's owner."""
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 
 class BeforeAndAfter(BaseModel):
@@ -16,7 +16,10 @@ class TuningReport(BaseModel):
     hours: float
     routine_score: BeforeAndAfter | None
     unusual_score: BeforeAndAfter | None
-    junk_pictures: BeforeAndAfter | None
+    # Release 0.1.0 stored it under the second name.
+    nuisance_pictures: BeforeAndAfter | None = Field(
+        validation_alias=AliasChoices("nuisance_pictures", "junk_pictures")
+    )
 
     def sentences(self) -> list[str]:
         span = f"{self.hours:.1f} hours" if self.hours >= 1 else f"{self.hours * 60:.0f} minutes"
@@ -30,7 +33,10 @@ class TuningReport(BaseModel):
                 self.unusual_score,
                 "It scores unusual ones {after:.2f}, where a new camera gives {before:.2f}.",
             ),
-            (self.junk_pictures, "In a trial, nuisances got {after:.0f} pictures in place of {before:.0f}."),
+            (
+                self.nuisance_pictures,
+                "In a trial, nuisances got {after:.0f} pictures in place of {before:.0f}.",
+            ),
         ):
             lines += [words.format(**dict(change))] if change else []
         return lines

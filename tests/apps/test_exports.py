@@ -19,7 +19,7 @@ from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.history import connect
+from edge_summarizer.tuning.history_file import connect
 from edge_summarizer.video.files import read_samples
 from tests.support.clips import write_clip
 

@@ -80,5 +80,5 @@ def test_marks_enter_the_reward():
     history = [PastVisit(rows) for seed in range(20) for rows in (visit(seed), flag(seed))]
     marks = OwnerMarks([marked("wrong", "other", flag(98)), marked("matters", "person", visit(98))])
     before, after = Routine(history), Routine(history, marks=marks)
-    assert (before.hindsight(flag(99)).junk, after.hindsight(flag(99)).junk) == (0, 1)
+    assert (before.hindsight(flag(99)).nuisance, after.hindsight(flag(99)).nuisance) == (0, 1)
     assert before.hindsight(visit(99)).novelty.max() < 0.4 and after.hindsight(visit(99)).novelty.min() == 1

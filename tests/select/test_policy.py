@@ -88,7 +88,7 @@ def test_subjects_at_their_best_together_share_a_picture_whose_box_is_the_leader
     assert pick.box == pick.subjects[0].box != pick.subjects[1].box
 
 
-def test_a_silent_policy_drops_junk_but_cannot_cost_a_protected_subject_its_picture():
+def test_a_silent_policy_drops_a_nuisance_but_cannot_cost_a_protected_subject_its_picture():
     faint_traveller = visit(3, "other", is_protected=True)
     picks = picks_of(with_pick_bias(-100), [visit(1), flag(), faint_traveller, visit(4, "animal", steps=1)])
     assert [pick.subjects[0].id for pick in picks] == [1, 3, 4]

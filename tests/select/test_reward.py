@@ -71,8 +71,8 @@ def test_hindsight_finds_what_is_unusual_in_motion_place_or_look(routine, oddity
     assert routine.hindsight(visit(99, **oddity)).novelty.mean() > 0.7
 
 
-def test_only_the_like_of_a_recurring_nuisance_is_junk(routine):
+def test_only_the_like_of_a_recurring_nuisance_counts_as_one(routine):
     elsewhere, walker_there = visit(99, "other", speed=0, at=(0.8, 0.3)), visit(99, speed=0, at=(0.3, 0.3))
     unnamed_there = visit(99, speed=0, at=(0.3, 0.3), is_protected=False)
-    junk = [routine.junk(rows) for rows in (flag(99), elsewhere, walker_there, unnamed_there)]
-    assert junk[:3] == [1, 0, 0] and junk[3] < 0.2
+    shares = [routine.nuisance(rows) for rows in (flag(99), elsewhere, walker_there, unnamed_there)]
+    assert shares[:3] == [1, 0, 0] and shares[3] < 0.2

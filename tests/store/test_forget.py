@@ -28,7 +28,7 @@ from edge_summarizer.store.index import read_index
 from edge_summarizer.store.store import picture_path
 from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.history import pack, read_visits
+from edge_summarizer.tuning.history_file import pack, read_visits
 from edge_summarizer.tuning.idle import IdleTuning, open_history
 from edge_summarizer.tuning.metrics import TuningMetrics
 from tests.support.keyframes import (

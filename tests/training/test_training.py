@@ -59,7 +59,7 @@ def test_tuning_resumes_only_its_own_run(tmp_path, monkeypatch):
 def test_one_lucky_event_is_no_win_however_many_visits_it_holds():
     tuning = finetune.Tuning([PastVisit(visit(seed)) for seed in range(12)], 0)
     held_out = [PastVisit(visit(seed), event=min(seed, 4)) for seed in range(30)]
-    assert len(finetune.Trial(held_out, tuning).rewards(factory_policy())) == 5
+    assert len(finetune.Validation(held_out, tuning).rewards(factory_policy())) == 5
     assert not finetune.is_clear_win(np.array([0, 0, 0, 0, 0.5]))
     assert finetune.is_clear_win(np.array([0.01, 0.02, 0.01, 0.03, 0.02]))
 

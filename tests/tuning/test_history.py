@@ -9,8 +9,9 @@ from edge_summarizer.select.routine import Routine
 from edge_summarizer.select.steps import Trail
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.tuning import history as history_module
-from edge_summarizer.tuning.folder import LearningFolder, NewerFormat
-from edge_summarizer.tuning.history import DAY_SECONDS, forget, read_visits
+from edge_summarizer.tuning.folder import FORMAT, LearningFolder, NewerFormat
+from edge_summarizer.tuning.history import DAY_SECONDS, forget
+from edge_summarizer.tuning.history_file import read_visits
 from edge_summarizer.tuning.idle import open_history
 from tests.support.keyframes import spoil_inode
 from tests.support.moments import flag, trails, visit, yard_view
@@ -54,7 +55,7 @@ def test_a_busy_camera_keeps_a_bounded_sample_that_spans_weeks_and_favours_the_r
     assert (days >= 42).sum() > 3 * (days < 28).sum() > 0
 
 
-def test_junk_cannot_push_subjects_out(history, folder, monkeypatch):
+def test_nuisances_cannot_push_subjects_out(history, folder, monkeypatch):
     monkeypatch.setitem(history_module.POOL_SIZES, "unnamed", 5)
     add(history, trails([visit(), *map(flag, range(50))]))
     assert history.visits == 6 and memories(folder)[0].rows[0, 8] == 1
@@ -74,11 +75,11 @@ def test_a_moved_camera_starts_again_and_one_moved_back_remembers(history, folde
 
 
 @pytest.mark.parametrize(
-    ("every_seconds", "junk"), [(30, 1), (DAY_SECONDS, 0)], ids=["flag", "daily intruder"]
+    ("every_seconds", "share"), [(30, 1), (DAY_SECONDS, 0)], ids=["flag", "daily intruder"]
 )
-def test_repetition_makes_junk_only_of_what_comes_all_the_time(history, folder, every_seconds, junk):
+def test_repetition_makes_a_nuisance_only_of_what_comes_all_the_time(history, folder, every_seconds, share):
     add(history, trails(map(flag, range(40)), every_seconds))
-    assert Routine(memories(folder)).junk(flag(99)) == junk
+    assert Routine(memories(folder)).nuisance(flag(99)) == share
 
 
 def test_visits_in_view_together_are_one_event_but_endless_traffic_is_many(history, folder):
@@ -98,7 +99,7 @@ def test_forget_erases_the_visits_of_that_time_from_the_file(history, folder, tm
 
 def test_a_history_from_a_newer_release_is_refused(history, folder):
     with closing(sqlite3.connect(folder.visits_file)) as db:
-        db.execute(f"PRAGMA user_version = {history_module.FORMAT + 1}")
+        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
     with pytest.raises(NewerFormat, match="newer release"):
         open_history(folder)
 
@@ -148,7 +149,7 @@ def test_a_history_that_cannot_even_be_looked_at_begins_again(history, folder, t
 
 def test_one_long_stay_in_pieces_is_not_a_nuisance_that_comes_back(history, folder):
     add(history, [Trail(30.0 * piece, flag(piece), subject=7) for piece in range(40)])
-    assert Routine(memories(folder)).junk(flag(99)) == 0
+    assert Routine(memories(folder)).nuisance(flag(99)) == 0
 
 
 def test_brief_views_do_not_push_out_the_one_with_the_history(history):

@@ -11,6 +11,7 @@ from PIL import Image
 from edge_summarizer.cli import cli
 from edge_summarizer.select.steps import Trail
 from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.history import forget
 from edge_summarizer.tuning.idle import open_history
 from edge_summarizer.tuning.recall import served_policy
 from tests.support.keyframes import fill_folder, make_jpeg, make_keyframe
@@ -35,7 +36,7 @@ def has_walkers(when):
     return 8 <= local.hour < 18 and local.weekday() != 6
 
 
-def taught(state_dir, hours):
+def taught(state_dir, hours, kept_days=90):
     folder = LearningFolder(state_dir)
     with closing(open_history(folder, seed=0)) as history:
         history.recognise(yard_view(), 0)
@@ -44,6 +45,7 @@ def taught(state_dir, hours):
             for minute in (10, 30, 50) if has_walkers(when) or when in WRONG_CLOCKS else ():
                 trail = Trail(3600.0 * number + 60 * minute, visit(60 * number + minute), number)
                 history.add(trail, when + timedelta(minutes=minute))
+            history.expire(3600.0 * number, 3600.0 * (number - 24 * kept_days))
     return served_policy(folder, "any")
 
 
@@ -111,3 +113,13 @@ def test_policy_says_who_comes_where_and_when_and_draws_their_paths(tmp_path):
 def test_an_hour_that_was_never_watched_is_not_unusual(tmp_path):
     by_day = taught(tmp_path, [each for each in days(10) if has_walkers(each)])
     assert walker_at(by_day, "2026-03-12 03:00").why == ROUTINE
+
+
+def test_days_whose_visits_have_expired_do_not_count_as_empty(tmp_path):
+    assert walker_at(taught(tmp_path, days(23), kept_days=4), "2026-03-25 14:00").why == ROUTINE
+
+
+def test_days_that_were_erased_do_not_count_as_empty(tmp_path):
+    taught(tmp_path, days(23))
+    forget(tmp_path, FIRST, FIRST + timedelta(days=17))
+    assert walker_at(served_policy(LearningFolder(tmp_path), "any"), "2026-03-25 14:00").why == ROUTINE

@@ -23,7 +23,8 @@ from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder, TuningRun
-from edge_summarizer.tuning.history import DAY_SECONDS, History, connect, forget, read_visits
+from edge_summarizer.tuning.history import DAY_SECONDS, History, forget
+from edge_summarizer.tuning.history_file import connect, read_visits
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.watcher import Watcher
@@ -145,7 +146,7 @@ def test_the_routine_is_served_before_any_tuning_and_goes_with_forget(tmp_path, 
     assert not camera.summarizer.policy.routine.is_known
 
 
-def test_junk_alone_neither_delays_a_run_nor_interrupts_it(camera):
+def test_a_nuisance_alone_neither_delays_a_run_nor_interrupts_it(camera):
     camera.see(WALKERS_AND_A_FLAG, now=100, is_busy=False)
     camera.tick(100)
     trainer = camera.tuning.trainer
