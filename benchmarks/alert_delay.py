@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 from edge_summarizer.config.schema import ModelConfig
-from edge_summarizer.scene import Scene, Script, Visit, write_video
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_video
 from tests.support.daemons import Daemon, write_config
 from tests.support.rtsp import MediaMtx, Publisher
 from tests.support.site import Notify, Webhook
@@ -32,7 +32,8 @@ def main(scratch: Path, backbone: str, visits: int) -> None:
     scratch.mkdir(parents=True)
     kinds = islice(cycle(["person", "car", "person", "dog"]), visits)
     cast = [
-        Visit(kind, FIRST_S + EVERY_S * n, seconds=8, leftward=n % 3 == 0) for n, kind in enumerate(kinds)
+        ScriptedVisit(kind, FIRST_S + EVERY_S * n, seconds=8, leftward=n % 3 == 0)
+        for n, kind in enumerate(kinds)
     ]
     scene = Scene(Script(FIRST_S + EVERY_S * visits, cast))
     clip, arrivals = write_video(scene, scratch / "yard.ts"), []

@@ -27,11 +27,11 @@ from edge_summarizer.daemon import service
 from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Keyframe, Subscriber
-from edge_summarizer.scene import Scene, Script
 from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.catalog import Period, read_catalog
 from edge_summarizer.store.clock import HOST_CLOCKS
 from edge_summarizer.store.damage import damage_count
+from edge_summarizer.tools.scene import Scene, Script
 from edge_summarizer.tuning.folder import LearningFolder, TuningRun
 from edge_summarizer.tuning.history import History
 from edge_summarizer.tuning.history_file import pack as pack_rows

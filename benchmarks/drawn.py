@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edge_summarizer.samples import Box, Pick, S
-from edge_summarizer.scene import Event, Scene
+from edge_summarizer.tools.scene import Event, Scene
 
 
 @dataclass(frozen=True)

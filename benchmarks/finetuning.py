@@ -16,10 +16,10 @@ from benchmarks.watched import Watched, headers, kept, teach, tuned_on, watch
 from edge_summarizer.config.schema import BudgetConfig, ModelConfig
 from edge_summarizer.models.loading import load_models
 from edge_summarizer.samples import Box
-from edge_summarizer.scene import Scene, SceneSample
-from edge_summarizer.scene.scripts import recurring_day, routine_day
 from edge_summarizer.select.steps import Step
 from edge_summarizer.shipped.checkpoints import factory_policy
+from edge_summarizer.tools.scene import Scene, SceneSample
+from edge_summarizer.tools.scene.scripts import recurring_day, routine_day
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.video.files import read_samples
 

@@ -25,7 +25,7 @@ import yaml
 from PIL import Image
 
 from deploy.pip_install import CHECKOUT, copy_source
-from edge_summarizer.scene import Scene, Script, Visit, write_video
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_video
 from tests.support.browser import viewing
 from tests.support.daemons import fetch
 from tests.support.keyframes import free_endpoint, wait_for
@@ -149,7 +149,7 @@ def footage(scene: Path | None, work: Path) -> tuple[Path, list[Interval]]:
     if scene:
         events = json.loads((scene / "events.json").read_text())["events"]
         return next(scene.glob("video.*")), [(event["start"], event["end"]) for event in events]
-    drawn = Scene(Script(20, [Visit("car", 10, seconds=4)]))
+    drawn = Scene(Script(20, [ScriptedVisit("car", 10, seconds=4)]))
     video = write_video(drawn, work / "yard.mp4", i_frame_seconds=0.5)
     return video, [(event.start, event.end) for event in drawn.events]
 

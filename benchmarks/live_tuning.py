@@ -10,19 +10,19 @@ from statistics import median
 from benchmarks.drawn import touches
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.samples import Box
-from edge_summarizer.scene import Nuisance, Scene, Script, Visit, write_video
+from edge_summarizer.tools.scene import Nuisance, Scene, Script, ScriptedVisit, write_video
 from tests.support.daemons import Daemon, write_config
 
 SEED = 44
 TAUGHT_SECONDS, IDLE_SECONDS, JUDGED_SECONDS = 1200, 150, 150
-ODDITIES = {2: Visit("van", 0, 5, "path"), 5: Visit("person", 0, 4, runs=True)}
+ODDITIES = {2: ScriptedVisit("van", 0, 5, "path"), 5: ScriptedVisit("person", 0, 4, runs=True)}
 
 
 def scene_of(seconds, starts, oddities):
     visits = [
         replace(oddities[start], start=start, is_unusual=True)
         if start in oddities
-        else Visit("person", start, 7, leftward=bool(number % 2), look=start)
+        else ScriptedVisit("person", start, 7, leftward=bool(number % 2), look=start)
         for number, start in enumerate(starts)
     ]
     return Scene(Script(seconds, visits, [Nuisance("flag", 0, seconds, at=0.3)]), SEED)

@@ -18,7 +18,7 @@ import psutil
 
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.scene import Scene, Script, Visit, write_video
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_video
 
 CLIP_SECONDS = 30
 SECONDS_BETWEEN_STARTS = {"follow on": CLIP_SECONDS, "apart": 300}
@@ -63,7 +63,7 @@ def main(backbone: str, height: int) -> None:
     print(f"| Files of {CLIP_SECONDS} s | Cores | Seconds | CPU seconds | Cores used | Peak MB | Keyframes |")
     print("|---|---|---|---|---|---|---|")
     with TemporaryDirectory() as name:
-        scene = Scene(Script(CLIP_SECONDS, [Visit("car", 5, seconds=4)]))
+        scene = Scene(Script(CLIP_SECONDS, [ScriptedVisit("car", 5, seconds=4)]))
         clip = write_video(scene, Path(name, "clip.mp4"), height * 16 // 9, height)
         for layout, seconds in SECONDS_BETWEEN_STARTS.items():
             for run, (count, allowed) in enumerate([(10, cores), (100, cores), (100, cores[:1])]):

@@ -7,12 +7,12 @@ from benchmarks.drawn import judge
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.messages.embedding import compact, expand
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.scene import Scene
-from edge_summarizer.scene.scripts import recurring_day
 from edge_summarizer.select.owner_marks import OwnerMark, OwnerMarks
 from edge_summarizer.select.routine import Routine
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summarizer import Summarizer
+from edge_summarizer.tools.scene import Scene
+from edge_summarizer.tools.scene.scripts import recurring_day
 from edge_summarizer.watcher import Watcher
 
 MARKS = 3

@@ -6,9 +6,9 @@ from benchmarks.drawn import judge
 from benchmarks.watched import watch
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.scene import Scene
-from edge_summarizer.scene.scripts import hard_nuisances, nuisance_hour
 from edge_summarizer.shipped.checkpoints import factory_policy
+from edge_summarizer.tools.scene import Scene
+from edge_summarizer.tools.scene.scripts import hard_nuisances, nuisance_hour
 
 
 def main() -> None:

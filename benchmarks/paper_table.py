@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
 
-from edge_summarizer.paper.dataset import read_videos
-from edge_summarizer.paper.json_files import read_scores, read_splits
-from edge_summarizer.paper.model import Model, distances
-from edge_summarizer.paper.report import deviation
-from edge_summarizer.paper.scoring import evaluate, evaluate_people, mean_result
-from edge_summarizer.paper.settings import Settings
+from edge_summarizer.tools.paper.dataset import read_videos
+from edge_summarizer.tools.paper.json_files import read_scores, read_splits
+from edge_summarizer.tools.paper.model import PaperModel, distances
+from edge_summarizer.tools.paper.report import deviation
+from edge_summarizer.tools.paper.scoring import evaluate, evaluate_people, mean_result
+from edge_summarizer.tools.paper.settings import Settings
 
 RANDOM_DRAWS = 5
 
@@ -47,7 +47,7 @@ def main():
 
     def untrained(video):
         torch.manual_seed(Settings().seed)
-        return Model(Settings(), video.features.shape[1], None).scores(video.features)
+        return PaperModel(Settings(), video.features.shape[1], None).scores(video.features)
 
     print(
         "| Scores | F | tau | rho | Fold 1: F | tau | rho | tau by fold |\n|---|---|---|---|---|---|---|---|"

@@ -12,7 +12,7 @@ import psutil
 
 from edge_summarizer.config.schema import Backbone, ModelConfig
 from edge_summarizer.daemon.retries import WORKING_SESSION_SECONDS
-from edge_summarizer.scene import Scene, Script, write_video
+from edge_summarizer.tools.scene import Scene, Script, write_video
 from tests.support.daemons import Daemon, write_config
 from tests.support.relay import Relay
 from tests.support.rtsp import MediaMtx, Publisher

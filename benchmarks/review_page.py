@@ -29,7 +29,7 @@ from edge_summarizer.messages.embedding import compact
 from edge_summarizer.messages.message import ListedSubject, Span, Visit, new_series_id
 from edge_summarizer.review.cameras import midnight, read_cameras
 from edge_summarizer.review.pages import PAGE_SIZE
-from edge_summarizer.store.records import Record, note_series, picture_path
+from edge_summarizer.store.records import PictureRecord, note_series, picture_path
 from edge_summarizer.store.store import Store
 from edge_summarizer.store.visits import add_visits
 from tests.support.browser import viewing
@@ -85,7 +85,9 @@ def add_camera(store, camera, keyframes, days):
         path = picture_path(text).as_posix()
         if not place:
             write_whole(store.folder / path, jpeg())
-        record = Record(path=path, size=0, clock_s=0, picture_checksum=0, header=text.model_dump_json())
+        record = PictureRecord(
+            path=path, size=0, clock_s=0, picture_checksum=0, header=text.model_dump_json()
+        )
         return camera, series, place + 1, times[place].timestamp(), record.header, record.checksum, path
 
     spans = (

@@ -22,8 +22,8 @@ from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.models.loading import load_models
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.samples import SAMPLES_PER_SECOND
-from edge_summarizer.scene import Scene, write_video
-from edge_summarizer.scene.scripts import active_share
+from edge_summarizer.tools.scene import Scene, write_video
+from edge_summarizer.tools.scene.scripts import active_share
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.history_file import read_visits
 from edge_summarizer.tuning.idle import IdleTuning

@@ -20,8 +20,8 @@ import psutil
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from edge_summarizer.scene import Scene, Script, Visit, scripts, write_video
 from edge_summarizer.store.index import read_index
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, scripts, write_video
 from tests.support.daemons import fetch
 from tests.support.deployment import DEPLOY, alert_rules, dashboard_queries
 from tests.support.rtsp import MediaMtx, Publisher
@@ -112,7 +112,7 @@ def install():
 
 def readiness():
     visits = [
-        Visit(kind, start, leftward=bool(start % 3))
+        ScriptedVisit(kind, start, leftward=bool(start % 3))
         for start, kind in zip(
             range(4, BUSY_SECONDS - 12, 13), ["person", "dog", "person", "cyclist"] * 9, strict=False
         )

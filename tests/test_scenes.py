@@ -6,9 +6,16 @@ import pytest
 from benchmarks.drawn import judge
 from benchmarks.watched import watch
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.scene import Nuisance, Scene, SceneSample, Script, ViewChange, Visit
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summarizer import Summarizer
+from edge_summarizer.tools.scene import (
+    Nuisance,
+    Scene,
+    SceneSample,
+    Script,
+    ScriptedViewChange,
+    ScriptedVisit,
+)
 from edge_summarizer.track.places import Places
 from edge_summarizer.watcher import Watcher
 
@@ -90,13 +97,15 @@ def test_a_quiet_scene_gives_only_the_opening_view_and_never_runs_the_network_ag
     ],
 )
 def test_a_nuisance_gives_no_keyframe_and_hides_no_subject(summarize, kind):
-    scene, picks = summarize(Script(30, [Visit("person", 13, seconds=8)], [Nuisance(kind, 5, 25)]))
+    scene, picks = summarize(Script(30, [ScriptedVisit("person", 13, seconds=8)], [Nuisance(kind, 5, 25)]))
     assert_all_caught_and_nothing_else(scene, picks)
     assert {pick.reason for pick in picks} == {"activity"}
 
 
 def test_insects_at_the_lens_hide_no_subject_and_seldom_get_a_picture(summarize):
-    scene, picks = summarize(Script(30, [Visit("person", 13, seconds=8)], [Nuisance("insects", 5, 25)]))
+    scene, picks = summarize(
+        Script(30, [ScriptedVisit("person", 13, seconds=8)], [Nuisance("insects", 5, 25)])
+    )
     result = judge(scene, picks)
     assert not result.missed and len(result.false_times) <= 1
 
@@ -104,11 +113,11 @@ def test_insects_at_the_lens_hide_no_subject_and_seldom_get_a_picture(summarize)
 @pytest.mark.parametrize(
     "visit",
     [
-        Visit("person", 4, lane="far", size=0.6),
-        Visit("person", 4, contrast=0.3),
-        Visit("car", 4, contrast=0.3),
-        Visit("car", 4, seconds=0.8),
-        Visit("dog", 4),
+        ScriptedVisit("person", 4, lane="far", size=0.6),
+        ScriptedVisit("person", 4, contrast=0.3),
+        ScriptedVisit("car", 4, contrast=0.3),
+        ScriptedVisit("car", 4, seconds=0.8),
+        ScriptedVisit("dog", 4),
     ],
     ids=["small", "faint", "faint car", "fast", "dog"],
 )
@@ -118,7 +127,7 @@ def test_a_hard_subject_is_caught(summarize, visit):
 
 @pytest.mark.parametrize("kind", ["person", "van"])
 def test_a_passer_by_gives_one_picture_in_which_they_are_whole(summarize, kind):
-    scene, [pick] = summarize(Script(18, [Visit(kind, 3)]))
+    scene, [pick] = summarize(Script(18, [ScriptedVisit(kind, 3)]))
     box = scene.events[0].box(pick.sample.time)
     assert box.left > 0 and box.right < 1
     assert pick.box == pytest.approx(box, abs=0.06)
@@ -126,60 +135,68 @@ def test_a_passer_by_gives_one_picture_in_which_they_are_whole(summarize, kind):
 
 @pytest.mark.parametrize("kind", ["person", "car"])
 def test_one_who_stops_for_long_is_sent_at_most_on_arriving_and_leaving(summarize, kind):
-    scene, picks = summarize(Script(105, [Visit(kind, 3, stop_seconds=85)]))
+    scene, picks = summarize(Script(105, [ScriptedVisit(kind, 3, stop_seconds=85)]))
     assert_all_caught_and_nothing_else(scene, picks)
     assert len(picks) <= 2
 
 
 def test_someone_is_caught_beside_a_parked_car(summarize):
-    visits = [Visit("car", 3, stop_seconds=100), Visit("person", 22, seconds=8)]
+    visits = [ScriptedVisit("car", 3, stop_seconds=100), ScriptedVisit("person", 22, seconds=8)]
     _, picks = summarize(Script(34, visits))
     assert [22 < pick.sample.time < 30 for pick in picks] == [False, True]
 
 
 def test_a_second_visit_is_a_new_event(summarize):
-    visits = [Visit("cyclist", 3, look=1), Visit("cyclist", 14, look=1)]
+    visits = [ScriptedVisit("cyclist", 3, look=1), ScriptedVisit("cyclist", 14, look=1)]
     assert_all_caught_and_nothing_else(*summarize(Script(22, visits)))
 
 
 @pytest.mark.parametrize("kind", ["person", "car"])
 def test_the_spot_that_a_subject_left_after_start_up_is_not_sent(summarize, kind):
-    scene, picks = summarize(Script(35, [Visit(kind, 0, stop_seconds=6, already_there=True)]))
+    scene, picks = summarize(Script(35, [ScriptedVisit(kind, 0, stop_seconds=6, already_there=True)]))
     assert_all_caught_and_nothing_else(scene, picks)
 
 
 @pytest.mark.parametrize("kind", ["moved", "covered"])
 def test_a_lasting_change_of_view_gives_one_scene_keyframe(summarize, kind):
-    _, [pick] = summarize(Script(25, view_changes=[ViewChange(kind, 8)]))
+    _, [pick] = summarize(Script(25, view_changes=[ScriptedViewChange(kind, 8)]))
     assert pick.reason == "scene" and 8 < pick.sample.time < 12
     assert pick.change == ("moved" if kind == "moved" else None)
 
 
 def test_watching_goes_on_in_the_new_view(summarize):
-    _, picks = summarize(Script(25, [Visit("cyclist", 15)], view_changes=[ViewChange("moved", 5)]))
+    _, picks = summarize(
+        Script(25, [ScriptedVisit("cyclist", 15)], view_changes=[ScriptedViewChange("moved", 5)])
+    )
     assert [pick.reason for pick in picks] == ["scene", "activity"]
 
 
 def test_an_ignored_road_gives_nothing_but_the_lawn_is_still_watched(summarize):
     road = [(0, 0.6), (1, 0.6), (1, 1), (0, 1)]
-    _, [pick] = summarize(Script(22, [Visit("car", 3), Visit("person", 9, lane="far")]), ignore=[road])
+    _, [pick] = summarize(
+        Script(22, [ScriptedVisit("car", 3), ScriptedVisit("person", 9, lane="far")]), ignore=[road]
+    )
     assert pick.sample.time > 9
 
 
 def test_sensitivity_decides_about_a_very_faint_subject(summarize):
-    script = Script(16, [Visit("person", 3, contrast=0.07)])
+    script = Script(16, [ScriptedVisit("person", 3, contrast=0.07)])
     assert [bool(summarize(script, sensitivity=level)[1]) for level in (0, 1)] == [False, True]
 
 
 @pytest.mark.parametrize("per_second", [1, 0.4])
 def test_a_slow_camera_still_catches_subjects_in_time(summarize, per_second):
-    visits = [Visit("person", 11, seconds=16), Visit("car", 38.5), Visit("cyclist", 52)]
+    visits = [
+        ScriptedVisit("person", 11, seconds=16),
+        ScriptedVisit("car", 38.5),
+        ScriptedVisit("cyclist", 52),
+    ]
     assert_all_caught_and_nothing_else(*summarize(Script(65, visits), per_second=per_second))
 
 
 def test_the_next_visitor_at_a_door_is_news_although_the_last_one_waited_there(summarize):
     visits = [
-        Visit("person", start, seconds=8, stop_seconds=14, stop_at=0.5, look=look)
+        ScriptedVisit("person", start, seconds=8, stop_seconds=14, stop_at=0.5, look=look)
         for start, look in ((3, 1), (40, 2))
     ]
 
@@ -202,13 +219,13 @@ def test_a_sideways_turn_is_a_change_of_view(summarize, pixels):
 
 
 def test_light_in_a_pitch_dark_room_is_no_news_but_the_one_who_comes_with_it_is(summarize):
-    script = Script(24, [Visit("person", 16.4, seconds=2.4)])
+    script = Script(24, [ScriptedVisit("person", 16.4, seconds=2.4)])
     _, picks = summarize(script, spoil=lambda picture, time: picture * 0 if 6 <= time < 16 else picture)
     assert [(pick.reason, pick.sample.time > 16) for pick in picks] == [("scene", False), ("activity", True)]
 
 
 def test_picks_are_the_same_whether_samples_come_one_by_one_or_as_one_batch(models):
-    samples = list(Scene(Script(16, [Visit("person", 1), Visit("car", 5)])).samples(640, 360))
+    samples = list(Scene(Script(16, [ScriptedVisit("person", 1), ScriptedVisit("car", 5)])).samples(640, 360))
     summarizer = new_summarizer(models)
     steps = [summarizer.push(sample) for sample in samples] + [summarizer.flush()]
     live, batched = (
@@ -223,10 +240,10 @@ def test_picks_are_the_same_whether_samples_come_one_by_one_or_as_one_batch(mode
 
 def test_each_subject_has_its_name_its_own_box_and_a_new_id(summarize):
     visits = [
-        Visit("person", 2, seconds=7),
-        Visit("van", 4, leftward=True),
-        Visit("person", 11, seconds=5),
-        Visit("deer", 17, seconds=6),
+        ScriptedVisit("person", 2, seconds=7),
+        ScriptedVisit("van", 4, leftward=True),
+        ScriptedVisit("person", 11, seconds=5),
+        ScriptedVisit("deer", 17, seconds=6),
     ]
     scene, picks = summarize(Script(26, visits))
     subjects = {subject.id: (subject, pick.sample.time) for pick in picks for subject in pick.subjects}
@@ -236,25 +253,28 @@ def test_each_subject_has_its_name_its_own_box_and_a_new_id(summarize):
 
 
 def test_something_solid_that_has_no_name_is_sent_all_the_same(summarize):
-    scene, picks = summarize(Script(16, [Visit("cart", 3)]))
+    scene, picks = summarize(Script(16, [ScriptedVisit("cart", 3)]))
     assert_all_caught_and_nothing_else(scene, picks)
 
 
 def test_a_traveller_is_sent_as_other_when_there_is_no_detector(models):
-    samples = Scene(Script(10, [Visit("car", 2)])).samples(640, 360)
+    samples = Scene(Script(10, [ScriptedVisit("car", 2)])).samples(640, 360)
     assert kinds(watch(samples, models._replace(detector=None)).picks(factory_policy())) == ["other"]
 
 
 def test_people_who_walk_side_by_side_are_two_subjects(summarize):
     _, picks = summarize(
-        Script(16, [Visit("person", 2, size=1.3, look=1), Visit("person", 2.65, size=1.3, look=2)])
+        Script(
+            16,
+            [ScriptedVisit("person", 2, size=1.3, look=1), ScriptedVisit("person", 2.65, size=1.3, look=2)],
+        )
     )
     assert len({subject.id for pick in picks for subject in pick.subjects}) == 2
 
 
 def test_someone_who_came_in_the_dark_and_stands_still_is_sent_when_the_light_returns(summarize):
     script = Script(
-        26, [Visit("person", 7, seconds=4, size=1.5, stop_seconds=30)], [Nuisance("blackout", 5, 16)]
+        26, [ScriptedVisit("person", 7, seconds=4, size=1.5, stop_seconds=30)], [Nuisance("blackout", 5, 16)]
     )
     _, picks = summarize(script)
     assert [pick.is_dark for pick in picks] == [True, False] and kinds(picks) == ["person"]
@@ -262,7 +282,7 @@ def test_someone_who_came_in_the_dark_and_stands_still_is_sent_when_the_light_re
 
 def test_a_light_that_goes_off_after_each_visitor_gives_two_dark_pictures_and_all_visitors(summarize):
     starts = range(3, 50, 10)
-    visits = [Visit("person", start, seconds=4, look=start) for start in starts]
+    visits = [ScriptedVisit("person", start, seconds=4, look=start) for start in starts]
     _, picks = summarize(
         Script(53, visits, [Nuisance("blackout", start + 5, start + 10) for start in starts])
     )
@@ -288,7 +308,7 @@ def test_the_view_after_a_cover_is_sent_if_something_was_taken(summarize, is_tak
 def test_a_covered_lens_is_a_lasting_state_although_the_clock_ticks(models):
     summarizer, scene = (
         new_summarizer(models),
-        Scene(Script(30, view_changes=[ViewChange("covered", 4, 24)])),
+        Scene(Script(30, view_changes=[ScriptedViewChange("covered", 4, 24)])),
     )
     blind = [sample.time for sample in scene.samples(640, 360) if summarizer.push(sample).is_blind]
     assert blind == pytest.approx(np.arange(6, 23.9, 0.2))
@@ -325,7 +345,7 @@ def test_a_subject_is_sent_again_in_each_new_zone_and_its_passages_are_told(mode
     summarizer = new_summarizer(models, places=Places(zones))
     steps = [
         summarizer.push(sample)
-        for sample in Scene(Script(22, [Visit("person", 2, seconds=14)])).samples(640, 360)
+        for sample in Scene(Script(22, [ScriptedVisit("person", 2, seconds=14)])).samples(640, 360)
     ]
     assert [(each.id, each.zones) for step in steps for pick in step.picks for each in pick.subjects] == [
         (1, ()),

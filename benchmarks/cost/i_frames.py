@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.cost.live import Setup
 from benchmarks.cost.streams import CYCLE_SECONDS, VISIT_SECONDS
-from edge_summarizer.scene import Scene
-from edge_summarizer.scene.scripts import random_mix
+from edge_summarizer.tools.scene import Scene
+from edge_summarizer.tools.scene.scripts import random_mix
 
 INTERVALS_SECONDS = (1, 2, 4)
 DRAWN_SCENES, DRAWN_SECONDS = 10, 300

@@ -22,9 +22,9 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Header, caption
 from edge_summarizer.models.loading import load_models
 from edge_summarizer.review.sheet import write_contact_sheet
-from edge_summarizer.scene import Scene, scripts, write_video
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.store import picture_path
+from edge_summarizer.tools.scene import Scene, scripts, write_video
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.source import Source
 
@@ -57,13 +57,13 @@ def run_demo(source: str | None, out: Path, seconds: int, backbone: Backbone) ->
             "finetune": {"enabled": False},
             "state_dir": str(scratch / "state"),
         }
-        screen = Screen(_new_run_folder(out), scene)
-        installation = Installation(stack, config, screen.folder)
+        terminal = Terminal(_new_run_folder(out), scene)
+        installation = Installation(stack, config, terminal.folder)
         click.echo(f"Watching for up to {seconds} s. Ctrl-C ends the demo early.")
         with suppress(KeyboardInterrupt):
-            _watch(installation, screen, seconds, is_file="://" not in url)
-        _collect_the_rest(installation, screen, scratch / "state")
-    screen.conclude()
+            _watch(installation, terminal, seconds, is_file="://" not in url)
+        _collect_the_rest(installation, terminal, scratch / "state")
+    terminal.conclude()
 
 
 def _title(backbone: Backbone) -> str:
@@ -101,7 +101,7 @@ def _new_run_folder(out: Path) -> Path:
             return folder
 
 
-def _watch(installation: Installation, screen: "Screen", seconds: int, is_file: bool) -> None:
+def _watch(installation: Installation, terminal: "Terminal", seconds: int, is_file: bool) -> None:
     give_up = time.monotonic() + FIRST_PICTURE_SECONDS
     while not installation.metrics().get("frames_sampled_total"):
         if time.monotonic() > give_up:
@@ -110,27 +110,27 @@ def _watch(installation: Installation, screen: "Screen", seconds: int, is_file: 
     end = time.monotonic() + seconds
     while True:
         if header := installation.receive(POLL_SECONDS):
-            screen.show(header)
+            terminal.show(header)
         metrics = installation.metrics()
         if is_file and metrics.get("camera_up") == 0:
             end = min(end, time.monotonic() + DRAIN_SECONDS)
         # Only a running daemon can resend what a subscriber that was slow to start has missed.
-        is_delivered = len(screen.shown) >= metrics.get("keyframes_total", 0)
+        is_delivered = len(terminal.shown) >= metrics.get("keyframes_total", 0)
         if time.monotonic() > end + (0 if is_delivered else DELIVERY_SECONDS):
             return
 
 
-def _collect_the_rest(installation: Installation, screen: "Screen", state_dir: Path) -> None:
+def _collect_the_rest(installation: Installation, terminal: "Terminal", state_dir: Path) -> None:
     installation.stop_daemon()
     if not (state_dir / "pictures").exists():
         return
     with read_index(state_dir) as index:
         (published,) = index.execute("SELECT count(*) FROM keyframes").fetchone()
-    while len(screen.shown) < published and (header := installation.receive(DRAIN_SECONDS)):
-        screen.show(header)
+    while len(terminal.shown) < published and (header := installation.receive(DRAIN_SECONDS)):
+        terminal.show(header)
 
 
-class Screen:
+class Terminal:
     """What the user sees. With a scene, keyframes are also matched against its script."""
 
     def __init__(self, folder: Path, scene: Scene | None) -> None:

@@ -10,24 +10,24 @@ from edge_summarizer.config.schema import Config, SelectConfig
 from edge_summarizer.models.loading import Models
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.samples import SAMPLES_PER_SECOND
-from edge_summarizer.scene import Scene, Script, Visit
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit
 from edge_summarizer.video.frame import Frame
 
 # Seconds of the script. Before each span, the pipeline has time to settle.
 QUIET, BUSY = (8, 14), (16, 36)
 # A newcomer every two seconds, and about three subjects in view.
 PASSERS_BY = [
-    Visit("person", 14, 9),
-    Visit("person", 15, 10, "far", leftward=True),
-    Visit("car", 17),
-    Visit("person", 19, 8, leftward=True),
-    Visit("cyclist", 21, leftward=True),
-    Visit("person", 23, 9, "far"),
-    Visit("dog", 25),
-    Visit("van", 27, leftward=True),
-    Visit("person", 29, 9, leftward=True),
-    Visit("person", 31, 10, "far"),
-    Visit("car", 33),
+    ScriptedVisit("person", 14, 9),
+    ScriptedVisit("person", 15, 10, "far", leftward=True),
+    ScriptedVisit("car", 17),
+    ScriptedVisit("person", 19, 8, leftward=True),
+    ScriptedVisit("cyclist", 21, leftward=True),
+    ScriptedVisit("person", 23, 9, "far"),
+    ScriptedVisit("dog", 25),
+    ScriptedVisit("van", 27, leftward=True),
+    ScriptedVisit("person", 29, 9, leftward=True),
+    ScriptedVisit("person", 31, 10, "far"),
+    ScriptedVisit("car", 33),
 ]
 DRAWN_SIZE = (640, 360)
 

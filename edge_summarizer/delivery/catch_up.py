@@ -14,7 +14,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Keyframe, Span, Status
 from edge_summarizer.messages.protocol import SPANS_PER_REPLY, ProvenRequest, Refusal, Reply, Request, Series
 from edge_summarizer.store.catalog import Catalog, read_catalog
-from edge_summarizer.store.records import Record, copied_pictures, read_copy, series_folder
+from edge_summarizer.store.records import PictureRecord, copied_pictures, read_copy, series_folder
 
 MAX_EARLIER_SERIES = 20
 
@@ -91,7 +91,7 @@ def _next_keyframe(
 
 
 def _first_intact(
-    folder: Path, records: Iterable[Record], series: Series, wanted: range
+    folder: Path, records: Iterable[PictureRecord], series: Series, wanted: range
 ) -> tuple[int, list[Payload]] | None:
     for record in records:
         header = record.parsed_header()
@@ -104,7 +104,7 @@ def _first_intact(
     return None
 
 
-def _copies(folder: Path, series: Series, numbers: range) -> Iterator[Record]:
+def _copies(folder: Path, series: Series, numbers: range) -> Iterator[PictureRecord]:
     place = series_folder(series.camera, series.id)
 
     def candidates() -> Iterator[int]:

@@ -42,7 +42,7 @@ class Spans:
 
 
 @dataclass(frozen=True)
-class Visits:
+class FetchedVisits:
     camera: str
     series: str
     span: int
@@ -57,7 +57,7 @@ class Skipped:
     gap: Gap
 
 
-Update = Keyframe | Header | Gap | Status | SubjectMessage | Spans | Visits | Skipped
+Update = Keyframe | Header | Gap | Status | SubjectMessage | Spans | FetchedVisits | Skipped
 """A bare `Header` is that of a picture which the budget withheld."""
 
 
@@ -123,7 +123,7 @@ class Follower:
         if message.series not in self._positions:
             return [message]
         span = self._positions[message.series].span
-        return [Visits(message.camera, message.series, span, [message.visit], is_live=True), message]
+        return [FetchedVisits(message.camera, message.series, span, [message.visit], is_live=True), message]
 
     def on_reply(self, reply: Reply, keyframe: Keyframe | None) -> list[Update]:
         self._offered = reply.offered
@@ -147,7 +147,7 @@ class Follower:
             position = self._position(series.id)
             position.span = max(position.span, reply.spans[-1].number)
             if reply.visits:
-                updates.append(Visits(series.camera, series.id, position.span, reply.visits))
+                updates.append(FetchedVisits(series.camera, series.id, position.span, reply.visits))
             updates.append(Spans(series.camera, series.id, reply.spans))
         if not reply.more:
             self._has_spans.add(series.id)

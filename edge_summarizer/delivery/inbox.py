@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from edge_summarizer.delivery.follower import Position, Skipped, Spans, Update, Visits
+from edge_summarizer.delivery.follower import FetchedVisits, Position, Skipped, Spans, Update
 from edge_summarizer.messages.message import Gap, Keyframe, Span
 from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.store import Store
@@ -41,7 +41,7 @@ class Inbox:
                 self._store.add(header, jpeg, self._retention.clock.now_s())
             case (Gap() as gap) | Skipped(gap):
                 self._store.add_gap(gap)
-            case Visits(camera, series, span, visits):
+            case FetchedVisits(camera, series, span, visits):
                 self._store.add_visits(camera, series, span, visits)
             case Spans(camera, series, spans) if self._is_news(series, spans[-1]):
                 self._store.add_spans(camera, series, spans, self._retention.clock.now_s())

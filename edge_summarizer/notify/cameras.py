@@ -6,7 +6,7 @@ from collections.abc import Callable
 import zmq
 
 from edge_summarizer.delivery.broker_link import BrokerLink
-from edge_summarizer.delivery.follower import Follower, Position, Update, Visits
+from edge_summarizer.delivery.follower import FetchedVisits, Follower, Position, Update
 from edge_summarizer.delivery.forwarding import Forwarder
 from edge_summarizer.delivery.keys import KeyPair
 from edge_summarizer.delivery.link import Link, Source
@@ -85,7 +85,7 @@ class FollowedCamera(Follower):
             return updates
         self._hear(status := reply.status)
         # Storing no visits notes the series, so that after a crash the camera does not count as new again.
-        return [*updates, Visits(status.camera, status.series, 0, []), status]
+        return [*updates, FetchedVisits(status.camera, status.series, 0, []), status]
 
     def _hear(self, status: Status) -> None:
         self.status, self._heard_s, self._is_status_current = status, time.monotonic(), True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from edge_summarizer.messages.message import Status
-from edge_summarizer.notify.routes import EventSource, Route
+from edge_summarizer.notify.routes import AlertRoute, EventSource
 from edge_summarizer.notify.rules import SUSPECT_PICTURE_S
 from edge_summarizer.notify.state import Alert, AlertState
 
@@ -51,7 +51,7 @@ class Outages:
     """`with_suspect` adds the person who may have covered a camera, and gives None if there was nobody."""
 
     def __init__(
-        self, routes: list[Route], state: AlertState, with_suspect: Callable[[Alert], Alert | None]
+        self, routes: list[AlertRoute], state: AlertState, with_suspect: Callable[[Alert], Alert | None]
     ) -> None:
         self._routes, self._state, self._with_suspect = routes, state, with_suspect
         self._outages: dict[str, _Outage] = {}
@@ -73,7 +73,7 @@ class Outages:
 
     def _change_to_tell(
         self,
-        route: Route,
+        route: AlertRoute,
         origin: EventSource,
         trouble: Trouble,
         fault: Fault | None,

@@ -25,7 +25,7 @@ class EventSource(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Route:
+class AlertRoute:
     """A rule, with the keys of its addresses."""
 
     rule: Rule

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from edge_summarizer.messages.message import Header, ListedSubject, SubjectMessage, Visit
-from edge_summarizer.notify.routes import EventSource, Route
+from edge_summarizer.notify.routes import AlertRoute, EventSource
 from edge_summarizer.notify.state import Alert, AlertState, SubjectRecord
 from edge_summarizer.notify.wording import VIEW_CHANGES, subject_words
 
@@ -45,7 +45,7 @@ class Suspect(NamedTuple):
 class Rules:
     """Turns what the cameras send into alerts that wait in `state`. Each method says whether it made any."""
 
-    def __init__(self, routes: list[Route], state: AlertState) -> None:
+    def __init__(self, routes: list[AlertRoute], state: AlertState) -> None:
         self._routes, self._state = routes, state
         # For each camera's subjects in view, since when each has stood in its zones.
         self._entered: dict[str, dict[int, dict[str, float]]] = {}
@@ -176,7 +176,7 @@ class Rules:
         return bool(soonest)
 
     def _time_to_tell(
-        self, origin: EventSource, route: Route, seen: Mention, record: SubjectRecord
+        self, origin: EventSource, route: AlertRoute, seen: Mention, record: SubjectRecord
     ) -> float | None:
         """When the subject came to fit the rule, if it has and the rule was on then."""
         rule, earliest, latest = route.rule, seen.time, seen.time
@@ -196,7 +196,7 @@ class Rules:
         record.passed_over = [*{*record.passed_over, route.key}]
         return None
 
-    def _start_of_stay(self, origin: EventSource, route: Route, seen: Mention) -> float | None:
+    def _start_of_stay(self, origin: EventSource, route: AlertRoute, seen: Mention) -> float | None:
         entered = self._entered.get(origin.label, {}).get(seen.subject.id)
         # Of a visit that was not followed live, only the whole length is known.
         if entered is None or not route.rule.zones:
@@ -206,7 +206,7 @@ class Rules:
     def _alert(
         self,
         origin: EventSource,
-        route: Route,
+        route: AlertRoute,
         seen: Mention,
         record: SubjectRecord,
         time: float,
@@ -224,7 +224,7 @@ class Rules:
             alert = alert._replace(sequence=record.picture[0], pictured=record.picture[1])
         return alert, now_s + batch - time if batch > time else 0
 
-    def _batch(self, origin: EventSource, route: Route, kind: str, time: float, now_s: float) -> float:
+    def _batch(self, origin: EventSource, route: AlertRoute, kind: str, time: float, now_s: float) -> float:
         """When to tell of a subject who came at `time`: then, or with the others at the cooldown's end."""
         # Each kind has its own cooldown, so that a passing car does not delay the person who follows it.
         key, cooldown = f"cooldown/{route.key}/{kind}/{origin.label}", route.rule.cooldown_seconds

@@ -12,7 +12,7 @@ from functools import partial
 
 import zmq
 
-from edge_summarizer.delivery.follower import Position, Skipped, Spans, Update, Visits
+from edge_summarizer.delivery.follower import FetchedVisits, Position, Skipped, Spans, Update
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.messages.message import Gap, Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.monitoring.health import Health
@@ -29,7 +29,7 @@ from edge_summarizer.notify.metrics import NotifyMetrics
 from edge_summarizer.notify.modes import ModeLog, Modes
 from edge_summarizer.notify.notifications import compose
 from edge_summarizer.notify.outages import Outages, faults_of
-from edge_summarizer.notify.routes import Route, unknown_names
+from edge_summarizer.notify.routes import AlertRoute, unknown_names
 from edge_summarizer.notify.rules import Rules
 from edge_summarizer.notify.sender import Sender
 from edge_summarizer.notify.sources import Sources
@@ -80,7 +80,7 @@ class NotifyService:
         self._modes = Modes(config.state_dir)
         self._modes.read()
         self._mode_log = ModeLog(self._modes, state.recall("logged mode"))
-        routes = list(map(Route, config.rules, book.of_rules))
+        routes = list(map(AlertRoute, config.rules, book.of_rules))
         self._rules = Rules(routes, state)
         self._early = EarlyFetcher(state, copies, lambda: self._on_alerts(is_held=False))
         self._outages = Outages(routes, state, self._rules.with_suspect)
@@ -172,7 +172,7 @@ class NotifyService:
                 if rules.on_subject(origin, update, now_s):
                     self._early.fetch(camera, update.series, now_s)
                 self._on_alerts(is_held=False)
-            case Visits(name, series, _, visits, False):
+            case FetchedVisits(name, series, _, visits, False):
                 # Catch-up repeats the visits of a whole span, which may have begun before we first listened.
                 since = state.recall(f"first heard/{name}", math.inf)
                 recent = [each for each in visits if each.left and each.left.timestamp() >= since]

@@ -17,7 +17,7 @@ from edge_summarizer.messages.protocol import Series
 from edge_summarizer.samples import Box
 from edge_summarizer.store.contents import Contents, Stay, read_contents, read_stays
 from edge_summarizer.store.index import IS_WATCHING, read_index
-from edge_summarizer.store.records import RECORD_COLUMNS, SPAN_COLUMNS, Record, span_of_row
+from edge_summarizer.store.records import RECORD_COLUMNS, SPAN_COLUMNS, PictureRecord, span_of_row
 from edge_summarizer.store.visits import visit_of_row, visits_in_spans
 
 _IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
@@ -48,7 +48,7 @@ class Picture:
     folder: Path
     path: Path
     is_from_file: bool
-    record: Record
+    record: PictureRecord
 
     @property
     def local_time(self) -> datetime:
@@ -282,14 +282,14 @@ class Catalog:
                 row["origin"] == "summarize",
                 each,
             )
-            for row, each in self._sound(rows, Record.of_row)
+            for row, each in self._sound(rows, PictureRecord.of_row)
         ]
 
     def headers(self, ids: Sequence[int]) -> dict[int, Header]:
         """In the order of `ids`. For many, this is much quicker than `pictures`."""
         query = f"SELECT {RECORD_COLUMNS} {_WANTED} ORDER BY wanted.key"
         rows = self._index.execute(query, (json.dumps(ids),))
-        return {row["id"]: record.parsed_header() for row, record in self._sound(rows, Record.of_row)}
+        return {row["id"]: record.parsed_header() for row, record in self._sound(rows, PictureRecord.of_row)}
 
     def neighbours(self, picture: Picture) -> list[Picture | None]:
         """The same camera's picture before this one, and the one after."""
@@ -318,13 +318,13 @@ class Catalog:
                 self.has_met_damage = True
         return found[::-1]
 
-    def keyframes_after(self, series: Series, after: int) -> Iterator[Record]:
+    def keyframes_after(self, series: Series, after: int) -> Iterator[PictureRecord]:
         rows = self._index.execute(
             f"SELECT {RECORD_COLUMNS} FROM keyframes WHERE series = ? AND sequence > ? AND sequence <= ?"
             " ORDER BY sequence",
             (series.id, after, series.newest),
         )
-        return (record for _, record in self._sound(rows, Record.of_row))
+        return (record for _, record in self._sound(rows, PictureRecord.of_row))
 
     def visits_in_spans(self, series: str, first: int, last: int) -> list[Visit]:
         rows = visits_in_spans(self._index, series, first, last)

@@ -24,7 +24,7 @@ PICTURE_PATH = re.compile(
 )
 
 
-class Record(Model):
+class PictureRecord(Model):
     """A picture's row in the index. A copy lies in `headers/`, from which the index can be rebuilt."""
 
     path: str
@@ -78,7 +78,7 @@ class Copy(Model):
     version: Literal[1] = 1
     origin: Origin
     checksum: int
-    record: Record
+    record: PictureRecord
 
 
 def copy_path(folder: Path, picture: str) -> Path:
@@ -86,7 +86,7 @@ def copy_path(folder: Path, picture: str) -> Path:
     return folder / COPIES / path.parent.name / f"{path.stem}.json"
 
 
-def write_copy(folder: Path, record: Record, origin: Origin) -> None:
+def write_copy(folder: Path, record: PictureRecord, origin: Origin) -> None:
     """It is not synced, and may fail: the row is the one that counts."""
     path = copy_path(folder, record.path)
     with suppress(OSError):
@@ -162,7 +162,7 @@ def header_text(header: Header) -> str:
     return header.model_dump_json(exclude=None if header.sequence else {"sequence"})
 
 
-def insert_record(index: sqlite3.Connection, record: Record, header: Header, origin: Origin) -> None:
+def insert_record(index: sqlite3.Connection, record: PictureRecord, header: Header, origin: Origin) -> None:
     """Adds its row, and what follows from it for its series."""
     name = PICTURE_PATH.fullmatch(record.path)
     withheld = int(name["number"]) if name and name["withheld"] else 0

@@ -19,7 +19,7 @@ from edge_summarizer.store.index import (
 )
 from edge_summarizer.store.records import (
     Origin,
-    Record,
+    PictureRecord,
     copy_path,
     insert_record,
     note_series,
@@ -174,7 +174,7 @@ def _is_series(row: sqlite3.Row, folder: Path) -> bool:
 
 
 _CHECKS: dict[str, Callable[[sqlite3.Row, Path], object]] = {
-    "keyframes": Record.of_row,
+    "keyframes": PictureRecord.of_row,
     "spans": span_of_row,
     "visits": visit_of_row,
     "series": _is_series,

@@ -13,7 +13,7 @@ from edge_summarizer.store.clock import DAY_S, HOST_CLOCKS, Clocks, ClockState, 
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.ledger import Ledger
-from edge_summarizer.store.records import RECORD_COLUMNS, Record, remove_picture
+from edge_summarizer.store.records import RECORD_COLUMNS, PictureRecord, remove_picture
 from edge_summarizer.store.store import ROW_BYTES, Store, StoreError
 from edge_summarizer.store.upgrade import CLOCK_NAME
 
@@ -84,7 +84,7 @@ class Retention:
         oldest_s = self.clock.ago_s(self._days * DAY_S)
         self.horizon_s = max(self.horizon_s, oldest_s)
         for row in rows:
-            if (record := Record.of_row(row, self._store.folder)) is None:
+            if (record := PictureRecord.of_row(row, self._store.folder)) is None:
                 self._store.disconnect()
             elif record.clock_s >= oldest_s and not self._is_over() and not self._must_make_room(record):
                 return removed
@@ -96,7 +96,7 @@ class Retention:
             self._due_s = now_s
         return removed
 
-    def _remove(self, row_id: int, record: Record) -> bool:
+    def _remove(self, row_id: int, record: PictureRecord) -> bool:
         try:
             remove_picture(self._store.folder, record.path)
         except OSError as error:
@@ -112,7 +112,7 @@ class Retention:
         """What cannot be deleted does not count, or it would cost every new picture its place."""
         return self._store.stored_bytes - sum(self._stuck.values()) > self._size_bytes
 
-    def _must_make_room(self, oldest: Record) -> bool:
+    def _must_make_room(self, oldest: PictureRecord) -> bool:
         """The last day's pictures stay, since it may be another program that fills the disk."""
         if not self._is_disk_short():
             return oldest.is_removed(self._store.folder)

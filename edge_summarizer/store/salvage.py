@@ -17,7 +17,7 @@ from edge_summarizer.store.ledger import Ledger, LedgerEntry
 from edge_summarizer.store.records import (
     PICTURE_PATH,
     Origin,
-    Record,
+    PictureRecord,
     copied_pictures,
     header_text,
     picture_files,
@@ -27,7 +27,7 @@ from edge_summarizer.store.upgrade import CLOCK_NAME, checksum_if_whole, upgrade
 
 
 class FoundPicture(NamedTuple):
-    record: Record
+    record: PictureRecord
     header: Header
     origin: Origin
 
@@ -83,7 +83,7 @@ class Salvage:
     def close(self) -> None:
         self._seen.close()
 
-    def _found(self, record: Record) -> FoundPicture:
+    def _found(self, record: PictureRecord) -> FoundPicture:
         header = record.parsed_header()
         self.cameras[header.series], self._latest_s = header.camera, max(self._latest_s, record.clock_s)
         return FoundPicture(record, header, self._origins.get(header.series) or self._origin_of(record.path))
@@ -94,19 +94,21 @@ class Salvage:
             self._origins[series] = copy.origin if copy else self._usual_origin
         return self._origins[series]
 
-    def _record_of(self, row: sqlite3.Row) -> Record | None:
+    def _record_of(self, row: sqlite3.Row) -> PictureRecord | None:
         # A bad schema may lack any column, and one that was never migrated lacks the checksums.
         values = {"id": row[0], "checksum": None} | dict(row)
         old = values["checksum"] is None and self._origin_of(str(values.get("path")))
-        return (old and upgraded_record(values, self._folder, old)) or Record.of_row(values, self._folder)
+        return (old and upgraded_record(values, self._folder, old)) or PictureRecord.of_row(
+            values, self._folder
+        )
 
-    def _record_of_file(self, path: str) -> Record | None:
+    def _record_of_file(self, path: str) -> PictureRecord | None:
         """Its age is not known, so it counts as the newest."""
         with suppress(OSError, ValueError, Image.DecompressionBombError):
             size = (self._folder / path).stat().st_size
             checksum = checksum_if_whole(self._folder / path, size)
             header = header_text(self._recovered_header(path))
-            return Record(
+            return PictureRecord(
                 path=path, size=size, clock_s=self._latest_s, picture_checksum=checksum, header=header
             )
         return None
@@ -139,7 +141,7 @@ def oldest_first(pictures: Iterable[FoundPicture]) -> Iterator[FoundPicture]:
         )
         scratch.executemany("INSERT INTO found VALUES (?, ?, ?, ?, ?)", rows)
         for origin, text in scratch.execute("SELECT origin, record FROM found ORDER BY clock_s, time, path"):
-            record = Record.model_validate_json(text)
+            record = PictureRecord.model_validate_json(text)
             yield FoundPicture(record, record.parsed_header(), origin)
 
 

@@ -16,7 +16,7 @@ from edge_summarizer.store.ledger import Ledger, LedgerEntry
 from edge_summarizer.store.marks import Marks
 from edge_summarizer.store.orphans import report_orphans
 from edge_summarizer.store.recorder import Recorder, offer_of
-from edge_summarizer.store.records import RECORD_COLUMNS, Record
+from edge_summarizer.store.records import RECORD_COLUMNS, PictureRecord
 from edge_summarizer.store.retention import SAVE_CLOCK_EVERY_S, Retention
 from edge_summarizer.store.store import StoreError
 from edge_summarizer.store.visits import end_open_visits, is_erased
@@ -183,7 +183,7 @@ class StateRecorder(Recorder):
                 f" ORDER BY id DESC LIMIT {REMEMBERED_OFFERS}"
             ).fetchall()
             for row in reversed(rows):
-                record = Record.of_row(row, self.store.folder)
+                record = PictureRecord.of_row(row, self.store.folder)
                 if not record:
                     continue
                 header = record.parsed_header()

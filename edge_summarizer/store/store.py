@@ -31,7 +31,7 @@ from edge_summarizer.store.index import (
 from edge_summarizer.store.records import (
     RECORD_COLUMNS,
     Origin,
-    Record,
+    PictureRecord,
     header_text,
     insert_record,
     note_series,
@@ -115,7 +115,7 @@ class Store:
             query = "SELECT coalesce(max(withheld), 0) + 1 FROM series WHERE id = ?"
             (count,) = index.execute(query, (header.series,)).fetchone()
             path = picture_path(header) if header.sequence else withheld_path(header, count)
-            record = Record(
+            record = PictureRecord(
                 path=path.as_posix(),
                 size=len(jpeg),
                 clock_s=clock_s,
@@ -178,7 +178,7 @@ class Store:
             rows = index.execute(f"SELECT {RECORD_COLUMNS} {which} ORDER BY id", (series, after)).fetchall()
             index.execute(f"DELETE {which}", (series, after))
             index.execute("UPDATE series SET newest = min(newest, ?) WHERE id = ?", (after, series))
-            for record in filter(None, (Record.of_row(row, self.folder) for row in rows)):
+            for record in filter(None, (PictureRecord.of_row(row, self.folder) for row in rows)):
                 header = restamp(record.parsed_header())
                 moved.append(record.model_copy(update={"header": header_text(header)}))
                 insert_record(index, moved[-1], header, self._origin)

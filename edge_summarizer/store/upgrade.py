@@ -13,7 +13,7 @@ from edge_summarizer.store.ledger import Ledger
 from edge_summarizer.store.records import (
     RECORD_COLUMNS,
     Origin,
-    Record,
+    PictureRecord,
     checksum_of,
     write_copy,
 )
@@ -50,7 +50,7 @@ def upgrade_spans(index: sqlite3.Connection) -> None:
     )
 
 
-def upgraded_record(row: Mapping[str, Any], folder: Path, origin: Origin) -> Record | None:
+def upgraded_record(row: Mapping[str, Any], folder: Path, origin: Origin) -> PictureRecord | None:
     """From a row that has no checksum. None if it is damaged."""
     if record := _plausible_record(*map(row.get, ("path", "size", "clock_s", "picture_checksum", "header"))):
         # 0.1.0 did not note when a picture arrived, so its age counts from its capture.
@@ -79,9 +79,11 @@ def add_checksum_functions(index: sqlite3.Connection) -> None:
     index.create_function("checksum_of", 5, lambda *span: checksum_of(*span[:4], bool(span[4])))
 
 
-def _plausible_record(*columns: object) -> Record | None:
+def _plausible_record(*columns: object) -> PictureRecord | None:
     with suppress(ValueError):
-        record = Record.model_validate(dict(zip(Record.model_fields, columns, strict=True)), strict=True)
+        record = PictureRecord.model_validate(
+            dict(zip(PictureRecord.model_fields, columns, strict=True)), strict=True
+        )
         record.parsed_header()
         is_inside = not Path(record.path).is_absolute() and not re.search(r"\.\.|\0", record.path)
         if is_inside and record.picture_checksum is None:
@@ -102,11 +104,13 @@ def _start_subscriber_clock(index: sqlite3.Connection, folder: Path) -> None:
     index.execute(f"UPDATE spans SET clock_s = ?1 WHERE clock_s > ?1 AND {_RECEIVED}", (start_s,))
     ahead = f"SELECT {RECORD_COLUMNS} FROM keyframes WHERE clock_s > ? AND {_RECEIVED}"
     for row in index.execute(ahead, (start_s,)):
-        if record := Record.of_row(row, folder):
+        if record := PictureRecord.of_row(row, folder):
             _replace(index, folder, row["id"], record.model_copy(update={"clock_s": start_s}), "subscribe")
 
 
-def _replace(index: sqlite3.Connection, folder: Path, row_id: int, record: Record, origin: Origin) -> None:
+def _replace(
+    index: sqlite3.Connection, folder: Path, row_id: int, record: PictureRecord, origin: Origin
+) -> None:
     index.execute(
         "UPDATE keyframes SET clock_s = ?, picture_checksum = ?, checksum = ? WHERE id = ?",
         (record.clock_s, record.picture_checksum, record.checksum, row_id),

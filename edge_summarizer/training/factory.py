@@ -10,12 +10,12 @@ from tqdm import tqdm
 from edge_summarizer.arrays import Floats
 from edge_summarizer.models.loading import Models
 from edge_summarizer.samples import Sample
-from edge_summarizer.scene import Scene
-from edge_summarizer.scene.scripts import hard_mix
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.reward import without_history
 from edge_summarizer.select.sightings import QUALITY
 from edge_summarizer.select.steps import Step
+from edge_summarizer.tools.scene import Scene
+from edge_summarizer.tools.scene.scripts import hard_mix
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
 from edge_summarizer.training.rollout import HORIZON_STEPS, Example, Experience, roll_out
 from edge_summarizer.training.variations import excerpt, restaged, varied

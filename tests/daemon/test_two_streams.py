@@ -14,7 +14,7 @@ from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.daemon.retries import Backoff
 from edge_summarizer.errors import UserError
-from edge_summarizer.scene import Scene, Script, Visit, write_video
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_video
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import LoginRefusedError
 from tests.support.cameras import Pauses
@@ -24,7 +24,7 @@ from tests.support.keyframes import wait_for
 from tests.support.rtsp import MEDIAMTX, MediaMtx, Publisher
 from tests.support.scripted import HttpCamera, Login, RtspCamera
 
-SCRIPT = Script(16, [Visit("person", 2, 7), Visit("cyclist", 9, leftward=True)])
+SCRIPT = Script(16, [ScriptedVisit("person", 2, 7), ScriptedVisit("cyclist", 9, leftward=True)])
 needs_server = pytest.mark.skipif(not MEDIAMTX, reason="needs mediamtx on PATH")
 
 

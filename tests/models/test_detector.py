@@ -14,7 +14,7 @@ from edge_summarizer.models.detector import OnnxDetector
 from edge_summarizer.models.loading import load_detector, load_models
 from edge_summarizer.models.recipe import detector_recipe
 from edge_summarizer.samples import WHOLE, Box
-from edge_summarizer.scene import Scene, SceneSample, Script, Visit
+from edge_summarizer.tools.scene import Scene, SceneSample, Script, ScriptedVisit
 
 
 def own_file(path, boxes=((0.1, 0.2, 0.3, 0.9),), scores=((0.0, 0.0, 0.95),), name="pictures"):
@@ -34,7 +34,7 @@ def own_file(path, boxes=((0.1, 0.2, 0.3, 0.9),), scores=((0.0, 0.0, 0.95),), na
 @pytest.mark.parametrize("size", [(640, 360), (360, 360)])
 @pytest.mark.parametrize(("drawn", "kind"), [("person", "person"), ("van", "vehicle")])
 def test_detr_names_and_frames_a_drawn_subject_at_any_size(model_config, drawn, kind, size):
-    visit = Visit(drawn, 0)
+    visit = ScriptedVisit(drawn, 0)
     scene, time = Scene(Script(20, [visit]), seed=7), visit.crossing_seconds / 2
     for window in (WHOLE, Box(0.15, 0.3, 0.85, 1)):
         best = detect(load_detector(model_config), SceneSample(scene, time, *size), window)[0]

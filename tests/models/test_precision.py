@@ -11,7 +11,7 @@ from edge_summarizer.models.build.graphs import load_graph, make_half, open_grap
 from edge_summarizer.models.cache import TENSORS, checksum
 from edge_summarizer.models.loading import load_encoder
 from edge_summarizer.models.recipe import CAMERA_SHAPE, InputShape
-from edge_summarizer.paper.features import PAPER_SHAPE
+from edge_summarizer.tools.paper.features import PAPER_SHAPE
 
 
 def pooled(recipe, shape):

@@ -11,7 +11,7 @@ from edge_summarizer.messages.modes import ModeHistory
 from edge_summarizer.notify.config import Rule
 from edge_summarizer.notify.digest import last_day
 from edge_summarizer.notify.outages import Outages, faults_of
-from edge_summarizer.notify.routes import EventSource, Route, unknown_names
+from edge_summarizer.notify.routes import AlertRoute, EventSource, unknown_names
 from edge_summarizer.notify.rules import PICTURE_WAIT_S, Rules
 from edge_summarizer.notify.state import AlertState
 from edge_summarizer.notify.wording import batch_words
@@ -34,7 +34,7 @@ class Site:
 
     def __init__(self, state, *rules):
         self.state, self.modes, self.numbers = state, ModeHistory(), iter(range(1, 1000))
-        self._routes = [Route(Rule(to="unused", **rule), ["phone"]) for rule in rules]
+        self._routes = [AlertRoute(Rule(to="unused", **rule), ["phone"]) for rule in rules]
         self.restart()
 
     def restart(self):

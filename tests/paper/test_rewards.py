@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_summarizer.arrays import unit_length
-from edge_summarizer.paper.rewards import (
+from edge_summarizer.tools.paper.rewards import (
     DrDsnReward,
     PaperReward,
     PricedCoverage,

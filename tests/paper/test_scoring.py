@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from edge_summarizer.arrays import knapsack
 from edge_summarizer.errors import UserError
-from edge_summarizer.paper.dataset import read_videos
-from edge_summarizer.paper.scoring import evaluate_people
+from edge_summarizer.tools.paper.dataset import read_videos
+from edge_summarizer.tools.paper.scoring import evaluate_people
 
 FALLING = list(range(40, 0, -1))
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.paper.model import Model
-from edge_summarizer.paper.settings import Settings, read_settings
-from edge_summarizer.paper.training import Training
+from edge_summarizer.tools.paper.model import PaperModel
+from edge_summarizer.tools.paper.settings import Settings, read_settings
+from edge_summarizer.tools.paper.training import Training
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "paper"
 # Saved, and scored, by release 0.1.0.
@@ -22,7 +22,7 @@ def small(tmp_path):
 
 @pytest.mark.parametrize("name", ["gru", "lstm", "gru-bfloat16", "lstm-bfloat16"])
 def test_a_released_model_gives_the_scores_that_it_gave(name):
-    model = Model.load(RELEASED / f"{name}.safetensors")
+    model = PaperModel.load(RELEASED / f"{name}.safetensors")
     scores = model.scores(np.eye(4, dtype=np.float32)[[0, 0, 1, 0, 2, 3]])
     expected = json.loads((RELEASED / "scores.json").read_text())[name]
     np.testing.assert_allclose(scores, expected, atol=5e-3 if model.settings.bfloat16 else 1e-5)

@@ -7,10 +7,10 @@ from PIL import Image
 from edge_summarizer.errors import UserError
 from edge_summarizer.models.loading import load_encoder
 from edge_summarizer.models.recipe import InputShape
-from edge_summarizer.paper import features, shots, skim
-from edge_summarizer.paper.dataset import read_backbone, read_videos
-from edge_summarizer.paper.model import Model
-from edge_summarizer.paper.settings import Settings
+from edge_summarizer.tools.paper import features, shots, skim
+from edge_summarizer.tools.paper.dataset import read_backbone, read_videos
+from edge_summarizer.tools.paper.model import PaperModel
+from edge_summarizer.tools.paper.settings import Settings
 
 
 @pytest.fixture
@@ -114,8 +114,10 @@ def test_a_skim_of_one_long_shot_is_near_15_percent_and_has_the_best_moment(n_fr
 
 def test_the_skim_holds_the_frames_that_the_model_scored_highest(paper, encoder, tmp_path, monkeypatch):
     video = write_clip(tmp_path / "in.mp4", range(0, 200))
-    Model(Settings(units=4), encoder.width, encoder.identity).save(tmp_path / "model.safetensors")
-    monkeypatch.setattr(Model, "scores", lambda model, rows: np.float32(np.isin(range(len(rows)), [2, 9])))
+    PaperModel(Settings(units=4), encoder.width, encoder.identity).save(tmp_path / "model.safetensors")
+    monkeypatch.setattr(
+        PaperModel, "scores", lambda model, rows: np.float32(np.isin(range(len(rows)), [2, 9]))
+    )
     paper("skim", tmp_path / "model.safetensors", video, "--out", tmp_path / "skim.mp4")
 
     with av.open(tmp_path / "skim.mp4") as container:
@@ -135,11 +137,11 @@ def test_the_skim_holds_the_frames_that_the_model_scored_highest(paper, encoder,
 )
 def test_a_skim_that_would_be_wrong_is_refused(paper, encoder, tmp_path, backbone, out, complaint):
     video = write_clip(tmp_path / "in.mp4", [0])
-    Model(Settings(units=4), encoder.width, backbone).save(tmp_path / "model.safetensors")
+    PaperModel(Settings(units=4), encoder.width, backbone).save(tmp_path / "model.safetensors")
     with pytest.raises(UserError, match=complaint):
         paper("skim", tmp_path / "model.safetensors", video, "--out", tmp_path / out)
 
 
 def test_a_file_that_is_no_model_is_named(data):
     with pytest.raises(UserError, match=r"data\.h5 is not a model"):
-        Model.load(data)
+        PaperModel.load(data)

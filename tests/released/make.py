@@ -13,15 +13,15 @@ from edge_summarizer.delivery.store import picture_path
 from edge_summarizer.learning.checkpoints import factory_policy
 from edge_summarizer.learning.experience import ExperienceStore
 from edge_summarizer.learning.folder import Entry, LearningFolder
+from edge_summarizer.scene.recording import write_video
+from edge_summarizer.scene.scene import Scene
+from edge_summarizer.scene.script import Script, Visit
 from safetensors.numpy import save
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.models.loading import load_encoder
-from edge_summarizer.scene.recording import write_video
-from edge_summarizer.scene.scene import Scene
-from edge_summarizer.scene.script import Script, Visit
 from edge_summarizer.video.files import read_samples
 
 out = Path(sys.argv[1])

@@ -10,13 +10,13 @@ from PIL import Image, ImageChops, ImageDraw
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.cli import cli
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.paper.rewards import diversity, representativeness
 from edge_summarizer.review import digest
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.matches import Matches
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.store.recorder import Recorder
+from edge_summarizer.tools.paper.rewards import diversity, representativeness
 from tests.support.keyframes import fill_folder, make_embedding, make_keyframe
 
 NOON = datetime(2026, 5, 4, 10, tzinfo=UTC)

@@ -8,8 +8,16 @@ import pytest
 
 from edge_summarizer import samples
 from edge_summarizer.samples import Box
-from edge_summarizer.scene import Nuisance, Scene, SceneSample, Script, ViewChange, Visit, write_video
-from edge_summarizer.scene.script import Kind, NuisanceKind, RecurringKind
+from edge_summarizer.tools.scene import (
+    Nuisance,
+    Scene,
+    SceneSample,
+    Script,
+    ScriptedViewChange,
+    ScriptedVisit,
+    write_video,
+)
+from edge_summarizer.tools.scene.script import Kind, NuisanceKind, RecurringKind
 
 WIDTH, HEIGHT = 320, 180
 EMPTY = Script(60)
@@ -25,7 +33,7 @@ def changed(script, time, baseline=EMPTY):
 
 
 def test_a_picture_depends_on_seed_and_time_but_not_on_what_was_drawn_before():
-    script = Script(60, [Visit("dog", 1)], [Nuisance(kind, 0, 30) for kind in get_args(NuisanceKind)])
+    script = Script(60, [ScriptedVisit("dog", 1)], [Nuisance(kind, 0, 30) for kind in get_args(NuisanceKind)])
     scene = Scene(script)
     scene.render(9, WIDTH, HEIGHT)
     assert np.array_equal(scene.render(4, WIDTH, HEIGHT), picture(script, 4))
@@ -39,9 +47,9 @@ def test_a_quiet_scene_has_noise_and_a_ticking_clock():
 
 
 @pytest.mark.parametrize("kind", get_args(Kind))
-@pytest.mark.parametrize("view_changes", [[], [ViewChange("moved", 0)]])
+@pytest.mark.parametrize("view_changes", [[], [ScriptedViewChange("moved", 0)]])
 def test_the_known_box_holds_the_drawn_subject(kind, view_changes):
-    script = Script(60, [Visit(kind, 2, leftward=True)], view_changes=view_changes)
+    script = Script(60, [ScriptedVisit(kind, 2, leftward=True)], view_changes=view_changes)
     (event,) = Scene(script).events
     time = (event.start + event.end) / 2
     rows, columns = np.nonzero(changed(script, time, Script(60, view_changes=view_changes)))
@@ -50,7 +58,7 @@ def test_the_known_box_holds_the_drawn_subject(kind, view_changes):
 
 
 def test_a_subject_is_drawn_only_while_visible():
-    script = Script(60, [Visit("car", 2, seconds=0.8)])
+    script = Script(60, [ScriptedVisit("car", 2, seconds=0.8)])
     (event,) = Scene(script).events
     assert 2 <= event.visible_start < event.start < event.end < event.visible_end <= 2.8
     assert changed(script, event.start).any() and changed(script, event.end).any()
@@ -59,7 +67,9 @@ def test_a_subject_is_drawn_only_while_visible():
 
 
 def test_a_parked_car_is_two_events_and_a_lingering_person_is_one():
-    scene = Scene(Script(120, [Visit("car", 1, stop_seconds=60), Visit("person", 10, stop_seconds=60)]))
+    scene = Scene(
+        Script(120, [ScriptedVisit("car", 1, stop_seconds=60), ScriptedVisit("person", 10, stop_seconds=60)])
+    )
     arrival, lingering, departure = scene.events
     assert arrival.visit is departure.visit
     assert arrival.end < 10 < 55 < departure.start
@@ -69,7 +79,7 @@ def test_a_parked_car_is_two_events_and_a_lingering_person_is_one():
 
 
 def test_a_car_that_is_there_from_the_start_only_leaves():
-    script = Script(60, [Visit("car", 0, stop_seconds=30, already_there=True)])
+    script = Script(60, [ScriptedVisit("car", 0, stop_seconds=30, already_there=True)])
     (departure,) = Scene(script).events
     assert departure.start > 25
     assert changed(script, 0).any() and not changed(script, 40).any()
@@ -77,9 +87,9 @@ def test_a_car_that_is_there_from_the_start_only_leaves():
 
 def test_a_subject_can_return_looking_the_same():
     def second_visit(look):
-        return picture(Script(60, [Visit("van", 0, look=7), Visit("van", 20, look=look)]), 22)
+        return picture(Script(60, [ScriptedVisit("van", 0, look=7), ScriptedVisit("van", 20, look=look)]), 22)
 
-    alone = picture(Script(60, [Visit("van", 20, look=7)]), 22)
+    alone = picture(Script(60, [ScriptedVisit("van", 20, look=7)]), 22)
     assert np.array_equal(second_visit(7), alone)
     assert not np.array_equal(second_visit(8), alone)
 
@@ -100,13 +110,17 @@ def test_darkness_stays_from_dusk_to_dawn():
 
 
 def test_a_covered_camera_sees_no_event():
-    script = Script(60, [Visit("car", 10), Visit("car", 30)], view_changes=[ViewChange("covered", 5, 20)])
+    script = Script(
+        60,
+        [ScriptedVisit("car", 10), ScriptedVisit("car", 30)],
+        view_changes=[ScriptedViewChange("covered", 5, 20)],
+    )
     assert [event.visit.start for event in Scene(script).events] == [30]
     assert changed(script, 11).mean() > 0.9
 
 
 def test_samples_show_the_same_picture_at_any_size():
-    drawn = list(Scene(Script(2, [Visit("van", -1)])).samples(1280, 720))
+    drawn = list(Scene(Script(2, [ScriptedVisit("van", -1)])).samples(1280, 720))
     assert [sample.time for sample in drawn] == pytest.approx(np.arange(10) / 5)
     averaged = drawn[4].rgb(1280, 720).reshape(HEIGHT, 4, WIDTH, 4, 3).mean(axis=(1, 3))
     assert np.abs(averaged - drawn[4].rgb(WIDTH, HEIGHT)).mean() < 3
@@ -114,7 +128,7 @@ def test_samples_show_the_same_picture_at_any_size():
 
 
 def test_the_video_has_the_asked_shape_and_shows_the_scene(tmp_path):
-    scene = Scene(Script(3, [Visit("van", 0)]))
+    scene = Scene(Script(3, [ScriptedVisit("van", 0)]))
     path = write_video(scene, tmp_path / "yard.mp4", WIDTH, HEIGHT, fps=8, i_frame_seconds=1)
     with av.open(path) as container:
         assert container.streams.video[0].codec_context.name == "h264"
@@ -125,7 +139,7 @@ def test_the_video_has_the_asked_shape_and_shows_the_scene(tmp_path):
 
 
 def test_a_crop_is_cut_from_the_full_size_picture():
-    sample = SceneSample(Scene(Script(9, [Visit("van", 0)])), 2, 640, 360)
+    sample = SceneSample(Scene(Script(9, [ScriptedVisit("van", 0)])), 2, 640, 360)
     assert np.array_equal(sample.crop(Box(0.25, 0.5, 0.53125, 1), 180), sample.rgb(640, 360)[180:, 160:340])
     for box in (Box(0, 0, 1, 1), Box(1, 1, 1, 1), Box(0.5, 0.1, 0.5, 0.9)):
         assert sample.crop(box, 64).shape == (64, 64, 3)
@@ -133,8 +147,8 @@ def test_a_crop_is_cut_from_the_full_size_picture():
 
 @pytest.mark.parametrize("kind", get_args(RecurringKind))
 @pytest.mark.parametrize("seed", [0, 1])
-def test_a_recurring_nuisance_moves_in_bouts_at_its_spot_and_walkers_cross_it(kind, seed):
-    scene = Scene(Script(200, [Visit("person", 150)], [Nuisance(kind, 10, 130, at=0.3)]), seed)
+def test_a_recurring_nuisance_moves_in_gusts_at_its_spot_and_walkers_cross_it(kind, seed):
+    scene = Scene(Script(200, [ScriptedVisit("person", 150)], [Nuisance(kind, 10, 130, at=0.3)]), seed)
     still = Scene(Script(200, nuisances=[Nuisance(kind, 190, 200, at=0.3)]), seed)
     spot = scene.spot(kind)
     inside = np.zeros((HEIGHT, WIDTH), bool)
@@ -158,7 +172,7 @@ def test_a_recurring_nuisance_moves_in_bouts_at_its_spot_and_walkers_cross_it(ki
 
 
 def test_a_blackout_is_abrupt_and_hides_all_but_noise_and_the_clock():
-    script = Script(60, [Visit("van", 8), Visit("van", 30)], [Nuisance("blackout", 5, 20)])
+    script = Script(60, [ScriptedVisit("van", 8), ScriptedVisit("van", 30)], [Nuisance("blackout", 5, 20)])
     for time in (5, 9.5, 19.99):
         dark = picture(script, time)
         assert dark[20:].max() < 30 and dark[20:].std() > 1 and dark[:20].max() > 100
@@ -167,12 +181,12 @@ def test_a_blackout_is_abrupt_and_hides_all_but_noise_and_the_clock():
 
 
 def test_every_kind_of_visit_has_one_of_the_products_kinds():
-    assert {Visit(kind, 0).product_kind for kind in get_args(Kind)} == set(get_args(samples.Kind))
-    assert Visit("cyclist", 0).product_kind == "person"
+    assert {ScriptedVisit(kind, 0).product_kind for kind in get_args(Kind)} == set(get_args(samples.Kind))
+    assert ScriptedVisit("cyclist", 0).product_kind == "person"
 
 
 def test_someone_who_turns_round_shows_a_face_only_afterwards():
-    visit = Visit("person", 0, stop_seconds=10, turns_round=True, size=2, look=1)
+    visit = ScriptedVisit("person", 0, stop_seconds=10, turns_round=True, size=2, look=1)
     scene = Scene(Script(60, [visit]))
 
     def skin_share(time):
@@ -184,7 +198,7 @@ def test_someone_who_turns_round_shows_a_face_only_afterwards():
 
 
 def test_someone_who_crouches_is_lower_for_a_while():
-    visit = Visit("person", 0, stop_seconds=30, crouches=True)
+    visit = ScriptedVisit("person", 0, stop_seconds=30, crouches=True)
     script, (down, up) = Script(60, [visit]), visit.crouch_span
     times = (down - 1, (down + up) / 2, up + 1)
     before, low, after = tops = [Scene(script).events[0].box(time).top for time in times]

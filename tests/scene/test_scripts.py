@@ -3,8 +3,8 @@ from typing import get_args
 
 import pytest
 
-from edge_summarizer.scene import Scene, scripts
-from edge_summarizer.scene.script import Kind, NuisanceKind
+from edge_summarizer.tools.scene import Scene, scripts
+from edge_summarizer.tools.scene.script import Kind, NuisanceKind
 
 HARD_KINDS = {*scripts.HARD_SPELL_KINDS, "blackout"}
 

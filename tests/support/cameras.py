@@ -9,7 +9,7 @@ from itertools import islice
 import pytest
 
 from edge_summarizer.config.schema import CameraConfig
-from edge_summarizer.scene import Scene, Script, Visit, write_video
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_video
 from edge_summarizer.video import opening, timeline
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
@@ -112,6 +112,6 @@ def block_clip(tmp_path_factory):
 @pytest.fixture(scope="session")
 def passing_car(tmp_path_factory):
     """Eight seconds of the drawn yard, and the one event in them."""
-    scene = Scene(Script(8, [Visit("car", 3, seconds=3)]))
+    scene = Scene(Script(8, [ScriptedVisit("car", 3, seconds=3)]))
     path = write_video(scene, tmp_path_factory.mktemp("clips") / "yard.mp4", i_frame_seconds=0.5)
     return path, scene.events[0]

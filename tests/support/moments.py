@@ -6,11 +6,11 @@ from benchmarks.watched import Stamp, Watched
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.motion.view import View
 from edge_summarizer.samples import KINDS, Box, Subject
-from edge_summarizer.scene import Scene, Script
 from edge_summarizer.select import sightings as column
 from edge_summarizer.select.rows import quality_of, with_path
 from edge_summarizer.select.sightings import Moment, Sighting
 from edge_summarizer.select.steps import Trail
+from edge_summarizer.tools.scene import Scene, Script
 
 
 def visit(seed=0, kind="person", steps=25, speed=0.1, at=(0.5, 0.6), is_protected=None):

@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.reward import without_history
 from edge_summarizer.select.routine import PastVisit
 from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit
 from edge_summarizer.training import factory, finetune
 from edge_summarizer.training.policy import PolicyNetwork
 from edge_summarizer.training.rollout import Example, roll_out
@@ -36,7 +36,7 @@ def test_reinforce_raises_the_reward_on_unseen_visits(monkeypatch):
 
 
 def test_training_keeps_rows_and_no_frame(model_config):
-    samples = Scene(Script(10, [Visit("car", 2)])).samples(640, 360)
+    samples = Scene(Script(10, [ScriptedVisit("car", 2)])).samples(640, 360)
     [rows] = factory.visits_in(samples, load_models(model_config))
     assert isinstance(rows, np.ndarray) and 8 < len(rows) < 20
 

@@ -17,11 +17,11 @@ from prometheus_client import CollectorRegistry
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.scene import Scene, Script, Visit
 from edge_summarizer.select.steps import Step, Trail
 from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.summarizer import Summarizer
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder, TuningRun
 from edge_summarizer.tuning.history import DAY_SECONDS, History, forget
 from edge_summarizer.tuning.history_file import connect, read_visits
@@ -299,7 +299,7 @@ def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
     models, scored_times = load_models(model_config), []
     for swap_time in (None, 7):
         summarizer, steps = Summarizer(Watcher(*models), factory_policy()), []
-        for sample in Scene(Script(14, [Visit("person", 1)])).samples(640, 360):
+        for sample in Scene(Script(14, [ScriptedVisit("person", 1)])).samples(640, 360):
             if sample.time == swap_time:
                 summarizer.adopt(install_policy(tmp_path).policy("resnet"))
             steps.append(summarizer.push(sample))

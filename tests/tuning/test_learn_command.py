@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from edge_summarizer.cli import cli
 from edge_summarizer.errors import UserError
-from edge_summarizer.scene import Scene, Script, Visit, write_video
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_video
 from edge_summarizer.training import finetune
 
 
@@ -28,12 +28,15 @@ def test_a_camera_learns_from_a_recording_and_summarize_uses_that_without_changi
     monkeypatch.setattr(finetune, "VISITS_PER_ROUND", 200)
     state = tmp_path / "state"
     cars = recording(
-        tmp_path / "cars.mp4", [Visit("car", 2 + 4 * number, 2.5, look=number) for number in range(40)]
+        tmp_path / "cars.mp4",
+        [ScriptedVisit("car", 2 + 4 * number, 2.5, look=number) for number in range(40)],
     )
     assert "Routine here: vehicles" in command("learn", cars, "--state", state)
 
     before = {path: path.read_bytes() for path in state.rglob("*") if path.is_file()}
-    later = recording(tmp_path / "later.mp4", [Visit("car", 2, 2.5), Visit("person", 7, 8, leftward=True)])
+    later = recording(
+        tmp_path / "later.mp4", [ScriptedVisit("car", 2, 2.5), ScriptedVisit("person", 7, 8, leftward=True)]
+    )
     printed = command("summarize", later, "--out", tmp_path / "out", "--state", state, "--json")
     _, *headers = map(json.loads, printed.splitlines())
     car, walker = (

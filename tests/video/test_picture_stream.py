@@ -13,7 +13,7 @@ from edge_summarizer.config.loading import load_settings
 from edge_summarizer.config.schema import PictureConfig, SelectConfig
 from edge_summarizer.models.loading import Models, load_models
 from edge_summarizer.samples import Box, Pick, Subject
-from edge_summarizer.scene import Scene, Script, Visit
+from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit
 from edge_summarizer.video.files import read_samples
 from edge_summarizer.video.packets import MOST_BYTES, MOST_PACKETS, Packet, PacketRing
 from edge_summarizer.video.picture_stream import search
@@ -24,7 +24,11 @@ from tests.support.clips import sliding_block, write_clip
 from tests.support.two_streams import Link, Playback, read_packets
 
 SECONDS = 26
-VISITS = [Visit("person", 6, 7), Visit("car", 13), Visit("cyclist", 16, leftward=True)]
+VISITS = [
+    ScriptedVisit("person", 6, 7),
+    ScriptedVisit("car", 13),
+    ScriptedVisit("cyclist", 16, leftward=True),
+]
 SCENE = Scene(Script(SECONDS, VISITS))
 LARGE = (768, 432)
 ONE_SAMPLE = 0.201
@@ -170,7 +174,7 @@ def test_the_opening_view_waits_for_a_picture_stream_that_starts_later(stream, m
 
 
 def test_a_subject_too_faint_to_give_the_offset_away_is_still_shown_at_its_moment(tmp_path, models):
-    scene = Scene(Script(14, [Visit("person", 1, 30, "far", size=0.6, contrast=0.35)]))
+    scene = Scene(Script(14, [ScriptedVisit("person", 1, 30, "far", size=0.6, contrast=0.35)]))
     files = [
         write_clip(
             tmp_path / f"{width}.mp4", (each.rgb(width, height) for each in scene.samples(*LARGE)), fps=5

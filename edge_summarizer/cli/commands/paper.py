@@ -28,7 +28,7 @@ def paper() -> None:
 @model_options("backbone", "weights", "device", "threads", "cache-dir")
 def features(videos: tuple[Path, ...], out: Path, labels: Path | None, **options: Any) -> None:
     """Turn video files, or folders of them, into features. Run it again to resume."""
-    from edge_summarizer.paper.features import write_features
+    from edge_summarizer.tools.paper.features import write_features
 
     write_features(list(videos), out, labels, chosen_model(None, options))
 
@@ -51,13 +51,13 @@ def train(
     as_json: bool,
 ) -> None:
     """Train as CONFIG says on DATA's features, and score the last epoch. Run it again to resume."""
-    from edge_summarizer.paper import dataset, json_files, report, scoring
-    from edge_summarizer.paper.settings import read_settings
+    from edge_summarizer.tools.paper import dataset, json_files, report, scoring
+    from edge_summarizer.tools.paper.settings import read_settings
 
     settings = read_settings(config).model_copy(update={"bfloat16": True} if bfloat16 else {})
     videos = dataset.read_videos(data, needs=("features", "user_summary"))
     folds = json_files.read_splits(splits, videos) if splits else json_files.leave_one_out(videos)
-    from edge_summarizer.paper.experiment import run_experiment
+    from edge_summarizer.tools.paper.experiment import run_experiment
 
     features = {key: video.features for key, video in videos.items() if video.features is not None}
     scores = run_experiment(settings, features, dataset.read_backbone(data), folds, out)
@@ -73,7 +73,7 @@ def train(
 @json_option
 def score(labels: Path, scores: Path, users: Literal["max", "mean"], as_json: bool) -> None:
     """Score anybody's predictions: {"video_1": [one score per pick], ...}."""
-    from edge_summarizer.paper import dataset, json_files, report, scoring
+    from edge_summarizer.tools.paper import dataset, json_files, report, scoring
 
     videos = dataset.read_videos(labels, needs=("user_summary",))
     predicted = json_files.read_scores(scores, videos)
@@ -90,7 +90,7 @@ def score(labels: Path, scores: Path, users: Literal["max", "mean"], as_json: bo
 @model_options("weights", "device", "threads", "cache-dir")
 def skim(model: Path, video: Path, out: Path, **options: Any) -> None:
     """Cut VIDEO down to 15% with a MODEL from `paper train`, and plot its scores."""
-    from edge_summarizer.paper.skim import make_skim
+    from edge_summarizer.tools.paper.skim import make_skim
 
     kept, whole = make_skim(model, video, out, chosen_model(None, options))
     click.echo(f"{out} holds {kept:.1f} s of {whole:.1f} s. The scores are in {out.with_suffix('.png')}")

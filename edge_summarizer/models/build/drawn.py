@@ -6,8 +6,8 @@ import numpy as np
 
 from edge_summarizer.arrays import Pixels
 from edge_summarizer.samples import CROP_SIDE, Box
-from edge_summarizer.scene import Scene, SceneSample, Script
-from edge_summarizer.scene.scripts import random_mix
+from edge_summarizer.tools.scene import Scene, SceneSample, Script
+from edge_summarizer.tools.scene.scripts import random_mix
 
 SCENE_SECONDS = 240
 CALIBRATION_SEEDS = range(4)

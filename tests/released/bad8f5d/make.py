@@ -6,14 +6,15 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from edge_summarizer.scene.recording import write_video
+from edge_summarizer.scene.scene import Scene
+from edge_summarizer.scene.script import Script, Visit
+
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.models.loading import load_encoder
 from edge_summarizer.pipeline import Pipeline
-from edge_summarizer.scene.recording import write_video
-from edge_summarizer.scene.scene import Scene
-from edge_summarizer.scene.script import Script, Visit
 from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.store import picture_path
 from edge_summarizer.tuning.folder import Entry, LearningFolder
