@@ -28,9 +28,10 @@ from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Keyframe, Subscriber
 from edge_summarizer.shipped.checkpoints import factory_policy, pack
-from edge_summarizer.store.catalog import Period, read_catalog
+from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.clock import HOST_CLOCKS
 from edge_summarizer.store.damage import damage_count
+from edge_summarizer.store.period import Period
 from edge_summarizer.tools.scene import Scene, Script
 from edge_summarizer.tuning.folder import LearningFolder, TuningRun
 from edge_summarizer.tuning.history import History
@@ -165,7 +166,7 @@ def find_fault(folder, intact, keeps_policy):
     with read_catalog(folder) as catalog:
         day = Period("gate", 0, 2**33)
         shown = {picture.header for picture in catalog.pictures(catalog.contents(day).ids.tolist())}
-        list(catalog.states(day))
+        list(catalog.timeline.states(day))
     if not shown >= {each.header for each in received}:
         return "the index is not whole"
     return find_fault_in_learning(LearningFolder(folder))

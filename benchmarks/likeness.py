@@ -22,7 +22,7 @@ from benchmarks.watched import kept, watch
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.messages.embedding import compact, expand
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.review.likeness import look_alikes, own_pictures
+from edge_summarizer.review.similarity import look_alikes, own_pictures
 from edge_summarizer.samples import Box
 from edge_summarizer.store.index import INDEX_NAME, connect_to_write
 from edge_summarizer.video.files import read_samples

@@ -1,16 +1,16 @@
-"""How fast `view` answers for a site of 20 cameras and 100,000 keyframes.
+"""How fast `view` answers for a site whose keyframes all lie in one week.
 
-    python -m benchmarks.review_page SCRATCH [--cameras 20] [--keyframes 100000] [--days 7 1] [--one-folder]
+    python -m benchmarks.review_page SCRATCH [--keyframes 100000 1000000] [--cameras 20] [--one-folder]
 
-The rows are written straight into the index, and only a camera's first has its 1080p JPEG.
-A subject has two pictures, and every fifth picture shows a second subject. No answer is cached.
-Each kind of request gets a newly started `view`. The files are in the page cache, having just been written.
+The rows are written straight into the index, and only a camera's first has its 1080p JPEG. A subject has two
+pictures, and every fifth picture shows a second subject. The folders stay in SCRATCH for the next run.
+Each kind of request gets a newly started `view`. The files are read once before, to be in the page cache.
 """
 
 import argparse
 import io
 import random
-import tempfile
+import shutil
 import time
 from contextlib import closing
 from datetime import UTC, date, datetime
@@ -28,14 +28,15 @@ from edge_summarizer.files import write_whole
 from edge_summarizer.messages.embedding import compact
 from edge_summarizer.messages.message import ListedSubject, Span, Visit, new_series_id
 from edge_summarizer.review.cameras import midnight, read_cameras
-from edge_summarizer.review.pages import PAGE_SIZE
+from edge_summarizer.review.routes.listing import PAGE_SIZE
+from edge_summarizer.store.index import INDEX_NAME
 from edge_summarizer.store.records import PictureRecord, note_series, picture_path
 from edge_summarizer.store.store import Store
 from edge_summarizer.store.visits import add_visits
 from tests.support.browser import viewing
 from tests.support.keyframes import make_embedding, make_keyframe
 
-REQUESTS = 20
+REQUESTS, DAYS = 7, 7
 START = midnight(date(2026, 5, 1))
 KINDS = ("person", "vehicle", "person", "animal", "person", "vehicle", "other")
 ZONES = ((), ("gate",), ("gate", "drive"))
@@ -48,6 +49,7 @@ PAGES = {
     "A camera's week, with its digest": "/?camera=camera0&span=week",
     "The large view": "/keyframe/0/1?",
     "A visit": "/visit/{series}/7?",
+    "Its similar visits, which load afterwards": "/visit/{series}/7/similar?",
     "A thumbnail": "/thumbnail/0/1.jpg?",
     "The check for news": "/stamp?",
 }
@@ -71,12 +73,12 @@ def subject(number):
     return ListedSubject(id=number, kind=kind, confidence=0.9, box=(0.4, 0.2, 0.5, 0.7), zones=zones)
 
 
-def add_camera(store, camera, keyframes, days):
+def add_camera(store, camera, keyframes):
     """Its state changes once for each keyframe."""
     series, rng = new_series_id(), random.Random(camera)
-    header = make_keyframe(camera=camera, width=1920, height=1080, series=series).header
+    header = make_keyframe(camera=camera, width=1920, height=1080, series=series, feature_kind="any").header
     shares = sorted(rng.random() for _ in range(keyframes + 1))
-    times = [datetime.fromtimestamp(round(START + share * (days * 86400 - 1), 3), UTC) for share in shares]
+    times = [datetime.fromtimestamp(round(START + share * (DAYS * 86400 - 1), 3), UTC) for share in shares]
 
     def row(place):
         subjects = (subject(place // 2), subject(place // 2 + 1))[: 1 + (place % 5 == 0)]
@@ -110,10 +112,21 @@ def add_camera(store, camera, keyframes, days):
         note_series(index, camera, series, "subscribe", keyframes)
 
 
-def build(folder, cameras, keyframes, days):
-    with closing(Store(folder, "subscribe")) as store:
-        for camera in cameras:
-            add_camera(store, camera, keyframes, days)
+def site_folders(scratch, keyframes, cameras, is_one_folder):
+    """They are filled, unless an earlier run has done so."""
+    site = scratch / f"{keyframes}-keyframes-{cameras}-cameras{'-one-folder' * is_one_folder}"
+    if not site.exists():
+        shutil.rmtree(draft := site.with_suffix(".partial"), ignore_errors=True)
+        draft.mkdir(parents=True)
+        for name in (f"camera{number}" for number in range(cameras)):
+            with closing(Store(draft / ("camera0" if is_one_folder else name), "subscribe")) as store:
+                add_camera(store, name, keyframes // cameras)
+        draft.rename(site)
+    for index in site.glob(f"*/{INDEX_NAME}"):
+        with index.open("rb") as file:
+            while file.read(2**20):
+                pass
+    return sorted(site.iterdir())
 
 
 def milliseconds(link, path):
@@ -147,24 +160,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--cameras", type=int, default=20)
-    parser.add_argument("--keyframes", type=int, default=100_000)
-    parser.add_argument("--days", type=int, nargs="+", default=[7, 1], help="spread the keyframes over these")
+    parser.add_argument("--keyframes", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--one-folder", action="store_true", help="for all cameras, as a subscriber has it")
     arguments = parser.parse_args()
-    arguments.scratch.mkdir(parents=True, exist_ok=True)
-    names = [f"camera{number}" for number in range(arguments.cameras)]
-    print("| Days | Request | First ms | Median ms | Slowest ms | First CPU ms | Mean CPU ms |")
+    print("| Keyframes | Request | First ms | Median ms | Slowest ms | First CPU ms | Mean CPU ms |")
     print("|---|---|---|---|---|---|---|")
-    for days in arguments.days:
-        with tempfile.TemporaryDirectory(dir=arguments.scratch) as site:
-            groups = [names] if arguments.one_folder else [[name] for name in names]
-            folders = {Path(site, cameras[0]): cameras for cameras in groups}
-            for folder, cameras in folders.items():
-                build(folder, cameras, arguments.keyframes // arguments.cameras, days)
-            series = read_cameras(next(iter(folders)))[0].series[0]
-            for title, path in PAGES.items():
-                figures = measure(folders, path.format(series=series))
-                print(f"| {days} | {title} |", *(f"{each:.0f} |" for each in figures), flush=True)
+    for keyframes in arguments.keyframes:
+        folders = site_folders(arguments.scratch, keyframes, arguments.cameras, arguments.one_folder)
+        series = read_cameras(folders[0])[0].series[0]
+        for title, path in PAGES.items():
+            figures = measure(folders, path.format(series=series))
+            print(f"| {keyframes:,} | {title} |", *(f"{each:.0f} |" for each in figures), flush=True)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Header, Keyframe, Status, Subscriber
 from edge_summarizer.messages.message import Span
 from edge_summarizer.messages.protocol import Reply, Request
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
 from edge_summarizer.store import index as index_module
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.clock import HOST_CLOCKS

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.review.likeness import own_pictures
+from edge_summarizer.review.similarity import own_pictures
 from edge_summarizer.samples import KINDS
 from edge_summarizer.select.owner_marks import SURE_PERSON, Verdict
 from edge_summarizer.store.catalog import read_catalog

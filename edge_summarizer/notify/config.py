@@ -16,7 +16,7 @@ from edge_summarizer.config.schema import Fraction, MetricsConfig, RetentionConf
 from edge_summarizer.config.values import AnyCase, CameraName, Composed, LocalPath
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.messages.modes import Mode
-from edge_summarizer.review.choice import Hours
+from edge_summarizer.review.search import Hours
 from edge_summarizer.samples import Kind
 
 DEFAULT_METRICS = "127.0.0.1:9554"

@@ -10,18 +10,20 @@ from edge_summarizer.notify.addresses import Notification
 from edge_summarizer.notify.state import Alert
 from edge_summarizer.notify.wording import minute_of
 from edge_summarizer.review.cameras import local_time, read_cameras
-from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.digest import digest_of
 from edge_summarizer.review.matches import Matches
+from edge_summarizer.review.search import Search
 from edge_summarizer.review.sheet import draw_sheet
-from edge_summarizer.store.catalog import Catalog, Period, Picture, read_catalog
+from edge_summarizer.store.catalog import Catalog, read_catalog
+from edge_summarizer.store.period import Period
+from edge_summarizer.store.picture import Picture
 
 MOST_TILES = 36
 MOST_TILES_PER_CAMERA = 12
 
 
 @dataclass(frozen=True)
-class _DigestDay(Choice):
+class _DigestDay(Search):
     """A calendar day would leave the night out of a morning's digest."""
 
     since: float = 0.0
@@ -78,7 +80,7 @@ def _account_of(catalog: Catalog, period: Period, counts: Counter[str]) -> str:
     parts += [f"{number} x {kind}" for kind, number in counts.most_common()]
     parts += _crossings(catalog, period)
     seconds = dict.fromkeys(("down", "frozen", "blind"), 0.0) | {"no record": period.end - period.start}
-    for start, end, state in catalog.states(period):
+    for start, end, state in catalog.timeline.states(period):
         length = max(0, min(end, period.end) - max(start, period.start))
         seconds["no record"] -= length
         if state in seconds:

@@ -10,7 +10,7 @@ from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Stat
 from edge_summarizer.messages.modes import Mode
 from edge_summarizer.notify.config import DAYS, Rule
 from edge_summarizer.review.cameras import local_time
-from edge_summarizer.review.choice import Hours
+from edge_summarizer.review.search import Hours
 
 
 class EventSource(NamedTuple):

@@ -156,7 +156,7 @@ def _read_camera(catalog: Catalog, name: str) -> CameraRecord:
     """What is last goes by the numbers within a series, because a camera's clock may have jumped."""
     origins = catalog.origins(name)
     latest = list(origins)[-20:]
-    states = list(filter(None, map(catalog.last_state, latest)))
+    states = list(filter(None, map(catalog.timeline.last_state, latest)))
     keyframes = list(filter(None, map(catalog.last_keyframe, latest)))
     last_word, state, state_s = min(
         states, key=lambda each: abs(time.time() - each[0]), default=(None, None, 0)

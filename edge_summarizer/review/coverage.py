@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from edge_summarizer.review import timeline
 from edge_summarizer.review.cameras import CameraRecord, local_time
-from edge_summarizer.review.timeline import NOTABLE_S, Stretch
+from edge_summarizer.review.timeline import NOTABLE_S, Interval
 from edge_summarizer.review.words import counted, duration
-from edge_summarizer.store.catalog import Period
+from edge_summarizer.store.period import Period
 
-# Withheld pictures that are closer together than this are listed as one spell.
-SPELL_GAP_S = 900
+# Withheld pictures that are closer together than this are listed as one group.
+GROUP_GAP_S = 900
 
 Window = tuple[float, float]
 
 
-class Spell(NamedTuple):
+class Loss(NamedTuple):
     """A time from which some pictures were withheld or erased."""
 
     start: float
@@ -25,7 +25,7 @@ class Spell(NamedTuple):
 
 
 class Coverage:
-    """`stretches` cover the whole period. `asked` and `seconds` cover only its windows, such as the nights.
+    """`intervals` cover the whole period. `asked` and `seconds` cover only its windows, such as the nights.
 
     Unless it `is_detailed`, all watching counts as quiet, which is much quicker to read.
     """
@@ -36,23 +36,27 @@ class Coverage:
         self.camera, (self.start, self.end), self._noun = camera, whole, noun
         period = Period(camera.name, *whole)
         with camera.catalog() as catalog:
-            states = catalog.states(period) if is_detailed else catalog.outages_and_watching(period)
-            spans = [Stretch(*row) for row in states]
+            states = (
+                catalog.timeline.states(period)
+                if is_detailed
+                else catalog.timeline.outages_and_watching(period)
+            )
+            spans = [Interval(*row) for row in states]
             self.missing, self.withheld_here = catalog.missing(period), catalog.count_withheld(period)
-            self.withheld_spells = _spells(catalog.withheld(period))
-            self.erased = [Spell(*row) for row in catalog.erasures(period)]
+            self.withheld = _grouped(catalog.timeline.withheld(period))
+            self.erased = [Loss(*row) for row in catalog.timeline.erasures(period)]
             self.nearest_days = [local_time(each).date() for each in catalog.nearest_times(period)]
-            pruned_until = self.start if camera.is_from_file else catalog.pruned_until(camera.name)
+            pruned_until = self.start if camera.is_from_file else catalog.timeline.pruned_until(camera.name)
             is_copy = "subscribe" in catalog.origins(camera.name).values()
         # A subscriber only knows of them. They lie on the camera's host.
-        self.withheld_elsewhere = sum(spell.pictures for spell in self.withheld_spells) if is_copy else 0
+        self.withheld_elsewhere = sum(loss.pictures for loss in self.withheld) if is_copy else 0
         self.recorded = [edge for span in spans for edge in span[:2]]
         # The rest of today is not unknown; it has not happened. Nor is the minute that is not yet written.
         now = camera.last_word if camera.present_state and camera.last_word else time.time()
         until = min(self.end, max([now, *self.recorded]))
         unknown = "absent" if camera.is_from_file else "unknown"
-        self.stretches = timeline.fill(spans, self.start, until, unknown, pruned_until)
-        self.asked = timeline.within(self.stretches, windows)
+        self.intervals = timeline.fill(spans, self.start, until, unknown, pruned_until)
+        self.asked = timeline.within(self.intervals, windows)
         self.seconds = timeline.seconds_by_state(self.asked)
         self.watched_s = self.seconds["quiet"] + self.seconds["active"]
         self.asked_s = sum(self.seconds.values())
@@ -81,7 +85,7 @@ class Coverage:
         amounts = {
             "withheld by the budget": self.withheld_here + self.withheld_elsewhere,
             "never arrived": self.missing,
-            "erased": sum(spell.pictures for spell in self.erased),
+            "erased": sum(loss.pictures for loss in self.erased),
         }
         return [f"{counted(count, 'picture')} {what}" for what, count in amounts.items() if count]
 
@@ -99,16 +103,16 @@ class Coverage:
         return timeline.verdict(self.seconds)
 
     @property
-    def troubles(self) -> list[Stretch]:
+    def troubles(self) -> list[Interval]:
         troubles = (each for each in self.asked if each.state in timeline.TROUBLES)
         return [each for each in troubles if each.seconds >= NOTABLE_S and each.state != "absent"]
 
 
-def _spells(spans: Iterable[tuple[float, float, int]]) -> list[Spell]:
-    spells: list[Spell] = []
+def _grouped(spans: Iterable[tuple[float, float, int]]) -> list[Loss]:
+    losses: list[Loss] = []
     for start, end, count in spans:
-        if spells and start - spells[-1].end < SPELL_GAP_S:
-            last = spells.pop()
+        if losses and start - losses[-1].end < GROUP_GAP_S:
+            last = losses.pop()
             start, end, count = last.start, max(end, last.end), count + last.pictures
-        spells.append(Spell(start, end, count))
-    return spells
+        losses.append(Loss(start, end, count))
+    return losses

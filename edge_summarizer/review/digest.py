@@ -15,18 +15,18 @@ from edge_summarizer.files import write_whole
 from edge_summarizer.messages.embedding import expand
 from edge_summarizer.messages.message import Header, caption
 from edge_summarizer.review.cameras import CameraRecord, latest, local_time
-from edge_summarizer.review.choice import Choice
-from edge_summarizer.review.matches import Match, Matches, Rows
+from edge_summarizer.review.matches import MatchedPicture, Matches, Rows
 from edge_summarizer.review.overview import Overview
 from edge_summarizer.review.render import render, style_sheet
+from edge_summarizer.review.search import Search
 from edge_summarizer.review.sheet import draw_sheet, thumbnail
 from edge_summarizer.review.stays import Stays
-from edge_summarizer.store.catalog import Picture
+from edge_summarizer.store.picture import Picture
 
 log = logging.getLogger(__name__)
 
 DEFAULT_COUNT = 12
-# The search compares every pair. A busier day is thinned evenly first, but keeps its best.
+# Choosing compares every pair. A busier day is thinned evenly first, but keeps its best.
 MAX_CANDIDATES = 800
 BEST_OF_EACH_KIND = 50
 # Diversity moves by 2 / size for each unit of cosine, so a score counts twice as much as that.
@@ -37,13 +37,13 @@ MAX_PER_PICTURE = 360
 EMBEDDED_SIDE = 960
 
 
-def digest_of(matches: Matches, count: int) -> list[Match]:
+def digest_of(matches: Matches, count: int) -> list[MatchedPicture]:
     """In the order of time, or of score if that was chosen. No subject is repeated while there are enough."""
     rows = candidates(matches, count, at_least=count)
     if len(rows) > count:
         rows, headers = matches.headers(rows)
         rows = rows[sorted(choose(embeddings_of(headers), *worth_of(headers), count))]
-    return matches.load(_by_score(rows) if matches.choice.is_by_score else rows)
+    return matches.load(_by_score(rows) if matches.search.is_by_score else rows)
 
 
 def candidates(matches: Matches, count: int, at_least: int = 0) -> Rows:
@@ -136,33 +136,33 @@ def name_of(cameras: Sequence[CameraRecord]) -> str:
 
 
 def warn_of_unseen_zones(matches: Matches) -> None:
-    choice = matches.choice
-    if unseen := set(choice.zones).difference(matches.zones):
+    search = matches.search
+    if unseen := set(search.zones).difference(matches.zones):
         seen = ", ".join(map(repr, matches.zones)) or "none"
-        log.warning("No picture of that %s has the zone %r. They have: %s.", choice.noun, min(unseen), seen)
+        log.warning("No picture of that %s has the zone %r. They have: %s.", search.noun, min(unseen), seen)
 
 
-def write_digest(cameras: Sequence[CameraRecord], choice: Choice, count: int, out: Path) -> str:
+def write_digest(cameras: Sequence[CameraRecord], search: Search, count: int, out: Path) -> str:
     """Returns its title."""
     file_format = FORMATS.get(out.suffix.lower())
     if file_format is None:
         raise UserError(
             f"Cannot tell what to write from the name {out.name}. End it in .jpg, .png, .html or .mp4."
         )
-    matches = Matches(cameras, choice)
+    matches = Matches(cameras, search)
     if file_format != "HTML" and min(count, len(matches.rows)) > MAX_PER_PICTURE:
         raise UserError(f"One picture holds at most {MAX_PER_PICTURE} keyframes. Write an .html file.")
     warn_of_unseen_zones(matches)
     overview, digest, name = Overview(matches), digest_of(matches, count), name_of(cameras)
     headline = f"{len(digest)} of {overview.verdict[0]}" if digest else overview.verdict[0]
-    title = " · ".join(filter(None, [name, choice.dates, choice.filters, headline]))
+    title = " · ".join(filter(None, [name, search.dates, search.filters, headline]))
     note = overview.watched_in_words
     if file_format == "HTML":
         content = _as_html(name, matches, overview, digest)
     else:
         pictures = [each.picture for each in digest]
         content = draw_sheet(
-            pictures, title, file_format, choice.is_week, has_cameras=len(cameras) > 1, note=note
+            pictures, title, file_format, search.is_week, has_cameras=len(cameras) > 1, note=note
         )
     try:
         write_whole(out, content)
@@ -171,11 +171,11 @@ def write_digest(cameras: Sequence[CameraRecord], choice: Choice, count: int, ou
     return " · ".join(filter(None, [title, note]))
 
 
-def _as_html(name: str, matches: Matches, overview: Overview, digest: list[Match]) -> bytes:
+def _as_html(name: str, matches: Matches, overview: Overview, digest: list[MatchedPicture]) -> bytes:
     def embed(picture: Picture) -> str:
         return f"data:image/jpeg;base64,{base64.b64encode(thumbnail(picture, EMBEDDED_SIDE)).decode()}"
 
-    values = {"name": name, "matches": matches, "choice": matches.choice, "overview": overview, "links": None}
+    values = {"name": name, "matches": matches, "search": matches.search, "overview": overview, "links": None}
     return render(
         "digest.html", digest=digest, stays=Stays(digest), embed=embed, style=style_sheet(), **values
     ).encode()

@@ -24,7 +24,8 @@ from edge_summarizer.review.coverage import Coverage
 from edge_summarizer.review.render import render_in_parts, style_sheet
 from edge_summarizer.review.sheet import thumbnail
 from edge_summarizer.review.words import counted
-from edge_summarizer.store.catalog import Period, Picture
+from edge_summarizer.store.period import Period
+from edge_summarizer.store.picture import Picture
 
 # The page holds small copies of the pictures. Beyond this many they are smaller still.
 MANY_PICTURES, SIDE, SMALL_SIDE = 500, 640, 240

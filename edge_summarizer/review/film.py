@@ -15,10 +15,10 @@ from edge_summarizer.clips.cutting import runs_in_segments, runs_in_sources, wri
 from edge_summarizer.clips.mp4 import encode_frames, frames_of
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.cameras import CameraRecord, local_time
-from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.digest import name_of, warn_of_unseen_zones
 from edge_summarizer.review.matches import Matches
 from edge_summarizer.review.overview import Overview
+from edge_summarizer.review.search import Search
 from edge_summarizer.review.sheet import BACKGROUND, BOX, TEXT, font, with_boxes
 from edge_summarizer.review.shots import Shot, choose_shots
 from edge_summarizer.review.stays import moment_of
@@ -32,16 +32,16 @@ FPS = 15
 SMALL, LARGE = (640, 360), (1280, 720)
 
 
-def write_film(cameras: Sequence[CameraRecord], choice: Choice, seconds: int, out: Path) -> str:
+def write_film(cameras: Sequence[CameraRecord], search: Search, seconds: int, out: Path) -> str:
     """Returns its title."""
-    matches = Matches(cameras, choice)
+    matches = Matches(cameras, search)
     warn_of_unseen_zones(matches)
     overview, shots = Overview(matches), choose_shots(matches, seconds)
-    title, note = [name_of(cameras), choice.dates, choice.filters], overview.watched_in_words
+    title, note = [name_of(cameras), search.dates, search.filters], overview.watched_in_words
     if not shots:
         raise UserError(f"There is nothing to film: {_in_a_row(*title, *overview.verdict, note)}")
     is_large = any(each.match.picture.header.height > SMALL[1] for each in shots)
-    screen = Screen(LARGE if is_large else SMALL, note if overview.has_gaps else "")
+    screen = FilmScreen(LARGE if is_large else SMALL, note if overview.has_gaps else "")
     pictures = chain.from_iterable(map(screen.play, shots))
     with writing_mp4(out) as output, tqdm(pictures, total=seconds * FPS, unit=" frames") as bar:
         start = shots[0].period[0]
@@ -49,7 +49,7 @@ def write_film(cameras: Sequence[CameraRecord], choice: Choice, seconds: int, ou
     return _in_a_row(*title, f"{counted(len(shots), 'shot')} in {seconds} s", note)
 
 
-class Screen:
+class FilmScreen:
     """Each picture lies above a bar with its camera and its time. A `warning` stands at the top of all."""
 
     def __init__(self, size: tuple[int, int], warning: str) -> None:

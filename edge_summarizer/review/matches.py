@@ -1,4 +1,4 @@
-"""The pictures that fit a choice. A site's week may hold 100,000, so they are rows of arrays until shown."""
+"""The pictures that fit a search. A site's week may hold 100,000, so they are rows of arrays until shown."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from edge_summarizer.messages.message import Header
 from edge_summarizer.review.cameras import CameraRecord
-from edge_summarizer.review.choice import Choice
-from edge_summarizer.store.catalog import Period, Picture
+from edge_summarizer.review.search import Search
 from edge_summarizer.store.contents import Contents
+from edge_summarizer.store.period import Period
+from edge_summarizer.store.picture import Picture
 
 Rows = NDArray[np.void]
 # A picture stands for the first of its subjects that fits. `visit` is the same for all pictures of that
@@ -53,7 +54,7 @@ class CameraMatches:
 
 
 @dataclass(frozen=True)
-class Match:
+class MatchedPicture:
     """A row, with its picture."""
 
     camera: CameraRecord
@@ -71,19 +72,19 @@ class Match:
         kinds = [each.kind for each in self.picture.header.subjects if each.id == self.subject]
         return kinds[0] if kinds and kinds[0] != "other" else "subject"
 
-    def is_of_same_subject(self, other: "Match") -> bool:
+    def is_of_same_subject(self, other: "MatchedPicture") -> bool:
         mine, its = ((each.camera, each.picture.header.series, each.subject) for each in (self, other))
         return self.subject is not None and mine == its
 
 
 class Matches:
-    """What fits a choice, at one camera or at several."""
+    """What fits a search, at one camera or at several."""
 
-    def __init__(self, cameras: Sequence[CameraRecord], choice: Choice) -> None:
-        self.choice = choice
+    def __init__(self, cameras: Sequence[CameraRecord], search: Search) -> None:
+        self.search = search
         series = [each for camera in cameras for each in camera.series]
         keys = {key: place << SUBJECT_BITS for place, key in enumerate(series, 1)}
-        self.found = [_find(camera, place, choice, keys) for place, camera in enumerate(cameras)]
+        self.found = [_find(camera, place, search, keys) for place, camera in enumerate(cameras)]
         # Numpy copies plain numbers several times as fast as records.
         self.rows: Rows = np.concatenate([each.rows.view(np.int64) for each in self.found]).view(ROW)
         self.counts = sum((each.counts for each in self.found), Counter[str]())
@@ -103,7 +104,7 @@ class Matches:
         A subject that is in a `marked` picture moves up to that time, or it could be pages away.
         """
         rows = self.rows
-        if self.choice.is_by_score:
+        if self.search.is_by_score:
             return np.argsort(-rows["score"], kind="stable")
         since = rows["since"]
         if marked:
@@ -112,14 +113,16 @@ class Matches:
             since = np.where(np.isin(visits, visits[is_marked]), np.maximum(since, marked[0]), since)
         return np.lexsort((rows["visit"], since))
 
-    def load(self, rows: Rows) -> list[Match]:
+    def load(self, rows: Rows) -> list[MatchedPicture]:
         """In the order of `rows`, without those that are gone or damaged."""
         pictures: dict[tuple[int, int], Picture] = {}
         for place, ids in _ids_by_camera(rows).items():
             with self.found[place].camera.catalog() as catalog:
                 pictures |= {(place, picture.id): picture for picture in catalog.pictures(ids)}
         return [
-            Match(self.found[place].camera, pictures[place, row_id], subject if subject >= 0 else None)
+            MatchedPicture(
+                self.found[place].camera, pictures[place, row_id], subject if subject >= 0 else None
+            )
             for place, row_id, subject in rows[["camera", "id", "subject"]].tolist()
             if (place, row_id) in pictures
         ]
@@ -148,25 +151,25 @@ def _ids_by_camera(rows: Rows) -> dict[int, list[int]]:
     return {place: rows["id"][rows["camera"] == place].tolist() for place in set(rows["camera"].tolist())}
 
 
-def _find(camera: CameraRecord, place: int, choice: Choice, keys: dict[str, int]) -> CameraMatches:
+def _find(camera: CameraRecord, place: int, search: Search, keys: dict[str, int]) -> CameraMatches:
     """`keys` has for each series the upper bits of its visits' keys, the same in every folder."""
     with camera.catalog() as catalog:
         # Whoever was there as the chosen hours began or ended fits, whenever their pictures were taken.
-        edges = [edge for window in choice.windows for edge in window] if choice.hours else []
+        edges = [edge for window in search.windows for edge in window] if search.hours else []
         periods = (Period(camera.name, edge - LONGEST_STAY_S, edge) for edge in edges)
         stays = [stay for period in periods for stay in catalog.visits_across(period, camera.known_until)]
-        start = min([choice.start, *(arrived - 1 for _, _, arrived, _ in stays)])
-        end = min(max([choice.end, *(left + 1 for *_, left in stays)]), choice.end + LONGEST_STAY_S)
+        start = min([search.start, *(arrived - 1 for _, _, arrived, _ in stays)])
+        end = min(max([search.end, *(left + 1 for *_, left in stays)]), search.end + LONGEST_STAY_S)
         contents = catalog.contents(Period(camera.name, start, end))
     labels, (rows, visit_firsts) = contents.labels, _rows(contents, place, keys)
     times = rows["time"]
-    is_asked = (choice.start <= times) & (times < choice.end)
-    is_on_time = is_asked & choice.within_hours(times)
+    is_asked = (search.start <= times) & (times < search.end)
+    is_on_time = is_asked & search.within_hours(times)
     if stays:
         staying = [keys.get(series, 0) + subject % 2**SUBJECT_BITS for series, subject, *_ in stays]
         is_on_time |= np.isin(rows["visit"], staying)
     is_in_zone = np.array(
-        [not choice.zones or bool({*each.zones} & {*choice.zones}) for each in labels], bool
+        [not search.zones or bool({*each.zones} & {*search.zones}) for each in labels], bool
     )
     is_counted = is_in_zone[contents.label_places] & is_on_time
     is_counted_visit = np.zeros(len(rows), bool)
@@ -175,7 +178,7 @@ def _find(camera: CameraRecord, place: int, choice: Choice, keys: dict[str, int]
         kind: rows["visit"][is_counted_visit & (rows["kind"] == hash(kind))]
         for kind in sorted({each.kind for each in labels if each.kind})
     }
-    is_of_kind = np.isin(rows["kind"], list(map(hash, choice.kinds))) if choice.kinds else True
+    is_of_kind = np.isin(rows["kind"], list(map(hash, search.kinds))) if search.kinds else True
     fitting = np.flatnonzero(is_counted & is_of_kind)
     # The rows of one picture follow each other.
     firsts = fitting[np.diff(rows["id"][fitting], prepend=-1) != 0]

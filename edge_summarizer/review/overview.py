@@ -11,7 +11,8 @@ from edge_summarizer.review.cameras import local_time, midnight
 from edge_summarizer.review.coverage import Coverage
 from edge_summarizer.review.matches import Matches
 from edge_summarizer.review.words import KINDS, counted, duration, short_date
-from edge_summarizer.store.catalog import Period, Picture
+from edge_summarizer.store.period import Period
+from edge_summarizer.store.picture import Picture
 
 # How many bars a day or a clip has, and how many hours a bar of a week has: for a mouse, and for a finger.
 BARS = {"fine": (48, 3), "coarse": (12, 24)}
@@ -31,15 +32,15 @@ class Overview:
 
     def __init__(self, matches: Matches) -> None:
         self._matches = matches
-        self.choice = choice = matches.choice
-        self.start, self.end, is_alone = choice.start, choice.end, len(matches.found) == 1
+        self.search = search = matches.search
+        self.start, self.end, is_alone = search.start, search.end, len(matches.found) == 1
         # Only a band, or the reason for an empty day, needs to tell activity from quiet.
         self.coverages = [
             Coverage(
                 each.camera,
                 (self.start, self.end),
-                choice.windows,
-                choice.noun,
+                search.windows,
+                search.noun,
                 is_alone or not each.unfiltered,
             )
             for each in matches.found
@@ -47,25 +48,25 @@ class Overview:
         self.single = self.coverages[0] if is_alone else None
         self.is_clip = False
         self._first: Picture | None = None
-        if self.single and self.single.camera.is_from_file and not choice.is_week:
+        if self.single and self.single.camera.is_from_file and not search.is_week:
             self._narrow_to_video(self.single)
         self.is_dated = self._first is None or self._first.is_dated
 
     @property
     def verdict(self) -> tuple[str, str]:
         """A headline and its explanation."""
-        matches, filters = self._matches, self.choice.filters
+        matches, filters = self._matches, self.search.filters
         if len(matches.rows):
             rest = f"of {matches.unfiltered:,}: {filters}" if filters else ""
             return counted(len(matches.rows), "keyframe"), rest
-        if unknown := set(self.choice.kinds) - {*KINDS, *matches.kinds}:
+        if unknown := set(self.search.kinds) - {*KINDS, *matches.kinds}:
             return f"Nothing is of the kind {min(unknown)!r}", f"The kinds are {', '.join(KINDS)}."
         if self.single and not matches.unfiltered:
             return self.single.verdict
         is_unwatched = not any(each.watched_s for each in self.coverages)
         if (
             is_unwatched
-            and (self.choice.hours or not matches.unfiltered)
+            and (self.search.hours or not matches.unfiltered)
             and any(each.asked for each in self.coverages)
         ):
             return timeline.verdict(self.single.seconds) if self.single else ("No camera was watching", "")
@@ -97,21 +98,21 @@ class Overview:
     def nearest_days(self) -> list[date]:
         """The last earlier day with pictures, and the first later one."""
         days = sorted(day for each in self.coverages for day in each.nearest_days)
-        first = self.choice.days[0]
+        first = self.search.days[0]
         return [day for day in days if day < first][-1:] + [day for day in days if day >= first][:1]
 
     @property
-    def band(self) -> list[timeline.Stretch]:
+    def band(self) -> list[timeline.Interval]:
         """What the only camera was doing, in the chart's columns."""
-        stretches = timeline.within(self.single.stretches, [(self.start, self.end)]) if self.single else []
-        return timeline.paint(stretches, self.start, self.end)
+        intervals = timeline.within(self.single.intervals, [(self.start, self.end)]) if self.single else []
+        return timeline.paint(intervals, self.start, self.end)
 
     def bars(self, grain: str) -> list[Bar]:
         """Those without pictures are left out."""
         count, hours = BARS[grain]
         if self.is_clip:
             edges = np.linspace(self.start, self.end, count + 1).tolist()
-        elif self.choice.is_week:
+        elif self.search.is_week:
             edges = [*self._every(hours), self.end]
         else:
             edges = [*np.arange(self.start, self.end, 86400 / count).tolist(), self.end]
@@ -129,8 +130,8 @@ class Overview:
             first = self._first.header
             zero = first.time.timestamp() - first.media_time
             return [(each, str(timedelta(seconds=max(0, round(each - zero))))) for each in times]
-        if self.choice.is_week:
-            return [(midnight(day), short_date(day)) for day in self.choice.days]
+        if self.search.is_week:
+            return [(midnight(day), short_date(day)) for day in self.search.days]
         return [(each, f"{3 * place:02d}:00") for place, each in enumerate(self._every(3))]
 
     def percent(self, timestamp: float) -> float:
@@ -149,4 +150,4 @@ class Overview:
 
     def _every(self, hours: int) -> list[float]:
         times = [time(hour) for hour in range(0, 24, hours)]
-        return [datetime.combine(day, each).timestamp() for day in self.choice.days for each in times]
+        return [datetime.combine(day, each).timestamp() for day in self.search.days for each in times]

@@ -10,8 +10,8 @@ from waitress.server import create_server
 from edge_summarizer.addresses import HostPort, is_loopback
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.access import Guard
+from edge_summarizer.review.app import create_app
 from edge_summarizer.review.cameras import site_folders
-from edge_summarizer.review.pages import create_app
 from edge_summarizer.review.render import compile_templates
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,9 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from edge_summarizer.files import free_name, write_whole
 from edge_summarizer.review.words import short_date
-from edge_summarizer.store.catalog import Picture, read_catalog
+from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.erasure import SHEET_NAME
+from edge_summarizer.store.picture import Picture
 
 TILE_WIDTH = 480
 # A full contact sheet of the large ones would take 75 MB to draw.

@@ -13,7 +13,7 @@ from edge_summarizer.clips.segments import Period, Segment, list_segments, perio
 from edge_summarizer.clips.sources import SourceFile, list_sources
 from edge_summarizer.messages.message import Header
 from edge_summarizer.review.digest import candidates, embeddings_of, worth_of
-from edge_summarizer.review.matches import Match, Matches
+from edge_summarizer.review.matches import MatchedPicture, Matches
 from edge_summarizer.review.stays import Stays
 from edge_summarizer.store.contents import Stay
 
@@ -43,7 +43,7 @@ class Footage:
 class Shot:
     """`span` is the unbroken video of its visit. Without one, the shot is the still."""
 
-    match: Match
+    match: MatchedPicture
     footage: Footage
     span: Period | None
     seconds: int
@@ -74,7 +74,7 @@ def choose_shots(matches: Matches, seconds: int) -> list[Shot]:
     is_chosen = knapsack(values_of([each.picture.header for each in loaded]) * lengths, lengths, seconds)
     chosen = [shots[place] for place in np.flatnonzero(is_chosen)]
     _lengthen(chosen, seconds - int(lengths[is_chosen].sum()))
-    if matches.choice.is_by_score:
+    if matches.search.is_by_score:
         chosen.sort(key=lambda shot: -shot.match.picture.header.score)
     return chosen
 
@@ -91,7 +91,7 @@ def values_of(headers: list[Header]) -> Floats:
     return values
 
 
-def _shots_of(loaded: Sequence[Match], matches: Matches, seconds: int) -> list[Shot]:
+def _shots_of(loaded: Sequence[MatchedPicture], matches: Matches, seconds: int) -> list[Shot]:
     @cache
     def footage_of(series: str) -> Footage:
         """A picture may come from a subscriber's folder, while its video lies in the camera's own."""

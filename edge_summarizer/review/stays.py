@@ -6,10 +6,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 from edge_summarizer.review.cameras import CameraRecord, local_time
-from edge_summarizer.review.matches import Match
+from edge_summarizer.review.matches import MatchedPicture
 from edge_summarizer.review.words import duration, short_date
-from edge_summarizer.store.catalog import Period, Picture
 from edge_summarizer.store.contents import Stay
+from edge_summarizer.store.period import Period
+from edge_summarizer.store.picture import Picture
 
 # How far from a shown picture we look for others of its subject.
 REACH_S = 86400
@@ -18,7 +19,7 @@ REACH_S = 86400
 class Stays:
     """Those of the subjects that some pictures stand for."""
 
-    def __init__(self, matches: Iterable[Match]) -> None:
+    def __init__(self, matches: Iterable[MatchedPicture]) -> None:
         wanted: dict[CameraRecord, dict[tuple[str, int], float]] = defaultdict(dict)
         for match in matches:
             if match.subject is not None:
@@ -31,12 +32,12 @@ class Stays:
             with camera.catalog() as catalog:
                 self._stays[camera] = catalog.stays(period, set(subjects))
 
-    def of(self, match: Match) -> Stay | None:
+    def of(self, match: MatchedPicture) -> Stay | None:
         if match.subject is None:
             return None
         return self._stays[match.camera].get((match.picture.header.series, match.subject))
 
-    def story(self, match: Match) -> str:
+    def story(self, match: MatchedPicture) -> str:
         """Empty for a picture without a subject."""
         if (stay := self.of(match)) is None:
             return ""

@@ -36,7 +36,7 @@ _REASONS = {
 }
 
 
-class Stretch(NamedTuple):
+class Interval(NamedTuple):
     start: float
     end: float
     state: str
@@ -47,17 +47,17 @@ class Stretch(NamedTuple):
 
 
 def fill(
-    spans: Iterable[Stretch], start: float, end: float, unknown: str, pruned_until: float
-) -> list[Stretch]:
+    spans: Iterable[Interval], start: float, end: float, unknown: str, pruned_until: float
+) -> list[Interval]:
     """Cuts `spans` to size and gives the rest the state `unknown`. Of two that overlap, the first wins."""
-    stretches: list[Stretch] = []
+    intervals: list[Interval] = []
     reached = start
 
     def extend(until: float, state: str) -> None:
         nonlocal reached
         if (until := min(until, end)) > reached:
-            since = stretches.pop().start if stretches and stretches[-1].state == state else reached
-            stretches.append(Stretch(since, until, state))
+            since = intervals.pop().start if intervals and intervals[-1].state == state else reached
+            intervals.append(Interval(since, until, state))
             reached = until
 
     spans = sorted(spans)
@@ -66,49 +66,49 @@ def fill(
         extend(span.start, unknown)
         extend(span.end, span.state if span.state in STATE_NAMES else "other")
     extend(end, unknown)
-    return stretches
+    return intervals
 
 
-def within(stretches: Sequence[Stretch], windows: Iterable[tuple[float, float]]) -> list[Stretch]:
-    """The parts of `stretches`, which are in order, that lie in these windows."""
+def within(intervals: Sequence[Interval], windows: Iterable[tuple[float, float]]) -> list[Interval]:
+    """The parts of `intervals`, which are in order, that lie in these windows."""
     parts = []
     for start, end in windows:
-        first = bisect_right(stretches, start, key=lambda each: each.end)
-        last = bisect_left(stretches, end, key=lambda each: each.start)
-        if inside := list(stretches[first:last]):
+        first = bisect_right(intervals, start, key=lambda each: each.end)
+        last = bisect_left(intervals, end, key=lambda each: each.start)
+        if inside := list(intervals[first:last]):
             inside[0] = inside[0]._replace(start=max(start, inside[0].start))
             inside[-1] = inside[-1]._replace(end=min(end, inside[-1].end))
         parts += inside
     return parts
 
 
-def seconds_by_state(stretches: Iterable[Stretch]) -> dict[str, float]:
+def seconds_by_state(intervals: Iterable[Interval]) -> dict[str, float]:
     totals = dict.fromkeys(("quiet", "active", *TROUBLES), 0.0)
-    for stretch in stretches:
-        totals[stretch.state] += stretch.seconds
+    for interval in intervals:
+        totals[interval.state] += interval.seconds
     return totals
 
 
-def paint(stretches: Iterable[Stretch], start: float, end: float) -> list[Stretch]:
+def paint(intervals: Iterable[Interval], start: float, end: float) -> list[Interval]:
     """The same, in whole columns. Short trouble or activity takes its column, so that it stays visible."""
     column_s = (end - start) / COLUMNS
     columns: list[Counter[str]] = [Counter() for _ in range(COLUMNS)]
-    for stretch in stretches:
-        left, right = (stretch.start - start) / column_s, (stretch.end - start) / column_s
+    for interval in intervals:
+        left, right = (interval.start - start) / column_s, (interval.end - start) / column_s
         for column in range(int(left), min(int(right) + 1, COLUMNS)):
-            columns[column][stretch.state] += round(
+            columns[column][interval.state] += round(
                 1000 * column_s * (min(right, column + 1) - max(left, column))
             )
     painted, left = [], 0
     for state, run in groupby(map(_state_to_show, columns)):
         right = left + len(list(run))
-        painted += [Stretch(left, right, state)] if state else []
+        painted += [Interval(left, right, state)] if state else []
         left = right
     return painted
 
 
 def _state_to_show(milliseconds: Counter[str]) -> str | None:
-    # Half, because a notable stretch may be split between two columns.
+    # Half, because a notable interval may be split between two columns.
     notable = [state for state in TROUBLES if milliseconds[state] >= 1000 * NOTABLE_S / 2]
     active = ["active"] if milliseconds["active"] else []
     recorded = [state for state in notable if state not in _UNRECORDED]

@@ -68,26 +68,26 @@ class Films:
 
 
 def _digest_arguments(matches: Matches) -> list[str]:
-    choice, cameras = matches.choice, [each.camera for each in matches.found]
+    search, cameras = matches.search, [each.camera for each in matches.found]
     names = {each.name for each in cameras}
     return [
         *dict.fromkeys(str(each.folder.absolute()) for each in cameras),
         *(f"--camera={name}" for name in names if len(names) == 1),
-        f"--day={choice.day}",
-        *["--week"] * choice.is_week,
-        *(f"--kind={kind}" for kind in choice.kinds if kind in matches.kinds),
-        *(f"--zone={zone}" for zone in choice.zones if zone in matches.zones),
-        *[f"--hours={choice.hours}"] * bool(choice.hours),
-        *["--sort=score"] * choice.is_by_score,
+        f"--day={search.day}",
+        *["--week"] * search.is_week,
+        *(f"--kind={kind}" for kind in search.kinds if kind in matches.kinds),
+        *(f"--zone={zone}" for zone in search.zones if zone in matches.zones),
+        *[f"--hours={search.hours}"] * bool(search.hours),
+        *["--sort=score"] * search.is_by_score,
     ]
 
 
 def _parts_of_film(matches: Matches) -> set[object]:
     """Its pictures, and the pieces of video of that time."""
-    folders, choice = {each.camera.folder for each in matches.found}, matches.choice
+    folders, search = {each.camera.folder for each in matches.found}, matches.search
     segments = (each for folder in folders for each in list_segments(folder))
     pictures = matches.rows[["camera", "id", "time"]].tolist()
-    return {*pictures, *(each.path for each in segments if each.overlaps(choice.start, choice.end))}
+    return {*pictures, *(each.path for each in segments if each.overlaps(search.start, search.end))}
 
 
 def _written_by(*command: object) -> bytes:

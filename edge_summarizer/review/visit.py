@@ -9,8 +9,8 @@ from pathlib import Path
 from edge_summarizer.clips.segments import CLIPS_FOLDER
 from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Visit
 from edge_summarizer.review.cameras import CameraRecord
-from edge_summarizer.review.likeness import look_alikes, own_pictures
-from edge_summarizer.review.matches import Match
+from edge_summarizer.review.matches import MatchedPicture
+from edge_summarizer.review.similarity import look_alikes, own_pictures
 
 MOST_SIMILAR = 12
 
@@ -23,7 +23,7 @@ class VisitRecord:
     series: str
     subject: int
     reported: Visit | None
-    matches: list[Match]
+    matches: list[MatchedPicture]
     own_folder: Path | None = None
     """Where its camera learns. A subscriber has only copies."""
 
@@ -78,18 +78,18 @@ def find_visit(site: Sequence[CameraRecord], series: str, subject: int) -> Visit
             pictures = catalog.pictures(catalog.ids_of_subject(series, subject))
             reported = catalog.visit(series, subject)
         if reported or pictures:
-            matches = [Match(camera, picture, subject) for picture in pictures]
+            matches = [MatchedPicture(camera, picture, subject) for picture in pictures]
             found.append(VisitRecord(camera, series, subject, reported, matches, own_folder))
     return max(found, key=_completeness, default=None)
 
 
-def similar_visits(site: Sequence[CameraRecord], visit: VisitRecord) -> list[Match]:
+def similar_visits(site: Sequence[CameraRecord], visit: VisitRecord) -> list[MatchedPicture]:
     """The likest picture of each, best first. The error says why this visit cannot be compared."""
     cameras = {(each.folder, each.name): each for each in site}
     own = own_pictures([visit.camera.folder], visit.subject, None, visit.series)
     found = look_alikes(list(dict.fromkeys(each.folder for each in site)), own, MOST_SIMILAR)
     return [
-        Match(camera, picture, picture.header.subjects[0].id)
+        MatchedPicture(camera, picture, picture.header.subjects[0].id)
         for _, picture in found
         if (camera := cameras.get((picture.folder, picture.header.camera)))
     ]

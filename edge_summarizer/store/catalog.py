@@ -1,89 +1,27 @@
-"""Every question that the review page, the digest and catch-up put to a folder's index."""
+"""Reads a folder's pictures and visits from its index, for the review page, the digest and catch-up."""
 
 import json
-import math
-import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from edge_summarizer.messages.message import Header, Span, Visit, caption
+from edge_summarizer.messages.message import Header, Span, Visit
 from edge_summarizer.messages.protocol import Series
-from edge_summarizer.samples import Box
 from edge_summarizer.store.contents import Contents, Stay, read_contents, read_stays
-from edge_summarizer.store.index import IS_WATCHING, read_index
+from edge_summarizer.store.index import read_index
+from edge_summarizer.store.period import OF_CAMERA, Period
+from edge_summarizer.store.picture import Picture
 from edge_summarizer.store.records import RECORD_COLUMNS, SPAN_COLUMNS, PictureRecord, span_of_row
+from edge_summarizer.store.timeline import StoredTimeline
 from edge_summarizer.store.visits import visit_of_row, visits_in_spans
 
 _IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
-# On the wire, a blind view is a field beside the state. To a reader it is a state of its own.
-_STATE = "CASE WHEN blind THEN 'blind' ELSE state END"
-# To SQLite, text is above every number.
-_IS_SPAN = "start > -2e9 AND end BETWEEN start AND 2e10 AND typeof(state) = 'text' AND withheld < 1e9"
-_OF_CAMERA = "series IN (SELECT id FROM series WHERE camera = ?1)"
 _WANTED = "FROM json_each(?) AS wanted CROSS JOIN keyframes ON keyframes.id = wanted.value"
 
 T = TypeVar("T")
-
-
-class Period(NamedTuple):
-    """One camera from `start` up to `end`, in Unix seconds."""
-
-    camera: str
-    start: float
-    end: float
-
-
-@dataclass(frozen=True)
-class Picture:
-    """A keyframe or a withheld picture, as it lies in a folder."""
-
-    id: int
-    header: Header
-    folder: Path
-    path: Path
-    is_from_file: bool
-    record: PictureRecord
-
-    @property
-    def local_time(self) -> datetime:
-        return self.header.time.astimezone()
-
-    @property
-    def caption(self) -> str:
-        return caption(self.header)
-
-    @property
-    def boxes(self) -> list[Box]:
-        """One for each subject, or else where the activity is. A left or taken thing has the only one."""
-        header = self.header
-        if header.frames_a_thing:
-            return [header.box]
-        return [each.box for each in header.subjects] or ([header.box] if header.reason == "activity" else [])
-
-    @property
-    def is_dated(self) -> bool:
-        """Whether its time can be trusted, which a file's last change cannot."""
-        return not self.is_from_file or getattr(self.header, "dated_by", "change") != "change"
-
-    @property
-    def file_name(self) -> str:
-        """One that every system can save, that sorts by camera and time, and that ends in its number."""
-        camera = re.sub(r"[^\w-]+", "_", self.header.camera)[:60]
-        return f"{camera}_{self.local_time:%Y-%m-%d}_{self.moment.replace(':', '-')}_{self.path.name}"
-
-    @property
-    def moment(self) -> str:
-        """The local time of day, or else the place in the video file."""
-        if self.is_dated:
-            return f"{self.local_time:%H:%M:%S}"
-        minutes, tenths = divmod(round(self.header.media_time * 10), 600)
-        return f"{minutes // 60}:{minutes % 60:02d}:{tenths / 10:04.1f}"
 
 
 @contextmanager
@@ -100,6 +38,7 @@ class Catalog:
 
     def __init__(self, index: sqlite3.Connection, folder: Path) -> None:
         self._index, self.folder = index, folder
+        self.timeline = StoredTimeline(index)
         self.has_met_damage = False
 
     def cameras(self) -> list[str]:
@@ -109,14 +48,6 @@ class Catalog:
         """The command that wrote each of the camera's series, oldest first."""
         query = "SELECT id, origin FROM series WHERE camera = ? ORDER BY rowid"
         return dict(map(tuple, self._index.execute(query, (camera,))))
-
-    def last_state(self, series: str) -> tuple[float, str, float] | None:
-        """The end, the state and the length of the span with the highest number."""
-        query = (
-            f"SELECT end, {_STATE}, end - start FROM spans WHERE series = ? AND {_IS_SPAN}"
-            " ORDER BY number DESC LIMIT 1"
-        )
-        return next(map(tuple, self._index.execute(query, (series,))), None)
 
     def last_keyframe(self, series: str) -> tuple[int, float] | None:
         """The id and the time of the one with the highest number."""
@@ -182,38 +113,6 @@ class Catalog:
         )
         return [time for time in self._index.execute(query, period).fetchone() if time is not None]
 
-    def states(self, period: Period) -> Iterator[tuple[float, float, str]]:
-        """The start, end and state of each span that touches the period."""
-        return self._touching(period, "spans", _STATE, _IS_SPAN)
-
-    def outages_and_watching(self, period: Period) -> Iterator[tuple[float, float, str]]:
-        """Like `states`, but each unbroken stretch of watching is one "quiet" span."""
-        yield from self._touching(period, "spans", _STATE, f"NOT {IS_WATCHING} AND {_IS_SPAN}")
-        yield from self._touching(period, "watched", "'quiet'", "end BETWEEN start AND 2e10")
-
-    def pruned_until(self, camera: str) -> float:
-        """The time before which the camera's timeline is no longer kept, or was never fetched."""
-        query = "SELECT number, start FROM spans WHERE series = ? AND start < 2e10 ORDER BY number LIMIT 1"
-        firsts = [self._index.execute(query, (series,)).fetchone() for series in self.origins(camera)]
-        starts = [first["start"] for first in firsts if first]
-        return min(starts) if starts and (not firsts[0] or firsts[0]["number"] > 1) else -math.inf
-
-    def erasures(self, period: Period) -> list[tuple[float, float, int]]:
-        """The start, the end and the number of pictures of each erasure that touches the period."""
-        query = (
-            f"SELECT since, until, pictures FROM erasures WHERE {_OF_CAMERA} AND until >= ?2 AND since < ?3"
-            " AND since > -2e9 AND until < 2e10 AND pictures BETWEEN 1 AND 1e9 ORDER BY since"
-        )
-        return list(map(tuple, self._index.execute(query, period)))
-
-    def withheld(self, period: Period) -> list[tuple[float, float, int]]:
-        """The start, end and count of each span that began in the period and had pictures withheld."""
-        query = (
-            f"SELECT start, end, withheld FROM spans WHERE {_OF_CAMERA}"
-            f" AND start >= ?2 AND start < ?3 AND withheld AND {_IS_SPAN} ORDER BY start"
-        )
-        return list(map(tuple, self._index.execute(query, period)))
-
     def contents(self, period: Period) -> Contents:
         return read_contents(self._index, period)
 
@@ -223,7 +122,7 @@ class Catalog:
     def visits_across(self, period: Period, open_until: float) -> list[tuple[str, int, float, float]]:
         """The series, id, arrival and leaving of each visit that began in the period and outlasted it."""
         query = (
-            f"SELECT series, id, arrived, coalesce(left, ?4) AS until FROM visits WHERE {_OF_CAMERA}"
+            f"SELECT series, id, arrived, coalesce(left, ?4) AS until FROM visits WHERE {OF_CAMERA}"
             " AND arrived >= ?2 AND arrived < ?3 AND until > ?3 AND until < 2e10"
         )
         return list(map(tuple, self._index.execute(query, (*period, open_until))))
@@ -231,7 +130,7 @@ class Catalog:
     def visits_in(self, period: Period, open_until: float) -> list[tuple[str, Visit]]:
         """Each that overlaps the period with its series, in the order of arrival."""
         query = (
-            f"SELECT * FROM visits WHERE {_OF_CAMERA} AND coalesce(left, ?4) >= ?2 AND arrived < ?3"
+            f"SELECT * FROM visits WHERE {OF_CAMERA} AND coalesce(left, ?4) >= ?2 AND arrived < ?3"
             " ORDER BY arrived"
         )
         rows = self._index.execute(query, (*period, open_until))
@@ -337,19 +236,6 @@ class Catalog:
             (series, numbers.start, numbers.stop),
         )
         return [span for _, span in islice(self._sound(rows, span_of_row), limit)]
-
-    def _touching(
-        self, period: Period, table: str, state: str, condition: str
-    ) -> Iterator[tuple[float, float, str]]:
-        select = f"SELECT start, end, {state} FROM {table} WHERE series = ?1 AND {condition}"
-        for series in self.origins(period.camera):
-            # Only the last few that began earlier can reach into it.
-            yield from self._index.execute(
-                f"{select} AND start >= ?2 AND start < ?3"
-                f" UNION ALL SELECT * FROM ({select} AND start < ?2 ORDER BY start DESC LIMIT 20)"
-                " WHERE end > ?2",
-                (series, period.start, period.end),
-            )
 
     def _sound(
         self, rows: Iterable[sqlite3.Row], parse: Callable[[sqlite3.Row, Path], T | None]

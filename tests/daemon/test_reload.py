@@ -18,7 +18,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.daemon.snapshots import Snapshots
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.errors import UserError
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
 from edge_summarizer.review.snapshot import SOCKET_NAME, fetch_snapshot
 from edge_summarizer.samples import Crossing
 from edge_summarizer.select.sightings import NewView

@@ -15,7 +15,7 @@ from edge_summarizer.notify.drawing import marked
 from edge_summarizer.notify.service import NotifyService
 from edge_summarizer.notify.state import Alert, AlertState
 from edge_summarizer.notify.wording import page_link
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
 from edge_summarizer.samples import Box
 from tests.support.alerts import message, person, shows, turn_until
 from tests.support.daemons import run_command

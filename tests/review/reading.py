@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from edge_summarizer.cli import cli
 from edge_summarizer.messages.message import ListedSubject
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
 from edge_summarizer.store.store import Store
 from edge_summarizer.store.visits import add_visits
 from tests.clips.rig import RecordingCamera, numbered

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from edge_summarizer.review.access import Guard, Throttle
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
 from tests.support.keyframes import fill_folder, make_keyframe
 
 ADDRESSES = [

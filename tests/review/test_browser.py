@@ -11,7 +11,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 from edge_summarizer.delivery.outbox import Outbox
-from edge_summarizer.review.pages import PAGE_SIZE
+from edge_summarizer.review.routes.listing import PAGE_SIZE
 from tests.review.reading import at, film_a_visit, forget
 from tests.support.browser import chromium, set_screen, viewing
 from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_keyframe, make_subject, wait_for

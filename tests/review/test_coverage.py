@@ -9,9 +9,9 @@ import pytest
 from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Gap, Span
+from edge_summarizer.review.app import create_app
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.review.coverage import Coverage
-from edge_summarizer.review.pages import create_app
 from edge_summarizer.review.timeline import NOTABLE_S
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.store import Store

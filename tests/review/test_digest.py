@@ -12,8 +12,8 @@ from edge_summarizer.cli import cli
 from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.review import digest
 from edge_summarizer.review.cameras import read_cameras
-from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.matches import Matches
+from edge_summarizer.review.search import Search
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.tools.paper.rewards import diversity, representativeness
@@ -39,7 +39,7 @@ def folder(tmp_path):
 
 
 def places_in_digest(folder, count):
-    matches = Matches(read_cameras(folder), Choice(date(2026, 5, 4)))
+    matches = Matches(read_cameras(folder), Search(date(2026, 5, 4)))
     return [int(each.picture.header.media_time) for each in digest.digest_of(matches, count)]
 
 

@@ -16,10 +16,10 @@ from edge_summarizer.clips.sources import SOURCES_NAME, SourceFile
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import append_line
 from edge_summarizer.review import film
+from edge_summarizer.review.app import create_app
 from edge_summarizer.review.cameras import read_site
-from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.matches import Matches
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.search import Search
 from edge_summarizer.review.shots import choose_shots
 from edge_summarizer.video.listing import fingerprint
 from tests.clips.rig import BITS, command, decoded, numbered
@@ -43,7 +43,7 @@ def number_in(pixels):
 
 
 def chosen(folder, seconds, **choice):
-    shots = choose_shots(Matches(read_site([folder])[0], Choice(at(12).date(), **choice)), seconds)
+    shots = choose_shots(Matches(read_site([folder])[0], Search(at(12).date(), **choice)), seconds)
     return [(each.match.subject, each.seconds) for each in shots]
 
 
@@ -174,7 +174,7 @@ import sys
 sys.modules.update(av=None, cv2=None)
 from pathlib import Path
 from edge_summarizer.cli import main
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
 page = create_app([Path(sys.argv[2])]).test_client().get("/")
 print(page.status_code, "as a film" in page.text)
 main()

@@ -17,11 +17,12 @@ from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.delivery.subscriber import Subscriber
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Gap
-from edge_summarizer.review import pages, server
+from edge_summarizer.review import server
+from edge_summarizer.review.app import create_app
 from edge_summarizer.review.cameras import read_cameras
-from edge_summarizer.review.choice import Choice
 from edge_summarizer.review.digest import write_digest
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.routes import listing
+from edge_summarizer.review.search import Search
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import Store
@@ -169,7 +170,7 @@ def test_after_a_clock_step_the_page_opens_at_the_last_keyframe_and_leads_to_the
 
 
 def test_paging_reaches_every_keyframe_and_the_large_view_leads_back(tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "PAGE_SIZE", 3)
+    monkeypatch.setattr(listing, "PAGE_SIZE", 3)
     fill_folder(tmp_path, [make_keyframe(time=at(9 + place // 2)) for place in range(9)])
     assert grid(get(tmp_path)) == ["7", "8", "9"]
     assert [grid(get(tmp_path, f"/?from={place}")) for place in (0, 3)] == [["1", "2", "3"], ["4", "5", "6"]]
@@ -276,7 +277,7 @@ def test_one_damaged_record_costs_one_picture(tmp_path, damage):
         index.execute(f"UPDATE {damage} WHERE id = 2")
     assert grid(get(tmp_path, "/?count=1")) == ["1", "3"]
     assert [get(tmp_path, f"/keyframe/0/{each}").status_code for each in (1, 2, 3)] == [200, 404, 200]
-    write_digest(read_cameras(tmp_path), Choice(at(9).date()), 2, tmp_path / "day.html")
+    write_digest(read_cameras(tmp_path), Search(at(9).date()), 2, tmp_path / "day.html")
     assert "data:image/jpeg" in (tmp_path / "day.html").read_text()
 
 
@@ -330,7 +331,7 @@ with StateRecorder(make_config(Path(sys.argv[1]))) as recorder:
 READER = """
 import os, sys
 from pathlib import Path
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
 client = create_app([Path(sys.argv[1])]).test_client()
 addresses = ["/", "/keyframe/0/2", "/thumbnail/0/2.jpg", "/picture/0/2.jpg"]
 assert [client.get(address).status_code for address in [*addresses, "/none"]] == [200] * 4 + [404]

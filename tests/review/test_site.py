@@ -13,8 +13,8 @@ from click.testing import CliRunner
 from edge_summarizer.cli import cli
 from edge_summarizer.config.schema import BudgetConfig
 from edge_summarizer.messages.message import Visit
-from edge_summarizer.review import pages
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
+from edge_summarizer.review.routes import listing
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.recorder import Recorder
 from tests.review.reading import at, get, grid, report_visits, shot, words
@@ -128,7 +128,7 @@ def test_a_stay_is_as_reported_or_else_from_the_pictures(tmp_path):
 
 
 def test_a_bar_leads_to_all_its_pictures_even_of_a_subject_that_came_pages_earlier(tmp_path, monkeypatch):
-    monkeypatch.setattr(pages, "PAGE_SIZE", 4)
+    monkeypatch.setattr(listing, "PAGE_SIZE", 4)
     passers = [shot(hour, 0, (hour, "person")) for hour in range(7, 24)]
     fill_folder(tmp_path, [shot(6, 0, (1, "vehicle")), shot(17.2, 0, (1, "vehicle")), *passers])
     (link,) = re.findall(r'href="([^"]*)"[^>]*>\s*<title>2 keyframes from 17:00 to 17:30', get(tmp_path).text)

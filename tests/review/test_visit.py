@@ -8,7 +8,7 @@ import pytest
 
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.messages.message import Visit
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
 from tests.clips.rig import numbers_in
 from tests.review.reading import at, film_a_visit, forget, get, grid, report_visits, shot, words
 from tests.support.keyframes import fill_folder, make_embedding

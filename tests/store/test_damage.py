@@ -20,8 +20,9 @@ from edge_summarizer.delivery.subscriber import Keyframe, Subscriber
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.monitoring.health import Health
 from edge_summarizer.store import store as store_module
-from edge_summarizer.store.catalog import Period, read_catalog
+from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
+from edge_summarizer.store.period import Period
 from edge_summarizer.store.store import picture_path
 from tests.support.keyframes import (
     SimulatedClocks,

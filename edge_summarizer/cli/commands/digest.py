@@ -54,8 +54,8 @@ def digest(
 ) -> None:
     """Write a day or a week in short: as one picture, one self-contained HTML file, or a film."""
     from edge_summarizer.review.cameras import find_cameras
-    from edge_summarizer.review.choice import Choice, Hours, parse_day
     from edge_summarizer.review.digest import last_keyframe_day, write_digest
+    from edge_summarizer.review.search import Hours, Search, parse_day
 
     is_film = out.suffix.lower() == ".mp4"
     unused = "count" if is_film else "seconds"
@@ -65,7 +65,7 @@ def digest(
         raise UserError("An office install has no video library. Write a .jpg, .png or .html file.")
     named_day, part_of_day = parse_day(day) if day else None, Hours.parse(hours) if hours else None
     cameras = find_cameras(folders, camera)
-    choice = Choice(named_day or last_keyframe_day(cameras), week, kinds, zones, part_of_day, sort == "score")
+    choice = Search(named_day or last_keyframe_day(cameras), week, kinds, zones, part_of_day, sort == "score")
     if is_film:
         from edge_summarizer.review.film import write_film
 

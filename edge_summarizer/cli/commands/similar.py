@@ -21,7 +21,7 @@ def similar(
 
     A DIR is a state folder, or one written with --out.
     """
-    from edge_summarizer.review.likeness import look_alikes, own_pictures
+    from edge_summarizer.review.similarity import look_alikes, own_pictures
 
     own = own_pictures(folders, subject, camera and unicodedata.normalize("NFC", camera), series)
     found = look_alikes(folders, own, count)

@@ -12,8 +12,8 @@ import pytest
 from edge_summarizer.errors import UserError
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.service import NotifyService
-from edge_summarizer.review.links import folder_key
-from edge_summarizer.review.pages import create_app
+from edge_summarizer.review.app import create_app
+from edge_summarizer.review.routes.links import folder_key
 from edge_summarizer.store.state import StateRecorder
 from tests.clips.rig import command
 from tests.review.reading import grid, shot, words

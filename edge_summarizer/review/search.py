@@ -52,7 +52,7 @@ class Hours(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Choice:
+class Search:
     """A day, or the week that ends on it, with filters and an order."""
 
     day: date

@@ -10,8 +10,9 @@ import numpy as np
 from edge_summarizer.arrays import Floats
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.embedding import expand
-from edge_summarizer.store.catalog import Picture, read_catalog
+from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
+from edge_summarizer.store.picture import Picture
 
 # Headers are compact JSON, and searching their text is several times as quick as parsing it.
 _FEATURES = """
@@ -21,7 +22,7 @@ WHERE typeof(header) = 'text' AND instr(header, ?)
 BATCH = 4096
 
 
-class LookAlike(NamedTuple):
+class SimilarPicture(NamedTuple):
     likeness: float
     """The cosine between the two embeddings."""
     picture: Picture
@@ -63,11 +64,11 @@ def leader_of(picture: Picture) -> tuple[str, int] | None:
     return (header.series, header.subjects[0].id) if header.reason == "activity" and header.subjects else None
 
 
-def look_alikes(folders: Sequence[Path], own: Sequence[Picture], count: int) -> list[LookAlike]:
+def look_alikes(folders: Sequence[Path], own: Sequence[Picture], count: int) -> list[SimilarPicture]:
     """The likest picture of each of the likest other visits, best first."""
     feature_kind = own[0].header.feature_kind
     looks = expand([each.header.feature for each in own if each.header.feature_kind == feature_kind])
-    best: dict[object, LookAlike] = {}
+    best: dict[object, SimilarPicture] = {}
     for folder in folders:
         visits = {leader_of(own[0]), None}
         for each in _ranked(folder, feature_kind, looks):
@@ -79,7 +80,7 @@ def look_alikes(folders: Sequence[Path], own: Sequence[Picture], count: int) -> 
     return sorted(best.values(), key=lambda each: -each.likeness)[:count]
 
 
-def _ranked(folder: Path, feature_kind: str, looks: Floats) -> Iterator[LookAlike]:
+def _ranked(folder: Path, feature_kind: str, looks: Floats) -> Iterator[SimilarPicture]:
     ids, cosines = [], []
     with read_index(folder) as index:
         index.row_factory = None
@@ -92,4 +93,4 @@ def _ranked(folder: Path, feature_kind: str, looks: Floats) -> Iterator[LookAlik
         likeness = {ids[at]: cosines[at] for at in order[first : first + 32]}
         with read_catalog(folder) as catalog:
             pictures = catalog.pictures([*likeness])
-        yield from (LookAlike(likeness[each.id], each) for each in pictures)
+        yield from (SimilarPicture(likeness[each.id], each) for each in pictures)

@@ -1,0 +1,103 @@
+"""What the page can do with `view --allow-changes`: mark, forget, export, arm, and take a snapshot."""
+
+import base64
+import hmac
+import tempfile
+
+from flask import Response, abort, redirect, request, send_file
+from werkzeug.wrappers import Response as Redirect
+
+from edge_summarizer.errors import UserError
+from edge_summarizer.review.cameras import find_cameras, read_site
+from edge_summarizer.review.commands import CommandFailed, run_command
+from edge_summarizer.review.export import gather, write_zip
+from edge_summarizer.review.modes import is_of_notify
+from edge_summarizer.review.routes.context import form_key, served_folders, show
+from edge_summarizer.review.routes.links import Links, folder_key
+from edge_summarizer.review.routes.parameters import wanted_cameras
+from edge_summarizer.review.snapshot import fetch_snapshot
+from edge_summarizer.review.times import parse_stretch
+from edge_summarizer.review.visit import find_visit
+from edge_summarizer.review.words import KINDS
+from edge_summarizer.store.index import INDEX_NAME
+
+MARK_OPTIONS = {each: f"--{each}" for each in ("matters", "wrong", "undo")} | {
+    each: f"--kind={each}" for each in KINDS
+}
+
+
+def forget(series: str, subject: int) -> str:
+    """From every folder of the page that has the series, and from the alerts that wait to be sent."""
+    _check_request()
+    folders = {each.folder.absolute() for each in read_site(served_folders())[0] if series in each.series}
+    if not folders:
+        abort(404, "This visit is not kept here.")
+    folders |= {
+        each.absolute() for each in served_folders() if is_of_notify(each) and (each / INDEX_NAME).exists()
+    }
+    output = run_command("forget", *sorted(folders), "--series", series, "--subject", subject, "--yes")
+    return show("done.html", headline=f"Subject {subject} is forgotten", output=output)
+
+
+def mark(series: str, subject: int) -> str:
+    _check_request()
+    visit = find_visit(read_site(served_folders())[0], series, subject)
+    if not (visit and visit.own_folder):
+        abort(404, "This page does not have the visit in its camera's own folder.")
+    option = MARK_OPTIONS.get(request.form.get("mark", "")) or abort(400, "Choose a mark.")
+    output = run_command(
+        "mark", visit.own_folder.absolute(), "--series", series, "--subject", subject, option
+    )
+    visit_url = Links(served_folders()).visit(series, subject)
+    return show("done.html", headline="Done", output=output, visit_url=visit_url)
+
+
+def export() -> Response:
+    _check_request()
+    try:
+        since, until = parse_stretch(request.form.get("since", ""), request.form.get("until", ""))
+        incident = gather(find_cameras(served_folders(), request.form.get("camera") or None), since, until)
+    except UserError as error:
+        abort(400, str(error))
+    file = tempfile.TemporaryFile()  # noqa: SIM115  (the response closes it)
+    write_zip(incident, file)
+    file.seek(0)
+    response = send_file(file, "application/zip", True, f"export_{since:%Y-%m-%d_%H-%M-%S}.zip")
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+def arm(site: str) -> Redirect:
+    _check_request()
+    folders = [each for each in served_folders() if folder_key(each) == site and is_of_notify(each)]
+    if not folders:
+        abort(404, "This page does not have the folder of that site's notify.")
+    mode, length = request.form.get("mode", ""), request.form.get("for")
+    options = [f"--state-dir={folders[0].absolute()}", *[f"--for={length}"] * bool(length)]
+    run_command("arm", *options, "--", mode)
+    return redirect(Links(served_folders()).page(day=request.args.get("day")), 303)
+
+
+def snapshot() -> str:
+    """It is stored nowhere, so the page itself holds the picture."""
+    _check_request()
+    cameras = wanted_cameras(read_site(served_folders())[0]) or abort(404, "There is no such camera.")
+    try:
+        snapshot, jpeg = fetch_snapshot(cameras[0].folder)
+    except UserError as error:
+        raise CommandFailed(str(error)) from None
+    return show(
+        "snapshot.html",
+        links=Links(served_folders()),
+        camera=cameras[0],
+        snapshot=snapshot,
+        jpeg=base64.b64encode(jpeg).decode(),
+    )
+
+
+def _check_request() -> None:
+    """Each action is a POST that must bring the form key, which another site's page cannot know."""
+    if (key := form_key()) is None:
+        abort(403, "This page only reads. Start view with --allow-changes.")
+    if not hmac.compare_digest(request.form.get("key", "").encode(), key.encode()):
+        abort(403, "This did not come from the page, or view was restarted since. Reload it, and try again.")
