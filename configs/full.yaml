@@ -24,6 +24,7 @@ model:
   threads: 1                      # CPU threads for each network
   gpu_memory: 1 GB                # limit for ONNX Runtime's memory arena
   cache_dir:                      # prepared models; by default systemd's or the user's cache folder
+  server:                         # a Triton server, such as 127.0.0.1:8001; by default the models run here
 
 select:
   sensitivity: 0.5                # 0 to 1; higher gives more keyframes

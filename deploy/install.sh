@@ -10,6 +10,7 @@ python=${PYTHON:-python3}
 home=/opt/edge-summarizer
 units=/etc/systemd/system
 drop_in=$units/edge-summarizer@.service.d/gpu.conf
+repository=/var/cache/edge-summarizer/triton
 
 fail() {
     echo "Error: $*" >&2
@@ -48,6 +49,7 @@ install_service() {
     echo 'u edge-summarizer-notify - "Edge summarizer notifications" -' | systemd-sysusers -
     install -d -m 500 -o edge-summarizer-notify -g root /etc/edge-summarizer-notify
     install -m 644 "$checkout/systemd/edge-summarizer-notify.service" "$units/"
+    install -m 644 "$checkout/systemd/edge-summarizer-triton.service" "$units/"
     if [ "$kind" = gpu ]; then
         install -D -m 644 "$checkout/systemd/gpu.conf" "$drop_in"
     else
@@ -56,12 +58,20 @@ install_service() {
     systemctl daemon-reload
 }
 
+prepare_camera() {
+    /usr/local/bin/edge-summarizer-admin prepare "$1" || return
+    # A camera refuses a server whose models are those of another release.
+    if [ -d "$repository" ] && grep -Eqs '^[^#]*\bserver *:[[:space:]]*[^#[:space:]]' "/etc/edge-summarizer/$1.yaml"; then
+        /usr/local/bin/edge-summarizer-admin prepare "$1" --triton "$repository"
+    fi
+}
+
 prepare_running_cameras() {
     # A new release may need a new model. The old daemons keep watching while it is built.
     running=$(systemctl list-units --plain --no-legend --state=active 'edge-summarizer@*.service' |
         sed -n 's/^edge-summarizer@\([^ ]*\)\.service .*/\1/p')
     for camera in $running; do
-        /usr/local/bin/edge-summarizer-admin prepare "$camera" ||
+        prepare_camera "$camera" ||
             fail "The model for $camera could not be prepared, so nothing was restarted. Mend that and run $0 again"
     done
 }
@@ -87,7 +97,7 @@ check_host
 install_package
 install_service
 prepare_running_cameras
-systemctl try-restart 'edge-summarizer@*.service' edge-summarizer-notify.service
+systemctl try-restart 'edge-summarizer@*.service' edge-summarizer-notify.service edge-summarizer-triton.service
 remove_other_installs
 
 cat <<END

@@ -1,6 +1,6 @@
 """Installs this checkout into the environment of the Python that runs it, with the pinned libraries.
 
-  gpu     everything, as `pip install .` does
+  gpu     everything, as `pip install '.[cluster,server]'` does
   cpu     everything but NVIDIA's libraries. TORCH_INDEX names a mirror of PyTorch's CPU builds
   office  only what receives and shows keyframes
 
@@ -31,6 +31,9 @@ def dependencies(kind: str, pyproject: str) -> list[str]:
     everything: list[str] = settings["project"]["dependencies"]
     if kind == "office":
         return [line for line in everything if name_of(line) in settings["tool"]["edge-summarizer"]["office"]]
+    # A service or an image cannot be given an extra later.
+    extras = settings["project"]["optional-dependencies"]
+    everything += extras["cluster"] + extras["server"]
     if kind == "cpu":
         return [
             line.partition(";")[0] if name_of(line) == "onnxruntime" else line

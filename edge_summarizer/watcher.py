@@ -10,7 +10,7 @@ import numpy as np
 
 from edge_summarizer.changes import Changes
 from edge_summarizer.detect.named import detect
-from edge_summarizer.detect.schedule import Schedule
+from edge_summarizer.detect.schedule import CALLS_PER_SECOND, Schedule
 from edge_summarizer.detect.unnamed import detect_unnamed
 from edge_summarizer.embed import Embedder
 from edge_summarizer.motion.detector import BLOCKING_SHARE, MotionDetector
@@ -57,6 +57,10 @@ class Watcher(Generic[S]):
         """Tracks and visits go on."""
         self.motion.replace_ignored(ignore)
         self._visits.places = places
+
+    def limit_detector(self, share: float) -> None:
+        """To this share of the calls that a busy scene gets at most."""
+        self._schedule.calls_per_second = share * CALLS_PER_SECOND
 
     def push(self, sample: S, step: Step[S], lag_seconds: float = 0) -> list[Moment[S] | NewView[S]]:
         """`lag_seconds` is how much video is waiting behind this sample."""

@@ -101,6 +101,19 @@ tests:
         eval_time: 10m
         exp_samples: [{labels: '{alertname="EdgeSummarizerCpuFallback", camera="a"}', value: 1}]
 
+  - name: a model server that is away or keeps failing, but not one that was restarted
+    interval: 1m
+    input_series:
+      - {series: 'edge_summarizer_model_server_up{camera="a"}', values: 1x2 0x7}
+      - {series: 'edge_summarizer_model_server_up{camera="b"}', values: 1 0 0 1 0 0 1 0 0 0 1}
+      - {series: 'edge_summarizer_model_server_up{camera="c"}', values: 1x7 0 1 1}
+    promql_expr_test:
+      - expr: count by (alertname, camera) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="EdgeSummarizerModelServerAway", camera="a"}', value: 1}
+          - {labels: '{alertname="EdgeSummarizerModelServerAway", camera="b"}', value: 1}
+
   - name: a missing detector, but not one that was soon mended
     interval: 1m
     input_series:

@@ -72,6 +72,14 @@ groups:
           summary: "Camera {{ $labels.camera }} has no detector, so no rule for a kind of subject fires"
           action: "Run `edge-summarizer prepare` while the host has internet, and restart the camera."
 
+      - alert: EdgeSummarizerModelServerAway
+        expr: avg_over_time(edge_summarizer_model_server_up[5m]) < 0.5
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} cannot use its model server, and looks less often on its own CPU"
+          action: "The camera's /healthz says why. Start the server, or run `prepare --triton` again and restart it."
+
       - alert: EdgeSummarizerCpuFallback
         expr: edge_summarizer_cpu_fallback == 1
         for: 5m

@@ -15,7 +15,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.sockets import Access
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import FILE_MODE
-from edge_summarizer.models.loading import Models, load_detector, load_encoder
+from edge_summarizer.models.loading import Models, load_detector, load_encoder, with_server
 from edge_summarizer.video.address import Address
 
 LONG_I_FRAME_SECONDS = 4
@@ -41,7 +41,13 @@ def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tup
     encoder, detector = load_encoder(config.model), load_detector(config.model)
     yield "Provider", f"{encoder.provider}, running {config.model.backbone} in {encoder.precision}"
     yield "Detector", f"{detector.provider}, running {detector.identity} in {detector.precision}"
-    yield from _judge_load(config, stream, Models(encoder, detector))
+    models = with_server(Models(encoder, detector), config.model)
+    if server := models.server:
+        yield (
+            "Warning" if server.fault else "Server",
+            f"{server.address} {server.fault or 'runs both instead'}",
+        )
+    yield from _judge_load(config, stream, models)
 
 
 def _save_snapshot(image: Image, path: Path) -> None:

@@ -40,7 +40,7 @@ class EncoderCheck(NamedTuple):
 def check_gpu(model: ModelConfig) -> tuple[dict[str, str], bool]:
     """The findings by name, and whether the card gives the right results. Speed is only reported."""
     before_mib = _used_mib()
-    on_gpu = model.model_copy(update={"device": "cuda"})
+    on_gpu = model.model_copy(update={"device": "cuda", "server": None})
     encoder, detector = load_encoder(on_gpu), load_detector(on_gpu)
     after_mib = _used_mib()
     torch_device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -126,6 +126,8 @@ def _reports(
         with closing(play_with_bar(recordings, config.camera)) as samples:
             yield from Watch(config, models, policy, recorder.is_view_due).reports(samples, recordings)
         return
+    if models.server:
+        models.server.close()
     del models
     setup = WorkerSetup(_with_threads(config, cores // size, device="cpu"), policy, cores // size)
     yield from watch_in_parallel(partial(local_processes, size), setup, batches)

@@ -14,6 +14,7 @@ from edge_summarizer.config.values import (
     Listen,
     LocalPath,
     Ratio,
+    ServerAddress,
     Size,
     checked_line,
 )
@@ -56,6 +57,7 @@ class ModelConfig(Section):
     threads: int = Field(1, ge=1)
     gpu_memory: Size = Field(ByteSize(10**9), ge=10**6)
     cache_dir: LocalPath | None = None
+    server: ServerAddress | None = None
 
 
 class SelectConfig(Section):

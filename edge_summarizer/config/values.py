@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +17,14 @@ def _checked_listen(text: str) -> str:
     if not HostPort.parse(text).port:
         raise ValueError(HOW_TO_WRITE)
     return text
+
+
+def _checked_server(text: str) -> str:
+    with suppress(ValueError):
+        host, port = HostPort.parse(re.sub(r"(?i)^grpc://", "", text))
+        if port and "*" not in host:
+            return f"{host}:{port}"
+    raise ValueError("should be the gRPC address of a Triton server, such as 127.0.0.1:8001")
 
 
 def checked_name(name: str) -> str:
@@ -85,4 +94,5 @@ CameraName = Annotated[str, AfterValidator(checked_name)]
 Fingerprint = Annotated[str, AfterValidator(_checked_fingerprint)]
 Listen = Annotated[str, AfterValidator(_checked_listen)]
 LocalPath = Annotated[Path, AfterValidator(_beside_config)]
+ServerAddress = Annotated[str, AfterValidator(_checked_server)]
 Size = Annotated[ByteSize, BeforeValidator(_checked_size)]

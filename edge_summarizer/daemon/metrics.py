@@ -9,9 +9,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from edge_summarizer.clips.recorder import ClipRecorder
+from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.daemon.picture_reader import PictureReader
 from edge_summarizer.daemon.reader import Reader
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.models.cuda import has_driver
+from edge_summarizer.models.loading import Models
+from edge_summarizer.models.sessions import CPU
 from edge_summarizer.pipeline import STAGES, Pipeline
 from edge_summarizer.samples import Kind
 from edge_summarizer.tuning.metrics import TuningMetrics
@@ -54,7 +58,9 @@ SCRAPED = {
     "clips_bytes": "Size of the stored video",
     "clips_unstored_total": "Pieces of video that could not be stored",
     "policy_version": "Version of the policy in use; 0 is the factory's",
-    "provider_info": "The ONNX Runtime provider in use",
+    "provider_info": "The ONNX Runtime provider in use, or Triton",
+    "model_server_up": "1 while the networks run on model.server, and 0 while this host's CPU stands in",
+    "model_server_missed_calls_total": "Calls of a network that ran on this host's CPU instead",
     "cpu_fallback": "1 if the host has an NVIDIA GPU, model.device is auto, and a network runs on the CPU",
 }
 DELAY_BUCKETS_SECONDS = (1, 2, 3, 4, 5, 6, 8, 10, 15, 30, 60)
@@ -70,7 +76,8 @@ class Metrics(Collector):
         self.clips: ClipRecorder | None = None
         self._camera, self._reader, self._outbox = camera, reader, outbox
         self._pipeline: Pipeline | None = None
-        self._model_labels: dict[str, str] = {}
+        self._models: Models | None = None
+        self._backbone = ""
         self._cpu_fallback = False
         self._keyframes = self._keyframe_bytes = 0
         self.registry = CollectorRegistry()
@@ -85,9 +92,10 @@ class Metrics(Collector):
         ).labels(camera)
         self.tuning = TuningMetrics(self.registry, camera)
 
-    def watch_model(self, pipeline: Pipeline, labels: dict[str, str], cpu_fallback: bool) -> None:
-        self._model_labels, self._cpu_fallback = labels, cpu_fallback
-        self._pipeline = pipeline
+    def watch_models(self, pipeline: Pipeline, models: Models, config: ModelConfig) -> None:
+        is_on_cpu = any(each and each.provider == CPU for each in (models.encoder, models.detector))
+        self._cpu_fallback = is_on_cpu and not models.server and config.device == "auto" and has_driver()
+        self._backbone, self._models, self._pipeline = config.backbone, models, pipeline
 
     def count_keyframe(self, size_bytes: int, delay_seconds: float) -> None:
         self._keyframes += 1
@@ -101,11 +109,20 @@ class Metrics(Collector):
         stages = {"decode": self._reader.counts.decode_seconds} | stages
         yield self._family("stage_seconds_total", [({"stage": name}, stages[name]) for name in stages])
         yield self._crossings()
-        if self._pipeline:
-            yield self._family("provider_info", [(self._model_labels, 1)])
+        if self._pipeline and self._models:
+            yield from self._networks(self._models)
             yield self._family("policy_version", [({}, self._pipeline.summarizer.policy.version)])
         if self._picture_reader:
             yield from self._picture_stream(self._picture_reader)
+
+    def _networks(self, models: Models) -> Iterator[Metric]:
+        labels = {"provider": models.encoder.provider, "precision": models.encoder.precision}
+        if server := models.server:
+            is_up = server.fault is None
+            labels = {"provider": "Triton", "precision": "the server's"} if is_up else labels
+            yield self._family("model_server_up", [({}, is_up)])
+            yield self._family("model_server_missed_calls_total", [({}, server.missed_calls)])
+        yield self._family("provider_info", [(labels | {"backbone": self._backbone}, 1)])
 
     def _crossings(self) -> Metric:
         """Each series starts at zero, or Prometheus would miss its first crossing."""

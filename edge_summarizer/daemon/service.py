@@ -19,9 +19,7 @@ from edge_summarizer.daemon.snapshots import Snapshots
 from edge_summarizer.daemon.streams import clip_feed, new_readers
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
-from edge_summarizer.models.cuda import has_driver
 from edge_summarizer.models.loading import Models, load_models
-from edge_summarizer.models.sessions import CPU
 from edge_summarizer.monitoring.health import Health, notify
 from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
@@ -35,6 +33,9 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 REPORT_EVERY_SECONDS = 1.0
 REPEAT_LOG_SECONDS = 600.0
+# A host whose networks run on a server was not sized for them, and must still decode all its cameras.
+DETECTOR_SHARE_WITHOUT_SERVER = 0.5
+NO_DETECTOR = "there is no detector: run `edge-summarizer prepare` with internet, and restart this camera"
 
 
 def run_camera(config: Config, reloads: Reloads | None = None) -> None:
@@ -75,7 +76,7 @@ class Service:
         self._readers: list[ReadingThread] = [reader, picture_reader] if picture_reader else [reader]
         pictures = picture_reader.pictures if picture_reader else None
         self._pipeline = Pipeline(config, models, self._publish, self._announce, pictures)
-        encoder, health.lacks_detector = models.encoder, models.detector is None
+        self._models = models
         self._config, self._snapshots = config, Snapshots(config.state_dir)
         self._pushed: Frame | None = None
         self._clips = metrics.clips = ClipRecorder(
@@ -83,22 +84,15 @@ class Service:
         )
         is_remote = bool(config.clips and config.clips.remote)
         outbox.answer_first = lambda request: answer_video(request, config.state_dir, is_remote)
-        self._tuning = IdleTuning(config, encoder.identity, metrics.tuning, recorder=outbox.recorder)
+        self._tuning = IdleTuning(config, models.encoder.identity, metrics.tuning, recorder=outbox.recorder)
         self._stopping = False
         self._unflushed = False
         self._active_since_report = False
         self._was_up = self._is_blind = False
         self._report_due = self._behind_log_due = self._stream_time = 0.0
         self._dropped_when_logged = 0
-        labels = {
-            "provider": encoder.provider,
-            "backbone": config.model.backbone,
-            "precision": encoder.precision,
-        }
-        is_on_cpu = any(each and each.provider == CPU for each in (models.encoder, models.detector))
-        metrics.watch_model(
-            self._pipeline, labels, is_on_cpu and config.model.device == "auto" and has_driver()
-        )
+        metrics.watch_models(self._pipeline, models, config.model)
+        self._note_models()
         log.info(
             "Camera %s publishes on %s, with its state in %s",
             *(config.camera.name, config.publish.endpoint or "its state folder's socket", config.state_dir),
@@ -195,8 +189,16 @@ class Service:
         self._was_up = is_up
         self._snapshots.tick(is_up)
         self._log_drops()
+        self._note_models()
         if not reader.hung:
-            self._health.beat("Watching" if is_up else "Waiting for the camera")
+            status = "Watching" if is_up else "Waiting for the camera"
+            self._health.beat(f"{status}, but {self._health.fault}" if self._health.fault else status)
+
+    def _note_models(self) -> None:
+        server = self._models.server
+        away = f"the model server at {server.address} {fault}" if server and (fault := server.fault) else None
+        self._health.fault = away if self._models.detector else NO_DETECTOR
+        self._pipeline.summarizer.watcher.limit_detector(DETECTOR_SHARE_WITHOUT_SERVER if away else 1.0)
 
     def _log_drops(self) -> None:
         dropped = self._reader.backlog.dropped

@@ -29,7 +29,7 @@ WINDOW_MARGIN, WINDOW_GRID = 0.5, 8
 class Schedule:
     def __init__(self) -> None:
         self._call_time = self._rested_time = -inf
-        self._saved_calls = 0.0
+        self._saved_calls, self.calls_per_second = 0.0, CALLS_PER_SECOND
         self._vain_pixels = 0.0
 
     def window(self, motion: Motion, tracks: Sequence[Track]) -> Box | None:
@@ -37,7 +37,7 @@ class Schedule:
         if self._call_time == -inf:
             self._call_time = motion.time
         waited = motion.time - self._call_time
-        if self._saved_calls + CALLS_PER_SECOND * waited < 0.99 or not (
+        if self._saved_calls + self.calls_per_second * waited < 0.99 or not (
             tracks or motion.regions or motion.is_upset
         ):
             return None
@@ -63,7 +63,7 @@ class Schedule:
 
     def note_call(self, motion: Motion, tracks: Sequence[Track]) -> None:
         """`tracks` are those that the call left. What they do not explain was shown in vain."""
-        earned = CALLS_PER_SECOND * (motion.time - self._call_time)
+        earned = self.calls_per_second * (motion.time - self._call_time)
         self._saved_calls = min(MOST_SAVED_CALLS, self._saved_calls + earned) - 1
         self._vain_pixels = max([self._vain(motion), *unexplained_pixels(motion, tracks).values()])
         self._call_time = motion.time

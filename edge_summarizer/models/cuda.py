@@ -156,7 +156,7 @@ class BoundEncoder(Encoder):
     def _run(self, batch: Pixels) -> Floats:
         self._pictures.update_inplace(batch)
         self._binding.synchronize_inputs()
-        self._session.run_with_iobinding(self._binding)
+        self.session.run_with_iobinding(self._binding)
         features: Floats = self._features.numpy()
         if not np.isfinite(features).all():
             raise UserError(f"The weights of {self.identity} overflow in fp16. Set model.device to cpu")

@@ -17,7 +17,7 @@ class OnnxDetector:
     """A `Detector`. Call it from one thread at a time."""
 
     def __init__(self, session: onnxruntime.InferenceSession, facts: Facts) -> None:
-        self._session = session
+        self.session = session
         self._fixed_height, self._fixed_width = (
             side if isinstance(side, int) else None for side in session.get_inputs()[0].shape[1:3]
         )
@@ -30,7 +30,7 @@ class OnnxDetector:
         return self._fixed_width or in_steps(width), self._fixed_height or in_steps(height)
 
     def __call__(self, picture: Pixels) -> tuple[Floats, Floats]:
-        boxes, scores = self._session.run(OUTPUTS, {INPUT: picture[None]})
+        boxes, scores = self.session.run(OUTPUTS, {INPUT: picture[None]})
         return boxes[0], scores[0]
 
     def rest(self) -> None:
@@ -39,7 +39,7 @@ class OnnxDetector:
             options = onnxruntime.RunOptions()
             options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
             width, height = self.input_size(0, 0)
-            self._session.run(OUTPUTS, {INPUT: np.zeros((1, height, width, 3), np.uint8)}, options)
+            self.session.run(OUTPUTS, {INPUT: np.zeros((1, height, width, 3), np.uint8)}, options)
 
     def try_out(self) -> None:
         """Raises ValueError, or an error of ONNX Runtime, if the graph breaks the contract."""

@@ -1,5 +1,7 @@
 """Runs the ResNet's graph on ONNX Runtime."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import onnxruntime
 
@@ -8,14 +10,19 @@ from edge_summarizer.models.cache import Facts
 from edge_summarizer.models.recipe import InputShape
 from edge_summarizer.models.sessions import INPUT
 
+if TYPE_CHECKING:
+    from edge_summarizer.models.triton import ModelServer
+
 OUTPUT = "features"
 
 
 class Encoder:
     """RGB pictures (count, side, side, 3) to features (count, width). Call it from one thread at a time."""
 
+    server: "ModelServer | None" = None
+
     def __init__(self, session: onnxruntime.InferenceSession, facts: Facts) -> None:
-        self._session = session
+        self.session = session
         self.shape = InputShape(*session.get_inputs()[0].shape[:2])
         self.width: int = session.get_outputs()[0].shape[1]
         self.provider: str = session.get_providers()[0]
@@ -42,5 +49,5 @@ class Encoder:
         return features
 
     def _run(self, batch: Pixels) -> Floats:
-        features: Floats = self._session.run([OUTPUT], {INPUT: batch})[0]
+        features: Floats = self.session.run([OUTPUT], {INPUT: batch})[0]
         return features

@@ -3,16 +3,17 @@
 import logging
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import onnxruntime
 
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.models import cuda
-from edge_summarizer.models.cache import GRAPH, Facts, read_entry
+from edge_summarizer.models.cache import GRAPH, TENSORS, Facts, read_entry
 from edge_summarizer.models.detector import OnnxDetector
 from edge_summarizer.models.encoder import Encoder
 from edge_summarizer.models.recipe import (
@@ -23,7 +24,11 @@ from edge_summarizer.models.recipe import (
     detector_recipe,
     recipe_for,
 )
+from edge_summarizer.models.repository import own_detector_name, write_model
 from edge_summarizer.models.sessions import CPU, cpu_session, session_options
+
+if TYPE_CHECKING:
+    from edge_summarizer.models.triton import ModelServer
 
 log = logging.getLogger(__name__)
 
@@ -35,18 +40,34 @@ class Models(NamedTuple):
     detector: OnnxDetector | None
     """Without one, whatever travels is still sent, but has no name."""
 
+    @property
+    def server(self) -> "ModelServer | None":
+        """The one that runs both networks."""
+        return self.encoder.server
+
 
 def load_models(model: ModelConfig) -> Models:
     """Loads both networks. One that the cache lacks is first prepared in a child process."""
-    encoder = load_encoder(model)
+    encoder, detector = load_encoder(model), None
     try:
-        return Models(encoder, load_detector(model))
+        detector = load_detector(model)
     except ConfigError:
         raise
     except UserError as error:
         # A camera that was upgraded with no internet must go on watching.
         log.warning("There is no detector, so subjects get no names. %s", error)
-        return Models(encoder, None)
+    return with_server(Models(encoder, detector), model)
+
+
+def with_server(local: Models, model: ModelConfig) -> Models:
+    """The same networks on `model.server`, if that is set. `local` stands in while the server is away."""
+    if not model.server:
+        return local
+    if not (find_spec("tritonclient") and find_spec("grpc")):
+        raise ConfigError("model.server needs Triton's client. Install it with `pip install '.[server]'`")
+    from edge_summarizer.models.served import connect
+
+    return Models(*connect(model.server, model.detector, *local))
 
 
 def load_encoder(model: ModelConfig, shape: InputShape = CAMERA_SHAPE) -> Encoder:
@@ -77,7 +98,8 @@ def load_detector(model: ModelConfig) -> OnnxDetector:
 
 def _on_best_device(model: ModelConfig, role: str, open_on: Callable[[Target], Network]) -> Network:
     network = None
-    if model.device == "cuda" or (model.device == "auto" and cuda.has_driver()):
+    # With a server, the GPU is the server's, and what is loaded here only stands by.
+    if not model.server and _wants_gpu(model):
         try:
             cuda.require_gpu()
             network = open_on("cuda")
@@ -86,8 +108,13 @@ def _on_best_device(model: ModelConfig, role: str, open_on: Callable[[Target], N
                 raise UserError(f"model.device is cuda, but {error}, or set model.device to cpu") from None
             log.warning("Using the CPU, since %s", error)
     network = network or open_on("cpu-auto" if model.precision == "auto" else "cpu-float")
-    log.info("%s %s runs on %s in %s", role, network.identity, network.provider, network.precision)
+    state = "stands by" if model.server else "runs"
+    log.info("%s %s %s on %s in %s", role, network.identity, state, network.provider, network.precision)
     return network
+
+
+def _wants_gpu(model: ModelConfig) -> bool:
+    return model.device == "cuda" or (model.device == "auto" and cuda.has_driver())
 
 
 def _open_own_detector(file: Path, model: ModelConfig, target: Target) -> OnnxDetector:
@@ -102,6 +129,27 @@ def _open_own_detector(file: Path, model: ModelConfig, target: Target) -> OnnxDe
         cause = " ".join(str(error).split())
         raise ConfigError(f"model.detector: {file} cannot serve as a detector: {cause}") from None
     return cuda.open_detector(file, facts, model.gpu_memory) if target == "cuda" else detector
+
+
+def write_repository(model: ModelConfig, repository: Path) -> Iterator[str]:
+    """Writes both networks for a Triton server, and yields a line about each. This needs no GPU."""
+    on_gpu = _wants_gpu(model)
+    target: Target = "triton-fp16" if on_gpu else "triton-fp32"
+    device = "a GPU" if on_gpu else "the CPU"
+    recipes = [recipe_for(model, CAMERA_SHAPE, target)]
+    if model.detector:
+        _open_own_detector(model.detector, model, "cpu-float")
+        name = own_detector_name(model.detector)
+        write_model(repository / name, {GRAPH: model.detector}, on_gpu, is_batched=False)
+        yield f"{name} will run on {device} in its own precision"
+    else:
+        recipes.append(detector_recipe(model, target))
+    for recipe in recipes:
+        facts = ensure_prepared(recipe)
+        files = {name: recipe.build_folder / name for name in (GRAPH, TENSORS)}
+        # The detector's pictures differ in size, so only the backbone's crops can share a batch.
+        write_model(repository / facts["identity"], files, on_gpu, is_batched=recipe.shape is not None)
+        yield f"{facts['identity']} will run on {device} in {facts['precision']}"
 
 
 def ensure_prepared(recipe: Recipe) -> Facts:

@@ -17,7 +17,7 @@ from edge_summarizer.samples import CROP_SIDE, CROPS_PER_CALL
 # Raise it when graphs are built differently. The export stays, so an upgrade needs no internet for this.
 BUILD_VERSION = 2
 
-Target = Literal["cuda", "cpu-float", "cpu-auto"]
+Target = Literal["cuda", "cpu-float", "cpu-auto", "triton-fp16", "triton-fp32"]
 
 
 class InputShape(NamedTuple):
@@ -43,7 +43,7 @@ class Recipe(BaseModel, frozen=True):
 
     @property
     def build_folder(self) -> Path:
-        host = "" if self.target == "cuda" else f"-{_host_key()}"
+        host = f"-{_host_key()}" if self.target.startswith("cpu") else ""
         return self.folder / f"{self._build_name}-v{BUILD_VERSION}{host}"
 
     def outdated_builds(self) -> list[Path]:

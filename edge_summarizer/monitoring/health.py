@@ -33,7 +33,9 @@ class Health:
     """The main loop's heartbeat, whether every thread lives, and whether the start is over."""
 
     def __init__(self) -> None:
-        self.is_ready = self.lacks_detector = False
+        self.is_ready = False
+        self.fault: str | None = None
+        """What the daemon works without. A restart would not mend it."""
         self._dead_thread: str | None = None
         self._beat_at = time.monotonic()
 

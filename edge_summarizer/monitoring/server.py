@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 
 # A camera that names no address takes the first of these that is free.
 DEFAULT_ADDRESSES = [f"127.0.0.1:{port}" for port in range(9555, 9655)]
-NO_DETECTOR = b"no detector: run `edge-summarizer prepare` with internet, and restart this camera\n"
 
 
 class _Server(socketserver.ThreadingTCPServer):
@@ -50,8 +49,8 @@ class _Handler(BaseHTTPRequestHandler):
         match self.path.partition("?")[0]:
             case "/healthz" | "/livez" | "/readyz" if not health.is_alive:
                 self._reply(HTTPStatus.SERVICE_UNAVAILABLE, b"hung\n")
-            case "/healthz" if health.lacks_detector:
-                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, NO_DETECTOR)
+            case "/healthz" if fault := health.fault:
+                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, f"{fault}\n".encode())
             case "/readyz" if not health.is_ready:
                 self._reply(HTTPStatus.SERVICE_UNAVAILABLE, b"preparing the model\n")
             case "/healthz" | "/livez" | "/readyz":

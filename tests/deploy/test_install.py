@@ -97,11 +97,14 @@ def installed(venv):
     return {canonicalize_name(package.name): package.version for package in found}
 
 
-def test_an_upgrade_prepares_each_running_camera_and_restarts_none_if_that_fails():
+def test_an_upgrade_prepares_each_running_camera_and_restarts_none_if_that_fails(tmp_path):
     listed = "\n".join(f"edge-summarizer@{name}.service loaded active running Keyframes" for name in "ab")
     script = (DEPLOY / "install.sh").read_text().replace("/usr/local/bin/edge-summarizer-admin", "admin")
     script = re.sub(r"(?m)^(check_host|install_\w+|remove_other_installs)$", "", script)
+    script = re.sub("/etc/edge-summarizer|/var/cache/edge-summarizer", str(tmp_path), script)
     script = script.partition("cat <<END")[0]
+    (tmp_path / "a.yaml").write_text("model:\n  server:  # none\n")
+    (tmp_path / "b.yaml").write_text("model: {server: 127.0.0.1:8001}\n")
 
     def calls(status):
         stubs = f"""
@@ -113,6 +116,8 @@ def test_an_upgrade_prepares_each_running_camera_and_restarts_none_if_that_fails
 
     assert calls(0) == (0, ["prepare a", "prepare b", "try-restart"])
     assert calls(1) == (1, ["prepare a"])
+    (tmp_path / "triton").mkdir()
+    assert calls(0)[1] == ["prepare a", "prepare b", f"prepare b --triton {tmp_path}/triton", "try-restart"]
 
 
 def test_a_host_changes_between_the_cpu_and_the_gpu_install(tmp_path, install):
@@ -128,7 +133,7 @@ def test_a_host_changes_between_the_cpu_and_the_gpu_install(tmp_path, install):
     assert result.returncode == 0, result.stderr
     packages = installed(home / "cpu")
     assert (packages["torch"], packages["numpy"]) == (PINS["torch"] + "+cpu", PINS["numpy"])
-    assert packages["torchvision"].endswith("+cpu")
+    assert packages["torchvision"].endswith("+cpu") and {"distributed", "tritonclient"} < packages.keys()
     assert [name for name in packages if name.startswith(("nvidia", "onnxruntime"))] == ["onnxruntime"]
     assert (list(home.iterdir()), command.resolve()) == ([home / "cpu"], home / "cpu/bin/edge-summarizer")
 

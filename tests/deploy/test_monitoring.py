@@ -6,6 +6,7 @@ from edge_summarizer.monitoring.server import DEFAULT_ADDRESSES
 from edge_summarizer.notify.config import DEFAULT_METRICS
 from tests.support.daemons import Daemon, fetch, write_config
 from tests.support.deployment import DEPLOY, alert_rules, dashboard_queries, run_tool
+from tests.support.rtsp import free_port
 from tests.support.site import Notify
 
 PROMETHEUS = DEPLOY / "prometheus"
@@ -15,7 +16,8 @@ def test_every_metric_in_the_alerts_and_the_dashboard_is_served(tmp_path, block_
     text = (PROMETHEUS / "alerts.yml").read_text() + (DEPLOY / "grafana/dashboard.json").read_text()
     named = set(re.findall(r"\b(?:edge_summarizer|process)_\w+", text))
     camera = dict.fromkeys(["url", "picture_url"], str(block_clip))
-    config = write_config(tmp_path, camera, model_config, finetune={"enabled": True})
+    model = model_config.model_copy(update={"server": f"127.0.0.1:{free_port()}"})
+    config = write_config(tmp_path, camera, model, finetune={"enabled": True})
     with Daemon(config) as daemon:
         daemon.wait_for(lambda: daemon.metric("keyframes_total"))
         served = {sample.name for sample in daemon.samples()}

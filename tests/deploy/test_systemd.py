@@ -7,6 +7,7 @@ import pytest
 
 from edge_summarizer.errors import ConfigError
 from tests.support.deployment import CHECKOUT, DEPLOY, run_tool
+from tests.support.triton import UNIT as TRITON_UNIT
 
 UNIT = CHECKOUT / "systemd/edge-summarizer@.service"
 
@@ -31,6 +32,14 @@ def test_systemd_understands_every_line(unit):
     assert result.returncode == 0, result.stdout
 
 
+def test_systemd_understands_the_model_servers_unit(tmp_path):
+    path = tmp_path / "edge-summarizer-triton.service"
+    path.write_text(re.sub(r"(?<==|-)docker ", f"{sys.executable} ", TRITON_UNIT))
+    (tmp_path / "docker.service").write_text(f"[Service]\nExecStart={sys.executable}\n")
+    result = run_tool("systemd-analyze", "verify", "--recursive-errors=no", path)
+    assert result.returncode == 0, result.stdout
+
+
 def test_the_exposure_is_at_most_2_5(unit):
     result = run_tool("systemd-analyze", "security", "--offline=true", "--threshold=25", unit)
     assert result.returncode == 0, result.stdout
@@ -45,9 +54,8 @@ def test_a_bad_config_is_the_exit_code_that_is_not_restarted(unit):
 
 
 def test_the_shell_scripts_pass_shellcheck():
-    result = run_tool(
-        "shellcheck", DEPLOY / "install.sh", DEPLOY / "edge-summarizer-admin", CHECKOUT / ".ci/run"
-    )
+    scripts = ["deploy/install.sh", "deploy/edge-summarizer-admin", ".ci/run", ".ci/install-triton"]
+    result = run_tool("shellcheck", *(CHECKOUT / each for each in scripts))
     assert result.returncode == 0, result.stdout
 
 

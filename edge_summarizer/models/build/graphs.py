@@ -29,6 +29,11 @@ def load_graph(folder: Path, shape: InputShape | None) -> ModelProto:
     return model
 
 
+def free_batch_size(model: ModelProto) -> None:
+    for tensor in (*model.graph.input, *model.graph.output):
+        tensor.type.tensor_type.shape.dim[0].dim_param = "batch"
+
+
 def stage_ends(model: ModelProto) -> list[int]:
     """For each of the ResNet's stages, the index of the first node after it."""
     nodes = list(model.graph.node)

@@ -11,7 +11,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.models.build.graphs import load_graph, make_half, save_graph, save_optimized
+from edge_summarizer.models.build.graphs import (
+    free_batch_size,
+    load_graph,
+    make_half,
+    save_graph,
+    save_optimized,
+)
 from edge_summarizer.models.cache import GRAPH, Facts, new_entry, read_entry
 from edge_summarizer.models.recipe import Recipe
 
@@ -51,10 +57,14 @@ def _build(recipe: Recipe, draft: Path) -> Facts:
     model = load_graph(recipe.export_folder, recipe.shape)
     if recipe.shape:
         embedding.add_pooling(model, recipe.shape)
-    if recipe.target == "cuda":
-        make_half(model)
+        if recipe.target.startswith("triton"):
+            free_batch_size(model)
+    if not recipe.target.startswith("cpu"):
+        is_half = recipe.target != "triton-fp32"
+        if is_half:
+            make_half(model)
         save_graph(model, draft / GRAPH)
-        return {"precision": "fp16"}
+        return {"precision": "fp16" if is_half else "fp32"}
     save_optimized(model, draft)
     if recipe.target == "cpu-float":
         return {"precision": "fp32"}
