@@ -52,8 +52,7 @@ def test_auto_stays_close_to_float_on_unseen_crops(model_config, crops, referenc
 def test_int8_replaces_float_only_if_it_measures_well(
     float_recipe, crops, tmp_path, monkeypatch, largest_weight, least_speedup, precision
 ):
-    trial = int8.ENCODER_TRIAL._replace(draw=lambda seeds: crops)
-    monkeypatch.setattr(int8, "FLOAT_STAGES_TO_TRY", [2])
+    trial = int8.ENCODER_TRIAL._replace(draw=lambda seeds: crops, float_stages=(2,))
     monkeypatch.setattr(int8, "_largest_weight", lambda: largest_weight)
     monkeypatch.setattr(int8, "LEAST_SPEEDUP", least_speedup)
     folder = shutil.copytree(float_recipe.build_folder, tmp_path / "build")

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 
 from edge_summarizer.models.build.weights import Stages
 
-WIDTH, HEADS, LAYERS, HIDDEN, QUERIES, CLASSES = 256, 8, 6, 2048, 100, 92
+WIDTH, HEADS, HIDDEN, QUERIES, CLASSES = 256, 8, 2048, 100, 92
+# DETR was trained to answer after each of its six decoder layers. After three, it finds as much in our views.
+ENCODER_LAYERS, DECODER_LAYERS = 6, 3
 RESNET_PREFIX = "model.backbone.conv_encoder.model."
 # COCO's ids for person, vehicle and animal. A bicycle is left out, since its rider is the subject.
 COCO_IDS = ([1], [3, 4, 6, 7, 8, 9], [*range(16, 26)])
@@ -61,9 +63,8 @@ class Detr(nn.Module):
         self.stages = Stages(resnet)
         self.input_projection = nn.Linear(2048, WIDTH)
         self.query_position_embeddings = nn.Embedding(QUERIES, WIDTH)
-        self.encoder, self.decoder = (
-            nn.ModuleList(TransformerLayer(is_decoder) for _ in range(LAYERS)) for is_decoder in (False, True)
-        )
+        self.encoder = nn.ModuleList(TransformerLayer(is_decoder=False) for _ in range(ENCODER_LAYERS))
+        self.decoder = nn.ModuleList(TransformerLayer(is_decoder=True) for _ in range(DECODER_LAYERS))
         self.layernorm = nn.LayerNorm(WIDTH)
         self.class_labels_classifier = nn.Linear(WIDTH, CLASSES)
         self.bbox_predictor = nn.ModuleList(nn.Linear(WIDTH, width) for width in (WIDTH, WIDTH, 4))
@@ -109,5 +110,6 @@ def load_detr(path: Path) -> Detr:
     resnet = torchvision.models.resnet50()
     resnet.load_state_dict(resnet.fc.state_dict(prefix="fc.") | of_resnet)
     network = Detr(resnet)
-    network.load_state_dict(network.stages.state_dict(prefix="stages.") | others)
+    tensors = network.stages.state_dict(prefix="stages.") | others
+    network.load_state_dict({name: tensors[name] for name in network.state_dict()})
     return network.eval()

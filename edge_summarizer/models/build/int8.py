@@ -31,7 +31,6 @@ from edge_summarizer.models.encoder import Encoder
 from edge_summarizer.models.recipe import vector_instructions
 from edge_summarizer.models.sessions import cpu_session
 
-FLOAT_STAGES_TO_TRY = (1, 2)
 LEAST_SPEEDUP = 1.25
 NO_FACTS = {"identity": "", "precision": ""}
 
@@ -43,13 +42,18 @@ class Trial(NamedTuple):
     run: Callable[[Any, Pixels], Any]
     """From a session and pictures to what `compare` takes."""
     compare: Callable[[Any, Any], EmbeddingFidelity | DetectionFidelity]
+    float_stages: tuple[int, ...]
+    """How many of the ResNet's stages stay in fp32, in each attempt. The first does most of the harm."""
 
 
-ENCODER_TRIAL = Trial(drawn_crops, lambda session, crops: Encoder(session, NO_FACTS)(crops), compare_features)
+ENCODER_TRIAL = Trial(
+    drawn_crops, lambda session, crops: Encoder(session, NO_FACTS)(crops), compare_features, (1, 2)
+)
 DETECTOR_TRIAL = Trial(
     drawn_pictures,
     lambda session, pictures: list(map(OnnxDetector(session, NO_FACTS), pictures)),
     compare_detections,
+    (0, 1),
 )
 
 
@@ -65,7 +69,7 @@ def try_int8(model: ModelProto, folder: Path, trial: Trial) -> Facts:
 
     reference, float_seconds = measure(folder)
     activations = measure_activations(model, half_harshened(trial.draw(CALIBRATION_SEEDS)))
-    for float_stages in FLOAT_STAGES_TO_TRY:
+    for float_stages in trial.float_stages:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             save_optimized(quantize(model, activations, float_stages, _largest_weight()), Path(scratch))
             results, seconds = measure(Path(scratch))

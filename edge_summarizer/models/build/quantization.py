@@ -1,4 +1,4 @@
-"""Rewrites the later stages of a ResNet graph in int8. Most of the harm would come from the first stage."""
+"""Rewrites a ResNet's stages, and any linear layers after them, in int8."""
 
 from typing import Any, NamedTuple
 
@@ -8,9 +8,11 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from edge_summarizer.models.build.calibration import Channels, channel_units
 from edge_summarizer.models.build.graphs import stage_ends
 
-# Offered as an input with a default. Were it a constant, ONNX Runtime would choose kernels that are hardly
-# faster, and that repack the weights on each process's own heap.
-WEIGHT_ZERO = "weight_zero"
+# With a constant zero point, ONNX Runtime convolves up to three times as fast, but each process keeps its own
+# copy of the weights. So only small kernels get one, and for the others it is an input with a default.
+SHARED_ZERO, LEAST_SHARED_WEIGHTS = "weight_zero", 200_000
+# Narrower layers give the boxes and scores. They cost next to nothing, and must be exact.
+LEAST_LINEAR_WIDTH = 256
 
 
 class Bytes(NamedTuple):
@@ -22,23 +24,29 @@ class Bytes(NamedTuple):
 
 
 def quantize(model: ModelProto, activations: dict[str, Channels], float_stages: int, top: int) -> ModelProto:
-    """Weights become whole numbers from -`top` to `top`."""
+    """Weights become whole numbers from -`top` to `top`. The stem and the first `float_stages` stay fp32."""
     nodes = list(model.graph.node)
     ends = stage_ends(model)
-    first = ends[float_stages - 1]
+    stem_end = [node.op_type for node in nodes].index("MaxPool") + 1
+    first = [stem_end, *ends][float_stages]
     boundary, body, tail = nodes[first - 1].output[0], nodes[first : ends[-1]], nodes[ends[-1] :]
     writer = _Writer(model, body, activations, top)
     writer.enter(boundary)
     for node in body:
         {"Conv": writer.convolve, "Add": writer.add, "Relu": writer.rectify}[node.op_type](node)
     writer.leave(body[-1].output[0])
-    nodes = [*nodes[:first], *writer.nodes, *tail]
+    for node in tail:
+        if node.op_type == "Gemm" and min(writer.constants[node.input[1]].shape) >= LEAST_LINEAR_WIDTH:
+            writer.multiply(node)
+        else:
+            writer.nodes.append(node)
+    nodes = [*nodes[:first], *writer.nodes]
     used = {name for node in nodes for name in node.input}
     tensors = [
         numpy_helper.from_array(value, name) for name, value in writer.constants.items() if name in used
     ]
-    tensors.append(numpy_helper.from_array(np.array(0, np.int8), WEIGHT_ZERO))
-    inputs = [*model.graph.input, helper.make_tensor_value_info(WEIGHT_ZERO, TensorProto.INT8, [])]
+    tensors.append(numpy_helper.from_array(np.array(0, np.int8), SHARED_ZERO))
+    inputs = [*model.graph.input, helper.make_tensor_value_info(SHARED_ZERO, TensorProto.INT8, [])]
     graph = helper.make_graph(nodes, "int8", inputs, model.graph.output, tensors)
     opsets = [*model.opset_import, helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=model.ir_version)
@@ -75,7 +83,8 @@ class _Writer:
         # Rounding shifts each filter's mean output, and the bias takes that back.
         rounding = (kernel - whole * steps[:, None, None, None]).sum(axis=(2, 3))
         bias = bias + rounding @ (self._activations[node.input[0]].mean / unit_in)
-        filters = self._constant(whole.astype(np.int8)), self._constant(steps), WEIGHT_ZERO
+        zero = SHARED_ZERO if kernel.size >= LEAST_SHARED_WEIGHTS else self._constant(np.int8(0))
+        filters = self._constant(whole.astype(np.int8)), self._constant(steps), zero
         whole_bias = self._constant(np.rint(bias / steps / source_step).astype(np.int32))
         self._emit("QLinearConv", [*source, *filters, result.step, result.zero, whole_bias], result.values)
         self.nodes[-1].attribute.extend(node.attribute)
@@ -88,6 +97,15 @@ class _Writer:
     def rectify(self, node: NodeProto) -> None:
         """Nothing to do: its input was declared with a range that starts at zero."""
         self._bytes[node.output[0]] = self._bytes[node.input[0]]
+
+    def multiply(self, node: NodeProto) -> None:
+        """A linear layer as torch exports it. Its input is scaled in each call, and needs no calibration."""
+        source, weights, bias = node.input
+        matrix = self.constants[weights].T
+        steps = np.maximum(np.abs(matrix).max(axis=0) / self._top, 1e-12, dtype=np.float32)
+        whole = self._constant(np.rint(matrix / steps).astype(np.int8))
+        inputs = [source, whole, self._constant(steps), "", bias]
+        self._emit("DynamicQuantizeMatMul", inputs, node.output[0], "com.microsoft")
 
     def _declare(self, tensor: str) -> Bytes:
         seen, unit = self._activations[self._rectified.get(tensor, tensor)], self._units[tensor]
