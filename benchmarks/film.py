@@ -35,7 +35,8 @@ def build(folder: Path) -> None:
     times, rng = [START + timedelta(seconds=20 + 86 * n) for n in range(VISITS)], random.Random(0)
     picture = {"jpeg": jpeg.getvalue(), "width": SIZE[0], "height": SIZE[1], "kinds": ["person"]}
     keyframes = (
-        make_keyframe(n, first_id=n, time=each, score=rng.random(), **picture) for n, each in enumerate(times)
+        make_keyframe(n, first_id=n, time=each, score=rng.random(), feature_kind="any", **picture)
+        for n, each in enumerate(times)
     )
     series, stay = fill_folder(folder, keyframes), timedelta(seconds=5)
     visits = [Visit(id=n, kind="person", arrived=at - stay, left=at + stay) for n, at in enumerate(times)]

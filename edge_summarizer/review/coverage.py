@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from edge_summarizer.review import timeline
 from edge_summarizer.review.cameras import CameraRecord, local_time
@@ -27,21 +30,15 @@ class Loss(NamedTuple):
 class Coverage:
     """`intervals` cover the whole period. `asked` and `seconds` cover only its windows, such as the nights.
 
-    Unless it `is_detailed`, all watching counts as quiet, which is much quicker to read.
+    In the intervals, all watching is "quiet". A busy week has thousands of spans of activity, so those are
+    read only when they are needed.
     """
 
-    def __init__(
-        self, camera: CameraRecord, whole: Window, windows: Sequence[Window], noun: str, is_detailed: bool
-    ) -> None:
-        self.camera, (self.start, self.end), self._noun = camera, whole, noun
+    def __init__(self, camera: CameraRecord, whole: Window, windows: Sequence[Window], noun: str) -> None:
+        self.camera, (self.start, self.end), self._windows, self._noun = camera, whole, windows, noun
         period = Period(camera.name, *whole)
         with camera.catalog() as catalog:
-            states = (
-                catalog.timeline.states(period)
-                if is_detailed
-                else catalog.timeline.outages_and_watching(period)
-            )
-            spans = [Interval(*row) for row in states]
+            spans = [Interval(*row) for row in catalog.timeline.states(period)]
             self.missing, self.withheld_here = catalog.missing(period), catalog.count_withheld(period)
             self.withheld = _grouped(catalog.timeline.withheld(period))
             self.erased = [Loss(*row) for row in catalog.timeline.erasures(period)]
@@ -57,9 +54,24 @@ class Coverage:
         unknown = "absent" if camera.is_from_file else "unknown"
         self.intervals = timeline.fill(spans, self.start, until, unknown, pruned_until)
         self.asked = timeline.within(self.intervals, windows)
-        self.seconds = timeline.seconds_by_state(self.asked)
-        self.watched_s = self.seconds["quiet"] + self.seconds["active"]
-        self.asked_s = sum(self.seconds.values())
+        self.watched_s = sum(each.seconds for each in self.asked if each.state == "quiet")
+        self.asked_s = sum(each.seconds for each in self.asked)
+
+    @cached_property
+    def activity(self) -> timeline.Activity:
+        with self.camera.catalog() as catalog:
+            return timeline.Activity(
+                catalog.timeline.activity(Period(self.camera.name, self.start, self.end))
+            )
+
+    @cached_property
+    def seconds(self) -> dict[str, float]:
+        """How long each state lasted."""
+        active_s = min(self.watched_s, self.activity.seconds_between(np.array(self._windows)).sum())
+        return timeline.seconds_by_state(self.asked) | {
+            "quiet": self.watched_s - active_s,
+            "active": active_s,
+        }
 
     @property
     def has_gaps(self) -> bool:

@@ -1,6 +1,5 @@
 """A day or a week in a few pictures, and the file that shows them."""
 
-import base64
 import logging
 from collections.abc import Sequence
 from datetime import date
@@ -17,11 +16,10 @@ from edge_summarizer.messages.message import Header, caption
 from edge_summarizer.review.cameras import CameraRecord, latest, local_time
 from edge_summarizer.review.matches import MatchedPicture, Matches, Rows
 from edge_summarizer.review.overview import Overview
-from edge_summarizer.review.render import render, style_sheet
+from edge_summarizer.review.render import render
 from edge_summarizer.review.search import Search
-from edge_summarizer.review.sheet import draw_sheet, thumbnail
+from edge_summarizer.review.sheet import draw_sheet
 from edge_summarizer.review.stays import Stays
-from edge_summarizer.store.picture import Picture
 
 log = logging.getLogger(__name__)
 
@@ -172,10 +170,5 @@ def write_digest(cameras: Sequence[CameraRecord], search: Search, count: int, ou
 
 
 def _as_html(name: str, matches: Matches, overview: Overview, digest: list[MatchedPicture]) -> bytes:
-    def embed(picture: Picture) -> str:
-        return f"data:image/jpeg;base64,{base64.b64encode(thumbnail(picture, EMBEDDED_SIDE)).decode()}"
-
     values = {"name": name, "matches": matches, "search": matches.search, "overview": overview, "links": None}
-    return render(
-        "digest.html", digest=digest, stays=Stays(digest), embed=embed, style=style_sheet(), **values
-    ).encode()
+    return render("digest.html", digest=digest, stays=Stays(digest), side=EMBEDDED_SIDE, **values).encode()

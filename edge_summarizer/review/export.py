@@ -1,6 +1,5 @@
 """One stretch of time as a ZIP file to hand over: the originals, a page, a table of visits and checksums."""
 
-import base64
 import csv
 import hashlib
 import io
@@ -21,8 +20,7 @@ from edge_summarizer.files import FILE_MODE, writing_whole
 from edge_summarizer.messages.message import ListedSubject, Visit
 from edge_summarizer.review.cameras import CameraRecord, local_time
 from edge_summarizer.review.coverage import Coverage
-from edge_summarizer.review.render import render_in_parts, style_sheet
-from edge_summarizer.review.sheet import thumbnail
+from edge_summarizer.review.render import render_in_parts
 from edge_summarizer.review.words import counted
 from edge_summarizer.store.period import Period
 from edge_summarizer.store.picture import Picture
@@ -64,7 +62,7 @@ class Incident:
     def add(self, camera: CameraRecord) -> None:
         start, end = self.since.timestamp(), self.until.timestamp()
         period = Period(camera.name, start, end)
-        self.coverages.append(Coverage(camera, (start, end), [(start, end)], "time", is_detailed=True))
+        self.coverages.append(Coverage(camera, (start, end), [(start, end)], "time"))
         with camera.catalog() as catalog:
             pictures = catalog.pictures(catalog.ids_in(period))
             for series, visit in catalog.visits_in(period, camera.known_until):
@@ -179,17 +177,11 @@ def _is_formula(text: str) -> bool:
 
 
 def _page(incident: Incident) -> Iterator[str]:
-    side = SIDE if len(incident.pictures) <= MANY_PICTURES else SMALL_SIDE
-
-    def embed(picture: Picture) -> str:
-        return f"data:image/jpeg;base64,{base64.b64encode(thumbnail(picture, side)).decode()}"
-
     return render_in_parts(
         "export.html",
         incident=incident,
         pictures=sorted(incident.pictures.items(), key=lambda each: each[1].header.time),
         clips=sorted(incident.clips.items(), key=lambda each: each[1][1].start),
         written=local_time(time.time()),
-        embed=embed,
-        style=style_sheet(),
+        side=SIDE if len(incident.pictures) <= MANY_PICTURES else SMALL_SIDE,
     )

@@ -1,4 +1,4 @@
-"""The pictures that fit a search. A site's week may hold 100,000, so they are rows of arrays until shown."""
+"""The pictures that fit a search. A site's week may hold a million, so they are array rows until shown."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from edge_summarizer.messages.message import Header
 from edge_summarizer.review.cameras import CameraRecord
+from edge_summarizer.review.day_cache import contents_of_days
 from edge_summarizer.review.search import Search
 from edge_summarizer.store.contents import Contents
 from edge_summarizer.store.period import Period
@@ -96,7 +97,7 @@ class Matches:
 
     @cached_property
     def sorted_times(self) -> NDArray[np.float64]:
-        return np.sort(self.rows["time"], kind="stable")
+        return np.sort(self.rows["time"])
 
     def order(self, marked: tuple[float, float] | None = None) -> NDArray[np.intp]:
         """Places in `rows`. By time, a subject's pictures stand together, where it was first seen.
@@ -160,7 +161,7 @@ def _find(camera: CameraRecord, place: int, search: Search, keys: dict[str, int]
         stays = [stay for period in periods for stay in catalog.visits_across(period, camera.known_until)]
         start = min([search.start, *(arrived - 1 for _, _, arrived, _ in stays)])
         end = min(max([search.end, *(left + 1 for *_, left in stays)]), search.end + LONGEST_STAY_S)
-        contents = catalog.contents(Period(camera.name, start, end))
+        contents = contents_of_days(catalog, Period(camera.name, start, end))
     labels, (rows, visit_firsts) = contents.labels, _rows(contents, place, keys)
     times = rows["time"]
     is_asked = (search.start <= times) & (times < search.end)

@@ -34,17 +34,8 @@ class Overview:
         self._matches = matches
         self.search = search = matches.search
         self.start, self.end, is_alone = search.start, search.end, len(matches.found) == 1
-        # Only a band, or the reason for an empty day, needs to tell activity from quiet.
-        self.coverages = [
-            Coverage(
-                each.camera,
-                (self.start, self.end),
-                search.windows,
-                search.noun,
-                is_alone or not each.unfiltered,
-            )
-            for each in matches.found
-        ]
+        whole = self.start, self.end
+        self.coverages = [Coverage(each.camera, whole, search.windows, search.noun) for each in matches.found]
         self.single = self.coverages[0] if is_alone else None
         self.is_clip = False
         self._first: Picture | None = None
@@ -104,8 +95,10 @@ class Overview:
     @property
     def band(self) -> list[timeline.Interval]:
         """What the only camera was doing, in the chart's columns."""
-        intervals = timeline.within(self.single.intervals, [(self.start, self.end)]) if self.single else []
-        return timeline.paint(intervals, self.start, self.end)
+        if not self.single:
+            return []
+        intervals = timeline.within(self.single.intervals, [(self.start, self.end)])
+        return timeline.paint(intervals, self.single.activity, self.start, self.end)
 
     def bars(self, grain: str) -> list[Bar]:
         """Those without pictures are left out."""

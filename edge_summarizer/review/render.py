@@ -1,5 +1,6 @@
 """The templates' environment, shared by the web page and the digest file."""
 
+import base64
 from collections.abc import Iterator
 from importlib.resources import files
 
@@ -7,6 +8,17 @@ import jinja2
 
 from edge_summarizer.review import timeline, words
 from edge_summarizer.review.cameras import local_time
+from edge_summarizer.review.sheet import thumbnail
+
+
+def _style_sheet() -> str:
+    return files("edge_summarizer.review").joinpath("static/review.css").read_text(encoding="utf-8")
+
+
+def _jpeg_url(jpeg: bytes) -> str:
+    """An address that holds the picture itself."""
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
 
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("edge_summarizer.review"),
@@ -20,12 +32,15 @@ _environment.globals.update(
     COLUMNS=timeline.COLUMNS,
     NOTABLE_S=timeline.NOTABLE_S,
     KINDS=words.KINDS,
+    style_sheet=_style_sheet,
+    thumbnail=thumbnail,
 )
 _environment.filters.update(
     long_date=words.long_date,
     short_date=words.short_date,
     duration=words.duration,
     counted=words.counted,
+    jpeg_url=_jpeg_url,
     clock=lambda timestamp, pattern="%H:%M": local_time(timestamp).strftime(pattern),
 )
 
@@ -42,8 +57,3 @@ def render(template: str, **values: object) -> str:
 
 def render_in_parts(template: str, **values: object) -> Iterator[str]:
     return _environment.get_template(template).generate(values)
-
-
-def style_sheet() -> str:
-    """For a page that has to hold all that it needs."""
-    return files("edge_summarizer.review").joinpath("static/review.css").read_text(encoding="utf-8")

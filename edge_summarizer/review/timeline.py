@@ -6,6 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edge_summarizer.review.words import duration
 
 COLUMNS = 720
@@ -44,6 +47,21 @@ class Interval(NamedTuple):
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+
+class Activity:
+    """The times at which something moved, from spans that may overlap."""
+
+    def __init__(self, spans: Sequence[tuple[float, float]]) -> None:
+        starts, ends = np.array(sorted(spans) or [(0, 0)], np.float64).T
+        self._edges = np.maximum.accumulate(np.column_stack([starts, ends]).ravel())
+        lengths = np.diff(self._edges, prepend=self._edges[0])
+        lengths[::2] = 0
+        self._seconds_so_far = lengths.cumsum()
+
+    def seconds_between(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From each time to the next, along the last axis."""
+        return np.diff(np.interp(times, self._edges, self._seconds_so_far))
 
 
 def fill(
@@ -89,10 +107,11 @@ def seconds_by_state(intervals: Iterable[Interval]) -> dict[str, float]:
     return totals
 
 
-def paint(intervals: Iterable[Interval], start: float, end: float) -> list[Interval]:
+def paint(intervals: Iterable[Interval], activity: Activity, start: float, end: float) -> list[Interval]:
     """The same, in whole columns. Short trouble or activity takes its column, so that it stays visible."""
     column_s = (end - start) / COLUMNS
-    columns: list[Counter[str]] = [Counter() for _ in range(COLUMNS)]
+    active_s = activity.seconds_between(np.linspace(start, end, COLUMNS + 1))
+    columns = [Counter(active=round(1000 * each)) for each in active_s.tolist()]
     for interval in intervals:
         left, right = (interval.start - start) / column_s, (interval.end - start) / column_s
         for column in range(int(left), min(int(right) + 1, COLUMNS)):

@@ -3,31 +3,58 @@
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from edge_summarizer.files import identity
 from edge_summarizer.messages.message import Header, Span, Visit
 from edge_summarizer.messages.protocol import Series
 from edge_summarizer.store.contents import Contents, Stay, read_contents, read_stays
-from edge_summarizer.store.index import read_index
+from edge_summarizer.store.index import INDEX_NAME, read_index
 from edge_summarizer.store.period import OF_CAMERA, Period
 from edge_summarizer.store.picture import Picture
 from edge_summarizer.store.records import RECORD_COLUMNS, SPAN_COLUMNS, PictureRecord, span_of_row
 from edge_summarizer.store.timeline import StoredTimeline
 from edge_summarizer.store.visits import visit_of_row, visits_in_spans
 
-_IN_PERIOD = "FROM keyframes WHERE camera = ? AND time >= ? AND time < ?"
+_IN_PERIOD = "FROM keyframes WHERE camera = ?1 AND time >= ?2 AND time < ?3"
 _WANTED = "FROM json_each(?) AS wanted CROSS JOIN keyframes ON keyframes.id = wanted.value"
 
 T = TypeVar("T")
 
+_kept_open: ContextVar[dict[Path, tuple[sqlite3.Connection, ExitStack]] | None] = ContextVar(
+    "kept_open", default=None
+)
+
 
 @contextmanager
 def read_catalog(folder: Path) -> Iterator["Catalog"]:
-    with read_index(folder) as index:
+    kept = _kept_open.get()
+    with ExitStack() as stack:
+        if kept and folder in kept:
+            index, opened = kept.pop(folder)
+            stack.enter_context(opened)
+        else:
+            index = stack.enter_context(read_index(folder))
         yield Catalog(index, folder)
+        # After a failure we do not get here: `read_index` explains it, and closes the index.
+        if kept is not None and folder not in kept:
+            kept[folder] = index, stack.pop_all()
+
+
+@contextmanager
+def keeping_indexes_open() -> Iterator[None]:
+    """In this block, `read_catalog` opens each index once. Opening takes longer than most queries."""
+    token = _kept_open.set(kept := dict[Path, tuple[sqlite3.Connection, ExitStack]]())
+    try:
+        yield
+    finally:
+        _kept_open.reset(token)
+        for _, opened in kept.values():
+            opened.close()
 
 
 class Catalog:
@@ -71,6 +98,11 @@ class Catalog:
 
     def count(self, period: Period) -> int:
         return int(self._index.execute(f"SELECT count(*) {_IN_PERIOD}", period).fetchone()[0])
+
+    def fingerprint(self, period: Period) -> tuple[object, ...]:
+        """It changes when a picture of the period comes or goes, since no index gives an id twice."""
+        amounts = self._index.execute(f"SELECT count(*), max(id) {_IN_PERIOD}", period).fetchone()
+        return identity(self.folder / INDEX_NAME), *self.origins(period.camera), *amounts
 
     def count_withheld(self, period: Period) -> int:
         return int(

@@ -169,7 +169,7 @@ CREATE TRIGGER span_grown AFTER UPDATE OF end ON spans BEGIN {_ADD_WATCHED} END;
 UPDATE spans SET end = end;
 CREATE INDEX spans_not_watching ON spans (series, start) WHERE NOT {IS_WATCHING};
 CREATE INDEX spans_with_withheld ON spans (series, start) WHERE withheld;
-CREATE INDEX keyframes_withheld ON keyframes (camera, time) WHERE sequence IS NULL;
+CREATE INDEX keyframes_withheld ON keyframes (camera, time, sequence) WHERE sequence IS NULL;
 CREATE INDEX contents_by_subject ON contents (series, subject);
 DROP INDEX visits_by_time;
 CREATE INDEX visits_by_time ON visits (series, arrived, left);

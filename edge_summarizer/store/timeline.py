@@ -28,13 +28,17 @@ class StoredTimeline:
         return next(map(tuple, self._index.execute(query, (series,))), None)
 
     def states(self, period: Period) -> Iterator[tuple[float, float, str]]:
-        """The start, end and state of each span that touches the period."""
-        return self._touching(period, "spans", _STATE, _IS_SPAN)
+        """The start, end and state of each span that touches the period.
 
-    def outages_and_watching(self, period: Period) -> Iterator[tuple[float, float, str]]:
-        """Like `states`, but each unbroken stretch of watching is one "quiet" span."""
+        Each unbroken run of watching comes as one "quiet" span, whether something moved in it or not.
+        """
         yield from self._touching(period, "spans", _STATE, f"NOT {IS_WATCHING} AND {_IS_SPAN}")
         yield from self._touching(period, "watched", "'quiet'", "end BETWEEN start AND 2e10")
+
+    def activity(self, period: Period) -> list[tuple[float, float]]:
+        """The start and end of each span in which something moved."""
+        spans = self._touching(period, "spans", "NULL", f"state = 'active' AND NOT blind AND {_IS_SPAN}")
+        return [span[:2] for span in spans]
 
     def pruned_until(self, camera: str) -> float:
         """The time before which the camera's timeline is no longer kept, or was never fetched."""

@@ -1,5 +1,6 @@
 """Every answer says how much of the asked time was watched, and what is not here."""
 
+import re
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -82,8 +83,7 @@ def test_a_pruned_time_is_not_taken_for_an_outage_or_for_a_quiet_one(tmp_path):
     assert "No longer kept from 00:00 to 01:30" in words(get(tmp_path, DAY))
     assert "This time is no longer kept" in words(get(tmp_path, "/?day=2026-05-03"))
     (camera,), hours = read_cameras(tmp_path), (at(0).timestamp(), at(3).timestamp())
-    quick, full = (Coverage(camera, hours, [hours], "day", each).watched_s for each in (False, True))
-    assert quick == full == pytest.approx(1.5 * 3600, abs=90)
+    assert Coverage(camera, hours, [hours], "day").watched_s == pytest.approx(1.5 * 3600, abs=90)
 
 
 def test_video_files_have_no_daemon_and_all_their_days_are_named(tmp_path):
@@ -131,6 +131,14 @@ def test_a_real_daemons_outage_still_shows_after_its_recovery(
         "gate missed" in site and "Watched for" in site.partition("gate watching now")[2].partition("yard")[0]
     )
     assert "Camera down from" in page
-    quick, full = (Coverage(camera, since, [since], "day", each) for each in (False, True))
-    assert quick.has_gaps and quick.seconds["down"] == full.seconds["down"] >= NOTABLE_S
-    assert quick.watched_s == pytest.approx(full.watched_s) and quick.watched_s > 0
+    coverage = Coverage(camera, since, [since], "day")
+    assert coverage.has_gaps and coverage.seconds["down"] >= NOTABLE_S and coverage.watched_s > 0
+
+
+def test_activity_counts_within_the_chosen_hours_and_once_where_two_series_overlap(tmp_path):
+    fill_folder(tmp_path, spans=WHOLE_DAY)
+    fill_folder(tmp_path, spans=[("active", at(12.25), at(12.5)), ("active", at(12.5), at(14))])
+    assert "Activity 2 h Quiet 22 h" in words(get(tmp_path, DAY))
+    assert "Activity 1 h Quiet 2 h" in words(get(tmp_path, f"{DAY}&hours=13-16"))
+    painted = re.findall(r'<rect class="(\w+)" x="(\d+)" width', get(tmp_path, DAY).text)
+    assert painted == [("quiet", "0"), ("active", "360"), ("quiet", "420")]

@@ -1,6 +1,5 @@
 """What the page can do with `view --allow-changes`: mark, forget, export, arm, and take a snapshot."""
 
-import base64
 import hmac
 import tempfile
 
@@ -91,7 +90,7 @@ def snapshot() -> str:
         links=Links(served_folders()),
         camera=cameras[0],
         snapshot=snapshot,
-        jpeg=base64.b64encode(jpeg).decode(),
+        jpeg=jpeg,
     )
 
 

@@ -16,6 +16,7 @@ from edge_summarizer.review.routes.parameters import wanted_cameras, wanted_numb
 from edge_summarizer.review.routes.updates import count_added, current_stamp, newest_ids
 from edge_summarizer.review.stays import Stays
 from edge_summarizer.review.video import CAN_FILM
+from edge_summarizer.store.catalog import keeping_indexes_open
 from edge_summarizer.store.period import Period
 
 MAX_DIGEST = 1000
@@ -23,6 +24,7 @@ BEST_PER_CAMERA = 3
 MOST_UNUSUAL = 4
 
 
+@keeping_indexes_open()
 def page() -> str:
     """The whole site, or one camera."""
     stamp = current_stamp()

@@ -1,6 +1,5 @@
 """The page that shows what `policy` says of a camera."""
 
-import base64
 import tempfile
 import threading
 from pathlib import Path
@@ -21,7 +20,7 @@ def learned() -> str:
     cameras = [each for each in wanted_cameras(read_site(served_folders())[0]) if each.is_own_folder]
     camera = cameras[0] if cameras else abort(404, "This page does not have that camera's own folder.")
     sentences, jpeg = _run_policy(camera.folder)
-    values = {"camera": camera, "sentences": sentences, "jpeg": base64.b64encode(jpeg).decode()}
+    values = {"camera": camera, "sentences": sentences, "jpeg": jpeg}
     return show("learned.html", links=Links(served_folders()), **values)
 
 

@@ -12,7 +12,7 @@ from edge_summarizer.review.cameras import read_site
 from edge_summarizer.review.matches import MatchedPicture, Matches
 from edge_summarizer.review.routes.context import served_folders
 from edge_summarizer.review.stays import Stays
-from edge_summarizer.store.catalog import read_catalog
+from edge_summarizer.store.catalog import keeping_indexes_open, read_catalog
 
 # The stamp changes this often even if no keyframe comes, so that a silent camera is noticed.
 REDRAW_S = 30
@@ -23,6 +23,7 @@ def stamp() -> Response:
     return Response(current_stamp(), mimetype="text/plain")
 
 
+@keeping_indexes_open()
 def stories() -> dict[str, str]:
     """For each `folder-row` or `folder-row-subject` in `of` that is still kept, what it says now."""
     cameras = {(each.folder, each.name): each for each in read_site(served_folders())[0]}

@@ -9,8 +9,10 @@ from edge_summarizer.review.routes.updates import current_stamp
 from edge_summarizer.review.stays import Stays
 from edge_summarizer.review.video import why_no_video
 from edge_summarizer.review.visit import similar_visits
+from edge_summarizer.store.catalog import keeping_indexes_open
 
 
+@keeping_indexes_open()
 def visit(series: str, subject: int) -> str:
     stamp, visit = current_stamp(), wanted_visit(series, subject)
     return show(
