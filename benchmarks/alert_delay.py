@@ -20,8 +20,8 @@ from tests.support.rtsp import MediaMtx, Publisher
 from tests.support.site import Notify, Webhook
 
 # The daemon needs this long to connect and to learn the empty yard.
-FIRST_S = 25
-EVERY_S = 16
+FIRST_SECONDS = 25
+EVERY_SECONDS = 16
 
 
 @click.command(help=__doc__)
@@ -32,10 +32,10 @@ def main(scratch: Path, backbone: str, visits: int) -> None:
     scratch.mkdir(parents=True)
     kinds = islice(cycle(["person", "car", "person", "dog"]), visits)
     cast = [
-        ScriptedVisit(kind, FIRST_S + EVERY_S * n, seconds=8, leftward=n % 3 == 0)
+        ScriptedVisit(kind, FIRST_SECONDS + EVERY_SECONDS * n, seconds=8, leftward=n % 3 == 0)
         for n, kind in enumerate(kinds)
     ]
-    scene = Scene(Script(FIRST_S + EVERY_S * visits, cast))
+    scene = Scene(Script(FIRST_SECONDS + EVERY_SECONDS * visits, cast))
     clip, arrivals = write_video(scene, scratch / "yard.ts"), []
     with MediaMtx(scratch) as server, Webhook() as hook:
         config = write_config(scratch, {"url": server.url()}, ModelConfig(backbone=backbone))
@@ -44,14 +44,18 @@ def main(scratch: Path, backbone: str, visits: int) -> None:
             daemon.wait_for(lambda: daemon.notices.count("READY=1"), 3600)
             notify.wait_for_cameras()
             with Publisher(clip, server.url(), loop=False) as publisher:
-                while (now_s := time.monotonic() - publisher.started_at) < FIRST_S + EVERY_S * visits:
-                    arrivals += [now_s] * (len(hook.posts) - len(arrivals))
+                while (
+                    now_seconds := time.monotonic() - publisher.started_at
+                ) < FIRST_SECONDS + EVERY_SECONDS * visits:
+                    arrivals += [now_seconds] * (len(hook.posts) - len(arrivals))
                     daemon.notices.count("")
                     time.sleep(0.01)
     delays = []
     for event in scene.events:
         own = [
-            each - event.visible_start for each in arrivals if 0 <= each - event.visible_start < EVERY_S - 1
+            each - event.visible_start
+            for each in arrivals
+            if 0 <= each - event.visible_start < EVERY_SECONDS - 1
         ]
         delays.append(own[0] if own else float("inf"))
         print(f"{event.visit.kind}: {', '.join(f'{each:.1f} s' for each in own) or 'no alert'}")

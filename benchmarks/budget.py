@@ -13,17 +13,17 @@ from statistics import mean
 from typing import NamedTuple
 
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.store.budget import HOUR_S, Budget, Offer
+from edge_summarizer.store.budget import HOUR_SECONDS, Budget, Offer
 
-DAY_S = 24 * HOUR_S
-MEAN_SIZE = 100_000
+DAY_SECONDS = 24 * HOUR_SECONDS
+MEAN_BYTES = 100_000
 
 
 class Figures(NamedTuple):
     spent: float
     """The share of the budget, over the time from the first picture to the last."""
     fullest_hour: float
-    longest_silence_s: float
+    longest_silence_seconds: float
     unusual_sent: float | None
     """None if there was nothing unusual."""
 
@@ -32,12 +32,14 @@ def measure(pictures, limits):
     """`pictures` are (time in seconds, score, size in bytes, is_unusual). `limits` is a BudgetConfig."""
     pictures, budget = sorted(pictures), Budget(limits)
     sent = [picture for picture in pictures if budget.admit(Offer(*picture[:3]))]
-    start_s, end_s = pictures[0][0], pictures[-1][0]
+    start_seconds, end_seconds = pictures[0][0], pictures[-1][0]
     unusual = sum(is_unusual for *_, is_unusual in pictures)
     return Figures(
-        spent=cost(sent, limits) * HOUR_S / max(end_s - start_s, HOUR_S),
+        spent=cost(sent, limits) * HOUR_SECONDS / max(end_seconds - start_seconds, HOUR_SECONDS),
         fullest_hour=fullest_hour(sent, limits),
-        longest_silence_s=max(b - a for a, b in pairwise([start_s, *(each[0] for each in sent), end_s])),
+        longest_silence_seconds=max(
+            b - a for a, b in pairwise([start_seconds, *(each[0] for each in sent), end_seconds])
+        ),
         unusual_sent=sum(is_unusual for *_, is_unusual in sent) / unusual if unusual else None,
     )
 
@@ -48,25 +50,25 @@ def cost(sent, limits):
 
 
 def fullest_hour(sent, limits):
-    hours = ([each for each in sent if 0 <= each[0] - first[0] <= HOUR_S] for first in sent)
+    hours = ([each for each in sent if 0 <= each[0] - first[0] <= HOUR_SECONDS] for first in sent)
     return max((cost(hour, limits) for hour in hours), default=0)
 
 
-def simulated_day(per_hour, seed, scores="tuned", seconds=DAY_S):
+def simulated_day(per_hour, seed, scores="tuned", seconds=DAY_SECONDS):
     """Tuned scores overlap a little. Untuned ones are nearly equal, flat ones equal, high ones all 1."""
-    chance, time_s, pictures = random.Random(seed), 0.0, []
-    while (time_s := time_s + chance.expovariate(per_hour / HOUR_S)) < seconds:
+    chance, time_seconds, pictures = random.Random(seed), 0.0, []
+    while (time_seconds := time_seconds + chance.expovariate(per_hour / HOUR_SECONDS)) < seconds:
         is_unusual = scores == "tuned" and chance.random() < 0.02
         tuned = chance.gauss(0.8, 0.13) if is_unusual else chance.gauss(0.32, 0.11)
         score = {"tuned": tuned, "untuned": chance.gauss(0.3, 0.003), "flat": 0.15, "high": 1}[scores]
-        size = round(MEAN_SIZE * chance.uniform(0.8, 1.2))
-        pictures.append((time_s, min(1, max(0, score)), size, is_unusual))
+        size = round(MEAN_BYTES * chance.uniform(0.8, 1.2))
+        pictures.append((time_seconds, min(1, max(0, score)), size, is_unusual))
     return pictures
 
 
 def limits_for(pictures_per_hour, unit):
     if unit == "bytes":
-        return BudgetConfig(bytes_per_hour=pictures_per_hour * MEAN_SIZE)
+        return BudgetConfig(bytes_per_hour=pictures_per_hour * MEAN_BYTES)
     return BudgetConfig(keyframes_per_hour=pictures_per_hour)
 
 
@@ -76,12 +78,12 @@ def row(allowed, unit, seeds):
         [measure(simulated_day(10 * allowed, seed, scores), limits) for seed in range(seeds)]
         for scores in ("tuned", "flat")
     )
-    budget = f"{allowed * MEAN_SIZE / 1e6:g} MB" if unit == "bytes" else allowed
+    budget = f"{allowed * MEAN_BYTES / 1e6:g} MB" if unit == "bytes" else allowed
     return (
         f"| {budget} | {min(day.spent for day in tuned + flat):.0%}"
         f" | {max(day.fullest_hour for day in tuned + flat):.0%}"
-        f" | {max(day.longest_silence_s for day in flat) / 60:.1f} min"
-        f" | {max(day.longest_silence_s for day in tuned) / 60:.1f} min"
+        f" | {max(day.longest_silence_seconds for day in flat) / 60:.1f} min"
+        f" | {max(day.longest_silence_seconds for day in tuned) / 60:.1f} min"
         f" | {mean(day.unusual_sent for day in tuned if day.unusual_sent is not None):.0%} |"
     )
 

@@ -56,7 +56,7 @@ TARGETS = {
     "A lock, a dead socket, or a trainer's progress": ("**/lock socket* learning/progress.pt", 1),
 }
 HARMS = [*["bit", "byte"] * 2, "zeroed block", "noise block", "cut", "emptied", "zeroed", "deleted", "inode"]
-PATIENCE_S = 30
+PATIENCE_SECONDS = 30
 # A trial mostly waits.
 PROCESSES = 4
 
@@ -78,7 +78,7 @@ def make_folders(scratch):
             history.recognise(yard_view(), 0)
             seeds = range(life * KEYFRAMES // 2, (life + 1) * KEYFRAMES // 2)
             for seed, trail in zip(seeds, trails(visit(seed, steps=3) for seed in seeds), strict=True):
-                clocks.passed_s += 10
+                clocks.passed_seconds += 10
                 outbox.report(camera_up=seed % 3 > 0, frozen=False, activity=True)
                 picked = make_keyframe(seed, kinds=["person"] * (seed % 3), time=outbox.status.time)
                 sent.append(Keyframe(outbox.send(picked), picked.jpeg))
@@ -135,10 +135,10 @@ def watch_daemon(folder):
     has_ended = threading.Event()
 
     def subscribe():
-        received, deadline_s = [], time.monotonic() + PATIENCE_S
+        received, deadline_seconds = [], time.monotonic() + PATIENCE_SECONDS
         try:
             with Subscriber([folder]) as subscriber:
-                while time.monotonic() < deadline_s and not has_ended.is_set():
+                while time.monotonic() < deadline_seconds and not has_ended.is_set():
                     if isinstance(event := subscriber.receive(0.1), Keyframe):
                         received.append(event)
                         if event.header.reason == "scene":

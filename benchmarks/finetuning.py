@@ -121,7 +121,7 @@ def unusual(arguments):
                 for rank, (after, score) in enumerate(its or [(0, 0)])
             ]
         figures = budget.measure(day, BudgetConfig(keyframes_per_hour=SUBJECTS_PER_HOUR // 10))
-        spending = f"{figures.spent:.0%} | {figures.longest_silence_s / 60:.0f} min"
+        spending = f"{figures.spent:.0%} | {figures.longest_silence_seconds / 60:.0f} min"
         print(f"| {name} | {auc:.2f} | {figures.unusual_sent:.0%} | {spending} |")
     if arguments.picture:
         draw_extremes(scene, picks, arguments.picture)

@@ -21,17 +21,17 @@ CAMERAS = 20
 
 def measure(folder, *options):
     command = [sys.executable, "-m", "edge_summarizer", "forget", folder, "--yes", *options]
-    began_s, longest_wait_s = time.monotonic(), 0.0
+    began_seconds, longest_wait_seconds = time.monotonic(), 0.0
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     with closing(sqlite3.connect(folder / "index.sqlite", timeout=3600)) as writer:
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            asked_s = time.monotonic()
+            asked_seconds = time.monotonic()
             writer.executescript("BEGIN IMMEDIATE; COMMIT")
-            longest_wait_s = max(longest_wait_s, time.monotonic() - asked_s)
+            longest_wait_seconds = max(longest_wait_seconds, time.monotonic() - asked_seconds)
             time.sleep(0.2)
     process.returncode = ended[1]
     assert process.returncode == 0
-    return time.monotonic() - began_s, ended[2].ru_maxrss / 1000, longest_wait_s
+    return time.monotonic() - began_seconds, ended[2].ru_maxrss / 1000, longest_wait_seconds
 
 
 if __name__ == "__main__":

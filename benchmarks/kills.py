@@ -29,7 +29,7 @@ from tests.support.clips import sliding_block, write_clip
 from tests.support.keyframes import make_config, make_keyframe
 from tests.support.rtsp import free_port
 
-DAEMON_LIFE_S = 6
+DAEMON_LIFE_SECONDS = 6
 
 
 @dataclass
@@ -130,7 +130,7 @@ def run_kills(scratch, kills, seed, whole_daemon=False):
             # Every fifth kill does not wait for a keyframe, and so tends to land in start-up.
             if waits := round_ % 5 != 4:
                 witness.poll(60_000)
-            time.sleep(chance.uniform(0, DAEMON_LIFE_S if whole_daemon and waits else 0.3))
+            time.sleep(chance.uniform(0, DAEMON_LIFE_SECONDS if whole_daemon and waits else 0.3))
             kill(pair)
             while witness.poll(50):
                 _, header, picture = witness.recv_multipart()
@@ -139,8 +139,8 @@ def run_kills(scratch, kills, seed, whole_daemon=False):
 
     pair, started = start(0, 0)
     started.wait(60)
-    deadline_s = time.monotonic() + 60 + kills
-    while count_rows(inbox) < count_rows(config.state_dir) and time.monotonic() < deadline_s:
+    deadline_seconds = time.monotonic() + 60 + kills
+    while count_rows(inbox) < count_rows(config.state_dir) and time.monotonic() < deadline_seconds:
         time.sleep(0.2)
     kill(pair)
 

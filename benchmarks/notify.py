@@ -27,7 +27,7 @@ from tests.support.daemons import COMMAND
 from tests.support.keyframes import make_keyframe, make_subject, wait_for
 from tests.support.site import Mosquitto, Notify, Process, Webhook, running_camera, shipped_mosquitto
 
-MONTH_S = 30 * 86400
+MONTH_SECONDS = 30 * 86400
 # IP and TCP with timestamps.
 HEADER_BYTES = {"IPv4": 52, "IPv6": 72}
 
@@ -55,7 +55,7 @@ def uplink(scratch: Path, seconds: int = 1200) -> None:
             again = traffic(port_towards(notify, broker), broker.port)
     print(f"Idle for {seconds} s: {idle[0]} bytes of TLS in {idle[1]} packets")
     for name, size in HEADER_BYTES.items():
-        print(f"{name}: {(idle @ [1, size]) * MONTH_S / seconds / 1e6:.1f} MB in 30 days")
+        print(f"{name}: {(idle @ [1, size]) * MONTH_SECONDS / seconds / 1e6:.1f} MB in 30 days")
     print(f"Connecting to a broker that has forgotten everything: {again @ [1, 52]} bytes, and one picture")
 
 

@@ -48,35 +48,35 @@ def join(outbox, endpoint, reads):
 
 def send_all(outbox, healthy, size, count):
     """The delay of each keyframe that reached the healthy subscriber, and our greatest memory."""
-    delays_s, peak = [], 0
+    delays_seconds, peak = [], 0
     for seed in range(count):
         keyframe = make_keyframe(seed, jpeg=os.urandom(size))
-        start_s = time.monotonic()
+        start_seconds = time.monotonic()
         outbox.send(keyframe)
         if healthy.poll(30) and healthy.recv():
-            delays_s.append(time.monotonic() - start_s)
+            delays_seconds.append(time.monotonic() - start_seconds)
         peak = max(peak, psutil.Process().memory_info().rss)
-    return delays_s, peak
+    return delays_seconds, peak
 
 
 def measure(folder, size, count):
     config = make_config(folder)
     with Outbox(config) as outbox:
         reader, healthy = join(outbox, config.publish.endpoint, reads=True)
-        delays_before_s, memory_before = send_all(outbox, healthy, size, max(3, count // 5))
+        delays_before_seconds, memory_before = send_all(outbox, healthy, size, max(3, count // 5))
         sleeper, _ = join(outbox, config.publish.endpoint, reads=False)
-        delays_s, memory = send_all(outbox, healthy, size, count)
-        closing_s = time.monotonic()
-    close_ms = round(1000 * (time.monotonic() - closing_s))
+        delays_seconds, memory = send_all(outbox, healthy, size, count)
+        closing_seconds = time.monotonic()
+    close_ms = round(1000 * (time.monotonic() - closing_seconds))
     reader.kill()
     sleeper.kill()
     return {
         "picture_bytes": size,
         "grown_mb": round((memory - memory_before) / 1e6, 1),
         "close_ms": close_ms,
-        "healthy_received": len(delays_s),
-        "median_delay_ms_without": round(1000 * statistics.median(delays_before_s), 1),
-        "median_delay_ms_with": round(1000 * statistics.median(delays_s), 1),
+        "healthy_received": len(delays_seconds),
+        "median_delay_ms_without": round(1000 * statistics.median(delays_before_seconds), 1),
+        "median_delay_ms_with": round(1000 * statistics.median(delays_seconds), 1),
     }
 
 

@@ -148,10 +148,10 @@ def test_a_wrong_clock_at_the_upgrade_deletes_nothing_that_a_release_received(ol
         patch.setattr(HOST_CLOCKS, "wall_ns", clocks.wall_ns)
         retention = SubscriberRetention(store, 30, 10**9, clocks)
         clocks.start, clocks.synchronised = before[0][-1][1].time, True
-        for clocks.passed_s in (0, 700):
+        for clocks.passed_seconds in (0, 700):
             retention.prune()
         assert pictures_of(old / name) == before
-        clocks.passed_s = 31 * 86400
+        clocks.passed_seconds = 31 * 86400
         retention.prune()
     assert pictures_of(old / name)[0] == []
 

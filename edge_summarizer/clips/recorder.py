@@ -26,7 +26,7 @@ from edge_summarizer.clips.segments import (
 from edge_summarizer.config.schema import Config
 from edge_summarizer.files import FOLDER_MODE, write_whole
 from edge_summarizer.messages.message import SubjectMessage
-from edge_summarizer.store.clock import DAY_S
+from edge_summarizer.store.clock import DAY_SECONDS
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.video.frame import Orientation
 from edge_summarizer.video.packets import Gop, PacketRing
@@ -112,7 +112,9 @@ class ClipRecorder:
 
     def _horizon_seconds(self) -> float:
         """Video also goes with the record of its visit, without which `forget` could not find it."""
-        return max(self._store.clock.ago_s(self._days * DAY_S), self._store.retention.horizon_s)
+        return max(
+            self._store.clock.ago_seconds(self._days * DAY_SECONDS), self._store.retention.horizon_seconds
+        )
 
     def _write_due(self, feed: Feed, is_last: bool) -> None:
         with self._lock:
@@ -160,7 +162,7 @@ class ClipRecorder:
             for packet in gop.packets[:length]
         ]
         run = Run(parts[0].gop.format, packets, feed.orientation, self.config.picture.hide)
-        began = self._store.clock.now_s() - (time.monotonic() - first.due)
+        began = self._store.clock.now_seconds() - (time.monotonic() - first.due)
         segment = new_segment(self.config.state_dir, self._store.series, run.start, run.end, began)
         if self._is_erased(segment):
             return

@@ -26,11 +26,11 @@ log = logging.getLogger(__name__)
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 # Below the five minutes after which carriers forget an idle connection. Pings are half of the idle cost.
-KEEP_ALIVE_S = 180
+KEEP_ALIVE_SECONDS = 180
 # A refused login over TLS costs some kilobytes each time.
-LONGEST_RETRY_S = 60
+LONGEST_RETRY_SECONDS = 60
 MAX_WAITING_BYTES = 64_000_000
-SESSION_S = 30 * 86400
+SESSION_SECONDS = 30 * 86400
 # Within what any broker allows to be unconfirmed at once.
 MOST_IN_FLIGHT = 10
 # MQTT's own limit, and more than a packet needs beside its topic and payload.
@@ -148,7 +148,7 @@ class Connection:
         client.on_publish = self._on_publish
         client.connect_timeout = 20
         client.max_inflight_messages = MOST_IN_FLIGHT
-        client.reconnect_delay_set(1, LONGEST_RETRY_S)
+        client.reconnect_delay_set(1, LONGEST_RETRY_SECONDS)
         if broker.username:
             client.username_pw_set(broker.username, broker.password)
         if broker.tls:
@@ -156,9 +156,9 @@ class Connection:
         if self._will:
             client.will_set(*self._will, qos=1, retain=True)
         properties = Properties(PacketTypes.CONNECT)
-        properties.SessionExpiryInterval = SESSION_S if self._session else 0
+        properties.SessionExpiryInterval = SESSION_SECONDS if self._session else 0
         client.connect_async(
-            broker.host, broker.port, KEEP_ALIVE_S, clean_start=not self._session, properties=properties
+            broker.host, broker.port, KEEP_ALIVE_SECONDS, clean_start=not self._session, properties=properties
         )
         client.loop_start()
 

@@ -20,14 +20,14 @@ from edge_summarizer.delivery.follower import Follower, Update
 from edge_summarizer.delivery.forwarding import Forwarder
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.messages.modes import ModeHistory
-from edge_summarizer.messages.protocol import MAX_PICTURE_SIZE, Reply, Request
+from edge_summarizer.messages.protocol import MAX_PICTURE_BYTES, Reply, Request
 from edge_summarizer.messages.topics import ONLINE, ROOT, Pieces, split_frames, topic_of
 
 log = logging.getLogger(__name__)
 
 # A site that reconnects says so, and is asked again at once. This is only for what a broker drops.
-TIMEOUT_S = 30.0
-MAX_TIMEOUT_S = 480.0
+TIMEOUT_SECONDS = 30.0
+MAX_TIMEOUT_SECONDS = 480.0
 LIVE_TOPICS = ("available", "status", "picture", "keyframe", "withheld", "subject")
 
 
@@ -36,8 +36,8 @@ class _CameraChannel:
     follower: Follower
     is_available: bool = False
     asked: Request | None = None
-    due_s: float = 0.0
-    timeout_s: float = TIMEOUT_S
+    due_seconds: float = 0.0
+    timeout_seconds: float = TIMEOUT_SECONDS
     picture: bytes = field(default=b"", repr=False)
     pieces: Pieces = field(default_factory=Pieces)
     forwarder: Forwarder = field(default_factory=Forwarder)
@@ -45,7 +45,7 @@ class _CameraChannel:
     def start_over(self) -> None:
         self.follower.start_over()
         self.forwarder.start_over()
-        self.asked, self.due_s = None, 0.0
+        self.asked, self.due_seconds = None, 0.0
 
 
 class BrokerLink:
@@ -121,9 +121,9 @@ class BrokerLink:
                     self._cameras[site, name] = _CameraChannel(self._new_follower(site, name))
                 camera = self._cameras[site, name]
                 if what == "reply" and rest[1:]:
-                    if not (whole := camera.pieces.add(rest[1], message.payload, MAX_PICTURE_SIZE)):
+                    if not (whole := camera.pieces.add(rest[1], message.payload, MAX_PICTURE_BYTES)):
                         # A long reply on a slow link is still an answer.
-                        camera.due_s = time.monotonic() + camera.timeout_s
+                        camera.due_seconds = time.monotonic() + camera.timeout_seconds
                         return []
                     message = message._replace(payload=whole)
                 if what == "reply" and rest[:1] == [self._side_office]:
@@ -143,20 +143,20 @@ class BrokerLink:
                 camera.start_over()
 
     def _ask(self) -> None:
-        now_s = time.monotonic()
+        now_seconds = time.monotonic()
         for (site, name), camera in self._cameras.items():
             if not self.reaches(site, name):
                 continue
             if camera.forwarder.is_due:
                 topic = topic_of(site, name, "request", self._side_office)
                 self._connection.publish(topic, camera.forwarder.next_request())
-            if now_s >= camera.due_s and (request := camera.follower.request()):
+            if now_seconds >= camera.due_seconds and (request := camera.follower.request()):
                 if camera.asked:
-                    camera.timeout_s = min(2 * camera.timeout_s, MAX_TIMEOUT_S)
+                    camera.timeout_seconds = min(2 * camera.timeout_seconds, MAX_TIMEOUT_SECONDS)
                     log.warning(
                         "%s: no answer from %r at %r. Check the broker's ACL", self._label, name, site
                     )
-                camera.asked, camera.due_s = request.plain(), now_s + camera.timeout_s
+                camera.asked, camera.due_seconds = request.plain(), now_seconds + camera.timeout_seconds
                 self._connection.publish(topic_of(site, name, "request", self._office), request.to_json())
 
 
@@ -189,5 +189,5 @@ def _on_reply(camera: _CameraChannel, frames: list[bytes]) -> list[Update]:
     reply = Reply.model_validate_json(frames[0])
     keyframe = Keyframe(Header.model_validate_json(frames[1]), frames[2]) if len(frames) == 3 else None
     if reply.request == camera.asked:
-        camera.asked, camera.due_s = None, 0.0
+        camera.asked, camera.due_seconds = None, 0.0
     return camera.follower.on_reply(reply, keyframe)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edge_summarizer.delivery.payloads import LARGE_PICTURE_SIZE, Payload, picture_payload
+from edge_summarizer.delivery.payloads import LARGE_PICTURE_BYTES, Payload, picture_payload
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Keyframe, Span, Status
 from edge_summarizer.messages.protocol import SPANS_PER_REPLY, ProvenRequest, Refusal, Reply, Request, Series
@@ -98,7 +98,7 @@ def _first_intact(
         if header.series == series.id and header.sequence in wanted:
             picture: Payload | None = record.read_picture(folder)
             if picture is not None:
-                if len(picture) >= LARGE_PICTURE_SIZE:
+                if len(picture) >= LARGE_PICTURE_BYTES:
                     picture = picture_payload(folder / record.path)
                 return header.sequence, [record.header.encode(), picture]
     return None

@@ -19,7 +19,7 @@ FOLDER_NAME = "early"
 MOST_PICTURES = 200
 SIZE_SHARE = 0.05
 # On a full disk, a picture waits in memory for long enough to be asked for.
-UNSTORED_S = 15.0
+UNSTORED_SECONDS = 15.0
 
 
 class _Preamble(Model):
@@ -73,11 +73,13 @@ class EarlyPictures:
             if path in self._kept and self._kept[path].time <= keyframe.time.timestamp():
                 self._remove(path)
 
-    def prune(self, oldest_s: float, now_s: float) -> None:
+    def prune(self, oldest_seconds: float, now_seconds: float) -> None:
         count, size = len(self._kept), sum(each.size for each in self._kept.values())
         for path, kept in sorted(self._kept.items(), key=lambda pair: pair[1].clock_s):
             is_surplus = kept.unstored or count > MOST_PICTURES or size > self._most_bytes
-            if kept.clock_s < oldest_s or (is_surplus and kept.clock_s < now_s - UNSTORED_S):
+            if kept.clock_s < oldest_seconds or (
+                is_surplus and kept.clock_s < now_seconds - UNSTORED_SECONDS
+            ):
                 self._remove(path)
                 count, size = count - 1, size - kept.size
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-TIMEOUT_S = 30.0
+TIMEOUT_SECONDS = 30.0
 MAX_WAITING = 64
 
 OnReply = Callable[[list[bytes]], object]
@@ -16,12 +16,12 @@ class Forwarder:
         self.number = 0
         """Counts the requests, so that a late reply is not taken for that of the latest."""
         self._waiting: dict[str, tuple[bytes, OnReply]] = {}
-        self._due_s = 0.0
+        self._due_seconds = 0.0
         self._on_reply: OnReply | None = None
 
     @property
     def is_due(self) -> bool:
-        return bool(self._waiting) and time.monotonic() >= self._due_s
+        return bool(self._waiting) and time.monotonic() >= self._due_seconds
 
     def ask(self, asker: str, request: bytes, on_reply: OnReply) -> None:
         """It takes the place of any that the same asker has waiting."""
@@ -32,14 +32,14 @@ class Forwarder:
     def next_request(self) -> bytes:
         """For the link to send, when one `is_due`."""
         request, self._on_reply = self._waiting.pop(next(iter(self._waiting)))
-        self.number, self._due_s = self.number + 1, time.monotonic() + TIMEOUT_S
+        self.number, self._due_seconds = self.number + 1, time.monotonic() + TIMEOUT_SECONDS
         return request
 
     def on_reply(self, frames: list[bytes]) -> None:
-        on_reply, self._on_reply, self._due_s = self._on_reply, None, 0.0
+        on_reply, self._on_reply, self._due_seconds = self._on_reply, None, 0.0
         if on_reply:
             on_reply(frames)
 
     def start_over(self) -> None:
         """The connection was lost, and any reply with it."""
-        self._due_s = 0.0
+        self._due_seconds = 0.0

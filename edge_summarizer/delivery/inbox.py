@@ -9,7 +9,7 @@ from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.store import Store
 
 # Each status message makes the current span a little longer. It is written this rarely.
-SAVE_SPAN_EVERY_S = 20
+SAVE_SPAN_EVERY_SECONDS = 20
 
 
 class Inbox:
@@ -38,13 +38,13 @@ class Inbox:
         match update:
             case Keyframe(header, jpeg):
                 self._retention.prune(len(jpeg))
-                self._store.add(header, jpeg, self._retention.clock.now_s())
+                self._store.add(header, jpeg, self._retention.clock.now_seconds())
             case (Gap() as gap) | Skipped(gap):
                 self._store.add_gap(gap)
             case FetchedVisits(camera, series, span, visits):
                 self._store.add_visits(camera, series, span, visits)
             case Spans(camera, series, spans) if self._is_news(series, spans[-1]):
-                self._store.add_spans(camera, series, spans, self._retention.clock.now_s())
+                self._store.add_spans(camera, series, spans, self._retention.clock.now_seconds())
                 self._saved[series] = spans[-1]
 
     def keep_name(self, name: str, source: str) -> None:
@@ -63,4 +63,4 @@ class Inbox:
         saved = self._saved.get(series)
         if saved is None or (saved.number, saved.withheld) != (span.number, span.withheld):
             return True
-        return (span.end - saved.end).total_seconds() >= SAVE_SPAN_EVERY_S
+        return (span.end - saved.end).total_seconds() >= SAVE_SPAN_EVERY_SECONDS

@@ -19,15 +19,15 @@ from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME, find_socket
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.files import identity
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
-from edge_summarizer.messages.protocol import MAX_PICTURE_SIZE, ProvenRequest, Reply, Request
+from edge_summarizer.messages.protocol import MAX_PICTURE_BYTES, ProvenRequest, Reply, Request
 
 log = logging.getLogger(__name__)
 
 # Silence for this long makes us connect again. The wait doubles while a slow link may still be delivering.
-TIMEOUT_S = 15.0
-MAX_TIMEOUT_S = 480.0
-RETRY_S = 2.0
-LOOK_EVERY_S = 0.25
+TIMEOUT_SECONDS = 15.0
+MAX_TIMEOUT_SECONDS = 480.0
+RETRY_SECONDS = 2.0
+LOOK_EVERY_SECONDS = 0.25
 HANDSHAKE_FAILED = (
     zmq.EVENT_HANDSHAKE_FAILED_AUTH
     | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
@@ -75,7 +75,7 @@ class Link:
                     "An encrypted link needs both your secret key file and the camera's public key."
                 )
             self._server_key = parse_key(source.server_key, "The server key")
-        self._timeout_s = TIMEOUT_S
+        self._timeout_seconds = TIMEOUT_SECONDS
         self._problems: set[str] = set()
         self._short_paths = ExitStack()
         self.forwarder = Forwarder()
@@ -135,16 +135,16 @@ class Link:
                 raise UserError(f"Cannot connect to {endpoint.address}. Name the camera's host.") from None
         self._asked: Request | None = None
         self._is_connected = False
-        self._waiting_since_s = self._retry_s = self._look_s = time.monotonic()
+        self._waiting_since_seconds = self._retry_seconds = self._look_seconds = time.monotonic()
         self._follower.start_over()
         self._place: tuple[int, int] | None = None
         self._look_in_folder()
 
     def _look_in_folder(self) -> None:
         """Connects once the daemon listens, and again if its folder was replaced."""
-        if not self._folder or self._is_connected or time.monotonic() < self._look_s:
+        if not self._folder or self._is_connected or time.monotonic() < self._look_seconds:
             return
-        self._look_s = time.monotonic() + LOOK_EVERY_S
+        self._look_seconds = time.monotonic() + LOOK_EVERY_SECONDS
         with suppress(OSError):
             place = find_sockets(self._folder)
             if place and not self._place:
@@ -159,11 +159,11 @@ class Link:
     def _socket(self, kind: int) -> zmq.Socket[bytes]:
         client = self._context.socket(kind)
         client.rcvhwm = 4
-        client.maxmsgsize = MAX_PICTURE_SIZE
+        client.maxmsgsize = MAX_PICTURE_BYTES
         client.reconnect_ivl_max = 2000
         client.tcp_keepalive = 1
-        client.tcp_keepalive_idle = listeners.KEEPALIVE_IDLE_S
-        client.tcp_keepalive_intvl = listeners.KEEPALIVE_INTERVAL_S
+        client.tcp_keepalive_idle = listeners.KEEPALIVE_IDLE_SECONDS
+        client.tcp_keepalive_intvl = listeners.KEEPALIVE_INTERVAL_SECONDS
         client.tcp_keepalive_cnt = listeners.KEEPALIVE_COUNT
         client.tcp_maxrt = listeners.UNACKNOWLEDGED_MS
         if self._keys and self._server_key:
@@ -172,7 +172,7 @@ class Link:
         return client
 
     def _next_request(self) -> ProvenRequest | None:
-        return None if self._asked or time.monotonic() < self._retry_s else self._follower.request()
+        return None if self._asked or time.monotonic() < self._retry_seconds else self._follower.request()
 
     def _ask(self) -> None:
         if (request := self._next_request()) and self._catch_up.poll(0, zmq.POLLOUT):
@@ -180,12 +180,12 @@ class Link:
                 self._catch_up.send_multipart([b"", request.to_json()], zmq.NOBLOCK)
             except zmq.Again:
                 return
-            self._asked, self._waiting_since_s = request.plain(), time.monotonic()
-        elif time.monotonic() - self._waiting_since_s > self._timeout_s:
+            self._asked, self._waiting_since_seconds = request.plain(), time.monotonic()
+        elif time.monotonic() - self._waiting_since_seconds > self._timeout_seconds:
             also = "this its state folder" if self._folder else f"{self._endpoints[1].address} reachable too"
             self._warn_once(f"no answer. Is the daemon running, and {also}?")
             if self._is_connected:
-                self._timeout_s = min(2 * self._timeout_s, MAX_TIMEOUT_S)
+                self._timeout_seconds = min(2 * self._timeout_seconds, MAX_TIMEOUT_SECONDS)
             self.close()
             self._open()
 
@@ -203,7 +203,7 @@ class Link:
 
     def _on_live(self, frames: list[bytes]) -> list[Update]:
         if self._follower.request() is None:
-            self._waiting_since_s = time.monotonic()
+            self._waiting_since_seconds = time.monotonic()
         try:
             match frames:
                 case [topic, header, jpeg] if topic.startswith(b"keyframe/"):
@@ -223,13 +223,15 @@ class Link:
             reply, keyframe = _parse_reply(frames)
         except ValueError:
             self._warn_once(f"catch-up failed: {frames[-1][:100]!r}")
-            self._asked, self._retry_s = None, time.monotonic() + RETRY_S
+            self._asked, self._retry_seconds = None, time.monotonic() + RETRY_SECONDS
             return []
         if reply.request == self._asked:
-            now_s = time.monotonic()
+            now_seconds = time.monotonic()
             if keyframe:
-                self._timeout_s = min(max(TIMEOUT_S, 4 * (now_s - self._waiting_since_s)), MAX_TIMEOUT_S)
-            self._asked, self._waiting_since_s = None, now_s
+                self._timeout_seconds = min(
+                    max(TIMEOUT_SECONDS, 4 * (now_seconds - self._waiting_since_seconds)), MAX_TIMEOUT_SECONDS
+                )
+            self._asked, self._waiting_since_seconds = None, now_seconds
         if self._problems and reply.request.series:
             log.info("%s: connected to %r.", self.name, reply.status.camera)
             self._problems.clear()

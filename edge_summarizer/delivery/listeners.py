@@ -11,7 +11,7 @@ from edge_summarizer.delivery.local import is_served
 from edge_summarizer.errors import UserError
 
 # These notice a dead link within two minutes. ZeroMQ's own heartbeats would also cut a slow one.
-KEEPALIVE_IDLE_S, KEEPALIVE_INTERVAL_S, KEEPALIVE_COUNT = 60, 15, 4
+KEEPALIVE_IDLE_SECONDS, KEEPALIVE_INTERVAL_SECONDS, KEEPALIVE_COUNT = 60, 15, 4
 UNACKNOWLEDGED_MS = 120_000
 
 
@@ -46,8 +46,8 @@ def _listen_at_port(address: HostPort) -> socket.socket:
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for option, value in (
         (socket.TCP_NODELAY, 1),
-        (socket.TCP_KEEPIDLE, KEEPALIVE_IDLE_S),
-        (socket.TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S),
+        (socket.TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS),
+        (socket.TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS),
         (socket.TCP_KEEPCNT, KEEPALIVE_COUNT),
         (socket.TCP_USER_TIMEOUT, UNACKNOWLEDGED_MS),
     ):

@@ -17,7 +17,7 @@ import zmq
 from edge_summarizer.config.schema import Config, SelectConfig
 from edge_summarizer.delivery.catch_up import answer
 from edge_summarizer.delivery.early import EarlyPictures
-from edge_summarizer.delivery.payloads import LARGE_PICTURE_SIZE, Payload, picture_payload
+from edge_summarizer.delivery.payloads import LARGE_PICTURE_BYTES, Payload, picture_payload
 from edge_summarizer.delivery.sockets import Access, Sockets
 from edge_summarizer.messages.message import Header, Keyframe, LineCount, State, Status, SubjectMessage, topic
 from edge_summarizer.messages.protocol import ProvenRequest, Refusal
@@ -29,8 +29,8 @@ from edge_summarizer.store.store import picture_path
 
 log = logging.getLogger(__name__)
 
-STATUS_EVERY_S = 4
-LOG_WITHHELD_EVERY_S = 600
+STATUS_EVERY_SECONDS = 4
+LOG_WITHHELD_EVERY_SECONDS = 600
 # The peer's identity, a REQ socket's request id and empty frame, and the request.
 MAX_REQUEST_FRAMES = 4
 
@@ -63,13 +63,13 @@ class Outbox:
             self.recorder.close()
             raise
         self._early = EarlyPictures(config.state_dir, config.retention.size)
-        self._retention_s = config.retention.days * 86400
+        self._retention_seconds = config.retention.days * 86400
         self.answer_first: Callable[[bytes], list[bytes] | None] = lambda request: None
         """Gives the reply to a catch-up request that is not for pictures, as one for video is."""
         self._lock = threading.Lock()
         self._was_failing = self.recorder.is_failing
         self._camera_up = self._frozen = self._blind = self._is_closed = False
-        self._status_due_s = self._log_due_s = 0.0
+        self._status_due_seconds = self._log_due_seconds = 0.0
         self._unlogged: list[datetime] = []
         self._mapped: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         self._update_status()
@@ -83,9 +83,9 @@ class Outbox:
     def send(self, keyframe: Keyframe) -> Header | None:
         """Stores a keyframe, then publishes it. Returns None if the budget withheld it."""
         with self._lock:
-            now_s = self.recorder.clock.now_s()
+            now_seconds = self.recorder.clock.now_seconds()
             unstored = self.recorder.unstored
-            header = self.recorder.record(keyframe, now_s)
+            header = self.recorder.record(keyframe, now_seconds)
             if header and self.recorder.unstored > unstored:
                 self._last_unstored = header.sequence
             self._update_status()
@@ -95,7 +95,7 @@ class Outbox:
             else:
                 self._publish_withheld(keyframe.header)
                 self._unlogged.append(keyframe.header.time)
-            self._log_withheld(now_s)
+            self._log_withheld(now_seconds)
             self.recorder.prune()
             return header
 
@@ -118,25 +118,25 @@ class Outbox:
                 before and (before.kind, before.zones, before.crossed)
             )
             if picture_of and is_news:
-                self._early.add(picture_of(message), self.recorder.clock.now_s())
+                self._early.add(picture_of(message), self.recorder.clock.now_seconds())
             self.recorder.keep_visit(message)
 
     def report(self, camera_up: bool, frozen: bool, activity: bool, blind: bool = False) -> None:
         """Call about once a second. `activity` is whether there was any since the last call."""
         state: State = "down" if not camera_up else "frozen" if frozen else "active" if activity else "quiet"
         with self._lock:
-            now_s = self.recorder.clock.now_s()
+            now_seconds = self.recorder.clock.now_seconds()
             flags = (camera_up, frozen, blind and camera_up)
             has_changed = flags != (self._camera_up, self._frozen, self._blind)
             self._camera_up, self._frozen, self._blind = flags
-            self.recorder.observe(state, self._wall_time(), now_s, self._blind)
+            self.recorder.observe(state, self._wall_time(), now_seconds, self._blind)
             self._update_status()
-            if has_changed or now_s >= self._status_due_s:
-                self._status_due_s = now_s + STATUS_EVERY_S
+            if has_changed or now_seconds >= self._status_due_seconds:
+                self._status_due_seconds = now_seconds + STATUS_EVERY_SECONDS
                 self._publish_status()
-            self._log_withheld(now_s)
-            self.recorder.tend(now_s)
-            self._early.prune(self.recorder.clock.ago_s(self._retention_s), now_s)
+            self._log_withheld(now_seconds)
+            self.recorder.tend(now_seconds)
+            self._early.prune(self.recorder.clock.ago_seconds(self._retention_seconds), now_seconds)
             if self._was_failing and not self.recorder.is_failing:
                 self._sockets.leave_fallback_folder()
             self._was_failing = self.recorder.is_failing
@@ -145,7 +145,7 @@ class Outbox:
     def is_view_due(self) -> bool:
         """Whether the budget withheld a changed view, and has room for a picture of it now."""
         with self._lock:
-            return self.recorder.is_view_due(self.recorder.clock.now_s())
+            return self.recorder.is_view_due(self.recorder.clock.now_seconds())
 
     @property
     def counts(self) -> Counts:
@@ -158,7 +158,7 @@ class Outbox:
             if self._is_closed:
                 return
             self._is_closed = True
-            self._log_withheld(self._log_due_s)
+            self._log_withheld(self._log_due_seconds)
         # The catch-up thread may be waiting for the lock.
         self._sockets.close()
         self._server.join()
@@ -170,13 +170,13 @@ class Outbox:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _log_withheld(self, now_s: float) -> None:
-        if self._unlogged and now_s >= self._log_due_s:
+    def _log_withheld(self, now_seconds: float) -> None:
+        if self._unlogged and now_seconds >= self._log_due_seconds:
             count = len(self._unlogged)
             first, last = (f"{each(self._unlogged).astimezone():%H:%M:%S}" for each in (min, max))
             when = f"pictures from {first} to {last}" if count > 1 else f"picture at {first}"
             log.info("The budget withheld %d %s", count, when)
-            self._unlogged, self._log_due_s = [], now_s + LOG_WITHHELD_EVERY_S
+            self._unlogged, self._log_due_seconds = [], now_seconds + LOG_WITHHELD_EVERY_SECONDS
 
     def _wall_time(self) -> datetime:
         return datetime.fromtimestamp(self._clocks.wall_ns() / 1e9, UTC)
@@ -196,7 +196,7 @@ class Outbox:
             if picture is None:
                 return None
             size = len(picture.header.to_json()) + len(picture.jpeg)
-            return picture if self.recorder.admit_early(size, self.recorder.clock.now_s()) else None
+            return picture if self.recorder.admit_early(size, self.recorder.clock.now_seconds()) else None
 
     def _repair(self) -> bool:
         with self._lock:
@@ -207,7 +207,7 @@ class Outbox:
         self._sockets.live.send_multipart(frames, copy=False)
         # A large picture that has no file waits in memory. Fillers make it take its share of the queue.
         if isinstance(picture, bytes):
-            for _ in range(len(picture) // LARGE_PICTURE_SIZE):
+            for _ in range(len(picture) // LARGE_PICTURE_BYTES):
                 self._publish_status()
 
     def _publish_withheld(self, header: Header) -> None:
@@ -233,7 +233,7 @@ class Outbox:
         # Sending to a healthy subscriber made these resident, and a stuck one would keep them so.
         for waiting in self._mapped:
             waiting.madvise(mmap.MADV_DONTNEED)
-        if len(jpeg) >= LARGE_PICTURE_SIZE:
+        if len(jpeg) >= LARGE_PICTURE_BYTES:
             with suppress(OSError):
                 payload = picture_payload(self._folder / picture_path(header))
                 if isinstance(payload, mmap.mmap):

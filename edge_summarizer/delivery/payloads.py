@@ -8,11 +8,11 @@ import mmap
 from pathlib import Path
 
 Payload = bytes | mmap.mmap
-LARGE_PICTURE_SIZE = 500_000
+LARGE_PICTURE_BYTES = 500_000
 
 
 def picture_payload(path: Path) -> Payload:
     with path.open("rb") as file:
-        if path.stat().st_size < LARGE_PICTURE_SIZE:
+        if path.stat().st_size < LARGE_PICTURE_BYTES:
             return file.read()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -17,10 +17,10 @@ from typing import Any
 log = logging.getLogger(__name__)
 
 # A peer may send this much at once, and earns it back byte for byte with what it is sent.
-ALLOWANCE = 16_384
-CHUNK_SIZE = 65_536
-DRAIN_S = 0.2
-LOG_EVERY_S = 600
+ALLOWANCE_BYTES = 16_384
+CHUNK_BYTES = 65_536
+DRAIN_SECONDS = 0.2
+LOG_EVERY_SECONDS = 600
 
 
 def _log_unless_out_of_descriptors(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -36,7 +36,7 @@ class Relay:
         self._loop = asyncio.new_event_loop()
         self._loop.set_exception_handler(_log_unless_out_of_descriptors)
         self._servers: dict[socket.socket, asyncio.Server] = {}
-        self._log_due_s = 0.0
+        self._log_due_seconds = 0.0
         self._thread = threading.Thread(target=self._loop.run_forever, name="relay", daemon=True)
         self._thread.start()
 
@@ -61,18 +61,20 @@ class Relay:
 
     async def _end_connections(self) -> None:
         while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
-            for task in (await asyncio.wait(tasks, timeout=DRAIN_S))[1]:
+            for task in (await asyncio.wait(tasks, timeout=DRAIN_SECONDS))[1]:
                 task.cancel()
 
     async def _join(self, target: str, from_peer: asyncio.StreamReader, peer: asyncio.StreamWriter) -> None:
-        allowance = ALLOWANCE
+        allowance = ALLOWANCE_BYTES
 
         async def carry(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             nonlocal allowance
             # Closing one side ends the other direction too.
             with suppress(OSError), closing(writer):
-                while data := await reader.read(CHUNK_SIZE):
-                    allowance = min(ALLOWANCE, allowance + (len(data) if writer is peer else -len(data)))
+                while data := await reader.read(CHUNK_BYTES):
+                    allowance = min(
+                        ALLOWANCE_BYTES, allowance + (len(data) if writer is peer else -len(data))
+                    )
                     if allowance < 0:
                         self._log_cut()
                         return peer.transport.abort()
@@ -87,6 +89,6 @@ class Relay:
             peer.transport.abort()
 
     def _log_cut(self) -> None:
-        if time.monotonic() >= self._log_due_s:
-            self._log_due_s = time.monotonic() + LOG_EVERY_S
+        if time.monotonic() >= self._log_due_seconds:
+            self._log_due_seconds = time.monotonic() + LOG_EVERY_SECONDS
             log.warning("Cut off a peer that sent far more than a request")

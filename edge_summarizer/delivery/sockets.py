@@ -18,7 +18,7 @@ from edge_summarizer.delivery.local import CATCH_UP_NAME, LIVE_NAME, fallback_fo
 from edge_summarizer.delivery.relay import Relay
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.files import identity
-from edge_summarizer.messages.protocol import MAX_REQUEST_SIZE
+from edge_summarizer.messages.protocol import MAX_REQUEST_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ class Sockets:
         server.linger = LINGER_MS
         server.sndhwm = queue_length
         server.rcvhwm = 16
-        server.maxmsgsize = MAX_REQUEST_SIZE  # A peer that sends more is disconnected.
+        server.maxmsgsize = MAX_REQUEST_BYTES  # A peer that sends more is disconnected.
         server.setsockopt(zmq.IPC_FILTER_PID, os.getpid())  # Only the relay gets in.
         return server
 

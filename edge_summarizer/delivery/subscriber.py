@@ -29,7 +29,7 @@ __all__ = ["Broker", "Event", "Gap", "Header", "Keyframe", "Source", "Status", "
 
 Event = Keyframe | Gap | Status | SubjectMessage
 
-TICK_S = 0.5
+TICK_SECONDS = 0.5
 
 
 class Subscriber:
@@ -86,10 +86,10 @@ class Subscriber:
 
     def receive(self, timeout_s: float = math.inf) -> Event | None:
         """The next event, or None if none came in time."""
-        deadline_s = time.monotonic() + timeout_s
+        deadline_seconds = time.monotonic() + timeout_s
         while (event := self._next_event()) is None:
-            self._work(min(TICK_S, max(0.0, deadline_s - time.monotonic())))
-            if time.monotonic() >= deadline_s:
+            self._work(min(TICK_SECONDS, max(0.0, deadline_seconds - time.monotonic())))
+            if time.monotonic() >= deadline_seconds:
                 return self._next_event()
         return event
 

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from edge_summarizer.messages.message import CameraName, Count, IfKnown, Model, SeriesId, Span, Status, Visit
 
-MAX_REQUEST_SIZE = 2048
-MAX_PICTURE_SIZE = 64_000_000
+MAX_REQUEST_BYTES = 2048
+MAX_PICTURE_BYTES = 64_000_000
 SPANS_PER_REPLY = 200
 MARKS_PER_REQUEST = 30
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 ROOT = "edge-summarizer"
 ONLINE, OFFLINE = b"online", b"offline"
 # A quiet camera's status is repeated this rarely, to spare a metered link.
-STATUS_EVERY_S = 600
+STATUS_EVERY_SECONDS = 600
 
 
 def topic_of(*names: str) -> str:

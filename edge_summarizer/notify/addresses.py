@@ -24,7 +24,7 @@ for _name in ("apprise", "urllib3"):
 logging.getLogger("apprise").setLevel(logging.DEBUG)
 
 # Apprise's own four seconds are too few for a picture on a weak mobile link.
-TIMEOUT_S = 120.0
+TIMEOUT_SECONDS = 120.0
 TEMPORARY_STATUS = re.compile(r"408|429|5\d\d")
 # ntfy turns a longer text into an attachment, or fails. Apprise's own limit counts characters, and is higher.
 NTFY_TEXT_BYTES = 4000
@@ -52,7 +52,7 @@ class SendResult(NamedTuple):
 class Destination:
     """`key` tells it from others across restarts, and `label` names it to the user."""
 
-    def __init__(self, url: str, place: str, timeout_s: float = TIMEOUT_S) -> None:
+    def __init__(self, url: str, place: str, timeout_seconds: float = TIMEOUT_SECONDS) -> None:
         # At its own time limit, Apprise would report a failure and yet let the sending go on.
         asset = apprise.AppriseAsset(service_timeout=0)
         service = apprise.Apprise.instantiate(url, asset=asset)
@@ -62,9 +62,9 @@ class Destination:
                 "or for a webhook json://HOST/PATH (jsons:// for https)"
             )
         if "rto=" not in url:
-            service.socket_read_timeout = timeout_s
+            service.socket_read_timeout = timeout_seconds
         if "cto=" not in url:
-            service.socket_connect_timeout = timeout_s
+            service.socket_connect_timeout = timeout_seconds
         # The service would refuse a summary that is too long for it.
         if "overflow=" not in url:
             service.overflow_mode = apprise.OverflowMode.TRUNCATE
@@ -77,9 +77,9 @@ class Destination:
         reached = set() if reached is None else reached
         if not notification.jpeg:
             return self._notify(notification, reached, None)
-        began_s = time.monotonic()
+        began_seconds = time.monotonic()
         outcome = self._notify_with_picture(notification, notification.jpeg, reached)
-        is_too_slow = time.monotonic() - began_s >= self._service.socket_connect_timeout
+        is_too_slow = time.monotonic() - began_seconds >= self._service.socket_connect_timeout
         if outcome.problem and (is_too_slow or not outcome.is_temporary):
             # The picture may be all that stands in the way.
             text_only = self._notify(notification, reached, None)
@@ -165,8 +165,8 @@ def _failure(complaints: str) -> SendResult:
 class AddressBook:
     """One `Destination` for each, however many rules name it. The rules and the digest get their keys."""
 
-    def __init__(self, config: NotifyConfig, timeout_s: float = TIMEOUT_S) -> None:
-        self._timeout_s = timeout_s
+    def __init__(self, config: NotifyConfig, timeout_seconds: float = TIMEOUT_SECONDS) -> None:
+        self._timeout_seconds = timeout_seconds
         self.all: dict[str, Destination] = {}
         self.of_rules = [self._add(rule, f"rules[{place}]") for place, rule in enumerate(config.rules)]
         self.of_digest = self._add(config.digest, "digest") if config.digest else []
@@ -180,5 +180,5 @@ class AddressBook:
             if not found:
                 raise ConfigError(f"{place}.to_file names a file with no address in it")
             urls |= {f"{place}.to_file line {n}": url for n, url in found.items()}
-        addresses = [Destination(url, where, self._timeout_s) for where, url in urls.items()]
+        addresses = [Destination(url, where, self._timeout_seconds) for where, url in urls.items()]
         return sorted({self.all.setdefault(address.key, address).key for address in addresses})

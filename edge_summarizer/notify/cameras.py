@@ -14,11 +14,11 @@ from edge_summarizer.files import identity
 from edge_summarizer.messages.message import Keyframe, Status, SubjectMessage, Visit
 from edge_summarizer.messages.modes import Mode, ModeHistory
 from edge_summarizer.messages.protocol import Reply, Series
-from edge_summarizer.messages.topics import STATUS_EVERY_S
+from edge_summarizer.messages.topics import STATUS_EVERY_SECONDS
 from edge_summarizer.notify.routes import EventSource
 
 # Three status messages.
-SILENT_S = 15.0
+SILENT_SECONDS = 15.0
 
 
 class FollowedCamera(Follower):
@@ -31,7 +31,7 @@ class FollowedCamera(Follower):
         self.status: Status | None = None
         self.present: dict[int, Visit] = {}
         self._series: list[Series] = []
-        self._heard_s = time.monotonic()
+        self._heard_seconds = time.monotonic()
         self._is_status_current = False
 
     @property
@@ -44,7 +44,7 @@ class FollowedCamera(Follower):
 
     @property
     def is_silent(self) -> bool:
-        return time.monotonic() - self._heard_s > SILENT_S
+        return time.monotonic() - self._heard_seconds > SILENT_SECONDS
 
     @property
     def live_status(self) -> Status | None:
@@ -53,7 +53,11 @@ class FollowedCamera(Follower):
     @property
     def clock(self) -> float:
         """The present in Unix seconds, by the camera's clock if it has been heard."""
-        return self.status.time.timestamp() + time.monotonic() - self._heard_s if self.status else time.time()
+        return (
+            self.status.time.timestamp() + time.monotonic() - self._heard_seconds
+            if self.status
+            else time.time()
+        )
 
     @property
     def is_behind(self) -> bool:
@@ -88,7 +92,7 @@ class FollowedCamera(Follower):
         return [*updates, FetchedVisits(status.camera, status.series, 0, []), status]
 
     def _hear(self, status: Status) -> None:
-        self.status, self._heard_s, self._is_status_current = status, time.monotonic(), True
+        self.status, self._heard_seconds, self._is_status_current = status, time.monotonic(), True
         self.present = {visit.id: visit for visit in status.present}
 
 
@@ -142,5 +146,5 @@ class RemoteCamera(FollowedCamera):
 
     @property
     def is_silent(self) -> bool:
-        is_overdue = time.monotonic() - self._heard_s > 2.5 * STATUS_EVERY_S
+        is_overdue = time.monotonic() - self._heard_seconds > 2.5 * STATUS_EVERY_SECONDS
         return is_overdue or not self.link.reaches(self.site, self.own_name)

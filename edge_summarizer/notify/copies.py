@@ -19,7 +19,7 @@ from edge_summarizer.store.store import StoreError
 log = logging.getLogger(__name__)
 
 MEMORY_BYTES = 32_000_000
-RETRY_S = 10.0
+RETRY_SECONDS = 10.0
 
 
 class Copies:
@@ -30,7 +30,7 @@ class Copies:
         self.inbox: Inbox | None = None
         self.is_failing = False
         self._in_memory: dict[tuple[str, int | None, int | None], Keyframe] = {}
-        self._retry_s = 0.0
+        self._retry_seconds = 0.0
         self.prune()
 
     def remember(self, keyframe: Keyframe, subject: int | None = None) -> None:
@@ -56,7 +56,7 @@ class Copies:
 
     def prune(self) -> None:
         """Also opens the folder, if that has not worked yet."""
-        if time.monotonic() >= self._retry_s:
+        if time.monotonic() >= self._retry_seconds:
             with self._outlasting_the_disk():
                 self.inbox = self.inbox or Inbox(self.folder, self._retention.days, self._retention.size)
                 self.inbox.prune()
@@ -90,4 +90,4 @@ class Copies:
         except StoreError as error:
             if not self.is_failing:
                 log.error("Alerts go on, but their pictures are not stored. %s", error)
-            self.is_failing, self._retry_s = True, time.monotonic() + RETRY_S
+            self.is_failing, self._retry_seconds = True, time.monotonic() + RETRY_SECONDS

@@ -13,7 +13,7 @@ from edge_summarizer.files import FILE_MODE, identity, write_whole
 
 log = logging.getLogger(__name__)
 
-RETRY_S = 10.0
+RETRY_SECONDS = 10.0
 FAILURES = (OSError, sqlite3.DatabaseError)
 
 
@@ -32,7 +32,7 @@ class Database:
         self._path, self._migrate = path, migrate
         self._lock = threading.RLock()
         self._statements: list[tuple[str, Sequence[object]]] | None = None
-        self._retry_s = 0.0
+        self._retry_seconds = 0.0
         self._connection = sqlite3.connect(":memory:", check_same_thread=False)
         try:
             path.touch(FILE_MODE)
@@ -73,7 +73,7 @@ class Database:
         with self._lock:
             if not self.is_in_memory and identity(self._path) != self._identity:
                 self._move_to_memory("it was deleted or replaced")
-            if not self.is_in_memory or time.monotonic() < self._retry_s:
+            if not self.is_in_memory or time.monotonic() < self._retry_seconds:
                 return
             memory = self._connection
             try:
@@ -82,7 +82,7 @@ class Database:
                     Path(f"{self._path}{ending}").unlink(missing_ok=True)
                 self._open_file()
             except FAILURES:
-                self._connection, self._retry_s = memory, time.monotonic() + RETRY_S
+                self._connection, self._retry_seconds = memory, time.monotonic() + RETRY_SECONDS
                 return
             memory.close()
             self.is_in_memory = False
@@ -90,7 +90,7 @@ class Database:
 
     def close(self) -> None:
         with self._lock:
-            self._retry_s = 0.0
+            self._retry_seconds = 0.0
             self.return_to_disk()
             self._connection.close()
 

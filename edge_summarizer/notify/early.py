@@ -8,7 +8,7 @@ from edge_summarizer.messages.message import Header, Keyframe
 from edge_summarizer.messages.protocol import Request
 from edge_summarizer.notify.cameras import FollowedCamera
 from edge_summarizer.notify.copies import Copies
-from edge_summarizer.notify.rules import PICTURE_WAIT_S
+from edge_summarizer.notify.rules import PICTURE_WAIT_SECONDS
 from edge_summarizer.notify.state import AlertState
 
 
@@ -19,10 +19,10 @@ class EarlyFetcher:
         self._state, self._copies, self._on_picture = state, copies, on_picture
         self._last_asked: dict[str, int] = {}
 
-    def fetch(self, camera: FollowedCamera, series: str, now_s: float) -> None:
+    def fetch(self, camera: FollowedCamera, series: str, now_seconds: float) -> None:
         # By the end of a longer cooldown, the keyframe will have come.
         wanted = self._state.in_need_of_picture(
-            series, self._last_asked.get(series, 0), now_s + PICTURE_WAIT_S
+            series, self._last_asked.get(series, 0), now_seconds + PICTURE_WAIT_SECONDS
         )
         for number, subject in wanted:
             self._last_asked[series] = number

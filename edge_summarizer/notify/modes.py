@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 FILE_NAME = "modes.json"
 KEPT_CHANGES = 1000
 UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-LONGEST_S = 366 * 86400
+LONGEST_SECONDS = 366 * 86400
 _DURATION_PART = r"(\d+(?:\.\d+)?) *(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?) *"
 
 
@@ -34,7 +34,7 @@ def parse_duration(text: str) -> float:
     text = text.strip().lower()
     parts = re.findall(_DURATION_PART, text) if re.fullmatch(f"(?:{_DURATION_PART})+", text) else []
     seconds = sum(float(number) * UNIT_SECONDS[unit[0]] for number, unit in parts)
-    if not 0 < seconds <= LONGEST_S:
+    if not 0 < seconds <= LONGEST_SECONDS:
         raise UserError("The length of time should be like 90s, 45m, 1h30m or 3d, and at most a year.")
     return seconds
 

@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 from edge_summarizer.messages.message import Status
 from edge_summarizer.notify.routes import AlertRoute, EventSource
-from edge_summarizer.notify.rules import SUSPECT_PICTURE_S
+from edge_summarizer.notify.rules import SUSPECT_PICTURE_SECONDS
 from edge_summarizer.notify.state import Alert, AlertState
 
 Trouble = Literal["down", "blind"]
 # A camera that works for a moment now and then is not back.
-STEADY_S = 30
+STEADY_SECONDS = 30
 # A view that goes blind just after a person was close to the lens is told this soon.
-TAMPERING_S = 10
+TAMPERING_SECONDS = 10
 ALL_CLEAR: dict[Trouble, str] = {"down": "back up", "blind": "can see again"}
 
 
@@ -43,8 +43,8 @@ def faults_of(status: Status | None, advice: str = "") -> Faults:
 class _Outage:
     """A stretch of trouble, on the running clock."""
 
-    first_s: float
-    last_s: float
+    first_seconds: float
+    last_seconds: float
 
 
 class Outages:
@@ -56,19 +56,19 @@ class Outages:
         self._routes, self._state, self._with_suspect = routes, state, with_suspect
         self._outages: dict[str, _Outage] = {}
 
-    def on_health(self, origin: EventSource, faults: Faults, time: float, now_s: float) -> bool:
+    def on_health(self, origin: EventSource, faults: Faults, time: float, now_seconds: float) -> bool:
         """Call each second. Returns whether there is news."""
         news: dict[tuple[str, Trouble], Alert] = {}
         with self._state.transaction():
             for trouble, fault in faults.items():
                 for route in self._routes:
                     if route.reports(trouble, origin) and (
-                        alert := self._change_to_tell(route, origin, trouble, fault, time, now_s)
+                        alert := self._change_to_tell(route, origin, trouble, fault, time, now_seconds)
                     ):
                         news |= {(address, trouble): alert for address in route.addresses}
             for (address, _), alert in news.items():
-                picture_s = 0 if alert.subject is None else now_s + SUSPECT_PICTURE_S
-                self._state.add(address, alert, picture_s=picture_s)
+                picture_due_seconds = 0 if alert.subject is None else now_seconds + SUSPECT_PICTURE_SECONDS
+                self._state.add(address, alert, picture_due_seconds=picture_due_seconds)
         return bool(news)
 
     def _change_to_tell(
@@ -78,21 +78,21 @@ class Outages:
         trouble: Trouble,
         fault: Fault | None,
         time: float,
-        now_s: float,
+        now_seconds: float,
     ) -> Alert | None:
         """An alert if the trouble has now lasted long enough to be told, or was told and is now over."""
-        key, wait_s = f"{trouble}/{route.key}/{origin.label}", route.rule.after_seconds
+        key, wait_seconds = f"{trouble}/{route.key}/{origin.label}", route.rule.after_seconds
         outage = self._outages.get(key)
         alert = Alert("health", origin.camera, origin.label, time, ALL_CLEAR[trouble], time, time)
         if fault:
-            outage = self._outages.setdefault(key, _Outage(now_s, now_s))
-            outage.last_s, lasted_s = now_s, now_s - outage.first_s
-            alert = alert._replace(text=fault.text, sentence=fault.advice, since=time - lasted_s)
+            outage = self._outages.setdefault(key, _Outage(now_seconds, now_seconds))
+            outage.last_seconds, lasted_seconds = now_seconds, now_seconds - outage.first_seconds
+            alert = alert._replace(text=fault.text, sentence=fault.advice, since=time - lasted_seconds)
             if trouble == "blind" and (tampering := self._with_suspect(alert)):
-                alert, wait_s = tampering, min(wait_s, TAMPERING_S)
-            is_due = lasted_s >= wait_s and route.is_scheduled(time)
+                alert, wait_seconds = tampering, min(wait_seconds, TAMPERING_SECONDS)
+            is_due = lasted_seconds >= wait_seconds and route.is_scheduled(time)
         else:
-            is_due = outage is None or now_s - outage.last_s >= min(STEADY_S, wait_s)
+            is_due = outage is None or now_seconds - outage.last_seconds >= min(STEADY_SECONDS, wait_seconds)
             if is_due:
                 self._outages.pop(key, None)
         if not is_due or self._state.recall(key, False) == bool(fault):

@@ -13,12 +13,12 @@ from edge_summarizer.notify.state import Alert, AlertState, SubjectRecord
 from edge_summarizer.notify.wording import VIEW_CHANGES, subject_words
 
 # Where there is no early picture, a keyframe comes within this time. After it, the alert goes as text.
-PICTURE_WAIT_S = 12.0
+PICTURE_WAIT_SECONDS = 12.0
 # A person who fills this much of the picture's height is close to the lens, and can tamper with it.
 CLOSE_HEIGHT = 0.5
-SUSPECT_S = 30.0
+SUSPECT_SECONDS = 30.0
 # Their early picture may be the only one, so an alert leaves time to fetch it.
-SUSPECT_PICTURE_S = 3.0
+SUSPECT_PICTURE_SECONDS = 3.0
 
 
 class Mention(NamedTuple):
@@ -51,24 +51,26 @@ class Rules:
         self._entered: dict[str, dict[int, dict[str, float]]] = {}
         self._suspects: dict[str, Suspect] = {}
 
-    def on_picture(self, origin: EventSource, header: Header, now_s: float, is_held: bool = False) -> bool:
+    def on_picture(
+        self, origin: EventSource, header: Header, now_seconds: float, is_held: bool = False
+    ) -> bool:
         """A header with no number is that of a picture which the budget withheld."""
         if header.reason == "scene":
-            return self._on_view(origin, header, now_s, is_held)
+            return self._on_view(origin, header, now_seconds, is_held)
         time = header.time.timestamp()
         mentions = [Mention(header.series, each, time, header=header) for each in header.subjects]
-        return self._judge_all(origin, mentions, now_s, is_held)
+        return self._judge_all(origin, mentions, now_seconds, is_held)
 
-    def on_subject(self, origin: EventSource, message: SubjectMessage, now_s: float) -> bool:
+    def on_subject(self, origin: EventSource, message: SubjectMessage, now_seconds: float) -> bool:
         time, arrived = message.time.timestamp(), message.arrived.timestamp()
         has_left = message.event == "left"
         if not has_left:
             self._note_zones(origin, message, time)
         mention = Mention(message.series, message, time, arrived, is_recap=has_left, has_left=has_left)
-        return self._judge_all(origin, [mention], now_s, is_held=False)
+        return self._judge_all(origin, [mention], now_seconds, is_held=False)
 
     def on_present(
-        self, origin: EventSource, series: str, visits: list[Visit], time: float, now_s: float
+        self, origin: EventSource, series: str, visits: list[Visit], time: float, now_seconds: float
     ) -> bool:
         """Call each second with all who are in view. `time` is the present by the camera's clock."""
         known = self._entered.get(origin.label, {})
@@ -76,9 +78,11 @@ class Rules:
         for visit in visits:
             self._note_zones(origin, visit, time)
         mentions = [Mention(series, each, time, each.arrived.timestamp(), is_recap=True) for each in visits]
-        return self._judge_all(origin, mentions, now_s, is_held=False)
+        return self._judge_all(origin, mentions, now_seconds, is_held=False)
 
-    def on_past_visits(self, origin: EventSource, series: str, visits: Iterable[Visit], now_s: float) -> bool:
+    def on_past_visits(
+        self, origin: EventSource, series: str, visits: Iterable[Visit], now_seconds: float
+    ) -> bool:
         """From catch-up. The alerts are held, since more may follow."""
         mentions = [
             Mention(
@@ -87,19 +91,19 @@ class Rules:
             for each in visits
             if each.left
         ]
-        return self._judge_all(origin, mentions, now_s, is_held=True)
+        return self._judge_all(origin, mentions, now_seconds, is_held=True)
 
     def with_suspect(self, alert: Alert) -> Alert | None:
         """The alert with the picture of a person who was close to the lens just before, if there was one."""
         suspect = self._suspects.get(alert.label)
-        if not suspect or abs(alert.since - suspect.time) > SUSPECT_S:
+        if not suspect or abs(alert.since - suspect.time) > SUSPECT_SECONDS:
             return None
         sentence = f"{alert.sentence} A person was close to the lens just before."
         alert = alert._replace(sentence=sentence, series=suspect.series, subject=suspect.subject)
         picture = self._state.subject(suspect.series, suspect.subject).picture
         return alert._replace(sequence=picture[0], pictured=picture[1]) if picture else alert
 
-    def _on_view(self, origin: EventSource, header: Header, now_s: float, is_held: bool) -> bool:
+    def _on_view(self, origin: EventSource, header: Header, now_seconds: float, is_held: bool) -> bool:
         # The daemon sends a withheld view again once the budget has room, and that is no new change.
         key, change = f"withheld view/{origin.label}", [header.change, *header.box]
         is_repeat = header.sequence and self._state.recall(key) == change
@@ -114,9 +118,9 @@ class Rules:
             pictured=time,
             score=header.score,
         )
-        is_tampering, picture_s = header.change == "moved", 0.0
+        is_tampering, picture_due_seconds = header.change == "moved", 0.0
         if is_tampering and (suspected := self.with_suspect(alert)):
-            alert, picture_s = suspected, now_s + SUSPECT_PICTURE_S
+            alert, picture_due_seconds = suspected, now_seconds + SUSPECT_PICTURE_SECONDS
         addresses = {
             address
             for route in self._routes
@@ -125,7 +129,7 @@ class Rules:
             for address in route.addresses
         }
         for address in addresses:
-            self._state.add(address, alert, is_held, picture_s=picture_s)
+            self._state.add(address, alert, is_held, picture_due_seconds=picture_due_seconds)
         return bool(addresses)
 
     def _note_zones(self, origin: EventSource, subject: ListedSubject | Visit, time: float) -> None:
@@ -134,11 +138,13 @@ class Rules:
         inside = subject.zones if subject.inside is None else subject.inside
         subjects[subject.id] = {zone: before.get(zone, time) for zone in inside}
 
-    def _judge_all(self, origin: EventSource, mentions: list[Mention], now_s: float, is_held: bool) -> bool:
+    def _judge_all(
+        self, origin: EventSource, mentions: list[Mention], now_seconds: float, is_held: bool
+    ) -> bool:
         with self._state.transaction():
-            return sum(self._judge(origin, each, now_s, is_held) for each in mentions) > 0
+            return sum(self._judge(origin, each, now_seconds, is_held) for each in mentions) > 0
 
-    def _judge(self, origin: EventSource, seen: Mention, now_s: float, is_held: bool) -> bool:
+    def _judge(self, origin: EventSource, seen: Mention, now_seconds: float, is_held: bool) -> bool:
         subject, header = seen.subject, seen.header
         record = self._state.subject(seen.series, subject.id)
         if seen.is_recap and record.has_left:
@@ -163,15 +169,15 @@ class Rules:
                     self._state.attach(route.addresses, subject.id, header)
             elif (time := self._time_to_tell(origin, route, seen, record)) is not None:
                 record.told.append(route.key)
-                alert, cooldown_s = self._alert(origin, route, seen, record, time, now_s)
+                alert, cooldown_end_seconds = self._alert(origin, route, seen, record, time, now_seconds)
                 # Someone who only stays, or is gone, will not be pictured anew.
                 has_last_picture = header or seen.has_left or (route.rule.min_stay_seconds and alert.sequence)
-                picture_s = 0 if has_last_picture else now_s + PICTURE_WAIT_S
+                picture_due_seconds = 0 if has_last_picture else now_seconds + PICTURE_WAIT_SECONDS
                 for address in route.addresses:
-                    if address not in soonest or cooldown_s < soonest[address][0]:
-                        soonest[address] = cooldown_s, picture_s, alert
-        for address, (cooldown_s, picture_s, alert) in soonest.items():
-            self._state.add(address, alert, is_held, cooldown_s, picture_s)
+                    if address not in soonest or cooldown_end_seconds < soonest[address][0]:
+                        soonest[address] = cooldown_end_seconds, picture_due_seconds, alert
+        for address, (cooldown_end_seconds, picture_due_seconds, alert) in soonest.items():
+            self._state.add(address, alert, is_held, cooldown_end_seconds, picture_due_seconds)
         self._state.note_subject(seen.series, subject.id, record)
         return bool(soonest)
 
@@ -210,10 +216,10 @@ class Rules:
         seen: Mention,
         record: SubjectRecord,
         time: float,
-        now_s: float,
+        now_seconds: float,
     ) -> tuple[Alert, float]:
         """Also says when, on the running clock, its cooldown ends."""
-        subject, batch = seen.subject, self._batch(origin, route, seen.subject.kind, time, now_s)
+        subject, batch = seen.subject, self._batch(origin, route, seen.subject.kind, time, now_seconds)
         text, sentence = subject_words(route.rule, subject, route.crossings(subject))
         since = time if seen.arrived is None else seen.arrived
         alert = Alert("subjects", origin.camera, origin.label, time, text, batch, since, sentence)
@@ -222,16 +228,18 @@ class Rules:
         )
         if record.picture and route.is_on(origin, record.picture[1]):
             alert = alert._replace(sequence=record.picture[0], pictured=record.picture[1])
-        return alert, now_s + batch - time if batch > time else 0
+        return alert, now_seconds + batch - time if batch > time else 0
 
-    def _batch(self, origin: EventSource, route: AlertRoute, kind: str, time: float, now_s: float) -> float:
+    def _batch(
+        self, origin: EventSource, route: AlertRoute, kind: str, time: float, now_seconds: float
+    ) -> float:
         """When to tell of a subject who came at `time`: then, or with the others at the cooldown's end."""
         # Each kind has its own cooldown, so that a passing car does not delay the person who follows it.
         key, cooldown = f"cooldown/{route.key}/{kind}/{origin.label}", route.rule.cooldown_seconds
         batch: float | None = self._state.recall(key)
         if batch is None or not batch - cooldown <= time < batch + cooldown:
             batch = time
-        elif time > batch and not self._state.awaits_picture(origin.label, batch, now_s):
+        elif time > batch and not self._state.awaits_picture(origin.label, batch, now_seconds):
             batch += cooldown
         self._state.note(key, batch)
         return batch

@@ -13,10 +13,10 @@ log = logging.getLogger(__name__)
 
 # With more notifications than this waiting, they go as one summary.
 MOST_SINGLE = 5
-FIRST_RETRY_S = 2.0
+FIRST_RETRY_SECONDS = 2.0
 # Each try may upload a picture, and the link may be metered.
-LONGEST_RETRY_S = 600.0
-POLL_S = 0.5
+LONGEST_RETRY_SECONDS = 600.0
+POLL_SECONDS = 0.5
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Sender:
         self._state, self._compose = state, compose
         self._unfinished: list[_Delivery] = []
         self._tried: set[int] = set()
-        self._retry_due_s, self._retry_s = 0.0, FIRST_RETRY_S
+        self._retry_due_seconds, self._retry_seconds = 0.0, FIRST_RETRY_SECONDS
         self._remark: str | None = None
         self._wakeup = threading.Event()
         self._is_stopping = False
@@ -56,15 +56,15 @@ class Sender:
         self._is_stopping = True
         self._wakeup.set()
 
-    def join(self, timeout_s: float) -> None:
-        self._thread.join(timeout_s)
+    def join(self, timeout_seconds: float) -> None:
+        self._thread.join(timeout_seconds)
 
     def send_next(self, clock: Callable[[], float] = time.monotonic) -> bool:
         """Tries one notification. Returns False if none is due."""
         due = set(self._state.due(self.address.key, clock()))
         self._unfinished = [each for each in self._unfinished if each.ids & due]
         fresh = due.difference(*(each.ids for each in self._unfinished))
-        may_retry = clock() >= self._retry_due_s
+        may_retry = clock() >= self._retry_due_seconds
         # A new alert brings the next try forward. It also goes ahead of what some recipients already have.
         if fresh and (may_retry or not fresh <= self._tried):
             delivery = _Delivery(_next_batch(self._state.alerts(fresh)))
@@ -73,9 +73,12 @@ class Sender:
         else:
             return False
         if self._send(delivery):
-            self._tried, self._retry_due_s, self._retry_s = set(), 0.0, FIRST_RETRY_S
+            self._tried, self._retry_due_seconds, self._retry_seconds = set(), 0.0, FIRST_RETRY_SECONDS
             return True
-        self._retry_due_s, self._retry_s = clock() + self._retry_s, min(2 * self._retry_s, LONGEST_RETRY_S)
+        self._retry_due_seconds, self._retry_seconds = (
+            clock() + self._retry_seconds,
+            min(2 * self._retry_seconds, LONGEST_RETRY_SECONDS),
+        )
         if delivery.reached:
             self._unfinished.append(delivery)
         else:
@@ -86,7 +89,7 @@ class Sender:
         try:
             while not self._is_stopping:
                 if not self.send_next():
-                    self._wakeup.wait(POLL_S)
+                    self._wakeup.wait(POLL_SECONDS)
                     self._wakeup.clear()
         except Exception as error:
             self.crash = error

@@ -38,13 +38,13 @@ from edge_summarizer.notify.uplink import Uplink
 
 log = logging.getLogger(__name__)
 
-TICK_S = 0.25
-ROUND_S = 1.0
+TICK_SECONDS = 0.25
+ROUND_SECONDS = 1.0
 # A backlog's alerts wait until all cameras have been caught up with for this long, and then go together.
-SETTLE_S = 2.0
-LONGEST_HOLD_S = 600.0
-FIRST_ANSWER_S = 5.0
-STOP_S = 5.0
+SETTLE_SECONDS = 2.0
+LONGEST_HOLD_SECONDS = 600.0
+FIRST_ANSWER_SECONDS = 5.0
+STOP_SECONDS = 5.0
 # Waiting alerts are aged this many times within `retention.days`.
 AGEING_STEPS = 72
 
@@ -103,8 +103,10 @@ class NotifyService:
         self.metrics = NotifyMetrics(
             self.sources, self._senders, self._uplink, self._heartbeat, state, copies, self._modes
         )
-        self._started_s = self._round_due_s = self._behind_s = self._aged_s = time.monotonic()
-        self._held_since_s: float | None = self._started_s
+        self._started_seconds = self._round_due_seconds = self._behind_seconds = self._aged_seconds = (
+            time.monotonic()
+        )
+        self._held_since_seconds: float | None = self._started_seconds
         self._unknown: list[str] = []
         if not (self.sources.local or self.sources.brokers):
             log.warning(
@@ -116,7 +118,7 @@ class NotifyService:
         self.sources.register(poller)
         if self._uplink:
             self._uplink.register(poller)
-        poller.poll(round(TICK_S * 1000))
+        poller.poll(round(TICK_SECONDS * 1000))
         if self._uplink:
             self._uplink.receive(self.sources.answered)
         self._follow_mode()
@@ -131,13 +133,16 @@ class NotifyService:
         # Said too early, it would switch every camera off and on again.
         if self._uplink and not self._is_starting:
             self._uplink.publish_state(self.sources.answered)
-        if time.monotonic() >= self._round_due_s:
-            self._round_due_s = time.monotonic() + ROUND_S
+        if time.monotonic() >= self._round_due_seconds:
+            self._round_due_seconds = time.monotonic() + ROUND_SECONDS
             self._make_round()
 
     @property
     def _is_starting(self) -> bool:
-        return time.monotonic() < self._started_s + FIRST_ANSWER_S and not self.sources.have_all_answered
+        return (
+            time.monotonic() < self._started_seconds + FIRST_ANSWER_SECONDS
+            and not self.sources.have_all_answered
+        )
 
     def _progress(self) -> tuple[dict[str, Position], frozenset[str]]:
         """Where to resume each series, and the cameras that are known. Notes stand in for a lost index."""
@@ -157,27 +162,27 @@ class NotifyService:
             self._uplink.on_mode()
 
     def _apply_rules(self, camera: FollowedCamera, update: Update, is_backlog: bool) -> None:
-        state, rules, origin, now_s = self._state, self._rules, camera.origin, time.monotonic()
+        state, rules, origin, now_seconds = self._state, self._rules, camera.origin, time.monotonic()
         match update:
             case Keyframe(header):
                 self._copies.remember(update)
                 if header.sequence > state.recall(f"position/{header.series}", 0):
                     state.note(f"position/{header.series}", header.sequence)
-                    rules.on_picture(origin._replace(camera=header.camera), header, now_s, is_backlog)
+                    rules.on_picture(origin._replace(camera=header.camera), header, now_seconds, is_backlog)
                     self._on_alerts(is_backlog)
             case Header():
-                rules.on_picture(origin, update, now_s)
+                rules.on_picture(origin, update, now_seconds)
                 self._on_alerts(is_held=False)
             case SubjectMessage():
-                if rules.on_subject(origin, update, now_s):
-                    self._early.fetch(camera, update.series, now_s)
+                if rules.on_subject(origin, update, now_seconds):
+                    self._early.fetch(camera, update.series, now_seconds)
                 self._on_alerts(is_held=False)
             case FetchedVisits(name, series, _, visits, False):
                 # Catch-up repeats the visits of a whole span, which may have begun before we first listened.
                 since = state.recall(f"first heard/{name}", math.inf)
                 recent = [each for each in visits if each.left and each.left.timestamp() >= since]
-                if rules.on_past_visits(origin._replace(camera=name), series, recent, now_s):
-                    self._early.fetch(camera, series, now_s)
+                if rules.on_past_visits(origin._replace(camera=name), series, recent, now_seconds):
+                    self._early.fetch(camera, series, now_seconds)
                     self._on_alerts(is_held=True)
             case Status(camera=name, time=now):
                 state.note(
@@ -201,8 +206,8 @@ class NotifyService:
 
     def _on_alerts(self, is_held: bool) -> None:
         if is_held:
-            self._behind_s = time.monotonic()
-            self._held_since_s = self._held_since_s or self._behind_s
+            self._behind_seconds = time.monotonic()
+            self._held_since_seconds = self._held_since_seconds or self._behind_seconds
         else:
             for sender in self._senders:
                 sender.wake()
@@ -212,17 +217,19 @@ class NotifyService:
             if sender.crash:
                 raise sender.crash
         self._check_names()
-        now_s, has_news = time.monotonic(), False
+        now_seconds, has_news = time.monotonic(), False
         for camera in self.sources.cameras:
             if (status := camera.live_status) and not camera.is_behind:
                 present = list(camera.present.values())
-                has_news |= self._rules.on_present(camera.origin, status.series, present, camera.clock, now_s)
-                self._early.fetch(camera, status.series, now_s)
+                has_news |= self._rules.on_present(
+                    camera.origin, status.series, present, camera.clock, now_seconds
+                )
+                self._early.fetch(camera, status.series, now_seconds)
         if not self._is_starting:
             for origin, faults in survey(self.sources, self._state):
-                has_news |= self._outages.on_health(origin, faults, time.time(), now_s)
+                has_news |= self._outages.on_health(origin, faults, time.time(), now_seconds)
             if self._heartbeat:
-                self._heartbeat.tick(next(self._troubles(), None), now_s)
+                self._heartbeat.tick(next(self._troubles(), None), now_seconds)
         if has_news:
             self._on_alerts(is_held=False)
         self._queue_digest()
@@ -246,21 +253,24 @@ class NotifyService:
             yield f"{self._config.state_dir} cannot be written"
 
     def _release_backlog(self) -> None:
-        now_s = time.monotonic()
+        now_seconds = time.monotonic()
         if self._is_starting or any(camera.is_behind for camera in self.sources.cameras):
-            self._behind_s = now_s
-        if self._held_since_s and now_s >= min(
-            self._behind_s + SETTLE_S, self._held_since_s + LONGEST_HOLD_S
+            self._behind_seconds = now_seconds
+        if self._held_since_seconds and now_seconds >= min(
+            self._behind_seconds + SETTLE_SECONDS, self._held_since_seconds + LONGEST_HOLD_SECONDS
         ):
-            self._held_since_s = None
+            self._held_since_seconds = None
             self._state.release()
             self._on_alerts(is_held=False)
 
     def _expire_alerts(self) -> None:
-        longest_s, passed_s = self._config.retention.days * 86400, time.monotonic() - self._aged_s
-        if passed_s >= min(longest_s / AGEING_STEPS, 3600):
-            self._aged_s += passed_s
-            if dropped := self._state.expire(passed_s, longest_s):
+        longest_seconds, passed_seconds = (
+            self._config.retention.days * 86400,
+            time.monotonic() - self._aged_seconds,
+        )
+        if passed_seconds >= min(longest_seconds / AGEING_STEPS, 3600):
+            self._aged_seconds += passed_seconds
+            if dropped := self._state.expire(passed_seconds, longest_seconds):
                 log.warning("Dropped %d alerts that have waited for longer than retention.days", dropped)
 
     def _queue_digest(self) -> None:
@@ -299,8 +309,8 @@ class NotifyService:
         self._unknown = unknown
 
     def _stop_senders(self) -> None:
-        deadline_s = time.monotonic() + STOP_S
+        deadline_seconds = time.monotonic() + STOP_SECONDS
         for sender in self._senders:
             sender.stop()
         for sender in self._senders:
-            sender.join(max(0, deadline_s - time.monotonic()))
+            sender.join(max(0, deadline_seconds - time.monotonic()))

@@ -25,7 +25,7 @@ from edge_summarizer.notify.copies import Copies
 
 log = logging.getLogger(__name__)
 
-LOOK_EVERY_S = 2.0
+LOOK_EVERY_SECONDS = 2.0
 SERVICE_FOLDERS = Path("/var/lib/edge-summarizer")
 
 
@@ -52,7 +52,7 @@ class Sources:
         self._names = Names(self._followed, inbox, copies.keep_name if copies else None)
         self._earlier_names = {source: name for name, source in inbox.name_holders.items()} if inbox else {}
         self._refused: set[Path] = set()
-        self._look_due_s = float("inf") if config.cameras else 0.0
+        self._look_due_seconds = float("inf") if config.cameras else 0.0
         for place, each in enumerate(config.cameras):
             try:
                 if is_broker(each.source):
@@ -143,9 +143,9 @@ class Sources:
             self.brokers.append(link)
 
     def _look_on_host(self) -> None:
-        if time.monotonic() < self._look_due_s:
+        if time.monotonic() < self._look_due_seconds:
             return
-        self._look_due_s = time.monotonic() + LOOK_EVERY_S
+        self._look_due_seconds = time.monotonic() + LOOK_EVERY_SECONDS
         for folder in host_folders():
             if str(folder) not in self._followed:
                 self._drop_if_moved_to(folder)

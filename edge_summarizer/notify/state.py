@@ -31,9 +31,9 @@ CREATE TABLE alerts (
     address TEXT NOT NULL,
     -- An alert waits while a backlog is coming in, for the end of a cooldown, and for its picture.
     is_held INTEGER NOT NULL DEFAULT 0,
-    cooldown_s REAL NOT NULL DEFAULT 0,
-    picture_s REAL NOT NULL DEFAULT 0,
-    age_s REAL NOT NULL DEFAULT 0,
+    cooldown_end_seconds REAL NOT NULL DEFAULT 0,
+    picture_due_seconds REAL NOT NULL DEFAULT 0,
+    age_seconds REAL NOT NULL DEFAULT 0,
     what TEXT NOT NULL,
     camera TEXT NOT NULL,
     label TEXT NOT NULL,
@@ -95,7 +95,7 @@ class SubjectRecord(BaseModel):
 
 
 class AlertState:
-    """Any thread may use it. `now_s` is the monotonic clock, so `hold` must follow each start."""
+    """Any thread may use it. `now_seconds` is the monotonic clock, so `hold` must follow each start."""
 
     def __init__(self, folder: Path) -> None:
         self.dropped: Counter[str] = Counter()
@@ -130,16 +130,21 @@ class AlertState:
             self._run("DELETE FROM subjects WHERE rowid <= last_insert_rowid() - ?", MOST_SUBJECTS)
 
     def add(
-        self, address: str, alert: Alert, is_held: bool = False, cooldown_s: float = 0, picture_s: float = 0
+        self,
+        address: str,
+        alert: Alert,
+        is_held: bool = False,
+        cooldown_end_seconds: float = 0,
+        picture_due_seconds: float = 0,
     ) -> None:
         """A held alert waits for `release`. A digest takes the place of one that was never sent."""
         with self.transaction():
             if alert.what == "digest":
                 self._run("DELETE FROM alerts WHERE address = ? AND what = 'digest'", address)
             self._run(
-                f"INSERT INTO alerts (address, is_held, cooldown_s, picture_s, {_COLUMNS})"
-                f" VALUES (?, ?, ?, ?, {_MARKS})",
-                *(address, is_held, cooldown_s, picture_s, *alert),
+                f"INSERT INTO alerts (address, is_held, cooldown_end_seconds, picture_due_seconds,"
+                f" {_COLUMNS}) VALUES (?, ?, ?, ?, {_MARKS})",
+                *(address, is_held, cooldown_end_seconds, picture_due_seconds, *alert),
             )
             beyond = "SELECT id FROM alerts WHERE address = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
             self._drop(f"id IN ({beyond})", address, MOST_WAITING)
@@ -147,49 +152,53 @@ class AlertState:
     def attach(self, addresses: Collection[str], subject: int, header: Header) -> None:
         """Gives the keyframe to the subject's alerts that have none. A withheld one only ends their wait."""
         whose = f"address IN {_LISTED} AND series = ? AND subject = ?"
-        which, waiting = f"{whose} AND (sequence IS NULL OR picture_s)", f"{whose} AND picture_s"
+        which, waiting = (
+            f"{whose} AND (sequence IS NULL OR picture_due_seconds)",
+            f"{whose} AND picture_due_seconds",
+        )
         values = (json.dumps(list(addresses)), header.series, subject)
         if header.sequence:
             picture = (header.sequence, header.time.timestamp(), header.score)
             self._run(
                 f"UPDATE alerts SET sequence = ?, pictured = ?, score = ? WHERE {which}", *picture, *values
             )
-        self._run(f"UPDATE alerts SET picture_s = 0 WHERE {waiting}", *values)
+        self._run(f"UPDATE alerts SET picture_due_seconds = 0 WHERE {waiting}", *values)
 
-    def in_need_of_picture(self, series: str, after: int, now_s: float) -> list[tuple[int, int]]:
-        """The id and the subject of each later alert that would go by `now_s` with no fresh picture."""
+    def in_need_of_picture(self, series: str, after: int, now_seconds: float) -> list[tuple[int, int]]:
+        """The id and the subject of each later alert that would go by `now_seconds` with no fresh picture."""
         query = (
             "SELECT id, subject FROM alerts WHERE id > ? AND series = ? AND subject IS NOT NULL"
-            " AND (sequence IS NULL OR picture_s) AND cooldown_s <= ? ORDER BY id"
+            " AND (sequence IS NULL OR picture_due_seconds) AND cooldown_end_seconds <= ? ORDER BY id"
         )
-        return self._run(query, after, series, now_s)
+        return self._run(query, after, series, now_seconds)
 
     def attach_early(self, series: str, subject: int, pictured: float) -> None:
         """An alert with no `sequence` shows its subject's early picture."""
         self._run(
-            "UPDATE alerts SET sequence = NULL, pictured = ?, picture_s = 0"
-            " WHERE series = ? AND subject = ? AND (sequence IS NULL OR picture_s)",
+            "UPDATE alerts SET sequence = NULL, pictured = ?, picture_due_seconds = 0"
+            " WHERE series = ? AND subject = ? AND (sequence IS NULL OR picture_due_seconds)",
             *(pictured, series, subject),
         )
 
-    def awaits_picture(self, label: str, batch: float, now_s: float) -> bool:
+    def awaits_picture(self, label: str, batch: float, now_seconds: float) -> bool:
         """Whether the batch is still waiting for its first picture."""
-        query = "SELECT min(picture_s) > ? FROM alerts WHERE label = ? AND batch = ?"
-        return bool(self._run(query, now_s, label, batch)[0][0])
+        query = "SELECT min(picture_due_seconds) > ? FROM alerts WHERE label = ? AND batch = ?"
+        return bool(self._run(query, now_seconds, label, batch)[0][0])
 
     def hold(self) -> None:
-        self._run("UPDATE alerts SET is_held = 1, cooldown_s = 0, picture_s = 0")
+        self._run("UPDATE alerts SET is_held = 1, cooldown_end_seconds = 0, picture_due_seconds = 0")
 
     def release(self) -> None:
         self._run("UPDATE alerts SET is_held = 0 WHERE is_held")
 
-    def due(self, address: str, now_s: float) -> list[int]:
+    def due(self, address: str, now_seconds: float) -> list[int]:
         """Ids, oldest first. As soon as one alert of a batch is due, so are the others."""
         query = (
             "SELECT id FROM alerts WHERE address = ?1 AND (label, batch) IN (SELECT label, batch FROM alerts"
-            " WHERE address = ?1 AND NOT is_held AND max(cooldown_s, picture_s) <= ?2) ORDER BY id"
+            " WHERE address = ?1 AND NOT is_held AND max(cooldown_end_seconds, picture_due_seconds) <= ?2)"
+            " ORDER BY id"
         )
-        return [number for (number,) in self._run(query, address, now_s)]
+        return [number for (number,) in self._run(query, address, now_seconds)]
 
     def alerts(self, ids: Collection[int]) -> dict[int, Alert]:
         """By id, oldest first, without those that are gone."""
@@ -202,11 +211,11 @@ class AlertState:
     def drop_all_but(self, addresses: Collection[str]) -> int:
         return self._drop(f"address NOT IN {_LISTED}", json.dumps(list(addresses)))
 
-    def expire(self, passed_s: float, longest_s: float) -> int:
+    def expire(self, passed_seconds: float, longest_seconds: float) -> int:
         """Ages the alerts by the time that `notify` has run, so that a wrong clock drops none."""
         with self.transaction():
-            self._run("UPDATE alerts SET age_s = age_s + ?", passed_s)
-            return self._drop("age_s > ?", longest_s)
+            self._run("UPDATE alerts SET age_seconds = age_seconds + ?", passed_seconds)
+            return self._drop("age_seconds > ?", longest_seconds)
 
     def counts(self) -> dict[str, int]:
         return dict(self._run("SELECT address, count(*) FROM alerts GROUP BY address"))

@@ -19,9 +19,9 @@ from edge_summarizer.notify.routes import unknown_names
 from edge_summarizer.notify.sources import Sources
 from edge_summarizer.notify.uplink import broker_and_site
 
-CAMERAS_S = 5.0
-BROKER_S = 25.0
-ADDRESS_S = 30.0
+CAMERAS_SECONDS = 5.0
+BROKER_SECONDS = 25.0
+ADDRESS_SECONDS = 30.0
 
 
 class Finding(NamedTuple):
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
 
 
 def try_everything(config: NotifyConfig) -> Iterator[Finding]:
-    addresses = list(AddressBook(config, ADDRESS_S).all.values())
+    addresses = list(AddressBook(config, ADDRESS_SECONDS).all.values())
     card = Notification("edge-summarizer: test", "Alerts will come here.", trial_card())
     mqtt = config.mqtt and broker_and_site(config.mqtt)
     yield from _try_cameras(config)
@@ -53,7 +53,7 @@ def _words(outcome: SendResult) -> str:
 def _try_cameras(config: NotifyConfig) -> Iterator[Finding]:
     """One that is not running is no fault, since `notify` waits for it."""
     with closing(Sources(config)) as sources:
-        for _ in _polling(sources.register, CAMERAS_S):
+        for _ in _polling(sources.register, CAMERAS_SECONDS):
             list(sources.work())
             if sources.have_all_answered or not (sources.local or sources.brokers):
                 break
@@ -77,7 +77,7 @@ def try_broker(broker: Broker, site: str) -> Finding:
     """A broker drops in silence what its ACL forbids, so we send ourselves a message."""
     topic, label = topic_of(site, f"test-{secrets.token_hex(4)}"), f"mqtt ({broker.label})"
     with closing(Connection(broker, [topic], is_quiet=True)) as connection:
-        for _ in _polling(connection.register, BROKER_S):
+        for _ in _polling(connection.register, BROKER_SECONDS):
             for item in connection.events():
                 if not isinstance(item, Connected):
                     return Finding(True, f"{label}: connected, as site {site!r}")
@@ -89,8 +89,8 @@ def try_broker(broker: Broker, site: str) -> Finding:
 
 
 def _polling(register: Callable[[zmq.Poller], None], seconds: float) -> Iterator[None]:
-    deadline_s = time.monotonic() + seconds
-    while time.monotonic() < deadline_s:
+    deadline_seconds = time.monotonic() + seconds
+    while time.monotonic() < deadline_seconds:
         poller = zmq.Poller()
         register(poller)
         poller.poll(100)

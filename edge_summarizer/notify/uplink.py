@@ -18,8 +18,15 @@ import zmq
 from edge_summarizer.delivery.broker import Broker, Connected, Connection, Received
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.messages.message import Header, Keyframe, Status, SubjectMessage
-from edge_summarizer.messages.protocol import MAX_REQUEST_SIZE, Request
-from edge_summarizer.messages.topics import OFFLINE, ONLINE, STATUS_EVERY_S, in_pieces, join_frames, topic_of
+from edge_summarizer.messages.protocol import MAX_REQUEST_BYTES, Request
+from edge_summarizer.messages.topics import (
+    OFFLINE,
+    ONLINE,
+    STATUS_EVERY_SECONDS,
+    in_pieces,
+    join_frames,
+    topic_of,
+)
 from edge_summarizer.notify.cameras import LocalCamera
 from edge_summarizer.notify.config import MqttConfig, read_secret
 from edge_summarizer.notify.drawing import fitted
@@ -43,7 +50,7 @@ MAX_QUEUED_BYTES = 8_000_000
 # An office judges what it catches up with by this many changes of mode.
 SHARED_MODE_CHANGES = 200
 # Home Assistant must have removed an entity before the same one is announced on another topic.
-REMOVAL_S = 5.0
+REMOVAL_SECONDS = 5.0
 
 
 def broker_and_site(config: MqttConfig) -> tuple[Broker, str]:
@@ -67,7 +74,7 @@ class _LastPublished:
 
     picture: tuple[str, int] | None = None
     essentials: object = None
-    status_due_s: float = 0.0
+    status_due_seconds: float = 0.0
 
 
 class Uplink:
@@ -80,13 +87,13 @@ class Uplink:
         state.note("id", self._id)
         noted = state.recall(f"layouts/{self._site}", {})
         self._layouts = {camera: Layout(*map(tuple, layout)) for camera, layout in noted.items()}
-        self._announce_due_s = 0.0
+        self._announce_due_seconds = 0.0
         self._sent: dict[str, _LastPublished] = {}
         self._retained: dict[str, bytes] = {}
         self._announced: set[str] = set()
         self._queue: deque[_Queued] = deque()
         self._is_greeting_due = True
-        self._refresh_due_s = 0.0
+        self._refresh_due_seconds = 0.0
         self._shared_modes = modes.history
         self._available, self._id_topic = topic_of(self._site, "available"), topic_of(self._site, "id")
         topics = [f"{topic_of(self._site)}/+/request/+", self._id_topic, BIRTH_TOPIC]
@@ -105,7 +112,7 @@ class Uplink:
     def on_subject(self, message: SubjectMessage) -> None:
         if self.is_up:
             self._connection.publish(self._topic(message.camera, "subject"), message.to_json())
-            self._refresh_due_s = 0
+            self._refresh_due_seconds = 0
 
     def on_withheld(self, header: Header) -> None:
         if self.is_up:
@@ -138,8 +145,8 @@ class Uplink:
                 self._on_message(item, cameras)
 
     def publish_state(self, cameras: Mapping[str, LocalCamera]) -> None:
-        if self.is_up and time.monotonic() >= self._refresh_due_s:
-            self._refresh_due_s = time.monotonic() + 0.5
+        if self.is_up and time.monotonic() >= self._refresh_due_seconds:
+            self._refresh_due_seconds = time.monotonic() + 0.5
             self._refresh(cameras)
         while self.is_up and self._queue and self._connection.unconfirmed_bytes < MAX_UNCONFIRMED_BYTES:
             self._connection.publish(*self._queue.popleft(), qos=1)
@@ -160,7 +167,7 @@ class Uplink:
 
     def _on_connected(self, connected: Connected) -> None:
         self._retained.clear()
-        self._is_greeting_due, self._refresh_due_s = True, 0
+        self._is_greeting_due, self._refresh_due_seconds = True, 0
         # Pictures and discovery are large, and a mobile link drops often.
         if not connected.is_remembered:
             self._send_all_again()
@@ -182,7 +189,7 @@ class Uplink:
             if message.payload != self._id.encode():
                 log.error("Another notify also calls its site %r. Give each its own mqtt.site", self._site)
         elif (
-            message.topic.startswith(f"{topic_of(self._site)}/") and len(message.payload) <= MAX_REQUEST_SIZE
+            message.topic.startswith(f"{topic_of(self._site)}/") and len(message.payload) <= MAX_REQUEST_BYTES
         ):
             *_, name, _, office = map(unquote, message.topic.split("/"))
             reply_to = self._topic(name, "reply", office)
@@ -257,10 +264,14 @@ class Uplink:
                 for topic in discovery(self._site, camera, Layout(zones)):
                     self._connection.publish(first_format_topic(topic), b"", retain=True, qos=1)
             self._state.note(f"first format/{self._site}", None)
-            self._announce_due_s = time.monotonic() + REMOVAL_S
+            self._announce_due_seconds = time.monotonic() + REMOVAL_SECONDS
 
     def _announce(self, camera: str) -> None:
-        if self._announces and camera not in self._announced and time.monotonic() >= self._announce_due_s:
+        if (
+            self._announces
+            and camera not in self._announced
+            and time.monotonic() >= self._announce_due_seconds
+        ):
             self._announced.add(camera)
             for topic, config in discovery(self._site, camera, self._layouts[camera]).items():
                 self._connection.publish(topic, config, retain=True, qos=1)
@@ -290,10 +301,10 @@ class Uplink:
             status.blind,
             status.span and status.span.number,
         )
-        is_due = essentials != sent.essentials or time.monotonic() >= sent.status_due_s
+        is_due = essentials != sent.essentials or time.monotonic() >= sent.status_due_seconds
         # It queues behind the pictures that it counts, or an office would ask for them as well.
         if is_due and all(each.topic != topic for each in self._queue):
-            sent.essentials, sent.status_due_s = essentials, time.monotonic() + STATUS_EVERY_S
+            sent.essentials, sent.status_due_seconds = essentials, time.monotonic() + STATUS_EVERY_SECONDS
             self._queue.append(_Queued(topic, status.to_json(), retain=True))
 
     def _on_latest(self, camera: str, frames: list[bytes]) -> None:

@@ -17,7 +17,7 @@ VIEW_CHANGES = {
     "taken": ("something was taken", "Something that was there is gone."),
 }
 # A visit's later pictures follow its alert, so the link marks this much more.
-LINKED_S = 60
+LINKED_SECONDS = 60
 MOST_LINES = 20
 
 
@@ -80,7 +80,7 @@ def page_link(page_url: str, alerts: list[Alert]) -> str:
     if first.subject is not None and len({(each.series, each.subject) for each in alerts}) == 1:
         return f"{page_url.rstrip('/')}/visit/{first.series}/{first.subject}"
     start, end = min(each.since for each in alerts), max(each.time for each in alerts)
-    query = {"day": f"{local_time(end):%Y-%m-%d}", "mark": f"{int(start)}_{int(end) + LINKED_S}"}
+    query = {"day": f"{local_time(end):%Y-%m-%d}", "mark": f"{int(start)}_{int(end) + LINKED_SECONDS}"}
     if first.camera and all(each.camera == first.camera for each in alerts):
         query = {"camera": first.camera} | query
     return f"{page_url.rstrip('/')}/?{urlencode(query)}#marked"

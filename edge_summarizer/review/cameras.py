@@ -11,7 +11,7 @@ from datetime import date, datetime
 from pathlib import Path
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.messages.topics import STATUS_EVERY_S
+from edge_summarizer.messages.topics import STATUS_EVERY_SECONDS
 from edge_summarizer.review.timeline import STATE_NAMES
 from edge_summarizer.store.catalog import Catalog, read_catalog
 
@@ -163,6 +163,6 @@ def _read_camera(catalog: Catalog, name: str) -> CameraRecord:
     )
     is_from_file = set(origins.values()) == {"summarize"}
     last_keyframe = max(keyframes)[1] if keyframes else None
-    fresh_s = FRESH_S + STATUS_EVERY_S * catalog.comes_through_broker(name)
+    fresh_s = FRESH_S + STATUS_EVERY_SECONDS * catalog.comes_through_broker(name)
     heard = state, state_s, last_word, last_keyframe, fresh_s
     return CameraRecord(catalog.folder, name, is_from_file, *heard, tuple(origins), "run" in origins.values())

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from edge_summarizer.messages.message import Model
 
-DAY_S = 86400
+DAY_SECONDS = 86400
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 # `ntp_adjtime` returns this while the kernel's clock is not synchronised.
 TIME_ERROR = 5
 # The wall clock is believed once it has been synchronised for this long, with no step larger than that.
-STEADY_S, LARGEST_STEP_S = 600, 5
+STEADY_SECONDS, LARGEST_STEP_SECONDS = 600, 5
 # This many fit in the ledger beside a full budget.
 MOST_PAUSES = 100
 
@@ -21,7 +21,7 @@ MOST_PAUSES = 100
 class Clocks:
     """The host's clocks. A test passes its own."""
 
-    def monotonic_s(self) -> float:
+    def monotonic_seconds(self) -> float:
         # Unlike Linux's monotonic clock, this one also counts the time that the host was suspended.
         return time.clock_gettime(time.CLOCK_BOOTTIME) if sys.platform == "linux" else time.monotonic()
 
@@ -52,9 +52,9 @@ class ClockState(Model):
     clock_s: float
     boot: str | None = None
     monotonic_s: float = 0
-    zero_s: float | None = None
+    zero_seconds: float | None = None
     """The true Unix time less the running clock, when the wall clock was last believed."""
-    stopped_s: float | None = None
+    stopped_seconds: float | None = None
     """The reading at which the host was first switched off since then."""
     pauses: list[tuple[float, int]] = []  # noqa: RUF012  (pydantic copies it)
     """For each time that the host was off, the reading and the seconds that passed."""
@@ -66,59 +66,72 @@ class RunningClock:
     The time that the host was off is added to the age of older things, once it is known.
     """
 
-    def __init__(self, saved: ClockState | None, latest_row_s: float, clocks: Clocks) -> None:
+    def __init__(self, saved: ClockState | None, latest_row_seconds: float, clocks: Clocks) -> None:
         self._clocks, self._boot = clocks, clocks.boot()
-        saved = saved or ClockState(clock_s=latest_row_s)
+        saved = saved or ClockState(clock_s=latest_row_seconds)
         # After a crash, the index may be a little ahead of what was saved. One that is far ahead is wrong.
-        start_s = latest_row_s if 0 < latest_row_s - saved.clock_s < DAY_S else saved.clock_s
-        self._zero_s, self._stopped_s, self._pauses = saved.zero_s, saved.stopped_s, list(saved.pauses)
+        start_seconds = (
+            latest_row_seconds if 0 < latest_row_seconds - saved.clock_s < DAY_SECONDS else saved.clock_s
+        )
+        self._zero_seconds, self._stopped_seconds, self._pauses = (
+            saved.zero_seconds,
+            saved.stopped_seconds,
+            list(saved.pauses),
+        )
         if self._boot and self._boot == saved.boot:
-            start_s = max(start_s, saved.clock_s + clocks.monotonic_s() - saved.monotonic_s)
-        elif self._stopped_s is None:
-            self._stopped_s = start_s
-        self._offset_s = start_s - clocks.monotonic_s()
+            start_seconds = max(start_seconds, saved.clock_s + clocks.monotonic_seconds() - saved.monotonic_s)
+        elif self._stopped_seconds is None:
+            self._stopped_seconds = start_seconds
+        self._offset_seconds = start_seconds - clocks.monotonic_seconds()
         self._steady: tuple[float, float] | None = None
 
-    def now_s(self) -> float:
-        return self._offset_s + self._clocks.monotonic_s()
+    def now_seconds(self) -> float:
+        return self._offset_seconds + self._clocks.monotonic_seconds()
 
-    def ago_s(self, seconds: float) -> float:
+    def ago_seconds(self, seconds: float) -> float:
         """Whatever carries an earlier reading than this is certainly older than that many seconds."""
-        reading_s = self.now_s()
-        for stopped_s, off_s in reversed(self._pauses):
-            if reading_s - seconds >= stopped_s:
+        reading_seconds = self.now_seconds()
+        for stopped_seconds, off_seconds in reversed(self._pauses):
+            if reading_seconds - seconds >= stopped_seconds:
                 break
-            seconds, reading_s = max(0.0, seconds - (reading_s - stopped_s) - off_s), stopped_s
-        return reading_s - seconds
+            seconds, reading_seconds = (
+                max(0.0, seconds - (reading_seconds - stopped_seconds) - off_seconds),
+                stopped_seconds,
+            )
+        return reading_seconds - seconds
 
     def check_wall_clock(self) -> None:
         """Finds out how long the host was off, if the wall clock can be believed. Call it now and then."""
-        now_s = self.now_s()
-        zero_s = self._clocks.wall_ns() / 1e9 - now_s
+        now_seconds = self.now_seconds()
+        zero_seconds = self._clocks.wall_ns() / 1e9 - now_seconds
         if not self._clocks.is_synchronised():
             self._steady = None
-        elif self._steady is None or abs(zero_s - self._steady[1]) > LARGEST_STEP_S:
-            self._steady = now_s, zero_s
-        elif now_s - self._steady[0] >= STEADY_S:
-            if self._stopped_s is not None and self._zero_s is not None and zero_s > self._zero_s:
-                self._add_pause(self._stopped_s, int(zero_s - self._zero_s))
-            self._zero_s, self._stopped_s = zero_s, None
+        elif self._steady is None or abs(zero_seconds - self._steady[1]) > LARGEST_STEP_SECONDS:
+            self._steady = now_seconds, zero_seconds
+        elif now_seconds - self._steady[0] >= STEADY_SECONDS:
+            if (
+                self._stopped_seconds is not None
+                and self._zero_seconds is not None
+                and zero_seconds > self._zero_seconds
+            ):
+                self._add_pause(self._stopped_seconds, int(zero_seconds - self._zero_seconds))
+            self._zero_seconds, self._stopped_seconds = zero_seconds, None
 
-    def drop_pauses_before(self, reading_s: float) -> None:
-        self._pauses = [pause for pause in self._pauses if pause[0] >= reading_s]
+    def drop_pauses_before(self, reading_seconds: float) -> None:
+        self._pauses = [pause for pause in self._pauses if pause[0] >= reading_seconds]
 
     def state(self) -> ClockState:
         return ClockState(
-            clock_s=self.now_s(),
+            clock_s=self.now_seconds(),
             boot=self._boot,
-            monotonic_s=self._clocks.monotonic_s(),
-            zero_s=self._zero_s,
-            stopped_s=self._stopped_s,
+            monotonic_s=self._clocks.monotonic_seconds(),
+            zero_seconds=self._zero_seconds,
+            stopped_seconds=self._stopped_seconds,
             pauses=self._pauses,
         )
 
-    def _add_pause(self, stopped_s: float, off_s: int) -> None:
-        self._pauses.append((round(stopped_s, 1), off_s))
+    def _add_pause(self, stopped_seconds: float, off_seconds: int) -> None:
+        self._pauses.append((round(stopped_seconds, 1), off_seconds))
         if len(self._pauses) > MOST_PAUSES:
             # The shortest two in a row become one at the earlier place, which makes nothing look older.
             sums = [first[1] + second[1] for first, second in pairwise(self._pauses)]

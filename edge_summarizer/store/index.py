@@ -17,7 +17,7 @@ SQLITE_FAILURES = (sqlite3.DatabaseError, MemoryError, UnicodeDecodeError)
 # No release will have a format's number this high.
 IMPOSSIBLE_FORMAT = 2**16
 # `forget` holds the index while it clears out what it deleted. A daemon has a camera to watch.
-LONGEST_WAIT_S, DAEMONS_WAIT_S = 600, 20
+LONGEST_WAIT_SECONDS, DAEMONS_WAIT_SECONDS = 600, 20
 # SQLite's default lets the log grow to 4 MB, which on a small disk is all that pruning frees.
 LOG_PAGES = 64
 # From this format on, every row has a checksum.
@@ -222,9 +222,9 @@ def has_true_contents(index: sqlite3.Connection) -> bool:
     return not index.execute(f"SELECT * FROM contents EXCEPT {_CONTENTS}").fetchone()
 
 
-def connect_to_write(path: Path, wait_s: float = LONGEST_WAIT_S) -> sqlite3.Connection:
+def connect_to_write(path: Path, wait_seconds: float = LONGEST_WAIT_SECONDS) -> sqlite3.Connection:
     """Close it with `close_writer`."""
-    index = _prepared(sqlite3.connect(path, timeout=wait_s, check_same_thread=False))
+    index = _prepared(sqlite3.connect(path, timeout=wait_seconds, check_same_thread=False))
     index.executescript(f"PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = {LOG_PAGES}")
     return index
 

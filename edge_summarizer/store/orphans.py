@@ -7,20 +7,22 @@ from pathlib import Path
 log = logging.getLogger(__name__)
 
 # A running daemon saves its ledger much more often than this.
-SILENT_S = 3600
+SILENT_SECONDS = 3600
 MOST_NAMED = 3
 
 
-def report_orphans(folder: Path, wall_s: float, age_s: float) -> None:
+def report_orphans(folder: Path, wall_seconds: float, age_seconds: float) -> None:
     """Warns of the state folders beside this one whose daemons have not run since this one was made."""
     orphans = []
     with suppress(OSError):
         for other in set(folder.parent.iterdir()) - {folder}:
             with suppress(OSError):
-                silent_s = wall_s - (other / "ledger").stat().st_mtime
+                silent_seconds = wall_seconds - (other / "ledger").stat().st_mtime
                 # A daemon that was killed leaves its socket behind.
-                if silent_s > age_s and (silent_s > SILENT_S or not (other / "socket").exists()):
-                    orphans.append((silent_s, str(other)))
+                if silent_seconds > age_seconds and (
+                    silent_seconds > SILENT_SECONDS or not (other / "socket").exists()
+                ):
+                    orphans.append((silent_seconds, str(other)))
     if orphans:
         log.warning(
             "No camera has used %s since this one first ran, so nothing prunes or serves the pictures there. "

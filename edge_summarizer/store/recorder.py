@@ -24,7 +24,7 @@ from edge_summarizer.store.store import Store
 class Recorder:
     """Adds a new series to a folder, and leaves what is already there alone.
 
-    `now_s` is the caller's clock for intervals. For a file, that is stream time.
+    `now_seconds` is the caller's clock for intervals. For a file, that is stream time.
     """
 
     origin: Origin = "summarize"
@@ -38,10 +38,10 @@ class Recorder:
         self.journal = Journal()
         self.present: dict[int, Visit] = {}
         self._budget = Budget(budget)
-        self._now_s = 0.0
+        self._now_seconds = 0.0
         self.store = Store(folder, self.origin)
 
-    def record(self, keyframe: Keyframe, now_s: float) -> Header | None:
+    def record(self, keyframe: Keyframe, now_seconds: float) -> Header | None:
         """The header to publish, or None if the budget withholds the picture."""
         subjects = tuple(
             each.model_copy(update={"id": self.subject_id(each.id)}) for each in keyframe.header.subjects
@@ -49,12 +49,12 @@ class Recorder:
         stamp = {"camera": self.camera, "series": self.series, "subjects": subjects}
         unnumbered = keyframe.header.model_copy(update=stamp)
         header = self._numbered(unnumbered, self.newest + 1)
-        if not self._budget.admit(offer_of(header, len(keyframe.jpeg), now_s)):
+        if not self._budget.admit(offer_of(header, len(keyframe.jpeg), now_seconds)):
             self.withheld += 1
             self.journal.note_withheld()
-            self._keep(unnumbered, keyframe.jpeg, now_s)
+            self._keep(unnumbered, keyframe.jpeg, now_seconds)
             return None
-        self._keep(header, keyframe.jpeg, now_s)
+        self._keep(header, keyframe.jpeg, now_seconds)
         self.newest = header.sequence
         return header
 
@@ -71,9 +71,9 @@ class Recorder:
     def keep_visit(self, message: SubjectMessage) -> None:
         self.store.add_visits(self.camera, self.series, self.journal.note_visit(), [message.visit])
 
-    def is_view_due(self, now_s: float) -> bool:
+    def is_view_due(self, now_seconds: float) -> bool:
         """Whether the budget withheld a changed view, and has room for a picture of it now."""
-        return self._budget.is_view_due(now_s)
+        return self._budget.is_view_due(now_seconds)
 
     def subject_id(self, core_id: int) -> int:
         """The id, never reused in this series, of the subject that the summarizer knows by that number."""
@@ -84,10 +84,10 @@ class Recorder:
         """Call when a new summarizer takes over, as it counts from 1 again."""
         self._subject_offset = self.last_subject
 
-    def observe(self, state: State, time: datetime, now_s: float, blind: bool = False) -> None:
+    def observe(self, state: State, time: datetime, now_seconds: float, blind: bool = False) -> None:
         """Feeds the review page's timeline. Call it about once a second."""
-        self._now_s = now_s
-        if spans := self.journal.observe(state, time, now_s, blind):
+        self._now_seconds = now_seconds
+        if spans := self.journal.observe(state, time, now_seconds, blind):
             self._keep_spans(spans)
 
     def close(self) -> None:
@@ -106,14 +106,14 @@ class Recorder:
     def _numbered(self, header: Header, sequence: int) -> Header:
         return header.model_copy(update={"series": self.series, "sequence": sequence})
 
-    def _keep(self, header: Header, jpeg: bytes, now_s: float) -> None:
-        self.store.add(header, jpeg, now_s)
+    def _keep(self, header: Header, jpeg: bytes, now_seconds: float) -> None:
+        self.store.add(header, jpeg, now_seconds)
 
     def _keep_spans(self, spans: list[Span]) -> None:
-        self.store.add_spans(self.camera, self.series, spans, self._now_s)
+        self.store.add_spans(self.camera, self.series, spans, self._now_seconds)
 
 
-def offer_of(header: Header, jpeg_size: int, now_s: float) -> Offer:
+def offer_of(header: Header, jpeg_size: int, now_seconds: float) -> Offer:
     """The budget is charged for all three frames of a keyframe."""
     size = len(topic("keyframe", header.camera)) + len(header.to_json()) + jpeg_size
-    return Offer(now_s, header.score, size, header.reason == "scene", header.blind)
+    return Offer(now_seconds, header.score, size, header.reason == "scene", header.blind)

@@ -9,7 +9,7 @@ import sqlite3
 from contextlib import suppress
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.store.clock import DAY_S, HOST_CLOCKS, Clocks, ClockState, RunningClock
+from edge_summarizer.store.clock import DAY_SECONDS, HOST_CLOCKS, Clocks, ClockState, RunningClock
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.ledger import Ledger
@@ -19,10 +19,10 @@ from edge_summarizer.store.upgrade import CLOCK_NAME
 
 log = logging.getLogger(__name__)
 
-PRUNE_EVERY_S = 60
-SAVE_CLOCK_EVERY_S = 600
+PRUNE_EVERY_SECONDS = 60
+SAVE_CLOCK_EVERY_SECONDS = 600
 # A picture that could not be deleted is tried again, and a warning is repeated, this often.
-RETRY_EVERY_S = 3600
+RETRY_EVERY_SECONDS = 3600
 # After the limits were lowered, the excess goes in steps that hold up no keyframe.
 BATCH = 200
 # The smaller of these stays free on the disk, for the index's log, for learning and for other programs.
@@ -32,39 +32,43 @@ RESERVE_BYTES, RESERVE_SHARE = 32 * 10**6, 1 / 8
 class Retention:
     """Prunes what its store's own command wrote. Rows are in the order of their ids, and aged by `clock`.
 
-    `horizon_s` is the reading before which everything has been pruned.
+    `horizon_seconds` is the reading before which everything has been pruned.
     """
 
     def __init__(self, store: Store, clock: RunningClock, days: float, size_bytes: float) -> None:
-        self.clock, self.pruned, self.horizon_s = clock, 0, -math.inf
+        self.clock, self.pruned, self.horizon_seconds = clock, 0, -math.inf
         self._store, self._days, self._size_bytes = store, days, size_bytes
         # The sizes of the pictures that could not be deleted, by row.
         self._stuck: dict[int, int] = {}
-        self._due_s = self._retry_due_s = -math.inf
+        self._due_seconds = self._retry_due_seconds = -math.inf
         self._warned: set[str] = set()
         self._picture_bytes = 0
 
     def prune(self, picture_bytes: int = 0) -> None:
         """Removes what is due, and makes room for a picture of that size. It is cheap to call."""
-        now_s, self._picture_bytes = self.clock.now_s(), picture_bytes or self._picture_bytes
-        if now_s < self._due_s and not self._is_over() and not (picture_bytes and self._is_disk_short()):
+        now_seconds, self._picture_bytes = self.clock.now_seconds(), picture_bytes or self._picture_bytes
+        if (
+            now_seconds < self._due_seconds
+            and not self._is_over()
+            and not (picture_bytes and self._is_disk_short())
+        ):
             return
-        self._due_s = now_s + PRUNE_EVERY_S
+        self._due_seconds = now_seconds + PRUNE_EVERY_SECONDS
         self.clock.check_wall_clock()
         # With no limit nothing is deleted, however full the disk is.
         if self._days == self._size_bytes == math.inf:
             return
-        if now_s >= self._retry_due_s:
-            self._stuck, self._warned, self._retry_due_s = {}, set(), now_s + RETRY_EVERY_S
+        if now_seconds >= self._retry_due_seconds:
+            self._stuck, self._warned, self._retry_due_seconds = {}, set(), now_seconds + RETRY_EVERY_SECONDS
         with suppress(StoreError):
             self._store.count_bytes()
         # The files go first: that frees room for the index, and a crash leaves no picture without a row.
-        removed = self._remove_files(self._oldest_rows(), now_s)
+        removed = self._remove_files(self._oldest_rows(), now_seconds)
         with self._store.transaction() as index:
             index.executemany("DELETE FROM keyframes WHERE id = ?", [(row_id,) for row_id in removed])
             self._prune_timeline(index)
         self.pruned += len(removed)
-        self.clock.drop_pauses_before(self.horizon_s)
+        self.clock.drop_pauses_before(self.horizon_seconds)
 
     def _oldest_rows(self) -> list[sqlite3.Row]:
         # A reader needs no free space, so this works even where the writer cannot open the index.
@@ -78,22 +82,24 @@ class Retention:
         self._store.disconnect()
         return []
 
-    def _remove_files(self, rows: list[sqlite3.Row], now_s: float) -> list[int]:
+    def _remove_files(self, rows: list[sqlite3.Row], now_seconds: float) -> list[int]:
         """Returns the ids of the rows whose pictures are gone."""
         removed: list[int] = []
-        oldest_s = self.clock.ago_s(self._days * DAY_S)
-        self.horizon_s = max(self.horizon_s, oldest_s)
+        oldest_seconds = self.clock.ago_seconds(self._days * DAY_SECONDS)
+        self.horizon_seconds = max(self.horizon_seconds, oldest_seconds)
         for row in rows:
             if (record := PictureRecord.of_row(row, self._store.folder)) is None:
                 self._store.disconnect()
-            elif record.clock_s >= oldest_s and not self._is_over() and not self._must_make_room(record):
+            elif (
+                record.clock_s >= oldest_seconds and not self._is_over() and not self._must_make_room(record)
+            ):
                 return removed
             elif self._remove(row["id"], record):
                 removed.append(row["id"])
                 # A day whose pictures are gone must not look like a day on which nothing happened.
-                self.horizon_s = max(self.horizon_s, record.clock_s)
+                self.horizon_seconds = max(self.horizon_seconds, record.clock_s)
         if len(rows) == BATCH:
-            self._due_s = now_s
+            self._due_seconds = now_seconds
         return removed
 
     def _remove(self, row_id: int, record: PictureRecord) -> bool:
@@ -116,7 +122,7 @@ class Retention:
         """The last day's pictures stay, since it may be another program that fills the disk."""
         if not self._is_disk_short():
             return oldest.is_removed(self._store.folder)
-        is_old = oldest.clock_s < self.clock.ago_s(DAY_S)
+        is_old = oldest.clock_s < self.clock.ago_seconds(DAY_SECONDS)
         outcome = "its oldest pictures go early" if is_old else "only the last day's pictures are left"
         if outcome not in self._warned:
             self._warned.add(outcome)
@@ -135,7 +141,7 @@ class Retention:
         with_spans = f"{self._store.own_series} AND EXISTS (SELECT 1 FROM spans WHERE series = id)"
         for (series,) in index.execute(with_spans).fetchall():
             query = "SELECT number FROM spans WHERE series = ? AND clock_s >= ? ORDER BY number"
-            (first,) = index.execute(query, (series, self.horizon_s)).fetchone() or (math.inf,)
+            (first,) = index.execute(query, (series, self.horizon_seconds)).fetchone() or (math.inf,)
             for table, column in (("spans", "number"), ("visits", "span"), ("erasures", "span")):
                 index.execute(f"DELETE FROM {table} WHERE series = ? AND {column} < ?", (series, first))
             query = "SELECT min(start) FROM spans WHERE series = ?"
@@ -154,17 +160,17 @@ class SubscriberRetention(Retention):
             store.count_bytes()
         self._file = Ledger(store.folder / CLOCK_NAME, ClockState, clocks)
         super().__init__(
-            store, RunningClock(self._file.entry, store.latest_clock_s(), clocks), days, size_bytes
+            store, RunningClock(self._file.entry, store.latest_clock_seconds(), clocks), days, size_bytes
         )
         self.save_clock()
 
     def prune(self, picture_bytes: int = 0) -> None:
         super().prune(picture_bytes)
-        if self.clock.now_s() >= self._save_due_s:
+        if self.clock.now_seconds() >= self._save_due_seconds:
             self.save_clock()
 
     def save_clock(self) -> None:
-        self._save_due_s = self.clock.now_s() + SAVE_CLOCK_EVERY_S
+        self._save_due_seconds = self.clock.now_seconds() + SAVE_CLOCK_EVERY_SECONDS
         # Without the file, pictures are only kept for longer.
         with suppress(OSError):
             self._file.save(self.clock.state())

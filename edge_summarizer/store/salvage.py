@@ -53,7 +53,7 @@ class Salvage:
         self._origins: dict[str, Origin] = {row[0]: row[2] for row in series if row[2] in get_args(Origin)}
         ledger = Ledger(folder / "ledger", LedgerEntry, HOST_CLOCKS).entry
         clock = ledger or Ledger(folder / CLOCK_NAME, ClockState, HOST_CLOCKS).entry
-        self._latest_s = clock.clock_s if clock else 0.0
+        self._latest_seconds = clock.clock_s if clock else 0.0
         self._usual_origin: Origin = "run" if ledger else "subscribe"
         if ledger:
             self.cameras.setdefault(ledger.series, ledger.camera)
@@ -85,7 +85,10 @@ class Salvage:
 
     def _found(self, record: PictureRecord) -> FoundPicture:
         header = record.parsed_header()
-        self.cameras[header.series], self._latest_s = header.camera, max(self._latest_s, record.clock_s)
+        self.cameras[header.series], self._latest_seconds = (
+            header.camera,
+            max(self._latest_seconds, record.clock_s),
+        )
         return FoundPicture(record, header, self._origins.get(header.series) or self._origin_of(record.path))
 
     def _origin_of(self, path: str) -> Origin:
@@ -109,7 +112,7 @@ class Salvage:
             checksum = checksum_if_whole(self._folder / path, size)
             header = header_text(self._recovered_header(path))
             return PictureRecord(
-                path=path, size=size, clock_s=self._latest_s, picture_checksum=checksum, header=header
+                path=path, size=size, clock_s=self._latest_seconds, picture_checksum=checksum, header=header
             )
         return None
 

@@ -17,14 +17,14 @@ from edge_summarizer.store.marks import Marks
 from edge_summarizer.store.orphans import report_orphans
 from edge_summarizer.store.recorder import Recorder, offer_of
 from edge_summarizer.store.records import RECORD_COLUMNS, PictureRecord
-from edge_summarizer.store.retention import SAVE_CLOCK_EVERY_S, Retention
+from edge_summarizer.store.retention import SAVE_CLOCK_EVERY_SECONDS, Retention
 from edge_summarizer.store.store import StoreError
 from edge_summarizer.store.visits import end_open_visits, is_erased
 
 log = logging.getLogger(__name__)
 
-TRIAL_EVERY_S = 10
-EXAMINE_EVERY_S = 60
+TRIAL_EVERY_SECONDS = 10
+EXAMINE_EVERY_SECONDS = 60
 # The ledger reserves subject ids ahead of their use, so a crash skips up to this many and repeats none.
 SPARE_SUBJECT_IDS = 1000
 
@@ -38,7 +38,7 @@ class StateRecorder(Recorder):
         super().__init__(config.state_dir, config.camera.name, config.budget)
         self.unstored = 0
         self.is_failing = False
-        self._trial_due_s = self._repair_due_s = 0.0
+        self._trial_due_seconds = self._repair_due_seconds = 0.0
         self._picture_bytes = 0
         self._has_budget = any(dict(config.budget).values())
         try:
@@ -48,15 +48,15 @@ class StateRecorder(Recorder):
             raise
         self.retention = Retention(self.store, self.clock, config.retention.days, config.retention.size)
         self._save_ledger()
-        report_orphans(self.store.folder, clocks.wall_ns() / 1e9, self.clock.now_s())
+        report_orphans(self.store.folder, clocks.wall_ns() / 1e9, self.clock.now_seconds())
 
     @property
     def pruned(self) -> int:
         return self.retention.pruned
 
-    def record(self, keyframe: Keyframe, now_s: float) -> Header | None:
+    def record(self, keyframe: Keyframe, now_seconds: float) -> Header | None:
         unstored_before = self.unstored
-        header = super().record(keyframe, now_s)
+        header = super().record(keyframe, now_seconds)
         if header is None or self._save_ledger() or self.unstored == unstored_before:
             return header
         if self._saved is None:
@@ -77,9 +77,9 @@ class StateRecorder(Recorder):
         with self._surviving_the_disk():
             super().keep_visit(message)
 
-    def admit_early(self, size: int, now_s: float) -> bool:
+    def admit_early(self, size: int, now_seconds: float) -> bool:
         """Whether the budget has room for an early picture. If so, it is charged, also across a restart."""
-        is_sent = self._budget.admit_extra(size, now_s)
+        is_sent = self._budget.admit_extra(size, now_seconds)
         if is_sent and self._has_budget:
             self._save_ledger()
         return is_sent
@@ -109,19 +109,19 @@ class StateRecorder(Recorder):
 
     def repair(self) -> bool:
         """Examines the index, which a reader found fault with. Returns whether it was rebuilt."""
-        before, now_s = self.store.rebuilds, self.clock.now_s()
-        if now_s >= self._repair_due_s:
+        before, now_seconds = self.store.rebuilds, self.clock.now_seconds()
+        if now_seconds >= self._repair_due_seconds:
             self.store.disconnect()
             with self._surviving_the_disk(), self.store.transaction():
                 pass
             if self.store.rebuilds == before:
-                self._repair_due_s = now_s + EXAMINE_EVERY_S
+                self._repair_due_seconds = now_seconds + EXAMINE_EVERY_SECONDS
         return self.store.rebuilds > before
 
-    def tend(self, now_s: float) -> None:
+    def tend(self, now_seconds: float) -> None:
         """Prunes, and notices a folder that was emptied or a disk that is back. It is cheap to call."""
-        if self.is_failing and now_s >= self._trial_due_s:
-            self._trial_due_s = now_s + TRIAL_EVERY_S
+        if self.is_failing and now_seconds >= self._trial_due_seconds:
+            self._trial_due_seconds = now_seconds + TRIAL_EVERY_SECONDS
             with suppress(StoreError):
                 self.store.try_writing(self._picture_bytes)
                 if self._save_ledger():
@@ -169,7 +169,7 @@ class StateRecorder(Recorder):
             self.begin_subjects()
         with self._surviving_the_disk(), self.store.transaction() as index:
             end_open_visits(index)
-        self.clock = RunningClock(saved, self.store.latest_clock_s(), clocks)
+        self.clock = RunningClock(saved, self.store.latest_clock_seconds(), clocks)
         with suppress(UserError):
             self._resume_from_index()
         resumed = self._saved
@@ -187,10 +187,10 @@ class StateRecorder(Recorder):
                 if not record:
                     continue
                 header = record.parsed_header()
-                offer = offer_of(header, record.size, min(record.clock_s, self.clock.now_s()))
+                offer = offer_of(header, record.size, min(record.clock_s, self.clock.now_seconds()))
                 self._budget.recall(offer, is_sent=header.sequence > 0)
                 if header.series == self.series and header.sequence > self.newest:
-                    self._budget.charge(offer.time_s, offer.size)
+                    self._budget.charge(offer.time_seconds, offer.size)
                     self.newest = header.sequence
             newest, last_span = index.execute(
                 "SELECT (SELECT newest FROM series WHERE id = :id AND newest BETWEEN 0 AND 1 << 40),"
@@ -200,12 +200,12 @@ class StateRecorder(Recorder):
         self.newest = max(self.newest, int(newest or 0))
         self.journal.last_number = max(self.journal.last_number, int(last_span or 0))
 
-    def _keep(self, header: Header, jpeg: bytes, now_s: float) -> None:
+    def _keep(self, header: Header, jpeg: bytes, now_seconds: float) -> None:
         self._picture_bytes = len(jpeg)
         with suppress(StoreError):
             self.retention.prune(len(jpeg))
         try:
-            super()._keep(header, jpeg, now_s)
+            super()._keep(header, jpeg, now_seconds)
         except StoreError as error:
             self.unstored += 1
             self._note_failure(error)
@@ -219,7 +219,7 @@ class StateRecorder(Recorder):
         if (
             not saved
             or saved.last_span < spans[-1].number
-            or self._now_s > saved.clock_s + SAVE_CLOCK_EVERY_S
+            or self._now_seconds > saved.clock_s + SAVE_CLOCK_EVERY_SECONDS
         ):
             self._save_ledger()
 

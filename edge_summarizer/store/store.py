@@ -16,10 +16,10 @@ from edge_summarizer.files import FILE_MODE, FolderInUse, identity, is_lost, loc
 from edge_summarizer.messages.message import Gap, Header, Span, Visit
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import (
-    DAEMONS_WAIT_S,
+    DAEMONS_WAIT_SECONDS,
     INDEX_NAME,
     LOG_PAGES,
-    LONGEST_WAIT_S,
+    LONGEST_WAIT_SECONDS,
     SQLITE_FAILURES,
     close_writer,
     connect_to_write,
@@ -79,7 +79,7 @@ class Store:
         self._lock_file: tuple[int, int] | None = None
         self._index_files: list[tuple[int, int] | None] = []
         self._data_version = 0
-        self._retry_open_s = -math.inf
+        self._retry_open_seconds = -math.inf
         if len(os.fsencode(os.path.realpath(folder))) > LONGEST_PATH_BYTES:
             raise ConfigError(
                 f"The path of {folder} is longer than {LONGEST_PATH_BYTES} bytes. Choose another."
@@ -190,7 +190,7 @@ class Store:
         with self.transaction() as index:
             self._count_bytes_if_changed(index)
 
-    def latest_clock_s(self) -> float:
+    def latest_clock_seconds(self) -> float:
         """The running clock at its own command's last picture, or 0 if there is none."""
         with suppress(UserError), read_index(self.folder) as index:
             query = (
@@ -248,15 +248,15 @@ class Store:
         return [identity(self.folder / f"{INDEX_NAME}{ending}") for ending in ("", "-wal", "-shm")]
 
     def _open(self) -> sqlite3.Connection:
-        began_s = time.monotonic()
-        if began_s < self._retry_open_s:
+        began_seconds = time.monotonic()
+        if began_seconds < self._retry_open_seconds:
             raise OSError("its index could not be opened or rebuilt")
         try:
             index = self._open_sound()
         except (OSError, *SQLITE_FAILURES):
             # A repair that fails slowly must leave the camera most of the time.
-            if (took_s := time.monotonic() - began_s) > 1:
-                self._retry_open_s = time.monotonic() + 20 * took_s
+            if (took_seconds := time.monotonic() - began_seconds) > 1:
+                self._retry_open_seconds = time.monotonic() + 20 * took_seconds
             raise
         self._index_files, self._data_version = self._files_in_place(), 0
         self._count_bytes_if_changed(index)
@@ -291,7 +291,9 @@ class Store:
             raise sqlite3.DatabaseError("it is gone or empty")
         with suppress(FileExistsError):
             path.touch(FILE_MODE, exist_ok=False)  # SQLite gives its side files the same mode.
-        index = connect_to_write(path, DAEMONS_WAIT_S if self._origin == "run" else LONGEST_WAIT_S)
+        index = connect_to_write(
+            path, DAEMONS_WAIT_SECONDS if self._origin == "run" else LONGEST_WAIT_SECONDS
+        )
         try:
             version = format_of(index, self.folder)
             check_structure(index, version)

@@ -95,17 +95,19 @@ def _start_subscriber_clock(index: sqlite3.Connection, folder: Path) -> None:
     """Arrivals were dated by the wall clock. The running clock goes on from the last of them."""
     query = f"SELECT max(clock_s) FROM {{}} WHERE {_RECEIVED} AND clock_s < 2e10"
     latest = [index.execute(query.format(table)).fetchone()[0] for table in ("keyframes", "spans")]
-    if not (latest_s := max(each or 0 for each in latest)):
+    if not (latest_seconds := max(each or 0 for each in latest)):
         return
     # If an arrival lies in the future, the wall clock was or is wrong, and says nothing of the time since.
-    start_s = min(latest_s, HOST_CLOCKS.wall_ns() / 1e9)
-    state = ClockState(clock_s=start_s, zero_s=0 if start_s == latest_s else None)
+    start_seconds = min(latest_seconds, HOST_CLOCKS.wall_ns() / 1e9)
+    state = ClockState(clock_s=start_seconds, zero_seconds=0 if start_seconds == latest_seconds else None)
     Ledger(folder / CLOCK_NAME, ClockState, HOST_CLOCKS).save(state)
-    index.execute(f"UPDATE spans SET clock_s = ?1 WHERE clock_s > ?1 AND {_RECEIVED}", (start_s,))
+    index.execute(f"UPDATE spans SET clock_s = ?1 WHERE clock_s > ?1 AND {_RECEIVED}", (start_seconds,))
     ahead = f"SELECT {RECORD_COLUMNS} FROM keyframes WHERE clock_s > ? AND {_RECEIVED}"
-    for row in index.execute(ahead, (start_s,)):
+    for row in index.execute(ahead, (start_seconds,)):
         if record := PictureRecord.of_row(row, folder):
-            _replace(index, folder, row["id"], record.model_copy(update={"clock_s": start_s}), "subscribe")
+            _replace(
+                index, folder, row["id"], record.model_copy(update={"clock_s": start_seconds}), "subscribe"
+            )
 
 
 def _replace(

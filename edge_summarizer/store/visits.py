@@ -60,10 +60,10 @@ def end_open_visits(index: sqlite3.Connection) -> None:
 
 
 def is_erased(
-    index: sqlite3.Connection, series: str, subject: int | None, since_s: float, until_s: float
+    index: sqlite3.Connection, series: str, subject: int | None, since_seconds: float, until_seconds: float
 ) -> bool:
     """Whether `forget` erased that subject, or anything between those Unix times."""
     query = (
         f"SELECT 1 FROM erasures WHERE ({_IS_OF_SUBJECT}) OR (series = ?1 AND until >= ?3 AND since <= ?4)"
     )
-    return bool(index.execute(query, (series, subject, since_s, until_s)).fetchone())
+    return bool(index.execute(query, (series, subject, since_seconds, until_seconds)).fetchone())

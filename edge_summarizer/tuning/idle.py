@@ -120,7 +120,7 @@ class IdleTuning:
         if self._recorder and now >= self._expiry_time and self._folder.visits_file.exists():
             self._expiry_time = now + EXPIRY_SECONDS
             self._history = self._history or open_history(self._folder)
-            self._history.expire(self._recorder.clock.now_s(), self._recorder.retention.horizon_s)
+            self._history.expire(self._recorder.clock.now_seconds(), self._recorder.retention.horizon_seconds)
 
     def _follow_view(self, summarizer: Summarizer[S], now: float) -> None:
         if self._history and not self._history.is_in_place:

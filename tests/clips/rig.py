@@ -63,7 +63,9 @@ class RecordingCamera:
         self.folder, self.clocks = folder, SimulatedClocks()
         settings = {"camera": {"url": "", "name": "gate"}, "state_dir": folder, "clips": {}}
         config = Config.model_validate(settings | sections)
-        clock = SimpleNamespace(monotonic=self.clocks.monotonic_s, time=lambda: self.clocks.wall_ns() / 1e9)
+        clock = SimpleNamespace(
+            monotonic=self.clocks.monotonic_seconds, time=lambda: self.clocks.wall_ns() / 1e9
+        )
         for module in (recorder, packets):
             monkeypatch.setattr(module, "time", clock)
         self.store, self._ring = StateRecorder(config, self.clocks), PacketRing(RING_SECONDS)
@@ -91,19 +93,19 @@ class RecordingCamera:
 
     def play(self, path):
         """As one connection, from now on."""
-        began = self.clocks.passed_s
+        began = self.clocks.passed_seconds
         self._ring.begin_connection()
         for packet, decoder in list(read_packets(path)):
             self.wait_until(began + packet.media_time)
             self._ring.add(packet._replace(due=began + packet.media_time), decoder)
 
     def wait_until(self, seconds):
-        while int(self.clocks.passed_s) < int(seconds):
-            self.clocks.passed_s = int(self.clocks.passed_s) + 1
-            while self._events and self._events[0][0] <= self.clocks.passed_s:
+        while int(self.clocks.passed_seconds) < int(seconds):
+            self.clocks.passed_seconds = int(self.clocks.passed_seconds) + 1
+            while self._events and self._events[0][0] <= self.clocks.passed_seconds:
                 self._events.pop(0)[1]()
             self.clips.turn()
-        self.clocks.passed_s = max(self.clocks.passed_s, seconds)
+        self.clocks.passed_seconds = max(self.clocks.passed_seconds, seconds)
 
     def _announce(self, message):
         self.store.keep_visit(self.store.note_subject(message))

@@ -125,7 +125,7 @@ def test_a_clip_plays_across_a_change_of_resolution(new_camera, video, tmp_path,
     (both := tmp_path / "both.ts").write_bytes(b"".join(each.read_bytes() for each in parts))
     for each in parts if reconnects else [both]:
         camera.play(each)
-        camera.wait_until(camera.clocks.passed_s + 1 / FPS)
+        camera.wait_until(camera.clocks.passed_seconds + 1 / FPS)
     assert {decoded(each.path)[0][1].shape[1] for each in list_segments(camera.folder)} == {256, 512}
     assert {*frames(11, 29)} <= {*numbers_in(cut(camera))}
 
@@ -179,7 +179,7 @@ def test_video_goes_at_the_lesser_age_and_not_by_a_wrong_clock(new_camera, video
     camera = new_camera(**settings)
     camera.clocks.start += timedelta(days=400)
     for days, is_kept in ((1.99, True), (2.01, False)):
-        camera.clocks.passed_s = days * 86400
+        camera.clocks.passed_seconds = days * 86400
         camera.clips.turn()
         assert bool(list_segments(camera.folder)) == is_kept
 

@@ -199,7 +199,7 @@ def test_a_withheld_view_is_taken_again_when_the_budget_has_room(tmp_path, model
         service = Service(config, load_models(model_config), reader, outbox, metrics, Health())
         with closing(service._tuning):
             for frame in frames:
-                clocks.passed_s = 4000 if frame.time >= 7 else 0
+                clocks.passed_seconds = 4000 if frame.time >= 7 else 0
                 reader.backlog.put(frame)
                 service._turn()
     with read_catalog(config.state_dir) as catalog:

@@ -31,10 +31,10 @@ def kept(folder):
     [({}, [1, 2, 3, 4]), ({"keep_days": 30}, [3, 4]), ({"keep_bytes": 5500}, [2, 3, 4])],
 )
 def test_retention_goes_by_arrival_and_fetches_nothing_again(tmp_path, monkeypatch, limits, expected):
-    state, inbox, now = tmp_path / "state", tmp_path / "inbox", HOST_CLOCKS.monotonic_s()
+    state, inbox, now = tmp_path / "state", tmp_path / "inbox", HOST_CLOCKS.monotonic_seconds()
     with Outbox(make_config(state), Clocks()) as outbox:
         for days, numbers in ((0, [1, 2]), (20, [3]), (31, [4])):
-            monkeypatch.setattr(HOST_CLOCKS, "monotonic_s", lambda days=days: now + days * 86400)
+            monkeypatch.setattr(HOST_CLOCKS, "monotonic_seconds", lambda days=days: now + days * 86400)
             for number in numbers:
                 outbox.send(make_keyframe(number, time="1970-01-02T00:00:00Z"))
             with Subscriber([state], folder=inbox, **limits) as subscriber:
@@ -48,10 +48,10 @@ def test_what_the_release_received_is_as_old_as_its_capture(tmp_path, monkeypatc
     inbox = shutil.copytree(Path(__file__).parents[1] / "released/received", tmp_path / "inbox")
     clocks = SimulatedClocks(kept(inbox)[-1].time + timedelta(days=100))
     clocks.synchronised = True
-    for name in ("monotonic_s", "wall_ns", "is_synchronised"):
+    for name in ("monotonic_seconds", "wall_ns", "is_synchronised"):
         monkeypatch.setattr(HOST_CLOCKS, name, getattr(clocks, name))
     with Subscriber([], folder=inbox, keep_days=days) as subscriber:
-        for clocks.passed_s in (0, 700):
+        for clocks.passed_seconds in (0, 700):
             subscriber.receive(0)
     assert len(kept(inbox)) == count
 

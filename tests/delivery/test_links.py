@@ -192,7 +192,7 @@ def relay(target, is_cut):
 
 
 def test_a_link_that_goes_silent_is_made_again(config, monkeypatch, caplog):
-    monkeypatch.setattr(link, "TIMEOUT_S", 1.0)
+    monkeypatch.setattr(link, "TIMEOUT_SECONDS", 1.0)
     is_cut = threading.Event()
     with (
         Outbox(config) as outbox,

@@ -17,7 +17,7 @@ def visits_of(folder):
 
 def pass_time(outbox, clocks, seconds, activity=False):
     for _ in range(seconds // 5):
-        clocks.passed_s += 5
+        clocks.passed_seconds += 5
         outbox.report(True, False, activity)
 
 

@@ -71,17 +71,17 @@ class Queue:
     """A sender on a simulated clock."""
 
     def __init__(self, url, state):
-        self.now_s, self.state = 0, state
+        self.now_seconds, self.state = 0, state
         self.sender = Sender(Destination(url, "to"), state, self._compose)
 
     def add(self, text):
-        self.now_s += 1
-        self.state.add(self.sender.address.key, Alert("subjects", "", "", 0, text, self.now_s, 0))
+        self.now_seconds += 1
+        self.state.add(self.sender.address.key, Alert("subjects", "", "", 0, text, self.now_seconds, 0))
         self.spend(0)
 
     def spend(self, seconds):
-        self.now_s += seconds
-        while self.sender.send_next(lambda: self.now_s):
+        self.now_seconds += seconds
+        while self.sender.send_next(lambda: self.now_seconds):
             pass
 
     def _compose(self, alerts):
@@ -145,7 +145,7 @@ def test_a_slow_send_outlasts_apprises_own_time_limit(server, monkeypatch):
 def test_a_picture_that_takes_too_long_gives_way_to_the_text(server):
     is_over = threading.Event()
     server.status_for = lambda body: 200 if b"base64" not in body else is_over.wait() and 500
-    outcome = Destination(f"json://{server.at}", "to", timeout_s=1).send(CARD)
+    outcome = Destination(f"json://{server.at}", "to", timeout_seconds=1).send(CARD)
     is_over.set()
     assert (outcome.problem, len(server.taken)) == (None, 1) and "did not answer" in outcome.remark
 
@@ -240,7 +240,7 @@ def test_a_dead_addresss_queue_is_bounded_and_expires_by_running_time(state):
         for number in range(MOST_WAITING + 5):
             state.add("dead", Alert("subjects", "", "", 0, str(number), number, 0))
     assert [each.text for each in state.alerts(state.due("dead", 0)).values()][:1] == ["5"]
-    assert state.expire(60, longest_s=100) == 0
+    assert state.expire(60, longest_seconds=100) == 0
     state.add("dead", Alert("subjects", "", "", 0, "late", 0, 0))
-    state.expire(60, longest_s=100)
+    state.expire(60, longest_seconds=100)
     assert (state.counts(), state.dropped["dead"]) == ({"dead": 1}, MOST_WAITING + 5)

@@ -81,7 +81,7 @@ def test_a_camera_that_appears_on_the_host_is_followed_and_its_silence_told(tmp_
         with running_camera(tmp_path / "edge-summarizer/gate"):
             turn_until(service, lambda: service.sources.answered)
         with monkeypatch.context() as patch:
-            patch.setattr(cameras_module, "SILENT_S", 0)
+            patch.setattr(cameras_module, "SILENT_SECONDS", 0)
             turn_until(service, lambda: hook.posts)
         with running_camera(tmp_path / "edge-summarizer/gate"):
             turn_until(service, lambda: len(hook.posts) == 2)

@@ -11,7 +11,7 @@ import zmq
 from PIL import Image
 
 from edge_summarizer.delivery import early as early_module
-from edge_summarizer.delivery.early import MOST_PICTURES, UNSTORED_S, EarlyPictures
+from edge_summarizer.delivery.early import MOST_PICTURES, UNSTORED_SECONDS, EarlyPictures
 from edge_summarizer.notify import outages, rules
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.service import NotifyService
@@ -24,7 +24,7 @@ from tests.support.site import Listener, Notify, running_camera
 def test_an_alert_goes_with_the_picture_of_its_moment_and_the_keyframe_gives_no_second(
     tmp_path, hook, monkeypatch
 ):
-    monkeypatch.setattr(rules, "PICTURE_WAIT_S", 1e6)
+    monkeypatch.setattr(rules, "PICTURE_WAIT_SECONDS", 1e6)
     rule = {"to": hook.url, "zones": "gate", "cooldown_seconds": 0}
     config = NotifyConfig(cameras=[str(tmp_path / "gate")], rules=[rule], state_dir=tmp_path / "notify")
     with running_camera(tmp_path / "gate", zones=["gate"]) as camera, ExitStack() as stack:
@@ -76,8 +76,8 @@ def test_a_real_daemons_crossing_fires_the_rule_for_its_direction(tmp_path, hook
 
 
 def test_whoever_covers_the_lens_is_shown_even_if_no_keyframe_was_chosen(tmp_path, hook, monkeypatch):
-    monkeypatch.setattr(outages, "TAMPERING_S", 0)
-    monkeypatch.setattr(outages, "SUSPECT_PICTURE_S", 1e6)
+    monkeypatch.setattr(outages, "TAMPERING_SECONDS", 0)
+    monkeypatch.setattr(outages, "SUSPECT_PICTURE_SECONDS", 1e6)
     rule = {"to": hook.url, "report": "blind"}
     config = NotifyConfig(cameras=[str(tmp_path / "gate")], rules=[rule], state_dir=tmp_path / "notify")
     with running_camera(tmp_path / "gate") as camera, ExitStack() as stack:
@@ -144,11 +144,11 @@ def test_early_pictures_are_bounded_in_number_size_and_age(tmp_path):
     pictures, numbers = EarlyPictures(tmp_path, 1e9), range(MOST_PICTURES + 2)
     for number in numbers:
         pictures.add(picture(number), clock_s=number)
-    pictures.prune(oldest_s=0, now_s=1000)
+    pictures.prune(oldest_seconds=0, now_seconds=1000)
     assert kept(pictures, numbers) == [*numbers[2:]]
-    pictures.prune(oldest_s=MOST_PICTURES - 5, now_s=1000)
+    pictures.prune(oldest_seconds=MOST_PICTURES - 5, now_seconds=1000)
     assert kept(pictures, numbers) == [*numbers[-7:]]
-    (smaller := EarlyPictures(tmp_path, 50 * len(picture(0).jpeg))).prune(oldest_s=0, now_s=1000)
+    (smaller := EarlyPictures(tmp_path, 50 * len(picture(0).jpeg))).prune(oldest_seconds=0, now_seconds=1000)
     assert kept(smaller, numbers) == [*numbers[-2:]] and len(list(tmp_path.glob("early/*"))) == 2
 
 
@@ -165,9 +165,9 @@ def test_on_a_full_disk_it_waits_in_memory_for_a_moment(tmp_path, monkeypatch):
         early_module, "write_whole", lambda _, content: Path("/dev/full").write_bytes(content)
     )
     (pictures := EarlyPictures(tmp_path, 1e9)).add(picture(1), clock_s=0)
-    pictures.prune(oldest_s=-1e6, now_s=1)
+    pictures.prune(oldest_seconds=-1e6, now_seconds=1)
     assert kept(pictures, [1]) == [1]
-    pictures.prune(oldest_s=-1e6, now_s=UNSTORED_S + 1)
+    pictures.prune(oldest_seconds=-1e6, now_seconds=UNSTORED_SECONDS + 1)
     assert kept(pictures, [1]) == []
 
 

@@ -179,7 +179,7 @@ def test_the_heartbeat_stops_while_a_camera_is_down(tmp_path, monkeypatch, caplo
             self.send_response_only(200)
             self.end_headers()
 
-    monkeypatch.setattr(heartbeat, "EVERY_S", 0)
+    monkeypatch.setattr(heartbeat, "EVERY_SECONDS", 0)
     with ExitStack() as stack:
         monitor = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Monitor))
         threading.Thread(target=monitor.serve_forever, args=[0.05], daemon=True).start()

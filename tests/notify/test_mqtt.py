@@ -267,7 +267,7 @@ def test_the_shipped_acl_keeps_a_site_to_its_own_entities_and_opens_one_sites_mo
 def test_a_broker_that_will_not_have_us_is_explained(
     tmp_path, shipped_broker, monkeypatch, url, password, has_ca, words
 ):
-    monkeypatch.setattr(trial, "BROKER_S", 3 if "ACL" in words else 60)
+    monkeypatch.setattr(trial, "BROKER_SECONDS", 3 if "ACL" in words else 60)
     ca = tmp_path / "certs/broker.crt" if has_ca else None
     finding = trial.try_broker(
         Broker.parse(f"{url}127.0.0.1:{shipped_broker.port}", None, password, ca), "farm"

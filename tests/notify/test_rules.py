@@ -12,7 +12,7 @@ from edge_summarizer.notify.config import Rule
 from edge_summarizer.notify.digest import last_day
 from edge_summarizer.notify.outages import Outages, faults_of
 from edge_summarizer.notify.routes import AlertRoute, EventSource, unknown_names
-from edge_summarizer.notify.rules import PICTURE_WAIT_S, Rules
+from edge_summarizer.notify.rules import PICTURE_WAIT_SECONDS, Rules
 from edge_summarizer.notify.state import AlertState
 from edge_summarizer.notify.wording import batch_words
 from edge_summarizer.samples import Box
@@ -44,8 +44,8 @@ class Site:
     def origin(self, name="gate"):
         return EventSource(name, name, frozenset([name]), lambda time: self.modes.mode_at(time, 2e9))
 
-    def arm(self, seconds, mode, length_s=None):
-        self.modes = self.modes.with_change(mode, at(seconds).timestamp(), length_s, "arm")
+    def arm(self, seconds, mode, length_seconds=None):
+        self.modes = self.modes.with_change(mode, at(seconds).timestamp(), length_seconds, "arm")
 
     def picture(self, seconds=0, number=1, kinds=("person",), **changes):
         changes = {"sequence": next(self.numbers), "time": at(seconds)} | changes
@@ -154,7 +154,7 @@ def test_a_picture_that_is_withheld_or_never_comes_does_not_silence_a_rule(site_
     site.picture(3, number=1, sequence=0)
     assert [(each.subject, each.sequence) for each in site.take(3)] == [(1, None)]
     site.subject(10, number=2)
-    assert [each.subject for each in site.take(10 + PICTURE_WAIT_S)] == [2]
+    assert [each.subject for each in site.take(10 + PICTURE_WAIT_SECONDS)] == [2]
     site.caught_up(30, 40, number=3)
     assert [each.subject for each in site.take(40)] == [3]
 
@@ -302,12 +302,12 @@ def test_a_stay_in_a_zone_counts_only_the_time_in_that_zone(site_of):
 
 
 def test_lasting_trouble_is_told_once_and_so_is_its_end(site_of):
-    site, now_s = site_of({"report": "down, blind"}), 0
+    site, now_seconds = site_of({"report": "down, blind"}), 0
 
     def spend(seconds, health):
-        nonlocal now_s
-        for now_s in range(now_s + 10, now_s + seconds + 1, 10):  # noqa: B020
-            site.health(now_s, health)
+        nonlocal now_seconds
+        for now_seconds in range(now_seconds + 10, now_seconds + seconds + 1, 10):  # noqa: B020
+            site.health(now_seconds, health)
 
     spend(290, status(camera_up=False))
     spend(60, status())
@@ -324,7 +324,7 @@ def test_lasting_trouble_is_told_once_and_so_is_its_end(site_of):
 
 
 @pytest.mark.parametrize(
-    ("box", "later_s", "is_suspect"),
+    ("box", "later_seconds", "is_suspect"),
     [
         (Box(0.2, 0.1, 0.7, 1), 5, True),
         (Box(0.2, 0.1, 0.7, 1), 60, False),
@@ -332,14 +332,14 @@ def test_lasting_trouble_is_told_once_and_so_is_its_end(site_of):
     ],
 )
 def test_a_cover_or_a_turn_after_a_person_came_close_is_told_soon_with_their_picture(
-    site_of, box, later_s, is_suspect
+    site_of, box, later_seconds, is_suspect
 ):
     site = site_of({"report": "blind, moved"})
     site.picture(0)
     site.subject(1, "left", since=0, box=box)
-    for seconds in range(later_s, later_s + 20):
+    for seconds in range(later_seconds, later_seconds + 20):
         site.health(seconds, status(blind=True))
-    site.picture(later_s, kinds=[], reason="scene", change="moved")
+    site.picture(later_seconds, kinds=[], reason="scene", change="moved")
     expected = [("health", 1), ("view", 1)] if is_suspect else [("view", 2)]
     assert [(each.what, each.sequence) for each in site.take()] == expected
 

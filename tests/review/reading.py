@@ -40,7 +40,7 @@ def film_a_visit(folder, monkeypatch, keyframe=None):
     with RecordingCamera(folder, monkeypatch) as camera:
         camera.expect((10, 14))
         if keyframe:
-            camera.plan(15, lambda: camera.store.record(keyframe, camera.store.clock.now_s()))
+            camera.plan(15, lambda: camera.store.record(keyframe, camera.store.clock.now_seconds()))
         camera.play(write_clip(folder / "source.ts", numbered(30), fps=5, gop=5))
         camera.wait_until(60)
     return camera.store.series

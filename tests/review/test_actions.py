@@ -113,7 +113,7 @@ def test_arm_refuses_a_folder_that_is_not_notifys(tmp_path, series):
 
 def test_it_marks_a_subject_only_in_its_cameras_own_folder(tmp_path, series):
     with StateRecorder(make_config(own := tmp_path / "own")) as store:
-        store.record(shot(9, 0.3, (1, "animal"), feature_kind="resnet18-stripes"), store.clock.now_s())
+        store.record(shot(9, 0.3, (1, "animal"), feature_kind="resnet18-stripes"), store.clock.now_seconds())
     client = create_app([tmp_path / "received", own], True).test_client()
     key = re.search(r'name="key" value="([^"]*)"', client.get("/").text)[1]
     address = re.search(r'action="(/mark/[^"]*)"', client.get(f"/visit/{store.series}/1").text)[1]

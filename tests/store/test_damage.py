@@ -177,7 +177,7 @@ def test_on_a_read_only_disk_keyframes_go_out_and_storing_resumes_by_itself(conf
             (sent,) = send(outbox, [3])
             assert take(subscriber, 1) == [sent.sequence]
             assert (outbox.counts.unstored, outbox.counts.store_failing) == (1, True)
-        clocks.passed_s += 15
+        clocks.passed_seconds += 15
         announce(outbox)
         assert not outbox.counts.store_failing
         assert find_sockets(folder) == folder
@@ -197,7 +197,7 @@ def test_the_store_counts_as_failing_until_a_picture_would_fit(config, monkeypat
             )
             if is_failing:
                 send(outbox, [1])
-            clocks.passed_s += 15
+            clocks.passed_seconds += 15
             announce(outbox)
             assert outbox.counts.store_failing == is_failing
 
@@ -230,7 +230,7 @@ def test_a_picture_that_cannot_be_deleted_stops_no_pruning_and_is_tried_again(tm
         assert [header.sequence for header in headers_in(tmp_path)] == [1, 5, 6]
         assert (outbox.counts.damaged, outbox.counts.store_failing) == (1, False)
         stuck.rmdir()
-        clocks.passed_s += 3700
+        clocks.passed_seconds += 3700
         announce(outbox)
         assert [header.sequence for header in headers_in(tmp_path)] == [5, 6]
 

@@ -145,7 +145,7 @@ def test_beside_a_running_daemon_no_byte_remains_and_subscribers_get_a_gap(tmp_p
             )
         with read_index(tmp_path) as index:
             assert [row["id"] for row in index.execute("SELECT id FROM visits")] == [1, 6, 8]
-        clocks.passed_s += 61
+        clocks.passed_seconds += 61
         announce(outbox)
         assert outbox.counts.store_bytes == pytest.approx(before / 2, abs=5)
         send(outbox, [4])
@@ -230,13 +230,13 @@ class Watching:
         self.wait(0)
 
     def wait(self, seconds):
-        self.clocks.passed_s += seconds
+        self.clocks.passed_seconds += seconds
         self.outbox.report(camera_up=True, frozen=False, activity=False)
-        self.tuning.tick(self.summarizer, self.clocks.passed_s)
+        self.tuning.tick(self.summarizer, self.clocks.passed_seconds)
 
     def learn(self, subject, *seconds_ago):
         found = [Trail(-float(each), visit(each), subject) for each in seconds_ago]
-        self.tuning.note(Step(trails=found), self.clocks.passed_s, 0)
+        self.tuning.note(Step(trails=found), self.clocks.passed_seconds, 0)
 
     def learned(self):
         return len(read_visits(self.learning.visits_file, 1)[0])

@@ -3,14 +3,14 @@ from datetime import UTC, datetime, timedelta
 from edge_summarizer.store.journal import Journal
 
 START = datetime(2026, 5, 1, tzinfo=UTC)
-YEAR_S = 365 * 86400
+YEAR_SECONDS = 365 * 86400
 
 
 def journal_of(reports):
     """Reports are (state, monotonic seconds, wall clock error). Returns the spans, and how many writes."""
     journal, saved, writes = Journal(), {}, 0
-    for state, now_s, error_s in reports:
-        spans = journal.observe(state, START + timedelta(seconds=now_s + error_s), now_s)
+    for state, now_seconds, error_seconds in reports:
+        spans = journal.observe(state, START + timedelta(seconds=now_seconds + error_seconds), now_seconds)
         saved |= {span.number: span for span in spans}
         writes += bool(spans)
     saved[journal.current.number] = journal.current
@@ -30,6 +30,15 @@ def test_flickering_activity_is_one_span_and_an_outage_is_not_held_back():
 
 
 def test_nothing_is_claimed_across_a_pause_or_a_clock_step():
-    times = [(0, 0), (1, 0), (500, 0), (501, 0), (502, YEAR_S), (503, YEAR_S), (504, -YEAR_S), (505, -YEAR_S)]
+    times = [
+        (0, 0),
+        (1, 0),
+        (500, 0),
+        (501, 0),
+        (502, YEAR_SECONDS),
+        (503, YEAR_SECONDS),
+        (504, -YEAR_SECONDS),
+        (505, -YEAR_SECONDS),
+    ]
     spans, _ = journal_of(("quiet", *time) for time in times)
     assert [end - start for _, start, end in spans] == [1, 1, 1, 1]

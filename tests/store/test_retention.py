@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from edge_summarizer.store.clock import DAY_S, MOST_PAUSES, RunningClock
+from edge_summarizer.store.clock import DAY_SECONDS, MOST_PAUSES, RunningClock
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.retention import SubscriberRetention
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import Store
 from tests.support.keyframes import SimulatedClocks, make_config, make_keyframe
 
-HOUR_S = 3600
+HOUR_SECONDS = 3600
 YEAR = timedelta(days=365)
 
 
@@ -25,7 +25,7 @@ class Daemon:
         self.prune, self.close = self.recorder.prune, self.recorder.close
 
     def add(self, seed):
-        self.recorder.record(make_keyframe(seed), self.recorder.clock.now_s())
+        self.recorder.record(make_keyframe(seed), self.recorder.clock.now_seconds())
 
 
 class Office:
@@ -36,7 +36,7 @@ class Office:
 
     def add(self, seed):
         keyframe = make_keyframe(seed, sequence=seed + 1)
-        self.store.add(keyframe.header, keyframe.jpeg, self.retention.clock.now_s())
+        self.store.add(keyframe.header, keyframe.jpeg, self.retention.clock.now_seconds())
 
     def close(self):
         self.retention.save_clock()
@@ -49,11 +49,11 @@ def live(request, tmp_path):
 
     def run(clocks, seed, hours, days=3):
         with closing(request.param(tmp_path, clocks, days)) as writer:
-            clocks.passed_s += 1
+            clocks.passed_seconds += 1
             writer.add(seed)
             for _ in range(4):
                 writer.prune()
-                clocks.passed_s += hours * HOUR_S / 4
+                clocks.passed_seconds += hours * HOUR_SECONDS / 4
             writer.prune()
         with read_index(tmp_path) as index:
             return [int(row[0]) for row in index.execute("SELECT header ->> 'media_time' FROM keyframes")]
@@ -62,7 +62,7 @@ def live(request, tmp_path):
 
 
 def switch_off(clocks, hours):
-    clocks.boots, clocks.passed_s = clocks.boots + 1, clocks.passed_s + hours * HOUR_S
+    clocks.boots, clocks.passed_seconds = clocks.boots + 1, clocks.passed_seconds + hours * HOUR_SECONDS
 
 
 @pytest.mark.parametrize("is_claimed_right", [False, True])
@@ -75,7 +75,7 @@ def test_a_wrong_clock_deletes_nothing(live, error, reboots, is_claimed_right):
     if reboots:
         switch_off(clocks, 0.1)
     clocks.start, clocks.synchronised = clocks.start + error, is_claimed_right
-    assert live(clocks, 1, hours=70 / HOUR_S if is_claimed_right and reboots else 5) == [0, 1]
+    assert live(clocks, 1, hours=70 / HOUR_SECONDS if is_claimed_right and reboots else 5) == [0, 1]
     clocks.start, clocks.synchronised = clocks.start - error, True
     assert live(clocks, 2, hours=1) == [0, 1, 2]
 
@@ -108,14 +108,14 @@ def test_many_reboots_fit_in_the_ledger_and_make_nothing_look_older():
         clock = RunningClock(state, 0, clocks)
         for _ in range(2):
             clock.check_wall_clock()
-            clocks.passed_s += HOUR_S
-        readings.append(clock.now_s() - HOUR_S)
+            clocks.passed_seconds += HOUR_SECONDS
+        readings.append(clock.now_seconds() - HOUR_SECONDS)
         state = clock.state()
         switch_off(clocks, 22)
-    clocks.passed_s -= 22 * HOUR_S
+    clocks.passed_seconds -= 22 * HOUR_SECONDS
     assert len(state.pauses) == MOST_PAUSES
     for days in (30, 200, 300):
-        assert days <= sum(each >= clock.ago_s(days * DAY_S) for each in readings) <= days + 8
+        assert days <= sum(each >= clock.ago_seconds(days * DAY_SECONDS) for each in readings) <= days + 8
 
 
 # After each stage it prints the first and last picture's number, how many there are, and how many it lost.
@@ -130,9 +130,9 @@ disk, clocks = Path(sys.argv[1]), SimulatedClocks()
 def watch(hours):
     with StateRecorder(make_config(disk / "state"), clocks) as recorder:
         for _ in range(hours):
-            clocks.passed_s += 3601
-            recorder.record(make_keyframe(jpeg=bytes(20_000)), recorder.clock.now_s())
-            recorder.tend(recorder.clock.now_s())
+            clocks.passed_seconds += 3601
+            recorder.record(make_keyframe(jpeg=bytes(20_000)), recorder.clock.now_seconds())
+            recorder.tend(recorder.clock.now_seconds())
         numbers = sorted(int(each.stem) for each in disk.rglob("*.jpg"))
         print(numbers[0], numbers[-1], len(numbers), recorder.unstored)
 

@@ -27,7 +27,7 @@ from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.store.store import picture_path
 from tests.support.keyframes import MinuteAgo, SimulatedClocks, make_config, make_jpeg, make_keyframe
 
-DAY_S = 86400
+DAY_SECONDS = 86400
 NOW = datetime.now(UTC)
 YEAR = timedelta(days=365)
 
@@ -39,10 +39,10 @@ def open_state(config, clocks=None):
     return recorder
 
 
-def record(recorder, seed=0, later_s=0, **changes):
-    if later_s:
-        recorder.clocks.passed_s += later_s
-    header = recorder.record(make_keyframe(seed, **changes), recorder.clock.now_s())
+def record(recorder, seed=0, later_seconds=0, **changes):
+    if later_seconds:
+        recorder.clocks.passed_seconds += later_seconds
+    header = recorder.record(make_keyframe(seed, **changes), recorder.clock.now_seconds())
     recorder.prune()
     return header
 
@@ -120,9 +120,9 @@ def test_the_budget_holds_across_restarts_and_clock_steps(tmp_path, boot):
         with open_state(config, clocks) as recorder:
             record(recorder, time=time, reason="scene")
         if boot == "another":
-            clocks.boots, clocks.passed_s = clocks.boots + 1, clocks.passed_s + DAY_S
+            clocks.boots, clocks.passed_seconds = clocks.boots + 1, clocks.passed_seconds + DAY_SECONDS
     with open_state(config, clocks) as recorder:
-        record(recorder, later_s=3700)
+        record(recorder, later_seconds=3700)
     assert stored(tmp_path) == [1, 2, None, None, 3]
 
 
@@ -142,7 +142,7 @@ def test_a_restart_changes_no_decision_of_the_budget(tmp_path):
         config, clocks, sent = make_config(folder, budget={"keyframes_per_hour": 12}), SimulatedClocks(), []
         for life in lives:
             with open_state(config, clocks) as recorder:
-                for clocks.passed_s, score, _, _ in life:
+                for clocks.passed_seconds, score, _, _ in life:
                     sent.append(record(recorder, score=score) is not None)
         return sent
 
@@ -179,10 +179,10 @@ def test_a_torn_ledger_write_keeps_the_series(tmp_path, slot):
 def test_retention_goes_by_time_passed_not_by_the_date(tmp_path):
     with open_state(make_config(tmp_path)) as recorder:
         record(recorder, time=NOW + YEAR)
-        record(recorder, time=NOW - YEAR, later_s=20 * DAY_S)
-        record(recorder, time=NOW + YEAR, later_s=9 * DAY_S)
+        record(recorder, time=NOW - YEAR, later_seconds=20 * DAY_SECONDS)
+        record(recorder, time=NOW + YEAR, later_seconds=9 * DAY_SECONDS)
         assert stored(tmp_path) == [1, 2, 3]
-        record(recorder, later_s=2 * DAY_S)
+        record(recorder, later_seconds=2 * DAY_SECONDS)
         assert stored(tmp_path) == [2, 3, 4]
 
 
@@ -194,7 +194,7 @@ def test_retention_by_size_removes_the_oldest_and_reuses_no_number(tmp_path):
             assert recorder.store.stored_bytes <= 35_000
     assert stored(tmp_path) == [4, 5, 6]
     with open_state(config) as recorder:
-        recorder.clocks.passed_s += 40 * DAY_S
+        recorder.clocks.passed_seconds += 40 * DAY_SECONDS
         recorder.prune()
     assert stored(tmp_path) == []
     with open_state(config, recorder.clocks) as recorder:
@@ -204,9 +204,9 @@ def test_retention_by_size_removes_the_oldest_and_reuses_no_number(tmp_path):
 def test_the_timeline_of_pruned_pictures_goes_with_them(tmp_path):
     with open_state(make_config(tmp_path, retention={"size": 15_000})) as recorder:
         for hour in range(3):
-            recorder.observe("quiet", NOW + timedelta(hours=hour), recorder.clock.now_s() + hour * 3600)
+            recorder.observe("quiet", NOW + timedelta(hours=hour), recorder.clock.now_seconds() + hour * 3600)
         for hours in (1.5, 1):
-            record(recorder, jpeg=bytes(10_000), later_s=hours * 3600)
+            record(recorder, jpeg=bytes(10_000), later_seconds=hours * 3600)
         with read_index(tmp_path) as index:
             assert [row["number"] for row in index.execute("SELECT number FROM spans")] == [2, 3]
 
@@ -217,7 +217,7 @@ def test_what_others_wrote_is_never_pruned_or_overwritten(tmp_path):
             assert recorder.record(make_keyframe(seed), 0).sequence == 1
     (tmp_path / "learning").mkdir()
     with open_state(make_config(tmp_path, retention={"size": 1000})) as recorder:
-        record(recorder, 3, later_s=99 * DAY_S)
+        record(recorder, 3, later_seconds=99 * DAY_SECONDS)
     assert {path.read_bytes() for path in tmp_path.rglob("*.jpg")} == {make_jpeg(1), make_jpeg(2)}
     assert (tmp_path / "learning").is_dir()
 

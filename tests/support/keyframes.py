@@ -24,15 +24,15 @@ class SimulatedClocks(Clocks):
     """They move only when told to. No file looks copied, as after a disk image was put back."""
 
     def __init__(self, start=datetime(2026, 5, 4, 10, tzinfo=UTC)):
-        self.start, self.passed_s, self.boots = start, 0.0, 0
+        self.start, self.passed_seconds, self.boots = start, 0.0, 0
         self.synchronised = False
         self.wall_ns()
 
-    def monotonic_s(self):
-        return self.passed_s
+    def monotonic_seconds(self):
+        return self.passed_seconds
 
     def wall_ns(self):
-        self.last_read_ns = round((self.start.timestamp() + self.passed_s) * 1e9)
+        self.last_read_ns = round((self.start.timestamp() + self.passed_seconds) * 1e9)
         return self.last_read_ns
 
     def changed_ns(self, path):
