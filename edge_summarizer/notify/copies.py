@@ -11,7 +11,7 @@ from edge_summarizer.delivery.follower import Update
 from edge_summarizer.delivery.inbox import Inbox
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Keyframe
-from edge_summarizer.notify.state import Alert
+from edge_summarizer.notify.alert import Alert
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.picture import Picture
 from edge_summarizer.store.store import StoreError

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.notify.addresses import Notification
-from edge_summarizer.notify.state import Alert
+from edge_summarizer.notify.alert import Alert
+from edge_summarizer.notify.state import AlertState
 from edge_summarizer.notify.wording import minute_of
 from edge_summarizer.review.cameras import local_time, read_cameras
 from edge_summarizer.review.digest import digest_of
@@ -44,6 +45,21 @@ def last_day(at: time, timestamp: float) -> tuple[float, float]:
     moments = (datetime.combine(today - timedelta(days), at).timestamp() for days in range(4))
     end, start, *_ = (moment for moment in moments if moment <= timestamp)
     return start, end
+
+
+def queue_if_due(state: AlertState, at: time, addresses: list[str], cameras: set[str], now: float) -> bool:
+    """Adds a held alert for each address once a day. Returns whether it did."""
+    (since, due), last = last_day(at, now), state.recall("digest")
+    with state.transaction():
+        state.note("digest", due)
+        # A first start sends none, and nor does a clock that was put back.
+        if last is None or due <= last:
+            return False
+        for address in addresses:
+            state.add(
+                address, Alert("digest", "", "", due, "\n".join(sorted(cameras)), due, since), is_held=True
+            )
+    return True
 
 
 def digest(folder: Path, alert: Alert, page_url: str | None) -> Notification:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.notify.database import connect
-from edge_summarizer.notify.state import FILE_NAME, migrate
+from edge_summarizer.notify.schema import FILE_NAME, migrate
 from edge_summarizer.review.words import counted
 from edge_summarizer.store.erasure import Unwanted
 

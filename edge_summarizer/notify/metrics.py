@@ -12,10 +12,10 @@ from edge_summarizer.messages.modes import Mode
 from edge_summarizer.notify.copies import Copies
 from edge_summarizer.notify.heartbeat import Heartbeat
 from edge_summarizer.notify.modes import Modes
+from edge_summarizer.notify.mqtt.uplink import Uplink
 from edge_summarizer.notify.sender import Sender
 from edge_summarizer.notify.sources import Sources
 from edge_summarizer.notify.state import AlertState
-from edge_summarizer.notify.uplink import Uplink
 
 PREFIX = "edge_summarizer_notify"
 

@@ -3,10 +3,10 @@
 from itertools import chain, islice, zip_longest
 
 from edge_summarizer.notify.addresses import Notification
+from edge_summarizer.notify.alert import Alert
 from edge_summarizer.notify.copies import Copies
 from edge_summarizer.notify.digest import digest
 from edge_summarizer.notify.drawing import marked
-from edge_summarizer.notify.state import Alert
 from edge_summarizer.notify.wording import batch_words, summary_words
 from edge_summarizer.review.sheet import draw_sheet
 

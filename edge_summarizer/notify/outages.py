@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from edge_summarizer.messages.message import Status
+from edge_summarizer.notify.alert import Alert
 from edge_summarizer.notify.routes import AlertRoute, EventSource
 from edge_summarizer.notify.rules import SUSPECT_PICTURE_SECONDS
-from edge_summarizer.notify.state import Alert, AlertState
+from edge_summarizer.notify.state import AlertState
 
 Trouble = Literal["down", "blind"]
 # A camera that works for a moment now and then is not back.

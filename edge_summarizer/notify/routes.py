@@ -1,12 +1,12 @@
 """Which cameras, subjects and times a rule is for."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Status, Visit
+from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Visit
 from edge_summarizer.messages.modes import Mode
 from edge_summarizer.notify.config import DAYS, Rule
 from edge_summarizer.review.cameras import local_time
@@ -76,26 +76,3 @@ class AlertRoute:
             and (not lines or each.line in lines)
             and direction in (None, each.direction)
         ]
-
-
-def unknown_names(rules: list[Rule], statuses: Mapping[str, Status]) -> list[str]:
-    """A line for each camera, zone or line that a rule names and no camera has."""
-    problems = []
-    for place, rule in enumerate(rules):
-        cameras = [statuses[name] for name in rule.cameras or statuses if name in statuses]
-        for what, named, known in (
-            ("camera", rule.cameras, {*statuses}),
-            ("zone", rule.zones, {zone for each in cameras for zone in each.zones}),
-            ("line", rule.lines, {line for each in cameras for line in each.lines}),
-        ):
-            problems += [
-                f"rules[{place}].{what}s: unknown {what} {name!r}. {_there_are(known)}"
-                for name in named
-                if name not in known
-            ]
-    return problems
-
-
-def _there_are(names: Iterable[str]) -> str:
-    quoted = list(map(repr, sorted(names)))
-    return f"There {'are' if quoted[1:] else 'is only'} {', '.join(quoted)}" if quoted else "There is none"

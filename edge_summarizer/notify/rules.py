@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from edge_summarizer.messages.message import Header, ListedSubject, SubjectMessage, Visit
+from edge_summarizer.notify.alert import Alert
 from edge_summarizer.notify.routes import AlertRoute, EventSource
-from edge_summarizer.notify.state import Alert, AlertState, SubjectRecord
+from edge_summarizer.notify.state import AlertState, SubjectRecord
 from edge_summarizer.notify.wording import VIEW_CHANGES, subject_words
 
 # Where there is no early picture, a keyframe comes within this time. After it, the alert goes as text.

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from edge_summarizer.notify.addresses import Destination, Notification
-from edge_summarizer.notify.state import Alert, AlertState
+from edge_summarizer.notify.alert import Alert
+from edge_summarizer.notify.state import AlertState
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,5 @@
 """`notify`: one loop over the cameras, the rules and the broker. Only sending has threads of its own."""
 
-import hashlib
 import logging
 import math
 import signal
@@ -13,7 +12,7 @@ from functools import partial
 import zmq
 
 from edge_summarizer.delivery.follower import FetchedVisits, Position, Skipped, Spans, Update
-from edge_summarizer.errors import ConfigError, UserError
+from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Gap, Header, Keyframe, Status, SubjectMessage
 from edge_summarizer.monitoring.health import Health
 from edge_summarizer.monitoring.server import serving
@@ -22,31 +21,27 @@ from edge_summarizer.notify.availability import survey
 from edge_summarizer.notify.cameras import FollowedCamera, LocalCamera
 from edge_summarizer.notify.config import DEFAULT_METRICS, NotifyConfig
 from edge_summarizer.notify.copies import Copies
-from edge_summarizer.notify.digest import last_day
+from edge_summarizer.notify.digest import queue_if_due
+from edge_summarizer.notify.dispatcher import Dispatcher
 from edge_summarizer.notify.early import EarlyFetcher
 from edge_summarizer.notify.heartbeat import Heartbeat
 from edge_summarizer.notify.metrics import NotifyMetrics
 from edge_summarizer.notify.modes import ModeLog, Modes
+from edge_summarizer.notify.mqtt.uplink import Uplink
+from edge_summarizer.notify.name_check import NameCheck
 from edge_summarizer.notify.notifications import compose
 from edge_summarizer.notify.outages import Outages, faults_of
-from edge_summarizer.notify.routes import AlertRoute, unknown_names
+from edge_summarizer.notify.routes import AlertRoute
 from edge_summarizer.notify.rules import Rules
-from edge_summarizer.notify.sender import Sender
 from edge_summarizer.notify.sources import Sources
-from edge_summarizer.notify.state import Alert, AlertState
-from edge_summarizer.notify.uplink import Uplink
+from edge_summarizer.notify.state import AlertState
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
 ROUND_SECONDS = 1.0
-# A backlog's alerts wait until all cameras have been caught up with for this long, and then go together.
-SETTLE_SECONDS = 2.0
-LONGEST_HOLD_SECONDS = 600.0
+# At the start, the cameras have this long to answer before any of them counts as down.
 FIRST_ANSWER_SECONDS = 5.0
-STOP_SECONDS = 5.0
-# Waiting alerts are aged this many times within `retention.days`.
-AGEING_STEPS = 72
 
 
 def run_notify(config: NotifyConfig) -> None:
@@ -82,7 +77,6 @@ class NotifyService:
         self._mode_log = ModeLog(self._modes, state.recall("logged mode"))
         routes = list(map(AlertRoute, config.rules, book.of_rules))
         self._rules = Rules(routes, state)
-        self._early = EarlyFetcher(state, copies, lambda: self._on_alerts(is_held=False))
         self._outages = Outages(routes, state, self._rules.with_suspect)
         self.sources = Sources(config, copies, *self._progress(), self._modes.mode_at)
         stack.callback(self.sources.close)
@@ -90,24 +84,16 @@ class NotifyService:
         if self._uplink:
             stack.callback(self._uplink.close)
         self._heartbeat = Heartbeat(config.heartbeat) if config.heartbeat else None
-        if dropped := state.drop_all_but(book.all):
-            log.warning("Dropped %d alerts for addresses that are no longer in the config", dropped)
-        # What a crash left undone joins whatever the cameras have stored since.
-        state.hold()
-        self._senders = [
-            Sender(each, state, partial(compose, copies, config.page_url)) for each in book.all.values()
-        ]
-        for sender in self._senders:
-            sender.start()
-        stack.callback(self._stop_senders)
+        self._dispatcher = Dispatcher(
+            book, state, partial(compose, copies, config.page_url), config.retention.days
+        )
+        stack.callback(self._dispatcher.close)
+        self._early = EarlyFetcher(state, copies, self._dispatcher.on_alerts)
+        self._name_check = NameCheck(config.rules, state)
         self.metrics = NotifyMetrics(
-            self.sources, self._senders, self._uplink, self._heartbeat, state, copies, self._modes
+            self.sources, self._dispatcher.senders, self._uplink, self._heartbeat, state, copies, self._modes
         )
-        self._started_seconds = self._round_due_seconds = self._behind_seconds = self._aged_seconds = (
-            time.monotonic()
-        )
-        self._held_since_seconds: float | None = self._started_seconds
-        self._unknown: list[str] = []
+        self._started_seconds = self._round_due_seconds = time.monotonic()
         if not (self.sources.local or self.sources.brokers):
             log.warning(
                 "No camera has run on this host yet. Start one, or name its state folder in `cameras`"
@@ -128,9 +114,9 @@ class NotifyService:
                 self._apply_rules(camera, update, is_backlog)
             self._state.save()
             self._copies.keep(update)
-            if isinstance(camera, LocalCamera):
-                self._pass_on(update, is_backlog)
-        # Said too early, it would switch every camera off and on again.
+            if self._uplink and isinstance(camera, LocalCamera):
+                self._uplink.pass_on(update, is_backlog)
+        # Before the cameras have answered, the broker would be told that all of them are off.
         if self._uplink and not self._is_starting:
             self._uplink.publish_state(self.sources.answered)
         if time.monotonic() >= self._round_due_seconds:
@@ -159,7 +145,7 @@ class NotifyService:
         self._mode_log.update()
         self._state.note("logged mode", self._mode_log.last_logged)
         if self._uplink:
-            self._uplink.on_mode()
+            self._uplink.publish_mode()
 
     def _apply_rules(self, camera: FollowedCamera, update: Update, is_backlog: bool) -> None:
         state, rules, origin, now_seconds = self._state, self._rules, camera.origin, time.monotonic()
@@ -169,21 +155,21 @@ class NotifyService:
                 if header.sequence > state.recall(f"position/{header.series}", 0):
                     state.note(f"position/{header.series}", header.sequence)
                     rules.on_picture(origin._replace(camera=header.camera), header, now_seconds, is_backlog)
-                    self._on_alerts(is_backlog)
+                    self._dispatcher.on_alerts(is_backlog)
             case Header():
                 rules.on_picture(origin, update, now_seconds)
-                self._on_alerts(is_held=False)
+                self._dispatcher.on_alerts()
             case SubjectMessage():
                 if rules.on_subject(origin, update, now_seconds):
                     self._early.fetch(camera, update.series, now_seconds)
-                self._on_alerts(is_held=False)
+                self._dispatcher.on_alerts()
             case FetchedVisits(name, series, _, visits, False):
                 # Catch-up repeats the visits of a whole span, which may have begun before we first listened.
                 since = state.recall(f"first heard/{name}", math.inf)
                 recent = [each for each in visits if each.left and each.left.timestamp() >= since]
                 if rules.on_past_visits(origin._replace(camera=name), series, recent, now_seconds):
                     self._early.fetch(camera, series, now_seconds)
-                    self._on_alerts(is_held=True)
+                    self._dispatcher.on_alerts(is_held=True)
             case Status(camera=name, time=now):
                 state.note(
                     f"first heard/{name}", min(now.timestamp(), state.recall(f"first heard/{name}", math.inf))
@@ -195,28 +181,7 @@ class NotifyService:
             case Gap(_, _, first, last):
                 log.warning("Gap: %r no longer has keyframes %d to %d", camera.name, first, last)
 
-    def _pass_on(self, update: Update, is_backlog: bool) -> None:
-        match update:
-            case Keyframe() if self._uplink and not is_backlog:
-                self._uplink.on_keyframe(update)
-            case Header() if self._uplink:
-                self._uplink.on_withheld(update)
-            case SubjectMessage() if self._uplink:
-                self._uplink.on_subject(update)
-
-    def _on_alerts(self, is_held: bool) -> None:
-        if is_held:
-            self._behind_seconds = time.monotonic()
-            self._held_since_seconds = self._held_since_seconds or self._behind_seconds
-        else:
-            for sender in self._senders:
-                sender.wake()
-
     def _make_round(self) -> None:
-        for sender in self._senders:
-            if sender.crash:
-                raise sender.crash
-        self._check_names()
         now_seconds, has_news = time.monotonic(), False
         for camera in self.sources.cameras:
             if (status := camera.live_status) and not camera.is_behind:
@@ -226,15 +191,17 @@ class NotifyService:
                 )
                 self._early.fetch(camera, status.series, now_seconds)
         if not self._is_starting:
+            self._name_check.run(self.sources)
             for origin, faults in survey(self.sources, self._state):
                 has_news |= self._outages.on_health(origin, faults, time.time(), now_seconds)
             if self._heartbeat:
                 self._heartbeat.tick(next(self._troubles(), None), now_seconds)
         if has_news:
-            self._on_alerts(is_held=False)
-        self._queue_digest()
-        self._release_backlog()
-        self._expire_alerts()
+            self._dispatcher.on_alerts()
+        names, digest = {camera.name for camera in self.sources.cameras}, self._config.digest
+        if digest and queue_if_due(self._state, digest.at, self._digest_to, names, time.time()):
+            self._dispatcher.on_alerts(is_held=True)
+        self._dispatcher.tick(self._is_starting or any(camera.is_behind for camera in self.sources.cameras))
         self._state.save()
         self._copies.prune()
 
@@ -246,71 +213,10 @@ class NotifyService:
             f"{each.name!r} is down" for each in self.sources.local if faults_of(each.live_status)["down"]
         )
         yield from (f"{link.name} is out of reach" for link in self.sources.brokers if not link.is_up)
-        yield from (f"{sender.address.label} is failing" for sender in self._senders if sender.problem)
+        yield from (
+            f"{sender.address.label} is failing" for sender in self._dispatcher.senders if sender.problem
+        )
         if self._uplink and not self._uplink.is_up:
             yield "the broker is not connected"
         if self._state.is_failing or self._copies.is_failing:
             yield f"{self._config.state_dir} cannot be written"
-
-    def _release_backlog(self) -> None:
-        now_seconds = time.monotonic()
-        if self._is_starting or any(camera.is_behind for camera in self.sources.cameras):
-            self._behind_seconds = now_seconds
-        if self._held_since_seconds and now_seconds >= min(
-            self._behind_seconds + SETTLE_SECONDS, self._held_since_seconds + LONGEST_HOLD_SECONDS
-        ):
-            self._held_since_seconds = None
-            self._state.release()
-            self._on_alerts(is_held=False)
-
-    def _expire_alerts(self) -> None:
-        longest_seconds, passed_seconds = (
-            self._config.retention.days * 86400,
-            time.monotonic() - self._aged_seconds,
-        )
-        if passed_seconds >= min(longest_seconds / AGEING_STEPS, 3600):
-            self._aged_seconds += passed_seconds
-            if dropped := self._state.expire(passed_seconds, longest_seconds):
-                log.warning("Dropped %d alerts that have waited for longer than retention.days", dropped)
-
-    def _queue_digest(self) -> None:
-        if not self._config.digest:
-            return
-        (since, due), last = last_day(self._config.digest.at, time.time()), self._state.recall("digest")
-        if due != last:
-            with self._state.transaction():
-                self._state.note("digest", due)
-                # A first start sends none, and nor does a clock that was put back.
-                if last is not None and due > last:
-                    names = "\n".join(sorted({camera.name for camera in self.sources.cameras}))
-                    for address in self._digest_to:
-                        self._state.add(
-                            address, Alert("digest", "", "", due, names, due, since), is_held=True
-                        )
-                    self._on_alerts(is_held=True)
-
-    def _check_names(self) -> None:
-        """New rules must fit the cameras. Rules that once did keep running, since nobody may be watching."""
-        has_all = self.sources.have_all_answered
-        if self._is_starting or not (
-            has_all or self.sources.brokers or any(c.is_silent for c in self.sources.local)
-        ):
-            return
-        unknown = unknown_names(self._config.rules, self.sources.statuses)
-        named = repr([(rule.cameras, rule.zones, *rule.lines) for rule in self._config.rules])
-        version = hashlib.sha256(named.encode()).hexdigest()
-        if not unknown:
-            self._state.note("checked", version)
-        elif has_all and self._state.recall("checked") != version:
-            raise ConfigError(unknown[0])
-        for line in unknown:
-            if line not in self._unknown:
-                log.warning("%s%s", line, "" if has_all else ", among the cameras that answer")
-        self._unknown = unknown
-
-    def _stop_senders(self) -> None:
-        deadline_seconds = time.monotonic() + STOP_SECONDS
-        for sender in self._senders:
-            sender.stop()
-        for sender in self._senders:
-            sender.join(max(0, deadline_seconds - time.monotonic()))

@@ -1,85 +1,21 @@
 """What `notify` must remember: the alerts that are still to be sent, and how far it has come."""
 
 import json
-import logging
-import sqlite3
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
 
-from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Header
+from edge_summarizer.notify.alert import Alert
 from edge_summarizer.notify.database import Database
-from edge_summarizer.store.catalog import read_catalog
+from edge_summarizer.notify.schema import ALERT_COLUMNS, ALERT_PLACEHOLDERS, FILE_NAME, MOST_WAITING, migrate
 
-log = logging.getLogger(__name__)
-
-FILE_NAME = "notify.sqlite"
-VERSION = 2
-MOST_WAITING = 1000
 MOST_SUBJECTS = 50_000
-SCHEMA = """
-CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE subjects (series TEXT NOT NULL, id INTEGER NOT NULL, record TEXT NOT NULL, UNIQUE (series, id));
-CREATE TABLE alerts (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    address TEXT NOT NULL,
-    -- An alert waits while a backlog is coming in, for the end of a cooldown, and for its picture.
-    is_held INTEGER NOT NULL DEFAULT 0,
-    cooldown_end_seconds REAL NOT NULL DEFAULT 0,
-    picture_due_seconds REAL NOT NULL DEFAULT 0,
-    age_seconds REAL NOT NULL DEFAULT 0,
-    what TEXT NOT NULL,
-    camera TEXT NOT NULL,
-    label TEXT NOT NULL,
-    time REAL NOT NULL,
-    text TEXT NOT NULL,
-    batch REAL NOT NULL,
-    since REAL NOT NULL,
-    sentence TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    series TEXT NOT NULL,
-    subject INTEGER,
-    sequence INTEGER,
-    pictured REAL,
-    score REAL NOT NULL
-);
-CREATE INDEX alerts_by_address ON alerts (address);
-"""
 _LISTED = "(SELECT value FROM json_each(?))"
-
-
-class Alert(NamedTuple):
-    """Something to tell. Times are Unix seconds, by the camera's clock."""
-
-    what: Literal["subjects", "view", "health", "digest"]
-    camera: str
-    """The name under which its pictures are stored."""
-    label: str
-    """The name that the reader sees, which at an office includes the site."""
-    time: float
-    text: str
-    batch: float
-    """A camera's alerts with the same value are told together."""
-    since: float
-    """When the visit, or the digest's day, began."""
-    sentence: str = ""
-    kind: str = ""
-    series: str = ""
-    subject: int | None = None
-    sequence: int | None = None
-    """The keyframe that shows it, taken at `pictured`. With only that time, an early picture shows it."""
-    pictured: float | None = None
-    score: float = 0.0
-
-
-_COLUMNS = ", ".join(Alert._fields)
-_MARKS = ", ".join("?" * len(Alert._fields))
 
 
 class SubjectRecord(BaseModel):
@@ -143,7 +79,7 @@ class AlertState:
                 self._run("DELETE FROM alerts WHERE address = ? AND what = 'digest'", address)
             self._run(
                 f"INSERT INTO alerts (address, is_held, cooldown_end_seconds, picture_due_seconds,"
-                f" {_COLUMNS}) VALUES (?, ?, ?, ?, {_MARKS})",
+                f" {ALERT_COLUMNS}) VALUES (?, ?, ?, ?, {ALERT_PLACEHOLDERS})",
                 *(address, is_held, cooldown_end_seconds, picture_due_seconds, *alert),
             )
             beyond = "SELECT id FROM alerts WHERE address = ? ORDER BY id DESC LIMIT -1 OFFSET ?"
@@ -202,7 +138,7 @@ class AlertState:
 
     def alerts(self, ids: Collection[int]) -> dict[int, Alert]:
         """By id, oldest first, without those that are gone."""
-        query = f"SELECT id, {_COLUMNS} FROM alerts WHERE id IN {_LISTED} ORDER BY id"
+        query = f"SELECT id, {ALERT_COLUMNS} FROM alerts WHERE id IN {_LISTED} ORDER BY id"
         return {number: Alert(*rest) for number, *rest in self._run(query, json.dumps(list(ids)))}
 
     def remove(self, ids: Collection[int]) -> None:
@@ -236,53 +172,3 @@ class AlertState:
         rows = self._run(f"DELETE FROM alerts WHERE {condition} RETURNING address", *values)
         self.dropped.update(address for (address,) in rows)
         return len(rows)
-
-
-def migrate(connection: sqlite3.Connection, folder: Path) -> None:
-    """The first format had no number. It kept its alerts in `waiting`, each with a row of the index."""
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > VERSION:
-        raise UserError(f"{folder / FILE_NAME} was written by a newer release. Upgrade edge-summarizer.")
-    if version == VERSION:
-        return
-    with connection:
-        connection.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {VERSION};")
-        if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'waiting'").fetchone():
-            for (address,) in connection.execute("SELECT DISTINCT address FROM waiting").fetchall():
-                rows = [(address, *alert) for alert in _first_format_alerts(connection, address, folder)]
-                connection.executemany(f"INSERT INTO alerts (address, {_COLUMNS}) VALUES (?, {_MARKS})", rows)
-            connection.execute("DROP TABLE waiting")
-            connection.execute("DELETE FROM notes WHERE key GLOB 'told/*'")
-            _migrate_zone_notes(connection)
-    connection.execute("VACUUM")
-
-
-def _migrate_zone_notes(connection: sqlite3.Connection) -> None:
-    """They list each site's cameras, whose entities the uplink must also move to their new topics."""
-    for key, value in connection.execute("SELECT key, value FROM notes WHERE key GLOB 'zones/*'").fetchall():
-        site = key.removeprefix("zones/")
-        layouts = {name: (zones, ()) for name, zones in json.loads(value).items()}
-        connection.execute("UPDATE notes SET key = ? WHERE key = ?", (f"first format/{site}", key))
-        connection.execute("INSERT INTO notes VALUES (?, ?)", (f"layouts/{site}", json.dumps(layouts)))
-
-
-def _first_format_alerts(connection: sqlite3.Connection, address: str, folder: Path) -> list[Alert]:
-    query = "SELECT what, camera, time, text, picture FROM waiting WHERE address = ? ORDER BY id DESC LIMIT ?"
-    rows = connection.execute(query, (address, MOST_WAITING)).fetchall()
-    headers: dict[int, Header] = {}
-    with suppress(UserError), read_catalog(folder) as catalog:
-        headers = catalog.headers([row[-1] for row in rows if row[-1]])
-    alerts = []
-    for what, camera, time, text, picture in reversed(rows):
-        alert = Alert(what, camera, camera, time, text, time, time - 86400 * (what == "digest"))
-        if header := headers.get(picture):
-            subject = header.subjects[0].id if header.subjects else None
-            alert = alert._replace(
-                series=header.series,
-                subject=subject,
-                sequence=header.sequence,
-                pictured=time,
-                score=header.score,
-            )
-        alerts.append(alert)
-    return alerts

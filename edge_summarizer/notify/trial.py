@@ -15,9 +15,9 @@ from edge_summarizer.notify.addresses import AddressBook, Notification, SendResu
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.drawing import trial_card
 from edge_summarizer.notify.heartbeat import ping
-from edge_summarizer.notify.routes import unknown_names
+from edge_summarizer.notify.mqtt.uplink import broker_and_site
+from edge_summarizer.notify.name_check import unknown_names
 from edge_summarizer.notify.sources import Sources
-from edge_summarizer.notify.uplink import broker_and_site
 
 CAMERAS_SECONDS = 5.0
 BROKER_SECONDS = 25.0

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from urllib.parse import urlencode
 
 from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Visit
+from edge_summarizer.notify.alert import Alert
 from edge_summarizer.notify.config import Rule
-from edge_summarizer.notify.state import Alert
 from edge_summarizer.review.cameras import local_time
 from edge_summarizer.review.words import duration
 

@@ -16,8 +16,10 @@ from apprise.plugins.slack import NotifySlack
 from apprise.plugins.telegram import NotifyTelegram
 
 from edge_summarizer.notify.addresses import Destination, Notification, SendResult
+from edge_summarizer.notify.alert import Alert
+from edge_summarizer.notify.schema import MOST_WAITING
 from edge_summarizer.notify.sender import Sender
-from edge_summarizer.notify.state import MOST_WAITING, Alert, AlertState
+from edge_summarizer.notify.state import AlertState
 from tests.support.alerts import noisy_jpeg
 from tests.support.keyframes import make_jpeg
 from tests.support.ntfy import Ntfy

@@ -10,10 +10,11 @@ from PIL import Image
 
 from edge_summarizer.notify import cameras as cameras_module
 from edge_summarizer.notify import sources
+from edge_summarizer.notify.alert import Alert
 from edge_summarizer.notify.config import NotifyConfig
 from edge_summarizer.notify.drawing import marked
 from edge_summarizer.notify.service import NotifyService
-from edge_summarizer.notify.state import Alert, AlertState
+from edge_summarizer.notify.state import AlertState
 from edge_summarizer.notify.wording import page_link
 from edge_summarizer.review.app import create_app
 from edge_summarizer.samples import Box

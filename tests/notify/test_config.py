@@ -5,7 +5,7 @@ import pytest
 from edge_summarizer.errors import ConfigError
 from edge_summarizer.notify.addresses import AddressBook
 from edge_summarizer.notify.config import load_notify_config
-from edge_summarizer.notify.uplink import broker_and_site
+from edge_summarizer.notify.mqtt.uplink import broker_and_site
 
 HOOK = "json://127.0.0.1:1/hook"
 

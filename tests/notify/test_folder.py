@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 from edge_summarizer.notify import erasure
+from edge_summarizer.notify.alert import Alert
 from edge_summarizer.notify.config import CopiesConfig, NotifyConfig
 from edge_summarizer.notify.copies import Copies
 from edge_summarizer.notify.notifications import compose
 from edge_summarizer.notify.service import NotifyService
-from edge_summarizer.notify.state import Alert, AlertState
+from edge_summarizer.notify.state import AlertState
 from edge_summarizer.store.erasure import Unwanted
 from tests.support.alerts import person, shows, turn_until
 from tests.support.daemons import run_command

@@ -11,7 +11,7 @@ from PIL import Image
 from edge_summarizer.delivery.broker import Broker, Connection
 from edge_summarizer.delivery.subscriber import Keyframe, Status, Subscriber
 from edge_summarizer.notify import trial
-from edge_summarizer.notify.home_assistant import Layout, discovery
+from edge_summarizer.notify.mqtt.home_assistant import Layout, discovery
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.store.index import read_index
 from tests.support.alerts import early, message, noisy_jpeg

@@ -10,8 +10,9 @@ from edge_summarizer.messages.message import NO_SERIES, Status
 from edge_summarizer.messages.modes import ModeHistory
 from edge_summarizer.notify.config import Rule
 from edge_summarizer.notify.digest import last_day
+from edge_summarizer.notify.name_check import unknown_names
 from edge_summarizer.notify.outages import Outages, faults_of
-from edge_summarizer.notify.routes import AlertRoute, EventSource, unknown_names
+from edge_summarizer.notify.routes import AlertRoute, EventSource
 from edge_summarizer.notify.rules import PICTURE_WAIT_SECONDS, Rules
 from edge_summarizer.notify.state import AlertState
 from edge_summarizer.notify.wording import batch_words
