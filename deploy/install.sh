@@ -105,5 +105,5 @@ Installed $(/usr/local/bin/edge-summarizer --version). Cameras that were running
 To add a camera called gate:
   1. sudo edge-summarizer-admin add gate rtsp://USER@HOST/PATH
   2. sudo systemctl enable --now edge-summarizer@gate
-For notifications and Home Assistant, see docs/notify.md.
+For alerts on a phone, go on with docs/getting-started.md.
 END

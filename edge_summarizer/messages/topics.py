@@ -1,4 +1,4 @@
-"""Where a site's messages go on an MQTT broker, and how frames are joined. docs/notify.md lists them."""
+"""Where a site's messages go on an MQTT broker, and how frames are joined. docs/mqtt.md lists them."""
 
 import zlib
 from urllib.parse import quote
