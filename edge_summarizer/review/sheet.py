@@ -3,9 +3,9 @@
 import io
 import math
 from collections.abc import Sequence
+from importlib.metadata import distribution
 from pathlib import Path
 
-import matplotlib
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from edge_summarizer.files import free_name, write_whole
@@ -103,7 +103,9 @@ def with_boxes(picture: Picture, width: int, height: int) -> Image.Image:
 
 def font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's, because Pillow's own has no letters beyond ASCII."""
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
+    # Importing Matplotlib would be slow, and prints warnings for a service's user, who has no home folder.
+    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), size)
 
 
 def shrink(path: Path, width: int, height: int) -> Image.Image:

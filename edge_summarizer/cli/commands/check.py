@@ -15,6 +15,6 @@ def check(config: Path, snapshot: Path | None, seconds: float) -> None:
     from edge_summarizer.config.loading import load_config
 
     settings = load_config(config)
-    snapshot = snapshot or Path(f"{settings.camera.name}-snapshot.jpg")
+    snapshot = snapshot or Path(f"{settings.camera.name}-snapshot.jpg").absolute()
     for label, text in check_camera(settings, snapshot, seconds):
         click.echo(f"{label + ':':<12}{text}")
