@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 from edge_summarizer.clips.segments import Segment, list_segments
 from edge_summarizer.errors import UserError
@@ -92,7 +92,8 @@ def write_export(cameras: Sequence[CameraRecord], since: datetime, until: dateti
     incident = gather(cameras, since, until)
     try:
         with writing_whole(out) as file:
-            write_zip(incident, file)
+            for _ in _write_members(incident, file):
+                pass
     except OSError as error:
         raise UserError(f"Cannot save {out}: {error.strerror}. Name another file with --out.") from None
     return incident
@@ -109,7 +110,30 @@ def gather(cameras: Sequence[CameraRecord], since: datetime, until: datetime) ->
     return incident
 
 
-def write_zip(incident: Incident, file: IO[bytes]) -> None:
+def stream_zip(incident: Incident) -> Iterator[bytes]:
+    """The ZIP file in parts. A day's video may be larger than the memory or the free disk of the host."""
+    pipe = _Pipe()
+    for _ in _write_members(incident, cast(IO[bytes], pipe)):
+        yield pipe.take()
+
+
+class _Pipe(io.RawIOBase):
+    """A file that cannot seek, and that gives up what was written to it."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, part: Any) -> int:
+        self._parts.append(bytes(part))
+        return len(part)
+
+    def take(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)
+
+
+def _write_members(incident: Incident, file: IO[bytes]) -> Iterator[None]:
+    """It pauses after each original, and at the end."""
     sums = []
     with zipfile.ZipFile(file, "w") as archive:
 
@@ -127,9 +151,11 @@ def write_zip(incident: Incident, file: IO[bytes]) -> None:
                 incident.unreadable.add(name)
             else:
                 add(name, [content])
+                yield
         add("visits.csv", [_visits_table(incident)], zipfile.ZIP_DEFLATED)
         add("index.html", (part.encode() for part in _page(incident)), zipfile.ZIP_DEFLATED)
         add("SHA256SUMS", ["".join(sums).encode()], zipfile.ZIP_DEFLATED)
+    yield
 
 
 def _originals(incident: Incident) -> Iterator[tuple[str, bytes | None]]:

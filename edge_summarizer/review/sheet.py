@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -101,6 +102,7 @@ def with_boxes(picture: Picture, width: int, height: int) -> Image.Image:
     return image
 
 
+@cache
 def font(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's, because Pillow's own has no letters beyond ASCII."""
     # Importing Matplotlib would be slow, and prints warnings for a service's user, who has no home folder.

@@ -61,7 +61,8 @@ class Activity:
 
     def seconds_between(self, times: NDArray[np.float64]) -> NDArray[np.float64]:
         """From each time to the next, along the last axis."""
-        return np.diff(np.interp(times, self._edges, self._seconds_so_far))
+        seconds: NDArray[np.float64] = np.diff(np.interp(times, self._edges, self._seconds_so_far))
+        return seconds
 
 
 def fill(

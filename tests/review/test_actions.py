@@ -1,18 +1,24 @@
 """What the page may change, and who may ask it to."""
 
 import io
+import os
 import re
 import shutil
+import subprocess
+import sys
 import zipfile
 from contextlib import ExitStack
 from html import unescape
+from threading import current_thread
 
 import pytest
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.notify.config import NotifyConfig
+from edge_summarizer.notify.control import serving_control
 from edge_summarizer.notify.service import NotifyService
 from edge_summarizer.review.app import create_app
+from edge_summarizer.review.control import ArmRequest, ForgetRequest, ask_notify
 from edge_summarizer.review.routes.links import folder_key
 from edge_summarizer.store.state import StateRecorder
 from tests.clips.rig import command
@@ -54,8 +60,11 @@ def test_a_forget_that_fails_says_why(tmp_path, series):
 
 def test_it_exports_a_stretch_or_says_why_not(tmp_path, series):
     client, key = open_page(tmp_path, True)
-    reply = client.post("/export", data=STRETCH | {"key": key, "camera": "gate"}, buffered=True)
-    assert sum(name.endswith(".jpg") for name in zipfile.ZipFile(io.BytesIO(reply.data)).namelist()) == 1
+    parts = list(client.post("/export", data=STRETCH | {"key": key, "camera": "gate"}).iter_encoded())
+    archive = zipfile.ZipFile(io.BytesIO(b"".join(parts)))
+    assert sum(name.endswith(".jpg") for name in archive.namelist()) == 1 and archive.testzip() is None
+    # The picture leaves before the rest is made.
+    assert shot(9, 0.3).jpeg in parts[0] and b"SHA256SUMS" not in parts[0]
     for change, cause in (
         ({"since": "2026-05-04T09:10"}, "nothing to export"),
         ({"until": ""}, "not a time"),
@@ -102,6 +111,46 @@ def test_it_shows_the_sites_mode_and_arms_it_as_arm_does(tmp_path, series, notif
     assert client.post(f"/forget/{series}/1", data={"key": key}).status_code == 200
     (notify_folder / "modes.json").write_text("damaged")
     assert "Mode: cannot be read" in words(reading.get("/"))
+
+
+ARMS_AS_A_MEMBER = """
+import os, sys
+from pathlib import Path
+from edge_summarizer.review.control import ArmRequest, ask_notify
+os.chdir(sys.argv[1]), os.setgroups([]), os.setgid(int(sys.argv[2])), os.setuid(54321)
+print(ask_notify(Path(), ArmRequest(mode="home")))
+"""
+
+
+def test_the_group_of_a_running_notify_may_arm_it_and_nobody_else(notify_folder):
+    def arm_as_member_of(group):
+        script = [sys.executable, "-c", ARMS_AS_A_MEMBER, notify_folder, str(group)]
+        return subprocess.run(script, capture_output=True, text=True)
+
+    is_root = os.geteuid() == 0
+    os.chown(notify_folder, -1, 54320 if is_root else -1)
+    notify_folder.chmod(0o755)
+    with serving_control(notify_folder):
+        assert (notify_folder / "socket.control").stat().st_mode & 0o777 == 0o660
+        if is_root:
+            assert "Cannot ask notify in .: Permission denied" in arm_as_member_of(54319).stderr
+            assert arm_as_member_of(54320).stdout.split() == ["home"]
+    assert not list(notify_folder.glob("socket*"))
+
+
+def test_a_running_notify_forgets_its_copies_and_runs_nothing_else(tmp_path, notify_folder, monkeypatch):
+    series = fill_folder(notify_folder, [shot(9, 0.3, (1, "person")), shot(10, 0.3, (2, "person"))])
+    client = create_app([notify_folder], True).test_client()
+    key = re.search(r'name="key" value="([^"]*)"', client.get("/").text)[1]
+    threads, run = [], ForgetRequest.run
+    monkeypatch.setattr(ForgetRequest, "run", lambda *given: threads.append(current_thread()) or run(*given))
+    with serving_control(notify_folder):
+        assert "Erased 1 picture" in words(client.post(f"/forget/{series}/1", data={"key": key}))
+        with pytest.raises(UserError, match="does not know that request"):
+            ask_notify(notify_folder, ArmRequest.model_construct(command="run", mode="off"))
+        with pytest.raises(UserError, match="away, home or off"):
+            ask_notify(notify_folder, ArmRequest(mode="--config=other.yaml"))
+    assert grid(client.get("/")) == ["2"] and len(threads) == 1 and threads != [current_thread()]
 
 
 def test_arm_refuses_a_folder_that_is_not_notifys(tmp_path, series):

@@ -1,15 +1,15 @@
 """What the page can do with `view --allow-changes`: mark, forget, export, arm, and take a snapshot."""
 
 import hmac
-import tempfile
 
-from flask import Response, abort, redirect, request, send_file
+from flask import Response, abort, redirect, request
 from werkzeug.wrappers import Response as Redirect
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.cameras import find_cameras, read_site
 from edge_summarizer.review.commands import CommandFailed, run_command
-from edge_summarizer.review.export import gather, write_zip
+from edge_summarizer.review.control import ArmRequest, ForgetRequest, ask_notify
+from edge_summarizer.review.export import gather, stream_zip
 from edge_summarizer.review.modes import is_of_notify
 from edge_summarizer.review.routes.context import form_key, served_folders, show
 from edge_summarizer.review.routes.links import Links, folder_key
@@ -18,7 +18,6 @@ from edge_summarizer.review.snapshot import fetch_snapshot
 from edge_summarizer.review.times import parse_stretch
 from edge_summarizer.review.visit import find_visit
 from edge_summarizer.review.words import KINDS
-from edge_summarizer.store.index import INDEX_NAME
 
 MARK_OPTIONS = {each: f"--{each}" for each in ("matters", "wrong", "undo")} | {
     each: f"--kind={each}" for each in KINDS
@@ -28,13 +27,12 @@ MARK_OPTIONS = {each: f"--{each}" for each in ("matters", "wrong", "undo")} | {
 def forget(series: str, subject: int) -> str:
     """From every folder of the page that has the series, and from the alerts that wait to be sent."""
     _check_request()
-    folders = {each.folder.absolute() for each in read_site(served_folders())[0] if series in each.series}
+    folders = {each.folder for each in read_site(served_folders())[0] if series in each.series}
     if not folders:
         abort(404, "This visit is not kept here.")
-    folders |= {
-        each.absolute() for each in served_folders() if is_of_notify(each) and (each / INDEX_NAME).exists()
-    }
-    output = run_command("forget", *sorted(folders), "--series", series, "--subject", subject, "--yes")
+    forgetting, of_notify = ForgetRequest(series=series, subject=subject), set(filter(is_of_notify, folders))
+    output = forgetting.run(*sorted(folders - of_notify)) if folders - of_notify else ""
+    output += "".join(ask_notify(folder, forgetting) for folder in sorted(of_notify))
     return show("done.html", headline=f"Subject {subject} is forgotten", output=output)
 
 
@@ -58,12 +56,9 @@ def export() -> Response:
         incident = gather(find_cameras(served_folders(), request.form.get("camera") or None), since, until)
     except UserError as error:
         abort(400, str(error))
-    file = tempfile.TemporaryFile()  # noqa: SIM115  (the response closes it)
-    write_zip(incident, file)
-    file.seek(0)
-    response = send_file(file, "application/zip", True, f"export_{since:%Y-%m-%d_%H-%M-%S}.zip")
-    response.headers["Cache-Control"] = "no-store"
-    return response
+    name = f"export_{since:%Y-%m-%d_%H-%M-%S}.zip"
+    headers = {"Content-Disposition": f"attachment; filename={name}"}
+    return Response(stream_zip(incident), headers=headers, mimetype="application/zip")
 
 
 def arm(site: str) -> Redirect:
@@ -71,9 +66,7 @@ def arm(site: str) -> Redirect:
     folders = [each for each in served_folders() if folder_key(each) == site and is_of_notify(each)]
     if not folders:
         abort(404, "This page does not have the folder of that site's notify.")
-    mode, length = request.form.get("mode", ""), request.form.get("for")
-    options = [f"--state-dir={folders[0].absolute()}", *[f"--for={length}"] * bool(length)]
-    run_command("arm", *options, "--", mode)
+    ask_notify(folders[0], ArmRequest(mode=request.form.get("mode", ""), length=request.form.get("for", "")))
     return redirect(Links(served_folders()).page(day=request.args.get("day")), 303)
 
 
