@@ -14,7 +14,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.review_page import build
+from benchmarks.review_page import add_camera
+from edge_summarizer.store.store import Store
 
 CAMERAS = 20
 
@@ -40,7 +41,9 @@ if __name__ == "__main__":
     parser.add_argument("--keyframes", type=int, default=1_000_000)
     arguments = parser.parse_args()
     if not arguments.scratch.exists():
-        build(arguments.scratch, [f"camera{n}" for n in range(CAMERAS)], arguments.keyframes // CAMERAS, 7)
+        with closing(Store(arguments.scratch, "subscribe")) as store:
+            for number in range(CAMERAS):
+                add_camera(store, f"camera{number}", arguments.keyframes // CAMERAS)
         sys.exit("The folder is filled. Run this again, as a child's peak memory includes its parent's.")
     print("| Options | Seconds | Peak MB | A writer's longest wait, s |\n|---|---|---|---|")
     for options in (["--camera", "camera0", "--subject", "7"], ["--since", "2000-01-01"]):
