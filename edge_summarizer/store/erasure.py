@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 SHEET_NAME = "contact-sheet.jpg"
 _SHEET = re.compile(r"contact-sheet(-\d+)?\.jpg")
+_TIME = re.compile(r'"time":"([^"]+)"')
 EARLIEST, LATEST = datetime(1902, 1, 1, tzinfo=UTC), datetime(8999, 1, 1, tzinfo=UTC)
 # A picture is written within this long of its subject's leaving.
 WRITTEN_WITHIN = timedelta(minutes=1)
@@ -55,6 +56,13 @@ class Unwanted:
         return (
             self.covers(header.camera, header.series) and is_shown and self.since <= header.time <= self.until
         )
+
+    def may_have_picture(self, header: str) -> bool:
+        """A quick look at a stored header's text. It says no only where that is certain."""
+        if self.subject is not None:
+            return f'"id":{self.subject},' in header or '"recovered"' in header
+        time = _TIME.search(header)
+        return not time or self.since <= datetime.fromisoformat(time[1]) <= self.until
 
     def has_visit(self, visit: Visit) -> bool:
         overlaps = visit.arrived <= self.until and (visit.left or LATEST) >= self.since
@@ -97,7 +105,7 @@ class Erasure:
         with closing(Salvage(folder)) as salvage:
             self.cameras = salvage.cameras
             self._choose_visits()
-            for record, header, _ in salvage.pictures():
+            for record, header, _ in salvage.pictures(unwanted.may_have_picture):
                 self._choose_picture(record.path, header)
         # Nothing can be picked out of these.
         self.whole_files = [
@@ -173,7 +181,8 @@ class Erasure:
         for row in readable_rows(self.folder, "visits"):
             series = str(row[0])
             camera = self.cameras.get(series, "")
-            visit = self.unwanted.covers(camera, series) and visit_of_row(row, self.folder)
+            may_match = self.unwanted.covers(camera, series) and self.unwanted.subject in (None, row[1])
+            visit = may_match and visit_of_row(row, self.folder)
             if visit and self.unwanted.has_visit(visit):
                 loss = self._loss(camera, series, visit.arrived, visit.left or max(now, visit.arrived))
                 insert = "INSERT OR IGNORE INTO visits VALUES (?, ?)"
@@ -235,16 +244,20 @@ class Erasure:
             )
 
     def _delete_rows(self, index: sqlite3.Connection) -> None:
+        self._chosen.commit()
+        self._chosen.execute("ATTACH ? AS folder", (str(self.folder.absolute() / INDEX_NAME),))
         # A damaged row is known by either its path or its number.
-        is_chosen = "SELECT 1 FROM pictures WHERE path = ? OR (series = ? AND sequence = ?)"
-        batch = f"SELECT id, path, series, sequence FROM keyframes WHERE id > ? ORDER BY id LIMIT {BATCH}"
-        last = 0
-        while self.picture_count and (rows := index.execute(batch, (last,)).fetchall()):
-            last = rows[-1]["id"]
-            ids = [row[:1] for row in rows if self._chosen.execute(is_chosen, row[1:]).fetchone()]
-            with index:
-                index.executemany("DELETE FROM keyframes WHERE id = ?", ids)
-        visits = self._chosen.execute("SELECT * FROM visits")
-        while rows := visits.fetchmany(BATCH):
-            with index:
-                index.executemany("DELETE FROM visits WHERE series = ? AND id = ?", rows)
+        self._chosen.executescript(
+            "CREATE TABLE row_ids AS SELECT id FROM folder.keyframes AS stored"
+            " WHERE path IN (SELECT path FROM pictures)"
+            " OR EXISTS (SELECT 1 FROM pictures WHERE series = stored.series AND sequence = stored.sequence);"
+            "DETACH folder"
+        )
+        for chosen, delete in (
+            ("row_ids", "DELETE FROM keyframes WHERE id = ?"),
+            ("visits", "DELETE FROM visits WHERE series = ? AND id = ?"),
+        ):
+            keys = self._chosen.execute(f"SELECT * FROM {chosen}")
+            while batch := keys.fetchmany(BATCH):
+                with index:
+                    index.executemany(delete, batch)

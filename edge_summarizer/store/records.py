@@ -81,6 +81,15 @@ class Copy(Model):
     record: PictureRecord
 
 
+def is_sound(row: sqlite3.Row) -> bool:
+    """Whether a picture's row fits its checksum. This is much quicker than making a record of it."""
+    try:
+        checked = row["path"], row["size"], row["clock_s"], row["picture_checksum"], row["header"]
+        return type(row["header"]) is type(row["path"]) is str and row["checksum"] == checksum_of(*checked)
+    except IndexError:
+        return False
+
+
 def copy_path(folder: Path, picture: str) -> Path:
     path = Path(picture)
     return folder / COPIES / path.parent.name / f"{path.stem}.json"

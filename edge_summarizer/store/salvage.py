@@ -1,7 +1,7 @@
 """Finds all that can still be read in a folder, whatever state its index is in. Its memory is bounded."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +20,7 @@ from edge_summarizer.store.records import (
     PictureRecord,
     copied_pictures,
     header_text,
+    is_sound,
     picture_files,
     read_copy,
 )
@@ -58,11 +59,23 @@ class Salvage:
         if ledger:
             self.cameras.setdefault(ledger.series, ledger.camera)
 
-    def pictures(self) -> Iterator[FoundPicture]:
-        """Their files may be gone."""
+    def pictures(self, is_of_interest: Callable[[str], bool] = lambda _: True) -> Iterator[FoundPicture]:
+        """Their files may be gone.
+
+        Parsing is slow, so a sound row may be left out if its header's text is of no interest.
+        """
+        parsed_series = set()
         for row in readable_rows(self._folder, "keyframes"):
-            if (record := self._record_of(row)) and self.is_new(record.path):
-                yield self._found(record)
+            if (
+                is_sound(row)
+                and _series_in(row["path"]) in parsed_series
+                and not is_of_interest(row["header"])
+            ):
+                self.is_new(row["path"])
+            elif (record := self._record_of(row)) and self.is_new(record.path):
+                found = self._found(record)
+                parsed_series.add(found.header.series)
+                yield found
         yield from self.unseen_pictures()
 
     def unseen_pictures(self) -> Iterator[FoundPicture]:

@@ -1,6 +1,7 @@
 """`forget`, as its user runs it."""
 
 import shutil
+import sqlite3
 import subprocess
 import sys
 import time
@@ -198,6 +199,41 @@ def test_an_index_that_was_set_aside_goes_too(tmp_path):
     assert "damaged-index.sqlite, all of it" in forget(tmp_path, "--subject", 1).output
     assert keyframes[0].header.feature.encode() not in all_bytes(tmp_path)
     assert left(tmp_path) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        """header = replace(header, '"id":7', '"id":9')""",
+        "header = replace(header, '2026', '2027')",
+        "path = 'rot'",
+        "sequence = sequence + 100",
+    ],
+)
+@pytest.mark.parametrize(
+    "options", [["--subject", 7], ["--since", "2026-05-04 14:01", "--to", "2026-05-04 14:02"]]
+)
+def test_a_damaged_row_does_not_save_its_picture(tmp_path, harm, options):
+    keyframes = day_of_keyframes()
+    fill_folder(tmp_path, keyframes)
+    with closing(sqlite3.connect(tmp_path / "index.sqlite")) as index, index:
+        index.execute(f"UPDATE keyframes SET {harm} WHERE sequence IN (2, 3)")
+    forget(tmp_path, *options)
+    content = all_bytes(tmp_path)
+    assert [each.header.feature.encode() in content for each in keyframes] == [True, False, False, True]
+    assert [make_jpeg(seed) in content for seed in range(4)] == [True, False, False, True]
+
+
+def test_a_subject_of_a_released_folder_can_be_forgotten(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "released/bad8f5d/state", tmp_path / "old")
+
+    def subjects():
+        with read_index(folder) as index:
+            return {row[0] for row in index.execute("SELECT subject FROM contents WHERE subject NOT NULL")}
+
+    before = subjects()
+    forget(folder, "--subject", max(before))
+    assert subjects() == before - {max(before)} != set()
 
 
 def test_a_released_folder_can_forget(tmp_path):
