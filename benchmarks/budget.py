@@ -13,7 +13,8 @@ from statistics import mean
 from typing import NamedTuple
 
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.store.budget import HOUR_SECONDS, Budget, Offer
+from edge_summarizer.store.budget import Budget, Offer
+from edge_summarizer.store.hourly_cap import HOUR_SECONDS
 
 DAY_SECONDS = 24 * HOUR_SECONDS
 MEAN_BYTES = 100_000

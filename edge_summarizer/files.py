@@ -73,7 +73,7 @@ def identity(path: Path) -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
-def is_rot(error: OSError) -> bool:
+def is_disk_fault(error: OSError) -> bool:
     """Whether a file could not be read because the disk has spoilt it."""
     is_ordinary = isinstance(error, FileNotFoundError | NotADirectoryError | PermissionError)
     return not is_ordinary and error.errno not in PASSING_ERRORS
@@ -84,7 +84,7 @@ def is_lost(path: Path) -> bool:
     try:
         path.stat()
     except OSError as error:
-        return is_rot(error)
+        return is_disk_fault(error)
     return False
 
 

@@ -23,12 +23,13 @@ from edge_summarizer.delivery.subscriber import Header, Keyframe, Status, Subscr
 from edge_summarizer.messages.message import Span
 from edge_summarizer.messages.protocol import Reply, Request
 from edge_summarizer.review.app import create_app
-from edge_summarizer.store import index as index_module
+from edge_summarizer.store import schema
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.clock import HOST_CLOCKS
 from edge_summarizer.store.damage import damage_count
-from edge_summarizer.store.index import MIGRATIONS, read_index
+from edge_summarizer.store.index import read_index
 from edge_summarizer.store.retention import SubscriberRetention
+from edge_summarizer.store.schema import MIGRATIONS
 from edge_summarizer.store.store import Store, StoreError
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.history_file import read_visits
@@ -180,7 +181,7 @@ def test_the_history_of_a_release_keeps_its_paths_and_kinds_and_is_due_to_be_lea
 
 def test_a_migration_that_fails_changes_nothing(old, monkeypatch):
     broken = "DELETE FROM keyframes; SELECT no_such_column FROM spans"
-    monkeypatch.setattr(index_module, "MIGRATIONS", [MIGRATIONS[0], broken])
+    monkeypatch.setattr(schema, "MIGRATIONS", [MIGRATIONS[0], broken])
     before = rows_of(old / "state")
     with closing(Store(old / "state", "run")) as store, pytest.raises(StoreError), store.transaction():
         pass

@@ -53,7 +53,7 @@ def packets_until(times: Sequence[float], until: float) -> int:
 
 
 def copy_packets(output: OutputContainer, run: Run, size: tuple[int, int]) -> None:
-    """It cannot hide anything."""
+    """Copied packets keep every pixel, so this is not for a camera with hidden areas."""
     assert not run.hidden
     # PyAV sets rotation and aspect only on a track that it has read, so the packets are muxed twice.
     with av.open(plain := io.BytesIO(), "w", "mp4") as first:

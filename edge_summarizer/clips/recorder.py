@@ -34,9 +34,9 @@ from edge_summarizer.video.waiting import SELF_CONTAINED_CODECS
 
 log = logging.getLogger(__name__)
 
-# Enough for the margin and for a visit that is announced late, and for a whole segment to gather.
+# The ring must hold the margin before a visit that is announced late, and a whole segment besides.
 RING_SECONDS = 20.0
-# A crash loses the segment that is gathering.
+# A segment is written whole, so a crash loses up to this much.
 SEGMENT_SECONDS = 10.0
 TURN_SECONDS = 1.0
 # Segments that follow on share one offset to the wall clock, until the two have drifted this far apart.
@@ -127,7 +127,7 @@ class ClipRecorder:
         is_growing = is_in_period and feed.ring.is_flowing and not is_last
         if not (due := list(self._due(gops, periods, is_growing))):
             return
-        # Asked only now, since it reads the index.
+        # This is asked only now, since it reads the index.
         erased = {subject for subject in by_subject if self._store.is_erased(subject, NEVER, NEVER)}
         if erased:
             with self._lock:
@@ -179,7 +179,7 @@ class ClipRecorder:
             raise OSError("there is no room on the disk, or within clips.size")
         write_whole(segment.path, video)
         self.retention.note(segment.clock_seconds, len(video))
-        # `forget` announces what it erases and then looks for it, so it or this check finds the file.
+        # `forget` notes what it erases before it deletes, so either it or this check finds the file.
         if self._is_erased(segment):
             segment.path.unlink(missing_ok=True)
         # A visit that begins within a long GOP has that written again, from the same I-frame.

@@ -1,4 +1,4 @@
-"""Removes a folder's oldest video: beyond an age, beyond a size, and long before a picture lacks room."""
+"""Removes a folder's oldest video: beyond an age, beyond a size, and before pictures would lack room."""
 
 import logging
 import shutil

@@ -1,4 +1,4 @@
-"""A connection to an MQTT broker that keeps dialling, for a caller who polls."""
+"""A connection to an MQTT broker that reconnects by itself, for a caller who polls."""
 
 import logging
 import re
@@ -25,15 +25,15 @@ from edge_summarizer.errors import ConfigError
 log = logging.getLogger(__name__)
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
-# Below the five minutes after which carriers forget an idle connection. Pings are half of the idle cost.
+# Carriers forget an idle connection after five minutes. More pings than needed would cost a metered link.
 KEEP_ALIVE_SECONDS = 180
 # A refused login over TLS costs some kilobytes each time.
 LONGEST_RETRY_SECONDS = 60
 MAX_WAITING_BYTES = 64_000_000
 SESSION_SECONDS = 30 * 86400
-# Within what any broker allows to be unconfirmed at once.
+# Any broker allows this many messages to be unconfirmed at once.
 MOST_IN_FLIGHT = 10
-# MQTT's own limit, and more than a packet needs beside its topic and payload.
+# The first is MQTT's own limit. The second is more than a packet needs beside its topic and payload.
 LARGEST_PACKET = 2**28 - 1
 PACKET_OVERHEAD = 16
 
@@ -100,7 +100,7 @@ class _Client(mqtt.Client):
     last_error: OSError | None = None
 
     def reconnect(self) -> MQTTErrorCode:
-        """paho keeps to itself why dialling failed."""
+        """Notes why connecting failed, which paho does not report."""
         try:
             return super().reconnect()
         except OSError as error:
@@ -241,7 +241,7 @@ class Connection:
             self._warn_once("the broker hung up. If this port takes TLS, write mqtts://")
 
     def _on_message(self, _: mqtt.Client, __: Any, message: mqtt.MQTTMessage) -> None:
-        # What a slow caller loses here, catch-up brings again.
+        # A slow caller loses messages here, and catch-up brings them again.
         if self._bytes_in - self._bytes_taken < MAX_WAITING_BYTES:
             self._bytes_in += len(message.payload)
             self._events.append(Received(message.topic, bytes(message.payload), message.retain))

@@ -25,7 +25,7 @@ from edge_summarizer.messages.topics import ONLINE, ROOT, Pieces, split_frames, 
 
 log = logging.getLogger(__name__)
 
-# A site that reconnects says so, and is asked again at once. This is only for what a broker drops.
+# A site that reconnects is asked again at once, so this long timeout is only for replies that get lost.
 TIMEOUT_SECONDS = 30.0
 MAX_TIMEOUT_SECONDS = 480.0
 LIVE_TOPICS = ("available", "status", "picture", "keyframe", "withheld", "subject")
@@ -86,7 +86,7 @@ class BrokerLink:
 
     def register(self, poller: zmq.Poller) -> None:
         self._connection.register(poller)
-        # What was asked for since `work` must not wait out the caller's poll.
+        # A request that was made since `work` goes now, or it would wait until the caller's poll ends.
         self._ask()
 
     def work(self) -> list[tuple[str, Update]]:

@@ -15,7 +15,7 @@ from edge_summarizer.messages.message import Header, Keyframe, Model
 from edge_summarizer.store.erasure import Unwanted
 
 FOLDER_NAME = "early"
-# Most are soon replaced by a keyframe. These bound the rest, the size as a share of `retention.size`.
+# Most are soon replaced by a keyframe. The rest are limited in number, and to a share of `retention.size`.
 MOST_PICTURES = 200
 SIZE_SHARE = 0.05
 # On a full disk, a picture waits in memory for long enough to be asked for.

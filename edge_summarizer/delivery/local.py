@@ -90,7 +90,7 @@ def _listen_in(place: Path, name: str, folder: Path) -> socket.socket:
         try:
             listener.bind(str(path))
             path.chmod(SOCKET_MODE if _give_to_group(path, folder) else 0o600)
-            # Only now, so that nobody can connect while the umask's mode holds.
+            # It listens only now, so that nobody can connect before the file has its mode.
             listener.listen()
         except OSError:
             listener.close()

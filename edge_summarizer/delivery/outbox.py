@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 STATUS_EVERY_SECONDS = 4
 LOG_WITHHELD_EVERY_SECONDS = 600
-# The peer's identity, a REQ socket's request id and empty frame, and the request.
+# A request has at most the peer's identity, a REQ socket's request id, an empty frame, and its body.
 MAX_REQUEST_FRAMES = 4
 
 
@@ -205,7 +205,7 @@ class Outbox:
     def _publish(self, header: Header, picture: Payload) -> None:
         frames = [topic("keyframe", header.camera), header.to_json(), picture]
         self._sockets.live.send_multipart(frames, copy=False)
-        # A large picture that has no file waits in memory. Fillers make it take its share of the queue.
+        # A large picture that has no file waits in memory. Extra statuses fill the queue sooner.
         if isinstance(picture, bytes):
             for _ in range(len(picture) // LARGE_PICTURE_BYTES):
                 self._publish_status()
@@ -230,7 +230,7 @@ class Outbox:
         self._sockets.live.send_multipart([topic("status", self.status.camera), self.status.to_json()])
 
     def _payload(self, header: Header, jpeg: bytes) -> Payload:
-        # Sending to a healthy subscriber made these resident, and a stuck one would keep them so.
+        # Sending read these files into memory, where a stuck subscriber would keep them.
         for waiting in self._mapped:
             waiting.madvise(mmap.MADV_DONTNEED)
         if len(jpeg) >= LARGE_PICTURE_BYTES:
@@ -242,7 +242,7 @@ class Outbox:
         return jpeg
 
     def _update_status(self) -> None:
-        # Replaced whole, so the catch-up thread reads it without waiting for the lock.
+        # The status is replaced whole, so the catch-up thread reads it without waiting for the lock.
         self.status = Status(
             camera=self.recorder.camera,
             series=self.recorder.series,

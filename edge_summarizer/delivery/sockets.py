@@ -79,7 +79,7 @@ class Sockets:
         self._relay = Relay()
         self.live = self._server(zmq.PUB, LIVE_QUEUE)
         self.catch_up = self._server(zmq.ROUTER, CATCH_UP_QUEUE)
-        # Bound before any key is set: in the folder, the file's mode decides who gets in.
+        # These are bound before any key is set, because in the folder the file's mode decides who gets in.
         self._targets = {LIVE_NAME: _bind_for_relay(self.live), CATCH_UP_NAME: _bind_for_relay(self.catch_up)}
         self._listeners: list[socket.socket] = []
         self._files: dict[Path, tuple[int, int] | None] = {}
@@ -128,7 +128,7 @@ class Sockets:
         return server
 
     def _require_keys(self, server: zmq.Socket[bytes]) -> None:
-        """It holds for what is bound from now on."""
+        """Endpoints that are bound from now on ask for a key."""
         if self._keys:
             server.curve_server = True
             server.curve_secretkey = self._keys.secret

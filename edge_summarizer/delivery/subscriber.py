@@ -115,7 +115,7 @@ class Subscriber:
         while self._updates:
             if self._inbox:
                 self._inbox.keep(self._updates[0])
-            # Only now, so that a caller who frees disk space after an error loses nothing.
+            # It leaves the queue only now, so a caller who frees disk space after an error loses nothing.
             update = self._updates.popleft()
             if isinstance(update, Event) and (self._wants_subjects or not isinstance(update, SubjectMessage)):
                 return update

@@ -266,7 +266,7 @@ class Status(OpenModel):
     newest_gone: bool = False
     """Whether keyframe `sequence` was stored, and has since been forgotten or pruned."""
     present: tuple[Visit, ...] = ()
-    """Who is in view. It puts right whoever missed a subject message."""
+    """Who is in view. It corrects a subscriber that has missed a subject message."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from apprise.plugins.ntfy import NotifyNtfy
 from edge_summarizer.errors import ConfigError
 from edge_summarizer.notify.config import NotifyConfig, Recipients, read_secret
 
-# These quote addresses. What Apprise has to say of a failure is read from its result instead.
+# These loggers would print addresses, so a failure is read from Apprise's result instead.
 for _name in ("apprise", "urllib3"):
     logging.getLogger(_name).propagate = False
     logging.getLogger(_name).addHandler(logging.NullHandler())
@@ -81,7 +81,7 @@ class Destination:
         outcome = self._notify_with_picture(notification, notification.jpeg, reached)
         is_too_slow = time.monotonic() - began_seconds >= self._service.socket_connect_timeout
         if outcome.problem and (is_too_slow or not outcome.is_temporary):
-            # The picture may be all that stands in the way.
+            # The service may have refused only the picture, so the text is tried without it.
             text_only = self._notify(notification, reached, None)
             return text_only if text_only.problem else SendResult(remark=outcome.problem)
         return outcome

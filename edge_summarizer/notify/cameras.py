@@ -17,7 +17,7 @@ from edge_summarizer.messages.protocol import Reply, Series
 from edge_summarizer.messages.topics import STATUS_EVERY_SECONDS
 from edge_summarizer.notify.routes import EventSource
 
-# Three status messages.
+# A daemon counts as silent when three of its status messages have not come.
 SILENT_SECONDS = 15.0
 
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from edge_summarizer.review.sheet import BACKGROUND, BOX
 from edge_summarizer.samples import Box
 
-# Enough for a phone, and within what every service takes.
+# This is enough for a phone, and within what every service takes.
 LONGEST_SIDE = 1920
 # A subject that fills less of the picture's width and height than this gets a close-up.
 SMALL_SHARE = 0.2

@@ -18,7 +18,7 @@ PICTURE_WAIT_SECONDS = 12.0
 # A person who fills this much of the picture's height is close to the lens, and can tamper with it.
 CLOSE_HEIGHT = 0.5
 SUSPECT_SECONDS = 30.0
-# Their early picture may be the only one, so an alert leaves time to fetch it.
+# That person's early picture may be the only one, so an alert leaves time to fetch it.
 SUSPECT_PICTURE_SECONDS = 3.0
 
 
@@ -145,87 +145,89 @@ class Rules:
         with self._state.transaction():
             return sum(self._judge(origin, each, now_seconds, is_held) for each in mentions) > 0
 
-    def _judge(self, origin: EventSource, seen: Mention, now_seconds: float, is_held: bool) -> bool:
-        subject, header = seen.subject, seen.header
-        record = self._state.subject(seen.series, subject.id)
-        if seen.is_recap and record.has_left:
+    def _judge(self, origin: EventSource, mention: Mention, now_seconds: float, is_held: bool) -> bool:
+        subject, header = mention.subject, mention.header
+        record = self._state.subject(mention.series, subject.id)
+        if mention.is_recap and record.has_left:
             return False
-        record.has_left |= seen.has_left
+        record.has_left |= mention.has_left
         if header:
             record.score = max(record.score or 0, header.score)
-            record.picture = (header.sequence, seen.time) if header.sequence else record.picture
+            record.picture = (header.sequence, mention.time) if header.sequence else record.picture
         if (
             isinstance(subject, ListedSubject)
             and subject.kind == "person"
             and subject.box.height >= CLOSE_HEIGHT
         ):
-            self._suspects[origin.label] = Suspect(seen.series, subject.id, seen.time)
+            self._suspects[origin.label] = Suspect(mention.series, subject.id, mention.time)
         # When several rules fire for one address, the alert that can go soonest is the one that goes.
         soonest: dict[str, tuple[float, float, Alert]] = {}
         for route in self._routes:
             if not (route.reports("subjects", origin) and route.fits(subject, record.score)):
                 continue
             if route.key in record.told:
-                if header and route.is_on(origin, seen.time):
+                if header and route.is_on(origin, mention.time):
                     self._state.attach(route.addresses, subject.id, header)
-            elif (time := self._time_to_tell(origin, route, seen, record)) is not None:
+            elif (time := self._time_to_tell(origin, route, mention, record)) is not None:
                 record.told.append(route.key)
-                alert, cooldown_end_seconds = self._alert(origin, route, seen, record, time, now_seconds)
+                alert, cooldown_end_seconds = self._alert(origin, route, mention, record, time, now_seconds)
                 # Someone who only stays, or is gone, will not be pictured anew.
-                has_last_picture = header or seen.has_left or (route.rule.min_stay_seconds and alert.sequence)
+                has_last_picture = (
+                    header or mention.has_left or (route.rule.min_stay_seconds and alert.sequence)
+                )
                 picture_due_seconds = 0 if has_last_picture else now_seconds + PICTURE_WAIT_SECONDS
                 for address in route.addresses:
                     if address not in soonest or cooldown_end_seconds < soonest[address][0]:
                         soonest[address] = cooldown_end_seconds, picture_due_seconds, alert
         for address, (cooldown_end_seconds, picture_due_seconds, alert) in soonest.items():
             self._state.add(address, alert, is_held, cooldown_end_seconds, picture_due_seconds)
-        self._state.note_subject(seen.series, subject.id, record)
+        self._state.note_subject(mention.series, subject.id, record)
         return bool(soonest)
 
     def _time_to_tell(
-        self, origin: EventSource, route: AlertRoute, seen: Mention, record: SubjectRecord
+        self, origin: EventSource, route: AlertRoute, mention: Mention, record: SubjectRecord
     ) -> float | None:
         """When the subject came to fit the rule, if it has and the rule was on then."""
-        rule, earliest, latest = route.rule, seen.time, seen.time
+        rule, earliest, latest = route.rule, mention.time, mention.time
         if rule.min_stay_seconds:
-            start = self._start_of_stay(origin, route, seen)
-            if start is None or seen.time - start < rule.min_stay_seconds:
+            start = self._start_of_stay(origin, route, mention)
+            if start is None or mention.time - start < rule.min_stay_seconds:
                 return None
-            if seen.is_recap:
+            if mention.is_recap:
                 earliest = latest = start + rule.min_stay_seconds
-        elif seen.is_recap and seen.arrived is not None:
-            earliest = seen.arrived
-            latest = seen.time if rule.zones or rule.lines or rule.direction else earliest
-        if route.key in record.passed_over and seen.is_recap:
+        elif mention.is_recap and mention.arrived is not None:
+            earliest = mention.arrived
+            latest = mention.time if rule.zones or rule.lines or rule.direction else earliest
+        if route.key in record.passed_over and mention.is_recap:
             return None
         if route.is_on(origin, earliest) and route.is_on(origin, latest):
             return earliest
         record.passed_over = [*{*record.passed_over, route.key}]
         return None
 
-    def _start_of_stay(self, origin: EventSource, route: AlertRoute, seen: Mention) -> float | None:
-        entered = self._entered.get(origin.label, {}).get(seen.subject.id)
+    def _start_of_stay(self, origin: EventSource, route: AlertRoute, mention: Mention) -> float | None:
+        entered = self._entered.get(origin.label, {}).get(mention.subject.id)
         # Of a visit that was not followed live, only the whole length is known.
         if entered is None or not route.rule.zones:
-            return seen.arrived
+            return mention.arrived
         return min((time for zone, time in entered.items() if zone in route.rule.zones), default=None)
 
     def _alert(
         self,
         origin: EventSource,
         route: AlertRoute,
-        seen: Mention,
+        mention: Mention,
         record: SubjectRecord,
         time: float,
         now_seconds: float,
     ) -> tuple[Alert, float]:
         """Also says when, on the running clock, its cooldown ends."""
-        subject, batch = seen.subject, self._batch(origin, route, seen.subject.kind, time, now_seconds)
+        subject, batch = mention.subject, self._batch(origin, route, mention.subject.kind, time, now_seconds)
         text, sentence = subject_words(route.rule, subject, route.crossings(subject))
-        since = time if seen.arrived is None else seen.arrived
+        since = time if mention.arrived is None else mention.arrived
         alert = Alert("subjects", origin.camera, origin.label, time, text, batch, since, sentence)
         alert = alert._replace(
-            kind=subject.kind, series=seen.series, subject=subject.id, score=record.score or 0
+            kind=subject.kind, series=mention.series, subject=subject.id, score=record.score or 0
         )
         if record.picture and route.is_on(origin, record.picture[1]):
             alert = alert._replace(sequence=record.picture[0], pictured=record.picture[1])

@@ -12,7 +12,7 @@ DAY_SECONDS = 86400
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 # `ntp_adjtime` returns this while the kernel's clock is not synchronised.
 TIME_ERROR = 5
-# The wall clock is believed once it has been synchronised for this long, with no step larger than that.
+# The wall clock is believed once it has been synchronised for this long, with no step above this size.
 STEADY_SECONDS, LARGEST_STEP_SECONDS = 600, 5
 # This many fit in the ledger beside a full budget.
 MOST_PAUSES = 100

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 _KIND_AND_ZONES = TypeAdapter(tuple[str | None, list[str] | None])
-# To SQLite, text is above every number.
+# This also leaves out damaged rows whose time is text, since SQLite sorts text above every number.
 _IS_VISIT = "arrived > -2e9 AND coalesce(left, arrived) BETWEEN arrived AND 2e10"
 
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Header, Visit, caption
 from edge_summarizer.store.index import (
-    CHECKED_FORMAT,
     INDEX_NAME,
     SQLITE_FAILURES,
     close_writer,
@@ -24,6 +23,7 @@ from edge_summarizer.store.index import (
 from edge_summarizer.store.records import remove_drafts, remove_picture
 from edge_summarizer.store.repair import DAMAGED_NAME, DRAFT_NAME
 from edge_summarizer.store.salvage import Salvage, readable_rows
+from edge_summarizer.store.schema import CHECKED_FORMAT
 from edge_summarizer.store.visits import visit_of_row
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ BATCH = 2000
 
 @dataclass(frozen=True)
 class Unwanted:
-    """What meets all of these. Both times are included."""
+    """What `forget` erases: all that meets every one of these. Both times are included."""
 
     camera: str | None = None
     series: str | None = None
@@ -107,7 +107,7 @@ class Erasure:
             self._choose_visits()
             for record, header, _ in salvage.pictures(unwanted.may_have_picture):
                 self._choose_picture(record.path, header)
-        # Nothing can be picked out of these.
+        # One picture cannot be taken out of these files, so they go whole.
         self.whole_files = [
             folder / name
             for name in names
@@ -136,7 +136,7 @@ class Erasure:
         return [(datetime.fromtimestamp(time, UTC), text, path) for time, text, path in rows]
 
     def announce(self) -> None:
-        """Records the losses. Writers then refuse later word of the visits, and readers can say what went."""
+        """Records the losses. Writers then do not store those visits again, and readers can say what went."""
         with self._writing() as index:
             # An older release may still be writing to its folder, so `forget` migrates none.
             if index and format_of(index, self.folder) >= CHECKED_FORMAT:

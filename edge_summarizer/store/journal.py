@@ -12,7 +12,7 @@ CLOCK_STEP_SECONDS = 5
 # An unchanged state is written this rarely, to spare flash storage.
 SAVE_EVERY_SECONDS = 60
 # A span that counts withheld pictures is no longer than this, so that it also says when.
-# Nor is one with visits, since catch-up sends them by the span.
+# The same holds for a span with visits, since catch-up sends all of a span's visits at once.
 WITHHELD_SPAN_SECONDS = 300
 
 

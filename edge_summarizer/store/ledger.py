@@ -8,10 +8,10 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel
 
 from edge_summarizer.errors import ConfigError
-from edge_summarizer.files import identity, is_rot, write_whole
-from edge_summarizer.store.budget import Spending
+from edge_summarizer.files import identity, is_disk_fault, write_whole
 from edge_summarizer.store.clock import Clocks, ClockState
 from edge_summarizer.store.damage import note_damage
+from edge_summarizer.store.hourly_cap import Spending
 
 SLOT_BYTES = 8192
 CHECKSUM_BYTES = 8
@@ -78,7 +78,7 @@ class Ledger(Generic[Saved]):
         try:
             content = self._path.read_bytes()
         except OSError as error:
-            if is_rot(error):
+            if is_disk_fault(error):
                 note_damage(self._path.parent, f"the {self._path.name}")
             return []
         written = [half for half in (content[:SLOT_BYTES], content[SLOT_BYTES:]) if half.strip()]

@@ -1,7 +1,7 @@
 """Lets a subscriber prove which keyframes it had, so that a daemon finds out that its disk was put back.
 
 Each header's mark names the run of the daemon that numbered it, and is signed with a secret in the ledger.
-A signed mark that the ledger's own history contradicts can only come from a future that was undone.
+If the ledger's list of runs contradicts a signed mark, the disk was restored after that mark was made.
 """
 
 import hmac
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from edge_summarizer.messages.message import RUN_DIGITS, Header
 
-# So many fit in the ledger beside a full budget.
+# This many fit in the ledger beside a full budget.
 REMEMBERED_RUNS = 100
 
 
@@ -40,7 +40,7 @@ class Marks:
         known_from = self.runs[0][1]
         if all(sequence < known_from or sequence in numbers.get(run, ()) for sequence, run in proven):
             return None
-        # If even this run is shared, its memory was put back too, and none of its numbers is sure.
+        # A restored virtual machine also brings back the running daemon, so this run's numbers are unsure.
         shared = [numbers[run].stop - 1 for _, run in proven if run in numbers]
         return min(max(shared, default=known_from - 1), self.runs[-1][1] - 1)
 

@@ -11,12 +11,7 @@ from typing import get_args
 from edge_summarizer.files import FILE_MODE, sync_folder
 from edge_summarizer.messages.protocol import Series
 from edge_summarizer.store.damage import note_damage
-from edge_summarizer.store.index import (
-    INDEX_NAME,
-    connect_to_write,
-    has_true_contents,
-    migrate,
-)
+from edge_summarizer.store.index import INDEX_NAME, connect_to_write
 from edge_summarizer.store.records import (
     Origin,
     PictureRecord,
@@ -30,6 +25,7 @@ from edge_summarizer.store.records import (
     write_copy,
 )
 from edge_summarizer.store.salvage import Salvage, oldest_first, readable_rows
+from edge_summarizer.store.schema import has_true_contents, migrate
 from edge_summarizer.store.upgrade import upgrade_spans
 from edge_summarizer.store.visits import visit_of_row
 

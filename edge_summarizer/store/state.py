@@ -160,7 +160,7 @@ class StateRecorder(Recorder):
         self._ledger = Ledger(self.store.folder / "ledger", LedgerEntry, clocks)
         saved = self._ledger.entry
         if saved:
-            self._budget.spent = list(saved.spent)
+            self._budget.cap.spent = list(saved.spent)
         if self._ledger.is_copy:
             log.warning("%s was copied or restored. A new series begins.", self.store.folder)
         elif saved and saved.camera == self.camera:
@@ -190,7 +190,7 @@ class StateRecorder(Recorder):
                 offer = offer_of(header, record.size, min(record.clock_s, self.clock.now_seconds()))
                 self._budget.recall(offer, is_sent=header.sequence > 0)
                 if header.series == self.series and header.sequence > self.newest:
-                    self._budget.charge(offer.time_seconds, offer.size)
+                    self._budget.cap.charge(offer.time_seconds, offer.size)
                     self.newest = header.sequence
             newest, last_span = index.execute(
                 "SELECT (SELECT newest FROM series WHERE id = :id AND newest BETWEEN 0 AND 1 << 40),"
@@ -233,7 +233,7 @@ class StateRecorder(Recorder):
             reserved_subjects=self.last_subject + spare_ids,
             secret=self._marks.secret,
             runs=tuple(self._marks.runs),
-            spent=self._budget.spent,
+            spent=self._budget.cap.spent,
         )
         with self._surviving_the_disk():
             self.store.hold()

@@ -8,26 +8,23 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from edge_summarizer.errors import ConfigError, UserError
-from edge_summarizer.files import FILE_MODE, FolderInUse, identity, is_lost, locked, write_whole
+from edge_summarizer.files import FolderInUse, identity, locked, write_whole
 from edge_summarizer.messages.message import Gap, Header, Span, Visit
-from edge_summarizer.store.damage import note_damage
 from edge_summarizer.store.index import (
     DAEMONS_WAIT_SECONDS,
     INDEX_NAME,
-    LOG_PAGES,
     LONGEST_WAIT_SECONDS,
     SQLITE_FAILURES,
     close_writer,
-    connect_to_write,
     format_of,
     is_damage,
     read_index,
-    upgrade,
 )
+from edge_summarizer.store.opening import open_examined
 from edge_summarizer.store.records import (
     RECORD_COLUMNS,
     Origin,
@@ -35,13 +32,11 @@ from edge_summarizer.store.records import (
     header_text,
     insert_record,
     note_series,
-    picture_files,
     picture_path,
     span_checksum,
     withheld_path,
     write_copy,
 )
-from edge_summarizer.store.repair import SIDE_FILES, adopt_strays, check_structure, has_sound_rows, rebuild
 from edge_summarizer.store.visits import add_visits
 
 __all__ = ["ROW_BYTES", "Store", "StoreError", "picture_path"]
@@ -214,7 +209,7 @@ class Store:
             if self._index and self._index_files != self._files_in_place():
                 log.warning("The index in %s was deleted or replaced. Opening it anew.", self.folder)
                 self.disconnect()
-            # Opened on demand, because a daemon must be able to start on a full disk.
+            # The index is opened on demand, because a daemon must be able to start on a full disk.
             self._index = self._index or self._open()
             with self._index:
                 yield self._index
@@ -252,57 +247,14 @@ class Store:
         if began_seconds < self._retry_open_seconds:
             raise OSError("its index could not be opened or rebuilt")
         try:
-            index = self._open_sound()
+            wait_seconds = DAEMONS_WAIT_SECONDS if self._origin == "run" else LONGEST_WAIT_SECONDS
+            index, is_rebuilt = open_examined(self.folder, wait_seconds)
         except (OSError, *SQLITE_FAILURES):
             # A repair that fails slowly must leave the camera most of the time.
             if (took_seconds := time.monotonic() - began_seconds) > 1:
                 self._retry_open_seconds = time.monotonic() + 20 * took_seconds
             raise
+        self.rebuilds += is_rebuilt
         self._index_files, self._data_version = self._files_in_place(), 0
         self._count_bytes_if_changed(index)
-        return index
-
-    def _open_sound(self) -> sqlite3.Connection:
-        try:
-            with ExitStack() as unless_sound:
-                index = unless_sound.enter_context(closing(self._connect()))
-                if has_sound_rows(index, self.folder):
-                    adopt_strays(index, self.folder)
-                    unless_sound.pop_all()
-                    return index
-        except SQLITE_FAILURES as error:
-            if not is_damage(error):
-                raise
-            note_damage(self.folder, f"{INDEX_NAME} ({error})")
-        # Where there is no room for that, an index that only has bad rows is still of use.
-        with suppress(OSError, sqlite3.OperationalError):
-            rebuild(self.folder)
-            self.rebuilds += 1
-        return self._connect()
-
-    def _connect(self) -> sqlite3.Connection:
-        path = self.folder / INDEX_NAME
-        for lost in filter(is_lost, (Path(f"{path}{ending}") for ending in SIDE_FILES)):
-            note_damage(self.folder, lost.name)
-            lost.unlink()
-        if is_lost(path):
-            raise sqlite3.DatabaseError("the disk cannot read it")
-        if not (path.exists() and path.stat().st_size) and any(picture_files(self.folder)):
-            raise sqlite3.DatabaseError("it is gone or empty")
-        with suppress(FileExistsError):
-            path.touch(FILE_MODE, exist_ok=False)  # SQLite gives its side files the same mode.
-        index = connect_to_write(
-            path, DAEMONS_WAIT_SECONDS if self._origin == "run" else LONGEST_WAIT_SECONDS
-        )
-        try:
-            version = format_of(index, self.folder)
-            check_structure(index, version)
-            index.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                f"PRAGMA journal_size_limit = {LOG_PAGES * 4096}; BEGIN IMMEDIATE; COMMIT"
-            )
-            upgrade(index, self.folder, version)
-        except BaseException:
-            index.close()
-            raise
         return index

@@ -4,8 +4,8 @@ import math
 import sqlite3
 from collections.abc import Iterator
 
-from edge_summarizer.store.index import IS_WATCHING
 from edge_summarizer.store.period import OF_CAMERA, Period
+from edge_summarizer.store.schema import IS_WATCHING
 
 # On the wire, a blind view is a field beside the state. To a reader it is a state of its own.
 _STATE = "CASE WHEN blind THEN 'blind' ELSE state END"

@@ -13,7 +13,7 @@ _IS_OF_SUBJECT = "series = ?1 AND ?2 BETWEEN first_subject AND last_subject"
 
 
 def add_visits(index: sqlite3.Connection, series: str, span: int, visits: Iterable[Visit]) -> None:
-    """Late word of an arrival does not undo a leaving, and no word brings back a visit that was erased."""
+    """A late message about an arrival does not undo a leaving, and an erased visit does not come back."""
     index.executemany(
         "INSERT INTO visits (series, id, kind, zones, arrived, left, span, crossed)"
         " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"

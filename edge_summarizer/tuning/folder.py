@@ -12,7 +12,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.files import PUBLIC_MODE, is_rot, locked, write_whole
+from edge_summarizer.files import PUBLIC_MODE, is_disk_fault, locked, write_whole
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.shipped.checkpoints import factory_policy, unpack
 from edge_summarizer.store.damage import note_damage
@@ -175,6 +175,6 @@ def read_if_there(file: Path) -> bytes | None:
     except FileNotFoundError:
         return None
     except OSError as error:
-        if is_rot(error):
+        if is_disk_fault(error):
             return b""
         raise

@@ -1,7 +1,6 @@
 """A camera's URL with its login. Only `Address.secret_url` holds the password."""
 
 import ipaddress
-import os
 import re
 import string
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.errors import ConfigError
+from edge_summarizer.video.password import stored_password
 
 DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443}
 # FFmpeg silently cuts a longer `user:password`.
@@ -23,10 +23,10 @@ class Address:
     """Where video comes from: a file, or a camera's checked URL."""
 
     secret_url: str = field(repr=False)
-    # For messages. It leaves out the path and query too, since some cameras take the password there.
+    # Messages show this. It leaves out the path and query too, since some cameras take the password there.
     label: str
     is_file: bool
-    # Set where a redirect led away from the host that the login is for.
+    # This is set where a redirect led away from the host that the login is for.
     login_withheld: bool = False
 
     @classmethod
@@ -65,7 +65,7 @@ class Address:
             raise ConfigError(
                 f"{key} has no valid host and port. It looks like rtsp://192.0.2.10:554/stream1"
             )
-        # The same user's name alone is no login of its own.
+        # A second URL that only repeats the user's name shares the first one's password.
         if login_in_url in ("", shared_login.partition(":")[0]):
             login_in_url = shared_login
         return cls(f"{scheme}://{_login(camera, login_in_url)}{host}{rest}", f"{scheme}://{host}", False)
@@ -156,7 +156,7 @@ def _is_host(host: str) -> bool:
 def _login(camera: CameraConfig, login_in_url: str) -> str:
     user_in_url, _, password_in_url = login_in_url.partition(":")
     user = camera.username or unquote(user_in_url)
-    password = _stored_password(camera.password_file) or unquote(password_in_url)
+    password = stored_password(camera.password_file) or unquote(password_in_url)
     if not user:
         if password:
             raise ConfigError("There is a password but no user name. Set camera.username")
@@ -169,33 +169,3 @@ def _login(camera: CameraConfig, login_in_url: str) -> str:
             "after percent-encoding. Give the camera a shorter password"
         )
     return login + "@"
-
-
-def _stored_password(path: Path | None) -> str:
-    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
-    credential = Path(credentials, "password") if credentials else None
-    handed_over = _read_password(credential) if credential and credential.exists() else ""
-    # systemd reads the file as root so that the service need not, and a config may well name it too.
-    if path is None or (handed_over and path.suffix == ".password" and _is_closed_to_us(path)):
-        return handed_over
-    return _read_password(path)
-
-
-def _is_closed_to_us(path: Path) -> bool:
-    return os.access(path, os.F_OK) and not os.access(path, os.R_OK, effective_ids=True)
-
-
-def _read_password(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig").strip("\r\n")
-    except PermissionError:
-        reason = (
-            "permission denied. Let this user read it, or under systemd save the password as "
-            "/etc/edge-summarizer/NAME.password and remove camera.password_file"
-        )
-    except OSError as error:
-        reason = str(error.strerror)
-    except UnicodeDecodeError:
-        reason = "it is not saved as UTF-8"
-    # Its name stays out of the message, in case the password itself was typed there.
-    raise ConfigError(f"Cannot read the password file that camera.password_file names: {reason}")

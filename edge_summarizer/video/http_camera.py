@@ -87,7 +87,7 @@ class HttpCamera:
             )
 
     def _asking_again(self, jpegs: Iterable[bytes]) -> Iterator[bytes]:
-        """For as long as each answer is one picture."""
+        """Polls a still picture's address, for as long as each answer is one picture."""
         due = time.monotonic()
         while True:
             count = 0
@@ -108,7 +108,7 @@ class HttpCamera:
             yield chunk
 
     def _limit_wait(self) -> None:
-        """By the time since the last frame, so that sound or junk that keeps flowing hides no stall."""
+        """The limit counts from the last frame, so that other data which keeps flowing hides no stall."""
         if (seconds := self._cadence.seconds_left) <= 0:
             raise TimeoutError
         if self._link:

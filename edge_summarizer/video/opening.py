@@ -24,10 +24,10 @@ from edge_summarizer.video.timeline import Cadence
 
 # Battery cameras and bridges take up to 20 s to wake. FFmpeg allows this once more for the first frame.
 OPEN_TIMEOUT_SECONDS = 30.0
-# How often an RTSP read that waits comes back to ask whether the stream has stalled. Not shorter, since
-# it damages a frame that is just arriving.
+# A waiting RTSP read returns this often, so that we can notice a stall. A shorter timeout would damage a
+# frame that is just arriving.
 READ_TIMEOUT_SECONDS = 4.5
-# Of a stream over HTTP. Probing ends sooner, as soon as every announced track has shown itself.
+# A stream over HTTP is probed until every announced track has shown itself, or for this long.
 LONGEST_PROBE_SECONDS = 10
 # Fewer RTP packets than this that do not fit, by number or by codec, can be chance.
 MANY_PACKETS = 5
@@ -180,7 +180,7 @@ class Demuxer:
                 failure = self._explain(error, address)
             except RuntimeError:
                 failure = failures.unsupported_by_gpu(address)
-        # Raised out here, so that it does not keep FFmpeg's error, and the password, as its context.
+        # It is raised out here, so that it does not keep FFmpeg's error, and the password, as its context.
         raise failure
 
     def _explain(self, error: av.FFmpegError, address: Address) -> VideoError:
@@ -226,7 +226,7 @@ class Demuxer:
             was_waiting = timed_out
 
     def _review_log(self, seconds: float) -> bool:
-        """Whether packets were lost in the last call, which took so long."""
+        """Whether packets were lost in the last read, which took that many seconds."""
         if not (self._log and self._address.is_rtsp):
             return False
         self._foreign_packets += len(damage.matches(_FOREIGN_PACKET, self._log))

@@ -6,14 +6,8 @@ from hypothesis import strategies as st
 
 from benchmarks.budget import MEAN_BYTES, cost, fullest_hour, limits_for, measure, simulated_day, unusual_sent
 from edge_summarizer.config.schema import BudgetConfig
-from edge_summarizer.store.budget import (
-    BUCKET_SECONDS,
-    HOUR_SECONDS,
-    LOAN_SECONDS,
-    WINDOW_SECONDS,
-    Budget,
-    Offer,
-)
+from edge_summarizer.store.budget import LOAN_SECONDS, Budget, Offer
+from edge_summarizer.store.hourly_cap import HOUR_SECONDS, MINUTE_SECONDS, WINDOW_SECONDS
 
 UNITS = ["keyframes", "bytes"]
 offers = st.lists(
@@ -58,7 +52,7 @@ def test_no_hour_exceeds_the_budget_whatever_the_restarts(offers, keyframes, siz
     for pause_seconds, score, offered_size, flags, restarts in offers:
         now_seconds += pause_seconds
         if restarts:
-            budget = Budget(limits, budget.spent)
+            budget = Budget(limits, budget.cap.spent)
         if budget.admit(offer := Offer(now_seconds, score, offered_size, *flags)):
             sent.append(offer)
     assert fullest_hour(sent, limits) <= 1
@@ -130,7 +124,7 @@ def test_a_covered_or_moved_camera_gets_through_a_busy_street(allowed, scores, u
     limits = limits_for(allowed, unit)
     street = [view(0), *traffic(150, 2.2 * HOUR_SECONDS, scores)]
     longest_wait_seconds = (
-        0 if allowed >= 8 else (LOAN_SECONDS if allowed > 2 else WINDOW_SECONDS) + BUCKET_SECONDS
+        0 if allowed >= 8 else (LOAN_SECONDS if allowed > 2 else WINDOW_SECONDS) + MINUTE_SECONDS
     )
     for time_seconds in (101, 1501, 3001, 4001):
         sent = sent_of([*street, view(time_seconds, is_blind=time_seconds < 2000)], limits)
@@ -143,7 +137,7 @@ def test_a_second_change_that_finds_the_hour_full_is_the_next_thing_sent():
     views = [view(second) for second in range(4)]
     sent = sent_of(views + traffic(300, 1.1 * HOUR_SECONDS), limits_for(3, "keyframes"))
     assert sent[:3] == views[:3]
-    assert sent[3].is_scene and sent[3].time_seconds <= WINDOW_SECONDS + BUCKET_SECONDS
+    assert sent[3].is_scene and sent[3].time_seconds <= WINDOW_SECONDS + MINUTE_SECONDS
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -168,4 +162,4 @@ def test_without_limits_everything_passes_and_the_record_stays_small():
     budget = Budget(BudgetConfig())
     assert all(budget.admit(Offer(second, 0.01, 10**7)) for second in range(0, 20000, 5))
     assert all(budget.admit(view(20000, is_blind=True)) for _ in range(3))
-    assert len(budget.spent) <= 62
+    assert len(budget.cap.spent) <= 62

@@ -14,14 +14,14 @@ from edge_summarizer.video.scaling import slices
 
 SIZE = (320, 180)
 TILES = (8, 6)
-# In grey levels of fine detail. A plainer tile says nothing about the view.
+# A tile with less fine detail than this, in grey levels, says nothing about the view.
 LEAST_TEXTURE = 1.0
 LEAST_TEXTURED_SHARE = 0.15
 SAME_VIEW = 0.6
 # A fit that differs from a standard one must be this much better.
 REFINED_BY = 0.03
 LEAST_SHARED_VIEW = 0.4
-# As fractions of the picture
+# These two are fractions of the picture.
 HIDING_MARGIN = 0.004
 AT_BORDER = 0.02
 

@@ -33,7 +33,7 @@ NEAR_SECONDS, WIDE_SECONDS = SAMPLE_SECONDS / 2, 0.7
 FULL_SEARCH_EVERY_SECONDS = 10.0
 # How late a packet may be, how long a keyframe waits for packets, and how long for a slow host's decoding.
 GRACE_SECONDS, LONGEST_WAIT_SECONDS, LONGEST_SEARCH_SECONDS = 0.4, 3.5, 5.5
-# Decoding as many takes a second at 1080p, which a keyframe can still afford.
+# Decoding this many takes a second at 1080p, which a keyframe can still afford.
 MOST_PACKETS_TO_DECODE = 150
 LEAST_SHOWN_SHARE = 0.7
 # A fit this good is not looked for again.

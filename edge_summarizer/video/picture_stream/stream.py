@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 # A crop with fewer pixels across than this is worth decoding for.
 SMALL_CROP_PIXELS = 40
-# So a view full of small subjects costs only a part of decoding the stream.
+# Decoding for crops is rationed, or a view full of small subjects would cost as much as the whole stream.
 CROP_PACKETS_PER_SECOND = 0.3
 MOST_SAVED_PACKETS = 90.0
 RELEASE_AFTER_SECONDS = 1.5
@@ -148,7 +148,7 @@ class PictureStream:
         return found
 
     def _survey(self, sample: Frame) -> None:
-        """One I-frame now and then, so that a wrong view is reported before a keyframe needs it."""
+        """Compares one I-frame now and then, so that a wrong view is reported before a keyframe needs it."""
         self._surveyed_time = self._used_time = sample.time
         settled = self.ring.between(last=sample.captured_monotonic - LONGEST_OFFSET_SECONDS / 2)
         cause = self.search.survey(sample, [each for each in settled if not each.number][-1:])

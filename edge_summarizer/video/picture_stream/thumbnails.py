@@ -17,9 +17,9 @@ LONGEST_OFFSET_SECONDS = 3.0
 # A pick is some 5 s old, the streams may be 3 s apart, and a slow host adds more.
 KEPT_SECONDS = 14.0
 CODEC_NOISE_LEVELS = 5
-# In grey levels, summed over the pixels. A few faint ones make as much.
+# Mismatches are grey levels, summed over the pixels. A few faint pixels add up to this much.
 SLIGHT_MISMATCH = 80.0
-# What an I-frame changes in a still view, and what a small subject's step does.
+# An I-frame changes a still view by the first amount, and a small subject's step by the second.
 WHOLE_VIEW_NOISE, CLEAR_MISMATCH = 2000.0, 600.0
 # A picture may differ from its sample by this share of what the next sample does, or of what any does.
 OF_NEIGHBOUR, OF_FARTHEST = 0.6, 0.2
