@@ -70,7 +70,7 @@ class Unwanted:
 
 
 @dataclass
-class Loss:
+class SeriesLoss:
     """What one series loses, and the time that it spans."""
 
     camera: str
@@ -94,7 +94,7 @@ class Erasure:
             raise UserError(f"Cannot read {folder}: {error.strerror}.") from None
         if not {INDEX_NAME, "pictures", "learning"} & set(names):
             raise UserError(f"{folder} is neither a state folder nor one written with --out.")
-        self.losses: dict[str, Loss] = {}
+        self.losses: dict[str, SeriesLoss] = {}
         # There may be millions, so they are listed in a database.
         self._chosen = scratch_database()
         self._chosen.executescript(
@@ -201,10 +201,10 @@ class Erasure:
             row = path, header.series, header.sequence or None, header.time.timestamp(), caption(header)
             self._chosen.execute("INSERT INTO pictures VALUES (?, ?, ?, ?, ?)", row)
 
-    def _loss(self, camera: str, series: str, since: datetime, until: datetime) -> Loss:
+    def _loss(self, camera: str, series: str, since: datetime, until: datetime) -> SeriesLoss:
         if self.unwanted.subject is None:
             since, until = max(since, self.unwanted.since), min(until, self.unwanted.until)
-        loss = self.losses.setdefault(series, Loss(camera, since, until))
+        loss = self.losses.setdefault(series, SeriesLoss(camera, since, until))
         loss.since, loss.until = min(loss.since, since), max(loss.until, until)
         return loss
 
