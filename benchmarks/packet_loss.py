@@ -21,7 +21,7 @@ from edge_summarizer.video.address import Address
 from edge_summarizer.video.damage import DamageGuard
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.scaling import scaled
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 from tests.support.clips import write_clip
 from tests.support.relay import Relay
 from tests.support.rtsp import MediaMtx, Publisher
@@ -55,7 +55,7 @@ def watch(clip: Path, folder: Path, one_in: float) -> tuple[int, int]:
         suppress(VideoError),
     ):
         camera = CameraConfig(url=relay.url())
-        with Source(Address.of_camera(camera), camera) as source:
+        with VideoSource(Address.of_camera(camera), camera) as source:
             for frame in itertools.takewhile(lambda frame: frame.time < FRAMES / FPS, source.samples()):
                 seen.append(scaled(frame.picture, *COMPARED_SIZE, "gray"))
     errors = [min(cv2.norm(picture, other, cv2.NORM_INF) for other in clean) for picture in seen]

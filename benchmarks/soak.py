@@ -31,7 +31,7 @@ from edge_summarizer.tuning.metrics import TuningMetrics
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.frozen import FreezeDetector
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 from tests.support.keyframes import make_config
 
 GROWTH_ALLOWED = 0.05
@@ -43,7 +43,7 @@ CLIP_SIZE = (192, 112)
 def looped(clip: Path, camera: CameraConfig) -> Iterator[Frame]:
     start_time = 0.0
     while True:
-        with Source(Address.of_file(clip), camera) as source:
+        with VideoSource(Address.of_file(clip), camera) as source:
             for frame in source.samples(start_time):
                 yield frame
         start_time = frame.time + 1 / SAMPLES_PER_SECOND

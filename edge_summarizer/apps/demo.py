@@ -26,7 +26,7 @@ from edge_summarizer.store.index import read_index
 from edge_summarizer.store.store import picture_path
 from edge_summarizer.tools.scene import Scene, scripts, write_video
 from edge_summarizer.video.address import Address
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 
 SCENE_SIZE = (1280, 720)
 SCENE_FPS = 10
@@ -80,7 +80,7 @@ def _checked_source(source: str) -> str:
         source = str(Path(source).absolute())
     camera = CameraConfig(url=source)
     address = Address.of_camera(camera)
-    with Source(address, camera) as video:
+    with VideoSource(address, camera) as video:
         if next(video.samples(), None) is None:
             raise UserError(f"{address.label} gave no picture. Try it in a video player")
     return camera.url

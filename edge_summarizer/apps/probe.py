@@ -13,7 +13,7 @@ from edge_summarizer.review.sheet import font
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 from edge_summarizer.video.timeline import real_time
 
 LONGER_SIDE = 1280
@@ -42,7 +42,7 @@ def probe_stream(
 ) -> Stream:
     """With `on_sample`, a file plays as if live."""
     pace = real_time(time.sleep) if on_sample and address.is_file else None
-    with Source(address, camera) as source:
+    with VideoSource(address, camera) as source:
         counts = source.counts
         samples = source.samples(pace=pace)
         first = last = next(samples, None)

@@ -27,7 +27,7 @@ from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Orientation
 from edge_summarizer.video.listing import fingerprint
 from edge_summarizer.video.packets import PacketRef, PacketRing
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 
 # A copy begins at an I-frame. If that lies further ahead of the wanted start, the video is encoded again.
 LONGEST_LEAD_SECONDS = 3.0
@@ -77,11 +77,11 @@ def _read_segment(segment: Segment, period: Period) -> list[Run]:
 
 def _read(path: Path, start: float, period: Period, camera: CameraConfig) -> Iterator[Run]:
     """The packets of a period, from the I-frame before it. `start` is the Unix time of the file's first."""
-    with Source(Address.of_file(path), camera) as source:
+    with VideoSource(Address.of_file(path), camera) as source:
         example = next(source.samples())
     orientation = Orientation(example.clockwise_degrees, example.pixel_aspect)
     kept: list[PacketRef] = []
-    with Source(Address.of_file(path), camera, ring=PacketRing(0)) as source:
+    with VideoSource(Address.of_file(path), camera, ring=PacketRing(0)) as source:
         for each in filter(None, source.undecoded()):
             time = start + each.gop.packets[each.number].media_time
             if not each.number and time > period[1]:

@@ -17,7 +17,7 @@ from edge_summarizer.video.frozen import FreezeDetector
 from edge_summarizer.video.nvdec import gpu_decoder
 from edge_summarizer.video.packets import PacketRing
 from edge_summarizer.video.picture_stream.thumbnails import LONGEST_OFFSET_SECONDS, Thumbnails
-from edge_summarizer.video.source import ReadCounts, Source
+from edge_summarizer.video.source import ReadCounts, VideoSource
 from edge_summarizer.video.timeline import Cadence, real_time
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Reader(ReadingThread):
         if camera.decoder == "cuda":
             gpu_decoder()
         if self.address.is_file:
-            with Source(self.address, camera) as source:
+            with VideoSource(self.address, camera) as source:
                 next(source.samples())
         # For finding a sample in the picture stream. While that one lags, samples wait for it.
         self.thumbnails = Thumbnails() if camera.picture_url else None
@@ -87,7 +87,7 @@ class Reader(ReadingThread):
 
     def _play_file(self) -> None:
         pace = real_time(self._stopping.wait)
-        with Source(self.address, self._camera, self.counts, self.ring) as source:
+        with VideoSource(self.address, self._camera, self.counts, self.ring) as source:
             for frame in source.samples(pace=pace):
                 if self._stopping.is_set():
                     return
@@ -117,14 +117,14 @@ class Reader(ReadingThread):
     def _read_connection(self) -> None:
         is_sub_stream = self._camera.picture_url and self.address.is_rtsp and self._camera.transport == "tcp"
         batching = ReadBatching() if is_sub_stream else None
-        with Source(self.address, self._camera, self.counts, self.ring) as source:
+        with VideoSource(self.address, self._camera, self.counts, self.ring) as source:
             for frame in source.samples(self._last_time + self.frame_age_seconds, batching=batching):
                 if self._stopping.is_set():
                     return
                 self._take(frame, source)
         raise VideoError(f"{self.address.label} ended the stream")
 
-    def _take(self, frame: Frame, source: Source) -> None:
+    def _take(self, frame: Frame, source: VideoSource) -> None:
         self._last_time, self._last_sample_at = frame.time, time.monotonic()
         self.orientation = Orientation(frame.clockwise_degrees, frame.pixel_aspect)
         if not self.connected:

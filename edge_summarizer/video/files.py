@@ -14,7 +14,7 @@ from edge_summarizer.video.address import Address
 from edge_summarizer.video.damage import ComplaintAlarm
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ MOST_DECODER_THREADS = 8
 
 
 def read_samples(path: Path) -> Generator[Frame, None, None]:
-    with Source(Address.of_file(path), CameraConfig(url=str(path))) as source:
+    with VideoSource(Address.of_file(path), CameraConfig(url=str(path))) as source:
         yield from source.samples()
 
 
@@ -40,7 +40,7 @@ def ahead(samples: Generator[T, None, None]) -> Generator[T, None, None]:
             yield frame
 
 
-def samples_on_all_cores(source: Source, cores: int | None = None) -> Generator[Frame, None, None]:
+def samples_on_all_cores(source: VideoSource, cores: int | None = None) -> Generator[Frame, None, None]:
     """At the first sign of damage it starts again on one thread, which can tell the clean pictures apart."""
     cores = cores or len(os.sched_getaffinity(0))
     last_time = -math.inf
@@ -50,7 +50,7 @@ def samples_on_all_cores(source: Source, cores: int | None = None) -> Generator[
         with (
             suppress(VideoError),
             ComplaintAlarm() as alarm,
-            Source(source.address, source.camera, threads=threads) as hasty,
+            VideoSource(source.address, source.camera, threads=threads) as hasty,
         ):
             for frame in hasty.samples():
                 if alarm.rang or hasty.counts.damaged:

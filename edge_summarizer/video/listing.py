@@ -15,7 +15,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.names import ParsedName, is_numbered, read_name
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 
 log = logging.getLogger(__name__)
 
@@ -138,7 +138,7 @@ def _examine(path: Path, camera: CameraConfig) -> VideoFile:
     # A pipe cannot be read twice.
     if os.path.exists(path) and not path.is_file():  # noqa: PTH110  (Path raises)
         return VideoFile(path, read_name(path), "", 0.0, None)
-    with Source(Address.of_file(path), camera) as source:
+    with VideoSource(Address.of_file(path), camera) as source:
         seconds = source.duration_seconds or source.count_seconds()
         return VideoFile(path, read_name(path), fingerprint(path), seconds, source.tagged_start)
 

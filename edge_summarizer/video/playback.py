@@ -13,7 +13,7 @@ from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.files import ahead, samples_on_all_cores
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.recordings import Recording, is_in_repeated_hour
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class _Playback:
     def samples(self, recordings: Sequence[Recording]) -> Generator[Played, None, None]:
         for recording in recordings:
             try:
-                with Source(Address.of_file(recording.file.path), self._camera) as source:
+                with VideoSource(Address.of_file(recording.file.path), self._camera) as source:
                     yield from self._read(recording, source)
             except VideoError as error:
                 # A recording that a power cut ended is still worth its summary.
@@ -67,7 +67,7 @@ class _Playback:
                     raise
                 log.warning("%s", error)
 
-    def _read(self, recording: Recording, source: Source) -> Generator[Played, None, None]:
+    def _read(self, recording: Recording, source: VideoSource) -> Generator[Played, None, None]:
         path, length = recording.file.path, source.duration_seconds
         for warning in source.warnings:
             log.warning("%s", warning)

@@ -58,7 +58,7 @@ class ReadCounts:
     steps_back: int = 0
 
 
-class Source:
+class VideoSource:
     """A file or one connection to a camera, as clean and evenly spaced samples.
 
     Use it in a `with` block, one thread at a time: closing it during a read crashes FFmpeg.

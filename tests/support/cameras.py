@@ -13,7 +13,7 @@ from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_vide
 from edge_summarizer.video import opening, timeline
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.failures import VideoError
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 from tests.support.clips import sliding_block, write_clip
 from tests.support.relay import Relay
 from tests.support.rtsp import MEDIAMTX, MediaMtx, Publisher
@@ -22,7 +22,7 @@ from tests.support.rtsp import MEDIAMTX, MediaMtx, Publisher
 @contextmanager
 def connect(url, counts=None, **settings):
     camera = CameraConfig(url=url, **settings)
-    with Source(Address.of_camera(camera), camera, counts) as source:
+    with VideoSource(Address.of_camera(camera), camera, counts) as source:
         yield source
 
 

@@ -23,7 +23,7 @@ from edge_summarizer.video.picture_stream import search, stream
 from edge_summarizer.video.picture_stream.stream import PictureStream
 from edge_summarizer.video.picture_stream.thumbnails import Thumbnails
 from edge_summarizer.video.scaling import plane_bytes
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 from edge_summarizer.video.timeline import Sampler
 
 
@@ -84,7 +84,7 @@ class Playback:
     def _samples(self, path, skipped):
         sampler = Sampler()
         shifted = SimpleNamespace(takes=lambda time: not time or (time >= skipped and sampler.takes(time)))
-        with Source(Address.of_file(path), CameraConfig(url="")) as source:
+        with VideoSource(Address.of_file(path), CameraConfig(url="")) as source:
             with patch("edge_summarizer.video.source.Sampler", lambda: shifted if skipped else sampler):
                 samples = source.samples()
                 first = next(samples)
@@ -123,7 +123,7 @@ class Playback:
 
 def read_packets(path):
     """Each packet of a file, with what a ring asks of its decoder."""
-    with Source(Address.of_file(path), CameraConfig(url=""), ring=PacketRing(0)) as source:
+    with VideoSource(Address.of_file(path), CameraConfig(url=""), ring=PacketRing(0)) as source:
         for gop, number in filter(None, source.undecoded()):
             codec, extradata, width, height = gop.format
             yield (

@@ -23,7 +23,7 @@ from edge_summarizer.video.frozen import FreezeDetector
 from edge_summarizer.video.listing import list_videos
 from edge_summarizer.video.playback import play
 from edge_summarizer.video.recordings import Recording
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 from tests.support.clips import sliding_block, write_clip
 
 RED, GREEN, DARK, LIGHT = (220, 30, 30), (30, 200, 60), (16, 16, 16), (240, 240, 240)
@@ -49,7 +49,7 @@ def assert_corners(frame, expected):
 
 
 def first_frame(path, **camera):
-    with Source(Address.of_file(path), CameraConfig(url="", **camera)) as source:
+    with VideoSource(Address.of_file(path), CameraConfig(url="", **camera)) as source:
         return next(source.samples())
 
 
@@ -274,7 +274,7 @@ def test_a_driver_without_its_decode_library_is_named(block_clip, monkeypatch):
 
 
 def opened(path, **camera):
-    return Source(Address.of_file(path), CameraConfig(url="", **camera))
+    return VideoSource(Address.of_file(path), CameraConfig(url="", **camera))
 
 
 @pytest.mark.parametrize(("name", "stated", "true"), [("lapse.mp4", 25, 1), ("raw.h264", 100, 15)])

@@ -14,7 +14,7 @@ from edge_summarizer.video.files import read_samples
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.replay import GopDecoder
 from edge_summarizer.video.scaling import scaled
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 from edge_summarizer.video.waiting import LEAST_WHOLE_SAMPLES, WaitingSamples
 from tests.support.clips import sliding_block, write_clip
 from tests.support.scripted import RtspCamera
@@ -94,7 +94,7 @@ def test_parameter_sets_need_come_only_once(name, codec, announces, set_starts, 
             units = camera._frames[index].split(b"\0\0\1")[1:]
             camera._frames[index] = b"".join(b"\0\0\1" + each for each in units if each[0] not in set_starts)
         config = CameraConfig(url=camera.url())
-        with Source(Address.of_camera(config), config) as source:
+        with VideoSource(Address.of_camera(config), config) as source:
             frames, kept = list(islice(source.samples(), 12)), WaitingSamples(SETTINGS)
     expected = [frame.jpeg(SETTINGS) for frame in frames]
     kept.compact(frames)

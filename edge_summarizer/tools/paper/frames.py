@@ -8,12 +8,12 @@ from pathlib import Path
 from edge_summarizer.config.schema import CameraConfig
 from edge_summarizer.video.address import Address
 from edge_summarizer.video.frame import Frame
-from edge_summarizer.video.source import Source
+from edge_summarizer.video.source import VideoSource
 
 UNDATED = datetime.fromtimestamp(0, UTC)
 
 
-class FrameReader(Source):
+class FrameReader(VideoSource):
     def __init__(self, path: Path) -> None:
         super().__init__(Address.of_file(path), CameraConfig(url=str(path)))
         self.rate = Fraction(self._stream.guessed_rate or 25)

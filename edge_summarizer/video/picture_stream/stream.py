@@ -21,7 +21,7 @@ from edge_summarizer.video.picture_stream.search import (
     PictureSearch,
 )
 from edge_summarizer.video.picture_stream.thumbnails import KEPT_SECONDS, LONGEST_OFFSET_SECONDS, Thumbnails
-from edge_summarizer.video.source import ReadCounts, Source
+from edge_summarizer.video.source import ReadCounts, VideoSource
 from edge_summarizer.video.timeline import real_time
 
 log = logging.getLogger(__name__)
@@ -73,10 +73,10 @@ class PictureStream:
         packets = self.ring.between()
         return not packets or packets[-1].due - packets[0].due < LONGEST_OFFSET_SECONDS
 
-    def open(self, address: Address, camera: CameraConfig) -> Source:
+    def open(self, address: Address, camera: CameraConfig) -> VideoSource:
         """The settings that describe the watched stream do not hold for this one."""
         camera = camera.model_copy(update={"decoder": "cpu", "track": None, "fps": None})
-        return Source(address, camera, self.counts, self.ring)
+        return VideoSource(address, camera, self.counts, self.ring)
 
     def attend(self, sample: Frame) -> None:
         """Call it with each sample, before the summarizer has it."""
@@ -171,7 +171,7 @@ class PictureStream:
             log.warning(sentence, cause.value)
 
 
-def record(source: Source, stopping: threading.Event) -> None:
+def record(source: VideoSource, stopping: threading.Event) -> None:
     """Fills the source's ring from one connection, or from a file played as if live, until either ends."""
     for _ in source.undecoded(real_time(stopping.wait) if source.address.is_file else None):
         if stopping.is_set():
