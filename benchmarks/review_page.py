@@ -131,16 +131,16 @@ def site_folders(scratch, keyframes, cameras, is_one_folder):
 
 def milliseconds(link, path):
     with closing(HTTPConnection(urlsplit(link).netloc)) as connection:
-        start_s = time.perf_counter()
+        start_seconds = time.perf_counter()
         connection.request("GET", f"{path}&{urlsplit(link).query}")
         response = connection.getresponse()
         content = response.read()
         assert response.status == 200, (path, response.status)
         assert not path.startswith("/?") or content.count(b'<a class="tile') >= PAGE_SIZE, path
-        return 1000 * (time.perf_counter() - start_s)
+        return 1000 * (time.perf_counter() - start_seconds)
 
 
-def server_cpu_s():
+def server_cpu_seconds():
     (server,) = psutil.Process().children()
     return sum(server.cpu_times()[:2])
 
@@ -148,11 +148,11 @@ def server_cpu_s():
 def measure(folders, path):
     """The first wait, the median and the slowest, and the server's CPU time for the first and on average."""
     with viewing(*folders) as link:
-        waits, cpu_s = [], [server_cpu_s()]
+        waits, cpu_seconds = [], [server_cpu_seconds()]
         for _ in range(REQUESTS):
             waits.append(milliseconds(link, path))
-            cpu_s.append(server_cpu_s())
-    cpu_ms = 1000 * np.diff(cpu_s)
+            cpu_seconds.append(server_cpu_seconds())
+    cpu_ms = 1000 * np.diff(cpu_seconds)
     return waits[0], median(waits), max(waits), cpu_ms[0], cpu_ms.mean()
 
 

@@ -9,7 +9,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.local import CATCH_UP_NAME, listen_for
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import identity
-from edge_summarizer.review.snapshot import SOCKET_NAME, TIMEOUT_S, Snapshot
+from edge_summarizer.review.snapshot import SOCKET_NAME, TIMEOUT_SECONDS, Snapshot
 from edge_summarizer.video.frame import Frame
 
 MOST_WAITING = 4
@@ -79,5 +79,5 @@ class Snapshots:
 
 def _send(connection: socket.socket, reply: bytes) -> None:
     with connection, suppress(OSError):
-        connection.settimeout(TIMEOUT_S)
+        connection.settimeout(TIMEOUT_SECONDS)
         connection.sendall(reply)

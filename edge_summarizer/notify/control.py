@@ -16,7 +16,7 @@ from edge_summarizer.review.control import SOCKET_NAME, ArmRequest, ControlReply
 log = logging.getLogger(__name__)
 
 MAX_REQUEST_BYTES = 4096
-READ_TIMEOUT_S = 5
+READ_TIMEOUT_SECONDS = 5
 _REQUEST = TypeAdapter[ArmRequest | ForgetRequest](ArmRequest | ForgetRequest)
 
 
@@ -46,7 +46,7 @@ def _serve(listener: socket.socket, folder: Path) -> None:
     with suppress(OSError):
         while True:
             with listener.accept()[0] as connection, suppress(OSError), connection.makefile("rb") as reader:
-                connection.settimeout(READ_TIMEOUT_S)
+                connection.settimeout(READ_TIMEOUT_SECONDS)
                 connection.sendall(_answer(reader.readline(MAX_REQUEST_BYTES), folder).to_json())
 
 

@@ -14,8 +14,8 @@ from edge_summarizer.addresses import is_loopback
 from edge_summarizer.review.render import render
 
 FREE_ATTEMPTS = 3
-LONGEST_WAIT_S = 60
-FORGET_AFTER_S = 900
+LONGEST_WAIT_SECONDS = 60
+FORGET_AFTER_SECONDS = 900
 MAX_ADDRESSES = 16
 COOKIE_DAYS = 30
 
@@ -30,18 +30,22 @@ class Throttle:
     def attempt(self, address: str, is_right: bool) -> float:
         """Returns how long is left to wait. Until then no password counts, or guessing could go on."""
         with self._lock:
-            now_s = self._clock()
+            now_seconds = self._clock()
             self._failures = {
-                key: each for key, each in self._failures.items() if now_s - each[1] < FORGET_AFTER_S
+                key: each
+                for key, each in self._failures.items()
+                if now_seconds - each[1] < FORGET_AFTER_SECONDS
             }
             # One host can have any number of addresses, so the latecomers share one count.
             key = address if address in self._failures or len(self._failures) < MAX_ADDRESSES else "others"
-            count, last_s = self._failures.get(key, (0, now_s))
-            wait_s = min(LONGEST_WAIT_S, 1 << (count - FREE_ATTEMPTS)) if count >= FREE_ATTEMPTS else 0
-            if now_s < last_s + wait_s:
-                return last_s + wait_s - now_s
+            count, last_seconds = self._failures.get(key, (0, now_seconds))
+            wait_seconds = (
+                min(LONGEST_WAIT_SECONDS, 1 << (count - FREE_ATTEMPTS)) if count >= FREE_ATTEMPTS else 0
+            )
+            if now_seconds < last_seconds + wait_seconds:
+                return last_seconds + wait_seconds - now_seconds
             if not is_right:
-                self._failures[key] = (count + 1, now_s)
+                self._failures[key] = (count + 1, now_seconds)
             return 0
 
 
@@ -72,9 +76,9 @@ class Guard:
             # Somebody's guesses must not shut out a browser that is logged in.
             if is_right and self._is_remembered():
                 return None
-            if wait_s := math.ceil(self._throttle.attempt(request.remote_addr or "", is_right)):
-                refusal = _refusal(429, "Too many wrong passwords", f"Try again in {wait_s} s.")
-                refusal.headers["Retry-After"] = str(wait_s)
+            if wait_seconds := math.ceil(self._throttle.attempt(request.remote_addr or "", is_right)):
+                refusal = _refusal(429, "Too many wrong passwords", f"Try again in {wait_seconds} s.")
+                refusal.headers["Retry-After"] = str(wait_seconds)
                 return refusal
             if is_right:
                 after_this_request(self._remember)

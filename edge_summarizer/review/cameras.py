@@ -18,7 +18,7 @@ from edge_summarizer.store.catalog import Catalog, read_catalog
 log = logging.getLogger(__name__)
 
 # An unchanged state is written once a minute, so a record this fresh still describes the present.
-FRESH_S = 90
+FRESH_SECONDS = 90
 
 
 class UnreadableError(UserError):
@@ -37,10 +37,10 @@ class CameraRecord:
     name: str
     is_from_file: bool
     last_state: str | None
-    last_state_s: float
+    last_state_seconds: float
     last_word: float | None
     last_keyframe: float | None
-    fresh_s: float = FRESH_S
+    fresh_seconds: float = FRESH_SECONDS
     series: tuple[str, ...] = ()
     is_own_folder: bool = False
     """Whether its daemon writes here, and not a subscriber."""
@@ -56,7 +56,7 @@ class CameraRecord:
     @property
     def present_state(self) -> str | None:
         """None if we have no recent word."""
-        is_fresh = self.last_word is not None and abs(time.time() - self.last_word) < self.fresh_s
+        is_fresh = self.last_word is not None and abs(time.time() - self.last_word) < self.fresh_seconds
         return self.last_state if is_fresh and not self.is_from_file else None
 
     @property
@@ -82,7 +82,7 @@ class CameraRecord:
             heard = local_time(self.last_word)
             is_today = heard.date() == local_time(time.time()).date()
             return f"no word since {heard:%H:%M}" if is_today else f"no word since {heard:%Y-%m-%d %H:%M}"
-        if self.present_state == "down" and not self.last_state_s:
+        if self.present_state == "down" and not self.last_state_seconds:
             # This is also a daemon's last word. Only a second report would show that it still runs.
             return "just stopped, or lost its video"
         state = STATE_NAMES.get(self.present_state, self.present_state)
@@ -158,11 +158,11 @@ def _read_camera(catalog: Catalog, name: str) -> CameraRecord:
     latest = list(origins)[-20:]
     states = list(filter(None, map(catalog.timeline.last_state, latest)))
     keyframes = list(filter(None, map(catalog.last_keyframe, latest)))
-    last_word, state, state_s = min(
+    last_word, state, state_seconds = min(
         states, key=lambda each: abs(time.time() - each[0]), default=(None, None, 0)
     )
     is_from_file = set(origins.values()) == {"summarize"}
     last_keyframe = max(keyframes)[1] if keyframes else None
-    fresh_s = FRESH_S + STATUS_EVERY_SECONDS * catalog.comes_through_broker(name)
-    heard = state, state_s, last_word, last_keyframe, fresh_s
+    fresh_seconds = FRESH_SECONDS + STATUS_EVERY_SECONDS * catalog.comes_through_broker(name)
+    heard = state, state_seconds, last_word, last_keyframe, fresh_seconds
     return CameraRecord(catalog.folder, name, is_from_file, *heard, tuple(origins), "run" in origins.values())

@@ -16,7 +16,7 @@ from edge_summarizer.review.commands import CommandFailed, run_command
 
 SOCKET_NAME = "socket.control"
 # `forget` may wait this long for an index.
-TIMEOUT_S = 600
+TIMEOUT_SECONDS = 600
 
 
 class ArmRequest(Model):
@@ -65,7 +65,7 @@ def _exchange(folder: Path, request: bytes) -> ControlReply | None:
     with short_path(folder) as short, socket.socket(socket.AF_UNIX) as connection:
         if not is_served(short / SOCKET_NAME):
             return None
-        connection.settimeout(TIMEOUT_S)
+        connection.settimeout(TIMEOUT_SECONDS)
         connection.connect(str(short / SOCKET_NAME))
         connection.sendall(request + b"\n")
         with connection.makefile("rb") as reply:

@@ -14,7 +14,7 @@ from edge_summarizer.review.words import counted, duration
 from edge_summarizer.store.period import Period
 
 # Withheld pictures that are closer together than this are listed as one group.
-GROUP_GAP_S = 900
+GROUP_GAP_SECONDS = 900
 
 Window = tuple[float, float]
 
@@ -54,8 +54,8 @@ class Coverage:
         unknown = "absent" if camera.is_from_file else "unknown"
         self.intervals = timeline.fill(spans, self.start, until, unknown, pruned_until)
         self.asked = timeline.within(self.intervals, windows)
-        self.watched_s = sum(each.seconds for each in self.asked if each.state == "quiet")
-        self.asked_s = sum(each.seconds for each in self.asked)
+        self.watched_seconds = sum(each.seconds for each in self.asked if each.state == "quiet")
+        self.asked_seconds = sum(each.seconds for each in self.asked)
 
     @cached_property
     def activity(self) -> timeline.Activity:
@@ -67,29 +67,35 @@ class Coverage:
     @cached_property
     def seconds(self) -> dict[str, float]:
         """How long each state lasted."""
-        active_s = min(self.watched_s, self.activity.seconds_between(np.array(self._windows)).sum())
+        active_seconds = min(
+            self.watched_seconds, self.activity.seconds_between(np.array(self._windows)).sum()
+        )
         return timeline.seconds_by_state(self.asked) | {
-            "quiet": self.watched_s - active_s,
-            "active": active_s,
+            "quiet": self.watched_seconds - active_seconds,
+            "active": active_seconds,
         }
 
     @property
     def has_gaps(self) -> bool:
         """Nobody expects video files to cover a whole day."""
-        is_short = not self.watched_s or self.asked_s - self.watched_s >= NOTABLE_S
-        return is_short and self.asked_s > 0 and not self.camera.is_from_file
+        is_short = not self.watched_seconds or self.asked_seconds - self.watched_seconds >= NOTABLE_S
+        return is_short and self.asked_seconds > 0 and not self.camera.is_from_file
 
     @property
     def watched_in_words(self) -> str:
         if self.camera.is_from_file:
-            return f"Its video covers {duration(self.watched_s)} of this time" if self.watched_s else ""
+            return (
+                f"Its video covers {duration(self.watched_seconds)} of this time"
+                if self.watched_seconds
+                else ""
+            )
         if not self.has_gaps:
-            return "Watched the whole time" if self.asked_s else ""
-        if not self.watched_s:
-            return f"Watched for none of {duration(self.asked_s)}"
-        watched, asked = duration(self.watched_s), duration(self.asked_s)
+            return "Watched the whole time" if self.asked_seconds else ""
+        if not self.watched_seconds:
+            return f"Watched for none of {duration(self.asked_seconds)}"
+        watched, asked = duration(self.watched_seconds), duration(self.asked_seconds)
         if watched == asked:
-            return f"Watched for all but {duration(self.asked_s - self.watched_s)} of {asked}"
+            return f"Watched for all but {duration(self.asked_seconds - self.watched_seconds)} of {asked}"
         return f"Watched for {watched} of {asked}"
 
     @property
@@ -123,7 +129,7 @@ class Coverage:
 def _grouped(spans: Iterable[tuple[float, float, int]]) -> list[Loss]:
     losses: list[Loss] = []
     for start, end, count in spans:
-        if losses and start - losses[-1].end < GROUP_GAP_S:
+        if losses and start - losses[-1].end < GROUP_GAP_SECONDS:
             last = losses.pop()
             start, end, count = last.start, max(end, last.end), count + last.pictures
         losses.append(Loss(start, end, count))

@@ -28,7 +28,7 @@ UNUSUAL_SCORE = 0.6
 # A visit's key has this many bits for its subject, and above them its series.
 SUBJECT_BITS = 42
 # A stay counts for the chosen hours if it began no longer than this before them.
-LONGEST_STAY_S = 86400
+LONGEST_STAY_SECONDS = 86400
 
 
 @dataclass(frozen=True)
@@ -157,10 +157,10 @@ def _find(camera: CameraRecord, place: int, search: Search, keys: dict[str, int]
     with camera.catalog() as catalog:
         # Whoever was there as the chosen hours began or ended fits, whenever their pictures were taken.
         edges = [edge for window in search.windows for edge in window] if search.hours else []
-        periods = (Period(camera.name, edge - LONGEST_STAY_S, edge) for edge in edges)
+        periods = (Period(camera.name, edge - LONGEST_STAY_SECONDS, edge) for edge in edges)
         stays = [stay for period in periods for stay in catalog.visits_across(period, camera.known_until)]
         start = min([search.start, *(arrived - 1 for _, _, arrived, _ in stays)])
-        end = min(max([search.end, *(left + 1 for *_, left in stays)]), search.end + LONGEST_STAY_S)
+        end = min(max([search.end, *(left + 1 for *_, left in stays)]), search.end + LONGEST_STAY_SECONDS)
         contents = contents_of_days(catalog, Period(camera.name, start, end))
     labels, (rows, visit_firsts) = contents.labels, _rows(contents, place, keys)
     times = rows["time"]

@@ -54,7 +54,7 @@ class Overview:
             return f"Nothing is of the kind {min(unknown)!r}", f"The kinds are {', '.join(KINDS)}."
         if self.single and not matches.unfiltered:
             return self.single.verdict
-        is_unwatched = not any(each.watched_s for each in self.coverages)
+        is_unwatched = not any(each.watched_seconds for each in self.coverages)
         if (
             is_unwatched
             and (self.search.hours or not matches.unfiltered)
@@ -77,13 +77,20 @@ class Overview:
     def watched_in_words(self) -> str:
         if self.single:
             return self.single.watched_in_words
-        gaps = sorted((each for each in self.coverages if each.has_gaps), key=lambda each: each.watched_s)
+        gaps = sorted(
+            (each for each in self.coverages if each.has_gaps), key=lambda each: each.watched_seconds
+        )
         if not gaps:
-            is_live = any(each.asked_s and not each.camera.is_from_file for each in self.coverages)
+            is_live = any(each.asked_seconds and not each.camera.is_from_file for each in self.coverages)
             return "Every camera watched the whole time" if is_live else ""
-        named = [f"{each.camera.name} missed {duration(each.asked_s - each.watched_s)}" for each in gaps]
+        named = [
+            f"{each.camera.name} missed {duration(each.asked_seconds - each.watched_seconds)}"
+            for each in gaps
+        ]
         rest = [f"{len(gaps) - MOST_NAMED} more missed less"] * (len(gaps) > MOST_NAMED)
-        return f"Of {duration(max(each.asked_s for each in gaps))}, " + ", ".join(named[:MOST_NAMED] + rest)
+        return f"Of {duration(max(each.asked_seconds for each in gaps))}, " + ", ".join(
+            named[:MOST_NAMED] + rest
+        )
 
     @property
     def nearest_days(self) -> list[date]:

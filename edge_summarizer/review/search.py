@@ -17,7 +17,7 @@ from edge_summarizer.review.cameras import local_time, midnight
 from edge_summarizer.review.words import long_date, plural_kind, singular_kind
 
 # Summer time begins and ends on a quarter of an hour.
-QUARTER_S = 900
+QUARTER_SECONDS = 900
 
 
 def parse_day(text: str) -> date:
@@ -110,11 +110,13 @@ class Search:
     def within_hours(self, times: NDArray[np.float64]) -> Flags:
         if self.hours is None:
             return np.ones(len(times), bool)
-        offsets_s = self._offsets_s.take(((times - self.start) // QUARTER_S).astype(int), mode="clip")
+        offsets_seconds = self._offsets_seconds.take(
+            ((times - self.start) // QUARTER_SECONDS).astype(int), mode="clip"
+        )
         since, until = self.hours
-        return ((times + offsets_s) / 60 - since) % 1440 < ((until - since) % 1440 or 1440)
+        return ((times + offsets_seconds) / 60 - since) % 1440 < ((until - since) % 1440 or 1440)
 
     @cached_property
-    def _offsets_s(self) -> NDArray[np.float64]:
-        quarters = np.arange(self.start, self.end, QUARTER_S)
+    def _offsets_seconds(self) -> NDArray[np.float64]:
+        quarters = np.arange(self.start, self.end, QUARTER_SECONDS)
         return np.array([(local_time(each).utcoffset() or timedelta()).total_seconds() for each in quarters])

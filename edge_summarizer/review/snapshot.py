@@ -15,7 +15,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import Model
 
 SOCKET_NAME = "socket.snapshot"
-TIMEOUT_S = 20
+TIMEOUT_SECONDS = 20
 
 Points = list[tuple[float, float]]
 
@@ -40,14 +40,14 @@ def fetch_snapshot(folder: Path) -> tuple[Snapshot, bytes]:
         if place is None:
             raise UserError(f"No daemon is running in {folder}. Only a camera's own folder gives a snapshot.")
         with socket.socket(socket.AF_UNIX) as connection, short_path(place) as short:
-            connection.settimeout(TIMEOUT_S)
+            connection.settimeout(TIMEOUT_SECONDS)
             connection.connect(str(short / SOCKET_NAME))
             with connection.makefile("rb") as reply:
                 line, jpeg = reply.readline(), reply.read()
     except (FileNotFoundError, ConnectionRefusedError):
         raise UserError("The daemon is still starting, or is of an earlier release.") from None
     except TimeoutError:
-        raise UserError(f"The daemon gave no picture within {TIMEOUT_S} s.") from None
+        raise UserError(f"The daemon gave no picture within {TIMEOUT_SECONDS} s.") from None
     except OSError as error:
         raise UserError(f"Cannot ask the daemon of {folder}: {error.strerror}.") from None
     if not line:

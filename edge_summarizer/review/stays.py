@@ -13,7 +13,7 @@ from edge_summarizer.store.period import Period
 from edge_summarizer.store.picture import Picture
 
 # How far from a shown picture we look for others of its subject.
-REACH_S = 86400
+REACH_SECONDS = 86400
 
 
 class Stays:
@@ -28,7 +28,7 @@ class Stays:
         self._stays: dict[CameraRecord, dict[tuple[str, int], Stay]] = {}
         for camera, subjects in wanted.items():
             times = subjects.values()
-            period = Period(camera.name, min(times) - REACH_S, max(times) + REACH_S)
+            period = Period(camera.name, min(times) - REACH_SECONDS, max(times) + REACH_SECONDS)
             with camera.catalog() as catalog:
                 self._stays[camera] = catalog.stays(period, set(subjects))
 
@@ -56,10 +56,10 @@ class Stays:
 def moment_of(picture: Picture, timestamp: float) -> str:
     """That time, written as the picture's own is."""
     header, then = picture.header, local_time(timestamp)
-    later_s = timestamp - header.time.timestamp()
+    later_seconds = timestamp - header.time.timestamp()
     changes = {
-        "time": header.time + timedelta(seconds=later_s),
-        "media_time": max(0, header.media_time + later_s),
+        "time": header.time + timedelta(seconds=later_seconds),
+        "media_time": max(0, header.media_time + later_seconds),
     }
     moment = replace(picture, header=header.model_copy(update=changes)).moment
     is_same_day = not picture.is_dated or then.date() == picture.local_time.date()

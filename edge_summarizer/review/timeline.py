@@ -110,14 +110,14 @@ def seconds_by_state(intervals: Iterable[Interval]) -> dict[str, float]:
 
 def paint(intervals: Iterable[Interval], activity: Activity, start: float, end: float) -> list[Interval]:
     """The same, in whole columns. Short trouble or activity takes its column, so that it stays visible."""
-    column_s = (end - start) / COLUMNS
-    active_s = activity.seconds_between(np.linspace(start, end, COLUMNS + 1))
-    columns = [Counter(active=round(1000 * each)) for each in active_s.tolist()]
+    column_seconds = (end - start) / COLUMNS
+    active_seconds = activity.seconds_between(np.linspace(start, end, COLUMNS + 1))
+    columns = [Counter(active=round(1000 * each)) for each in active_seconds.tolist()]
     for interval in intervals:
-        left, right = (interval.start - start) / column_s, (interval.end - start) / column_s
+        left, right = (interval.start - start) / column_seconds, (interval.end - start) / column_seconds
         for column in range(int(left), min(int(right) + 1, COLUMNS)):
             columns[column][interval.state] += round(
-                1000 * column_s * (min(right, column + 1) - max(left, column))
+                1000 * column_seconds * (min(right, column + 1) - max(left, column))
             )
     painted, left = [], 0
     for state, run in groupby(map(_state_to_show, columns)):
@@ -138,15 +138,18 @@ def _state_to_show(milliseconds: Counter[str]) -> str | None:
 
 def verdict(seconds: dict[str, float]) -> tuple[str, str]:
     """A headline and its explanation, for a time without keyframes."""
-    watched_s = seconds["quiet"] + seconds["active"]
+    watched_seconds = seconds["quiet"] + seconds["active"]
     if seconds["active"]:
         return "Some movement, but no keyframe", "It gave no picture, or none that is in this folder."
-    if watched_s and sum(seconds[state] for state in TROUBLES if state != "absent") < NOTABLE_S:
+    if watched_seconds and sum(seconds[state] for state in TROUBLES if state != "absent") < NOTABLE_S:
         return ("Nothing happened in its video", "") if seconds["absent"] else ("Nothing happened", "")
-    if watched_s:
+    if watched_seconds:
         return "Nothing seen, but there are gaps", ""
     # Every start and every stop of a daemon leaves a moment of "down", so only the longest state may speak.
     longest = max(reversed(TROUBLES), key=seconds.__getitem__)
-    if longest == "unknown" and (heard_s := sum(seconds.values()) - seconds["unknown"]) >= NOTABLE_S:
-        return "No word for most of the time", f"It reported for {duration(heard_s)}, and saw nothing then."
+    if longest == "unknown" and (heard_seconds := sum(seconds.values()) - seconds["unknown"]) >= NOTABLE_S:
+        return (
+            "No word for most of the time",
+            f"It reported for {duration(heard_seconds)}, and saw nothing then.",
+        )
     return _REASONS[longest]

@@ -144,16 +144,16 @@ class History:
         self.added += 1
         self._count()
 
-    def expire(self, now_s: float, horizon_s: float) -> None:
+    def expire(self, now_seconds: float, horizon_seconds: float) -> None:
         """Dates what is new by the folder's running clock, and erases what is older than its pictures."""
         for table in ("views", "memories"):
             undated = "stored_s IS NULL OR stored_s > ?1"
-            self._db.execute(f"UPDATE {table} SET stored_s = ?1 WHERE {undated}", [now_s])
+            self._db.execute(f"UPDATE {table} SET stored_s = ?1 WHERE {undated}", [now_seconds])
         expired = "FROM memories WHERE stored_s < ?"
         # An hour that outlived its visits would count as one in which nobody came.
-        self._db.execute(f"DELETE FROM hours WHERE clock <= (SELECT max(clock) {expired})", [horizon_s])
-        erased = self._db.execute(f"DELETE {expired}", [horizon_s]).rowcount
-        if erased + _erase_outlines(self._db, "stored_s < ?", [horizon_s]):
+        self._db.execute(f"DELETE FROM hours WHERE clock <= (SELECT max(clock) {expired})", [horizon_seconds])
+        erased = self._db.execute(f"DELETE {expired}", [horizon_seconds]).rowcount
+        if erased + _erase_outlines(self._db, "stored_s < ?", [horizon_seconds]):
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             self._count()
 

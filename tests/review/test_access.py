@@ -59,19 +59,19 @@ def test_a_password_guards_everything_and_nothing_stands_in_for_it(app):
 
 
 def test_guessing_is_slowed_down_but_shuts_out_neither_a_logged_in_browser_nor_another_address(app):
-    clock = SimpleNamespace(now_s=0)
-    Guard(app, "süß", Throttle(lambda: clock.now_s))
+    clock = SimpleNamespace(now_seconds=0)
+    Guard(app, "süß", Throttle(lambda: clock.now_seconds))
     owner, guesser = app.test_client(), app.test_client()
     owner.get("/stamp", auth=RIGHT)
     answered = []
-    for clock.now_s in range(200):
-        answered += [clock.now_s] * (guesser.get("/stamp", auth=WRONG).status_code == 401)
+    for clock.now_seconds in range(200):
+        answered += [clock.now_seconds] * (guesser.get("/stamp", auth=WRONG).status_code == 401)
     assert answered == [0, 1, 2, 3, 5, 9, 17, 33, 65, 125, 185]
     refusal = guesser.get("/stamp", auth=RIGHT)
     assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "46")
     assert statuses(owner, auth=RIGHT) == {200}
     assert statuses(app.test_client(), auth=RIGHT, environ_base={"REMOTE_ADDR": "192.0.2.7"}) == {200}
-    clock.now_s = 245
+    clock.now_seconds = 245
     assert statuses(guesser, auth=RIGHT) == {200}
 
 

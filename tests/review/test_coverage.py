@@ -78,12 +78,12 @@ def test_an_erased_day_says_so_and_leads_to_the_nearest_others(tmp_path):
 def test_a_pruned_time_is_not_taken_for_an_outage_or_for_a_quiet_one(tmp_path):
     clocks = SimulatedClocks(at(0))
     with Outbox(make_config(tmp_path, retention={"days": 0.05}), clocks) as outbox:
-        for clocks.passed_s in range(0, 3 * 3600, 30):
-            outbox.report(camera_up=True, frozen=False, activity=clocks.passed_s % 1800 == 0)
+        for clocks.passed_seconds in range(0, 3 * 3600, 30):
+            outbox.report(camera_up=True, frozen=False, activity=clocks.passed_seconds % 1800 == 0)
     assert "No longer kept from 00:00 to 01:30" in words(get(tmp_path, DAY))
     assert "This time is no longer kept" in words(get(tmp_path, "/?day=2026-05-03"))
     (camera,), hours = read_cameras(tmp_path), (at(0).timestamp(), at(3).timestamp())
-    assert Coverage(camera, hours, [hours], "day").watched_s == pytest.approx(1.5 * 3600, abs=90)
+    assert Coverage(camera, hours, [hours], "day").watched_seconds == pytest.approx(1.5 * 3600, abs=90)
 
 
 def test_video_files_have_no_daemon_and_all_their_days_are_named(tmp_path):
@@ -132,7 +132,7 @@ def test_a_real_daemons_outage_still_shows_after_its_recovery(
     )
     assert "Camera down from" in page
     coverage = Coverage(camera, since, [since], "day")
-    assert coverage.has_gaps and coverage.seconds["down"] >= NOTABLE_S and coverage.watched_s > 0
+    assert coverage.has_gaps and coverage.seconds["down"] >= NOTABLE_S and coverage.watched_seconds > 0
 
 
 def test_activity_counts_within_the_chosen_hours_and_once_where_two_series_overlap(tmp_path):

@@ -97,9 +97,11 @@ def test_a_subscriber_that_was_cut_off_has_no_word_and_later_the_whole_story(tmp
 def test_a_blind_view_reaches_a_subscribers_timeline_and_is_not_taken_for_a_quiet_day(tmp_path):
     config, inbox, clocks = make_config(tmp_path / "state"), tmp_path / "inbox", SimulatedClocks(at(1))
     with Outbox(config, clocks) as outbox, Subscriber([config.publish.endpoint], folder=inbox) as subscriber:
-        for clocks.passed_s in range(0, 2401, 30):
-            outbox.report(clocks.passed_s < 1800, frozen=False, activity=False, blind=clocks.passed_s >= 600)
-            assert outbox.status.blind == (600 <= clocks.passed_s < 1800)
+        for clocks.passed_seconds in range(0, 2401, 30):
+            outbox.report(
+                clocks.passed_seconds < 1800, frozen=False, activity=False, blind=clocks.passed_seconds >= 600
+            )
+            assert outbox.status.blind == (600 <= clocks.passed_seconds < 1800)
         story = "Covered or dark from 01:10 to 01:30 Camera down from 01:30 to 01:40"
         wait_for(lambda: subscriber.receive(0.1) is None and story in words(get(inbox, DAY)))
     assert "Nothing seen, but there are gaps" in words(get(inbox, DAY))
@@ -111,9 +113,9 @@ def test_the_log_and_a_subscriber_say_how_many_pictures_were_withheld_and_when(t
     config = make_config(tmp_path / "state", budget={"keyframes_per_hour": 1})
     inbox, clocks = tmp_path / "inbox", SimulatedClocks(at(1))
     with Outbox(config, clocks) as outbox:
-        for clocks.passed_s in range(0, 3301, 30):
-            if clocks.passed_s in (0, 600, 630, 660, 3000):
-                outbox.send(make_keyframe(time=at(1 + clocks.passed_s / 3600)))
+        for clocks.passed_seconds in range(0, 3301, 30):
+            if clocks.passed_seconds in (0, 600, 630, 660, 3000):
+                outbox.send(make_keyframe(time=at(1 + clocks.passed_seconds / 3600)))
             outbox.report(camera_up=True, frozen=False, activity=True)
     with Outbox(config, clocks), Subscriber([config.publish.endpoint], folder=inbox) as subscriber:
         story = "3 withheld from 01:10 to 01:15 1 withheld from 01:50 to 01:55"
@@ -138,11 +140,11 @@ def test_lost_keyframes_are_not_taken_for_a_quiet_day(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("state", "age_s", "phrase"),
+    ("state", "age_seconds", "phrase"),
     [("quiet", 30, "watching now"), ("down", 30, "camera down now"), ("quiet", 600, "no word since")],
 )
-def test_the_present_is_claimed_only_from_a_fresh_record(tmp_path, state, age_s, phrase):
-    end = datetime.now(UTC) - timedelta(seconds=age_s)
+def test_the_present_is_claimed_only_from_a_fresh_record(tmp_path, state, age_seconds, phrase):
+    end = datetime.now(UTC) - timedelta(seconds=age_seconds)
     fill_folder(tmp_path, spans=[(state, end - timedelta(days=2), end)])
     assert phrase in words(get(tmp_path))
 

@@ -95,7 +95,7 @@ def _site_values(matches: Matches, overview: Overview) -> dict[str, object]:
     for found, coverage in zip(matches.found, overview.coverages, strict=True):
         # Whoever set a filter wants the list below, and not to scroll to it.
         best = [] if matches.search.filters else matches.load(found.most_unusual(BEST_PER_CAMERA))
-        is_elsewhere = found.camera.is_from_file and not found.unfiltered and not coverage.watched_s
+        is_elsewhere = found.camera.is_from_file and not found.unfiltered and not coverage.watched_seconds
         cards.append((found, best, coverage, _video_days(found.camera) if is_elsewhere else []))
     return {"camera": None, "cards": cards}
 

@@ -15,7 +15,7 @@ from edge_summarizer.review.stays import Stays
 from edge_summarizer.store.catalog import keeping_indexes_open, read_catalog
 
 # The stamp changes this often even if no keyframe comes, so that a silent camera is noticed.
-REDRAW_S = 30
+REDRAW_SECONDS = 30
 
 
 def stamp() -> Response:
@@ -42,7 +42,7 @@ def stories() -> dict[str, str]:
 
 
 def current_stamp() -> str:
-    parts = [time.time() // REDRAW_S]
+    parts = [time.time() // REDRAW_SECONDS]
     for folder in served_folders():
         with suppress(UserError), read_catalog(folder) as catalog:
             parts += catalog.stamp()
