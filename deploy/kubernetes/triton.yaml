@@ -1,4 +1,4 @@
-# One GPU for all cameras. Give each camera `model: {server: triton:8001}`. See docs/server.md.
+# One GPU for all cameras. Give each camera `model: {server: "triton:8001"}`. See docs/server.md.
 apiVersion: v1
 kind: Service
 metadata: {name: triton}

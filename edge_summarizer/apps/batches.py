@@ -1,8 +1,8 @@
 """Divides a camera's files into batches that can be watched side by side, and joins their reports again.
 
-A break is a free cut, since the scene starts afresh there anyway. Where files follow on, the earlier batch
-reads on into the later one's files, until that has learned the scene and nobody is in view. What the later
-one reported up to there, with its opening view, is dropped.
+A cut at a gap in the video costs nothing, since the scene starts afresh there.
+Where files follow on, the earlier batch reads into the later one's files, until the later one has learned the
+background and nobody is in view. What the later one reported up to there is dropped, with its opening view.
 """
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -17,10 +17,10 @@ from edge_summarizer.video.recordings import Recording
 
 # A pipeline knows the scene, and whoever is in it, after this long.
 LEAD_IN_SECONDS = 60.0
-# Longer than any pick waits for its decision.
+# This is longer than any pick waits for its decision.
 CALM_SECONDS = 10.0
 # A batch reads on for up to this share of its length, to find a calm moment.
-PATIENCE = 0.2
+OVERRUN_SHARE = 0.2
 # These are seconds of video. Less is not worth a process, and more is too much to lose to an interruption.
 SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 20.0, 1800.0
 
@@ -35,12 +35,12 @@ class Batch(NamedTuple):
 
     @property
     def seconds(self) -> float:
-        """Of its own files."""
+        """The length of its own files, without those of the next batch."""
         return sum(each.file.seconds for each in self.recordings[: self.next_file - self.first_file])
 
 
 def divide(recordings: Sequence[Recording], workers: int) -> list[Batch]:
-    """With as few cuts within a scene as keep all workers busy."""
+    """Makes only as many cuts within a scene as are needed to keep all workers busy."""
     offsets = list(accumulate((each.file.seconds for each in recordings), initial=0.0))
     ends = list(accumulate((each.end for each in recordings), max))
     breaks = {
@@ -48,13 +48,13 @@ def divide(recordings: Sequence[Recording], workers: int) -> list[Batch]:
     }
     count = workers * max(1, ceil(offsets[-1] / LONGEST_BATCH_SECONDS / workers))
     length = max(offsets[-1] / count, 2 * LEAD_IN_SECONDS)
-    overrun = LEAD_IN_SECONDS + PATIENCE * length
+    overrun = LEAD_IN_SECONDS + OVERRUN_SHARE * length
     cuts = [0]
     for first, last in pairwise([0, *sorted(breaks), len(recordings)]):
         if min(offsets[first] - offsets[cuts[-1]], offsets[-1] - offsets[first]) >= SHORTEST_BATCH_SECONDS:
             cuts.append(first)
         for file in range(first + 1, last):
-            # The cut that is nearest to the wanted length.
+            # Cut where the batch comes nearest to the wanted length.
             is_due = (offsets[file] + offsets[file + 1]) / 2 - offsets[cuts[-1]] > length
             if is_due and min(offsets[file] - offsets[cuts[-1]], offsets[last] - offsets[file]) > overrun:
                 cuts.append(file)
@@ -105,7 +105,7 @@ def _next_time(before: Report | None, report: Report) -> float:
 
 
 def _is_told(item: Picked | SubjectMessage, handover: Report) -> bool:
-    """Where no calm moment came, both batches know the subjects of the last seconds."""
+    """Whether the earlier batch has reported it. That happens where someone was in view at the cut."""
     if isinstance(item, SubjectMessage):
         return item.arrived <= handover.captured and any(
             isinstance(each, SubjectMessage) and abs(each.arrived - item.arrived).total_seconds() < 1

@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 from distributed import Client, KilledWorker, get_worker
 
@@ -39,6 +40,7 @@ def dask_workers(address: str, on_progress: Progress) -> Iterator[Workers]:
     with client:
         try:
             client.subscribe_topic(topic, lambda event: on_progress(event[1]))
+            client.subscribe_topic("all", _note_lost_worker)
             if not client.nthreads():
                 log.info("Waiting for a worker to join %s", address)
                 client.wait_for_workers(1)
@@ -58,4 +60,15 @@ def dask_workers(address: str, on_progress: Progress) -> Iterator[Workers]:
 
 
 def _send_progress(topic: str, progress: tuple[int, float]) -> None:
-    get_worker().log_event(topic, progress)
+    """Runs inside a task, and ends it if its run was interrupted. Dask would let it read to its end."""
+    worker = get_worker()
+    if worker.state.tasks[worker.get_current_task()].state == "cancelled":
+        raise CancelledError
+    worker.log_event(topic, progress)
+
+
+def _note_lost_worker(event: tuple[float, Any]) -> None:
+    """Without this line, a run whose last worker has died would only stand still."""
+    details = event[1]
+    if details.get("action") == "remove-worker" and details.get("processing-tasks"):
+        log.warning("The worker at %s is gone, so its files wait for another", details["worker"])

@@ -1,4 +1,4 @@
-"""Has batches of files watched side by side, by any `concurrent.futures` executor."""
+"""Runs batches of files in parallel, on any `concurrent.futures` executor."""
 
 import logging
 import multiprocessing
@@ -20,7 +20,7 @@ from edge_summarizer.errors import UserError
 
 log = logging.getLogger(__name__)
 
-# So many batches for each worker may be begun before the first is stored. Their pictures wait in memory.
+# Each worker may be this many batches ahead of what is stored, since their pictures wait in memory.
 BATCHES_AHEAD = 2
 
 
@@ -29,7 +29,7 @@ class Workers(NamedTuple):
     size: Callable[[], int]
     """How many tasks run at once. A cluster may grow during a run."""
     progress: Progress
-    """A task may call it, wherever that runs."""
+    """A task calls this to move the progress bar, from whichever process or host it runs on."""
 
 
 StartWorkers = Callable[[Progress], AbstractContextManager[Workers]]
@@ -50,7 +50,7 @@ def watch_in_parallel(
 
     def results(workers: Workers) -> Iterator[list[Report]]:
         waiting, begun = iter(batches), deque[Future[BatchResult]]()
-        for batch in batches:
+        for number, batch in enumerate(batches, 1):
             for each in islice(waiting, max(0, BATCHES_AHEAD * workers.size() - len(begun))):
                 begun.append(workers.executor.submit(watch_batch, setup, each, workers.progress))
             reports, log_lines = begun.popleft().result()
@@ -61,6 +61,9 @@ def watch_in_parallel(
                     log.log(level, "%s", line)
             show((batch.first_file, batch.seconds))
             yield reports
+            # There is no bar without a terminal, as in a scheduled job.
+            if bar.disable:
+                log.info("%d of %d batches are done", number, len(batches))
 
     with progress_bar(sum(each.seconds for each in batches)) as bar, start(show) as workers:
         yield from joined(results(workers))
@@ -97,7 +100,7 @@ def local_processes(count: int, on_progress: Progress) -> Iterator[Workers]:
 
 
 def _start_process() -> None:
-    """It leaves Ctrl-C and the log to its parent, and ends with it."""
+    """A worker process leaves Ctrl-C and the log to its parent, and ends when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.getLogger().addHandler(logging.NullHandler())
 

@@ -38,7 +38,7 @@ from edge_summarizer.video.recordings import Recording
 
 log = logging.getLogger(__name__)
 
-# So much of what was finished is watched again, to know the scene and whoever is in it.
+# A resumed run watches this much of the finished files again, to learn the background and who is in view.
 LEAD_IN = timedelta(seconds=LEAD_IN_SECONDS)
 MOST_PROCESSES = 16
 MOST_NETWORK_THREADS = 8
@@ -59,7 +59,7 @@ class Job:
     """Whether to leave out what the folder already has of this camera."""
     plot: bool = False
     state_dir: Path | None = None
-    """Its tuned policy is used."""
+    """A state folder whose tuned policy is to be used."""
     explains: bool = False
     cluster: str | None = None
     """The address of a Dask scheduler."""
@@ -96,7 +96,7 @@ def summarize(config: Config, recordings: Sequence[Recording], job: Job) -> None
 
 
 def unfinished(recordings: Sequence[Recording], finished: Finished) -> list[Recording]:
-    """With the finished ones that lead into them."""
+    """The recordings that are still to be read, and the finished ones that lead into them."""
     wanted: list[Recording] = []
     horizon = None
     for each in reversed(recordings):
@@ -111,7 +111,7 @@ def unfinished(recordings: Sequence[Recording], finished: Finished) -> list[Reco
 def _reports(
     config: Config, recordings: Sequence[Recording], job: Job, recorder: Recorder
 ) -> Generator[Report, None, None]:
-    """From several processes, if the files can be divided."""
+    """Watches the files on a cluster, on several processes if they can be divided, or else in this one."""
     cores = len(os.sched_getaffinity(0))
     # A cluster gets the same batches as this host's processes would, and so gives the same keyframes.
     batches = divide(recordings, min(cores, MOST_PROCESSES))
@@ -190,7 +190,7 @@ class ReportWriter:
             self._finish(file)
 
     def _finish(self, file: int) -> None:
-        """Its timeline is saved first, since no later run reads it again."""
+        """Saves the timeline first, since no later run reads a finished file again."""
         recorder = self._recorder
         if spans := recorder.journal.count_withheld():
             recorder.store.add_spans(recorder.camera, recorder.series, spans, self._now_seconds)

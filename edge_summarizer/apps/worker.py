@@ -3,8 +3,8 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from itertools import accumulate
 from logging.handlers import QueueHandler
 from queue import SimpleQueue
@@ -14,10 +14,10 @@ from edge_summarizer import __version__
 from edge_summarizer.apps.batches import Batch, until_handover
 from edge_summarizer.apps.progress import play_in_little_memory
 from edge_summarizer.apps.watching import Report, Watch
-from edge_summarizer.config.schema import Config
+from edge_summarizer.config.schema import Config, ModelConfig
 from edge_summarizer.errors import UserError
 from edge_summarizer.memory import release_memory
-from edge_summarizer.models.loading import load_models
+from edge_summarizer.models.loading import Models, load_models
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.video.failures import VideoError
 
@@ -42,29 +42,53 @@ class WorkerSetup(NamedTuple):
 class BatchResult(NamedTuple):
     reports: list[Report]
     log_lines: list[tuple[int, str]]
-    """Each with its level."""
+    """What the worker logged, each line with its level."""
 
 
 def watch_batch(setup: WorkerSetup, batch: Batch, progress: Progress) -> BatchResult:
     """It writes nothing, so a cluster may run it again when a worker dies."""
-    _check(setup, batch)
-    if getattr(_loaded, "model", None) != setup.config.model:
-        _loaded.models, _loaded.model = load_models(setup.config.model), setup.config.model
-    records = SimpleQueue[logging.LogRecord]()
+    worker = f"The worker on {socket.gethostname()}"
+    _check(setup, batch, worker)
+    try:
+        with _logged(logging.WARNING) as warnings:
+            models = _models(setup.config.model)
+        with _logged(logging.INFO) as lines:
+            reports = _watch(Watch(setup.config, models, setup.policy), setup, batch, progress)
+    except (UserError, OSError) as error:
+        raise UserError(f"{worker} failed: {error}") from None
+    release_memory()
+    return BatchResult(reports, [(level, f"{worker} warns: {line}") for level, line in warnings] + lines)
+
+
+def _models(config: ModelConfig) -> Models:
+    """A missing detector is tried again, so that each run is warned of it."""
+    models: Models | None = getattr(_loaded, "models", None)
+    if not (models and models.detector and _loaded.config == config):
+        _loaded.models = None
+        if models and models.server:
+            models.server.close()
+        models = load_models(config)
+        _loaded.models, _loaded.config = models, config
+    return models
+
+
+@contextmanager
+def _logged(level: int) -> Iterator[list[tuple[int, str]]]:
+    """Once the block has ended, the list holds what was logged in it."""
+    records, lines = SimpleQueue[logging.LogRecord](), list[tuple[int, str]]()
     logger, handler = logging.getLogger("edge_summarizer"), QueueHandler(records)
     logger.setLevel(logging.INFO)
+    handler.setLevel(level)
     logger.addHandler(handler)
     try:
-        reports = _watch(Watch(setup.config, _loaded.models, setup.policy), setup, batch, progress)
+        yield lines
     finally:
         logger.removeHandler(handler)
-    release_memory()
     logged = (records.get() for _ in range(records.qsize()))
-    return BatchResult(reports, [(each.levelno, each.getMessage()) for each in logged])
+    lines += [(each.levelno, each.getMessage()) for each in logged]
 
 
-def _check(setup: WorkerSetup, batch: Batch) -> None:
-    worker = f"The worker on {socket.gethostname()}"
+def _check(setup: WorkerSetup, batch: Batch, worker: str) -> None:
     if setup.version != __version__:
         raise UserError(f"{worker} has edge-summarizer {__version__}. Install {setup.version} there")
     for video in (each.file for each in batch.recordings):

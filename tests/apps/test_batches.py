@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,10 +14,12 @@ from pathlib import Path
 import psutil
 import pytest
 from distributed import Client
+from tqdm import tqdm
 
 from edge_summarizer.apps import executors, worker
 from edge_summarizer.apps import summarize as summarize_module
 from edge_summarizer.apps.batches import Batch, divide, joined, until_handover
+from edge_summarizer.apps.cluster import dask_workers
 from edge_summarizer.apps.watching import Picked, Place, Report
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.message import SubjectMessage
@@ -28,6 +31,7 @@ from edge_summarizer.video.names import read_name
 from edge_summarizer.video.recordings import Recording
 from tests.apps.test_exports import pictures, story, summarize
 from tests.support.clips import write_clip
+from tests.support.deployment import pod_commands
 from tests.support.keyframes import make_keyframe, wait_for
 from tests.support.rtsp import free_port
 
@@ -165,39 +169,37 @@ def test_a_process_that_is_killed_is_told_of_and_the_run_resumes(tmp_path, expor
     assert {each["file"] for each in summarize(*files, out=tmp_path)} == {files[1].name}
 
 
-def test_a_process_warns_through_its_parent(tmp_path, exports, two_cores, caplog):
+def test_a_process_warns_through_its_parent(tmp_path, exports, two_cores, caplog, monkeypatch):
+    monkeypatch.setattr(executors, "progress_bar", lambda total: tqdm(total=total, disable=True))
+    (config := tmp_path / "gate.yaml").write_text(f"model: {{server: {free_port()}}}")
     clip = min(exports.iterdir())
     raw = write_clip(
         tmp_path / "ch01_20240522090000.h264", [next(read_samples(clip)).rgb(64, 36)] * 2100, fps=100
     )
     with caplog.at_level(logging.INFO, "edge_summarizer"):
-        summarize(clip, raw, out=tmp_path / "out")
-    assert "Reading on 2 processes" in caplog.text
+        summarize(clip, raw, out=tmp_path / "out", flags=["--config", config])
+    assert "Reading on 2 processes" in caplog.text and "2 of 2 batches are done" in caplog.text
+    assert caplog.text.count("warns: Using this host's CPU") == 1
     assert caplog.text.count("claims 100 fps") == 1
 
 
 class Cluster(ExitStack):
-    """A real scheduler and two workers, on loopback."""
+    """A real scheduler and two workers on loopback, started as the Kubernetes manifest starts them."""
 
     def __init__(self, folder):
         super().__init__()
         self.address, self._folder = f"tcp://127.0.0.1:{(port := free_port())}", folder
-        self.scheduler = self._start("scheduler", "--port", port, "--dashboard-address", "127.0.0.1:0")
-        options = "--nthreads", 1, "--no-nanny", "--dashboard-address", "127.0.0.1:0"
-        self.workers = {name: self._start("worker", self.address, "--name", name, *options) for name in "ab"}
+        scheduler, worker = (
+            [word.replace("tcp://dask:8786", self.address).replace("=8786", f"={port}") for word in command]
+            for command in pod_commands("dask")
+        )
+        self.scheduler = self._start(*scheduler)
+        self.workers = {name: self._start(*worker, "--name", name) for name in "ab"}
         self.client = self.enter_context(Client(self.address, timeout=60, set_as_default=False))
         self.client.wait_for_workers(2, timeout=60)
 
     def _start(self, *arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "dask",
-            *map(str, arguments),
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-        ]
+        command = [sys.executable, "-m", *arguments]
         path = {"PYTHONPATH": str(Path(__file__).parents[2])}
         process = self.enter_context(subprocess.Popen(command, cwd=self._folder, env=os.environ | path))
         self.callback(process.kill)
@@ -231,18 +233,37 @@ def on_first_progress(monkeypatch, action):
 
 
 def test_a_cluster_gives_one_hosts_keyframes_though_a_worker_is_killed(
-    tmp_path, exports, cluster, monkeypatch
+    tmp_path, exports, cluster, monkeypatch, caplog
 ):
     summarize(exports, out=tmp_path / "here")
     shown = on_first_progress(monkeypatch, lambda: cluster.busy_worker().kill())
     monkeypatch.chdir(exports.parent)
     summarize(exports.name, out=tmp_path / "there", flags=["--cluster", cluster.address])
     assert sorted(str(each.poll()) for each in cluster.workers.values()) == ["-9", "None"]
+    assert caplog.text.count("is gone, so its files wait for another") == 1
     assert story(tmp_path / "there") == story(tmp_path / "here")
     here, there = ([each.path.read_bytes() for each in pictures(tmp_path / it)] for it in ("here", "there"))
     assert here == there
     assert shown == sorted(shown) and len(set(shown)) > 8 and shown[-1] == pytest.approx(360)
     assert summarize(exports, out=tmp_path / "there", flags=["--cluster", cluster.address]) == []
+
+
+def report_for_ever(progress):
+    while True:
+        progress((0, 0))
+        time.sleep(0.05)
+
+
+def test_the_cluster_listens_only_on_its_own_address_and_an_interrupted_run_frees_its_workers(cluster):
+    processes = (psutil.Process(each.pid) for each in (cluster.scheduler, *cluster.workers.values()))
+    assert {each.laddr.ip for process in processes for each in process.net_connections()} == {"127.0.0.1"}
+    begun = threading.Event()
+    with dask_workers(cluster.address, lambda _: begun.set()) as workers:
+        workers.executor.submit(report_for_ever, workers.progress)
+        assert begun.wait(120)
+    wait_for(
+        lambda: not any(cluster.client.run(lambda dask_worker: len(dask_worker.active_threads)).values()), 60
+    )
 
 
 def test_a_clusters_faults_get_one_line_each(tmp_path, exports, cluster, monkeypatch):
@@ -254,6 +275,9 @@ def test_a_clusters_faults_get_one_line_each(tmp_path, exports, cluster, monkeyp
             summarize("/proc/self/cwd", out=tmp_path, flags=flags)
     with pytest.raises(UserError, match="need one process"):
         summarize(exports, out=tmp_path, flags=[*flags, "--explain"])
+    (config := tmp_path / "gate.yaml").write_text("model: {weights: absent.pth}")
+    with pytest.raises(UserError, match=r"^The worker on .* failed: Cannot read the weights file .*absent"):
+        summarize(exports, out=tmp_path, flags=[*flags, "--config", config])
     with monkeypatch.context() as patch, pytest.raises(UserError, match=r"^Install absent for the scheduler"):
         patch.setattr("edge_summarizer.apps.cluster.PACKAGE", "absent")
         summarize(exports, out=tmp_path, flags=flags)

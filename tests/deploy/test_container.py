@@ -10,11 +10,11 @@ import yaml
 from edge_summarizer.delivery.keys import KeyPair, show_key
 from edge_summarizer.delivery.subscriber import Keyframe, Source, Subscriber
 from tests.support.daemons import Daemon, fetch
-from tests.support.deployment import CHECKOUT, DEPLOY
+from tests.support.deployment import CHECKOUT, DEPLOY, manifests
 from tests.support.rtsp import free_port
 
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
-OBJECTS = {item["kind"]: item for item in yaml.safe_load_all((DEPLOY / "kubernetes/camera.yaml").read_text())}
+OBJECTS = {item["kind"]: item for item in manifests("camera")}
 POD = OBJECTS["StatefulSet"]["spec"]["template"]["spec"]
 (CONTAINER,) = POD["containers"]
 MOUNTS = {mount["name"]: mount["mountPath"] for mount in CONTAINER["volumeMounts"]}
