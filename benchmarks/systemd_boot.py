@@ -1,7 +1,7 @@
 """Boots a Debian root under systemd-nspawn, installs the service in it, and runs systemd_checks there.
 
 Needs root, and systemd-nspawn, mediamtx and prometheus on PATH. ROOT is left unchanged. Make it with
-    debootstrap --variant=minbase --include=systemd,dbus,python3-venv bookworm ROOT
+    debootstrap --variant=minbase --include=systemd,dbus,python3-venv,libpython3.11 bookworm ROOT
 The machine has no network, and borrows this environment's packages, so both need the same Python version.
 """
 
@@ -19,7 +19,9 @@ from edge_summarizer.models.loading import ensure_prepared
 from edge_summarizer.models.recipe import detector_recipe
 
 CHECKOUT = Path(__file__).parents[1]
-FOLDERS = ("edge_summarizer", "benchmarks", "tests", "deploy", "systemd")
+FOLDERS = ("edge_summarizer", "benchmarks", "tests", "deploy", "systemd", ".ci")
+MISSING_WHEELS = ("setuptools", "onnxruntime", "flatbuffers", "packaging", "protobuf")
+TRITON_WHEELS = ("nvidia-pytriton==0.7.0", "numpy<2")
 UNIT = """\
 [Unit]
 Wants=dbus.service
@@ -62,7 +64,8 @@ def stage(folder: Path, weights: Path, checks: tuple[str, ...]) -> None:
     shutil.copytree(detector.folder, folder / "cache" / detector.folder.name)
     (folder / "checks.service").write_text(UNIT.format(checks=" ".join(checks)))
     download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder / "wheels"]
-    subprocess.run([*download, "-c", CHECKOUT / "constraints.txt", "setuptools", "onnxruntime"], check=True)
+    subprocess.run([*download, "-c", CHECKOUT / "constraints.txt", *MISSING_WHEELS], check=True)
+    subprocess.run([*download, *TRITON_WHEELS], check=True)
 
 
 @click.command(help=__doc__)

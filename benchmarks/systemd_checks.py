@@ -33,6 +33,19 @@ PROMETHEUS = "127.0.0.1:9090"
 VIEW = "127.0.0.1:8080"
 # Fine-tuning needs 30 visits.
 BUSY_SECONDS = 480
+# The machine has no Docker. This runs what follows the image, as the user and with the mount asked for.
+DOCKER = """\
+#!/bin/sh -e
+[ "$1" = run ] || exit 0
+while [ "$1" != tritonserver ]; do
+    case $1 in
+    --user=*) user=${1#*=} ;;
+    --mount=*) ln -sfn "$(echo "$1" | sed 's/.*source=//; s/,.*//')" /models ;;
+    esac
+    shift
+done
+PATH=/opt/triton/bin:$PATH exec setpriv --reuid="${user%:*}" --regid="${user#*:}" --clear-groups "$@"
+"""
 
 
 def sh(command, check=True):
@@ -60,10 +73,10 @@ class Camera:
         self.listen = f"127.0.0.1:{9555 + self.offset}"
         self.state = Path("/var/lib/edge-summarizer", self.name)
 
-    def configure(self, **camera):
+    def configure(self, server=None, **camera):
         config = {
             "camera": camera,
-            "model": {"backbone": "resnet18", "weights": "/mnt/resnet18.safetensors"},
+            "model": {"backbone": "resnet18", "weights": "/mnt/resnet18.safetensors", "server": server},
             "metrics": {"listen": self.listen},
             "finetune": {"idle_seconds": 15},
         }
@@ -273,6 +286,26 @@ def upgrade():
     return f"the series goes on at {sequence + 1}, with policy {tuned[0]:.0f} and its history:\n{tuned[1]}"
 
 
+def model_server():
+    unit, path = "edge-summarizer-triton", CONFIGS / "yard.yaml"
+    sh(f"{DEPLOY.parent}/.ci/install-triton /opt/triton")
+    Path("/usr/local/bin/docker").write_text(DOCKER)
+    Path("/etc/systemd/system/docker.service").write_text("[Service]\nExecStart=sleep infinity\n")
+    sh("chmod +x /usr/local/bin/docker && systemctl daemon-reload")
+    YARD.configure(server="127.0.0.1:8001", **yaml.safe_load(path.read_text())["camera"])
+    sh("edge-summarizer-admin prepare yard --triton /var/cache/edge-summarizer/triton")
+    sh(f"systemctl restart {YARD.unit}")
+    wait_for(lambda: "but the model server" in YARD.show("StatusText"))
+    assert fetch(YARD.listen, "/healthz")[0] == 503
+    sh(f"systemctl enable --now {unit}")
+    wait_for(lambda: YARD.metric("model_server_up"), seconds=300)
+    first = sh(f"systemctl show --value --property=MainPID {unit}")
+    sh(f"{DEPLOY}/install.sh")
+    assert sh(f"systemctl show --value --property=MainPID {unit}") not in (first, "0")
+    wait_for(lambda: YARD.metric("model_server_up"), seconds=300)
+    return "a camera waited on its CPU, took up the unit's server, and did so again after an upgrade"
+
+
 def gpu_drop_in():
     for option, private_devices in (("--gpu", "no"), ("", "no"), ("--no-gpu", "yes")):
         install_script(option, "cpu" if option == "--no-gpu" else "gpu")
@@ -298,7 +331,7 @@ def passes(check):
 
 def main():
     checks = [credential, alert, shared_model, bad_config, admin_check, watchdog, view_by_a_member]
-    checks += [fine_tuning, prometheus, upgrade, gpu_drop_in, clean_stop]
+    checks += [fine_tuning, prometheus, upgrade, model_server, gpu_drop_in, clean_stop]
     if names := os.environ["CHECKS"].split():
         by_name = {check.__name__: check for check in checks}
         checks = [by_name[name] for name in names]

@@ -11,7 +11,7 @@ import yaml
 from edge_summarizer.errors import ConfigError
 
 LARGEST_BYTES = 2**20
-# What a value counts for beside its text, so that an alias cannot multiply small ones for free.
+# Each value counts this much beside its text, so that the limit also stops aliases of many small values.
 VALUE_BYTES = 16
 # The keys under these are names of the user's own, and may be any text.
 NAMED_SECTIONS = {"zones", "lines"}
@@ -67,7 +67,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def printable(key: str) -> str:
-    """For a message, which must stay on one line."""
+    """The key as an error message shows it, on one line."""
     return key if key.isprintable() else repr(key)
 
 

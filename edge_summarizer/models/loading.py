@@ -3,7 +3,7 @@
 import logging
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -13,7 +13,7 @@ import onnxruntime
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.models import cuda
-from edge_summarizer.models.cache import GRAPH, TENSORS, Facts, read_entry
+from edge_summarizer.models.cache import GRAPH, Facts, read_entry
 from edge_summarizer.models.detector import OnnxDetector
 from edge_summarizer.models.encoder import Encoder
 from edge_summarizer.models.recipe import (
@@ -24,7 +24,6 @@ from edge_summarizer.models.recipe import (
     detector_recipe,
     recipe_for,
 )
-from edge_summarizer.models.repository import own_detector_name, write_model
 from edge_summarizer.models.sessions import CPU, cpu_session, session_options
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ class Models(NamedTuple):
 
     @property
     def server(self) -> "ModelServer | None":
-        """The one that runs both networks."""
+        """The model server that runs both networks, if there is one."""
         return self.encoder.server
 
 
@@ -86,7 +85,7 @@ def load_encoder(model: ModelConfig, shape: InputShape = CAMERA_SHAPE) -> Encode
 def load_detector(model: ModelConfig) -> OnnxDetector:
     def open_on(target: Target) -> OnnxDetector:
         if model.detector:
-            return _open_own_detector(model.detector, model, target)
+            return open_own_detector(model.detector, model, target)
         recipe = detector_recipe(model, target)
         facts = ensure_prepared(recipe)
         if target == "cuda":
@@ -99,7 +98,7 @@ def load_detector(model: ModelConfig) -> OnnxDetector:
 def _on_best_device(model: ModelConfig, role: str, open_on: Callable[[Target], Network]) -> Network:
     network = None
     # With a server, the GPU is the server's, and what is loaded here only stands by.
-    if not model.server and _wants_gpu(model):
+    if not model.server and wants_gpu(model):
         try:
             cuda.require_gpu()
             network = open_on("cuda")
@@ -113,12 +112,12 @@ def _on_best_device(model: ModelConfig, role: str, open_on: Callable[[Target], N
     return network
 
 
-def _wants_gpu(model: ModelConfig) -> bool:
+def wants_gpu(model: ModelConfig) -> bool:
     return model.device == "cuda" or (model.device == "auto" and cuda.has_driver())
 
 
-def _open_own_detector(file: Path, model: ModelConfig, target: Target) -> OnnxDetector:
-    """It is tried on the CPU first, so that a fault of the file is not blamed on the GPU."""
+def open_own_detector(file: Path, model: ModelConfig, target: Target) -> OnnxDetector:
+    """Tries it on the CPU first, so that a fault of the file is not blamed on the GPU."""
     facts = {"identity": file.name, "precision": "its own precision"}
     try:
         detector = OnnxDetector(
@@ -129,27 +128,6 @@ def _open_own_detector(file: Path, model: ModelConfig, target: Target) -> OnnxDe
         cause = " ".join(str(error).split())
         raise ConfigError(f"model.detector: {file} cannot serve as a detector: {cause}") from None
     return cuda.open_detector(file, facts, model.gpu_memory) if target == "cuda" else detector
-
-
-def write_repository(model: ModelConfig, repository: Path) -> Iterator[str]:
-    """Writes both networks for a Triton server, and yields a line about each. This needs no GPU."""
-    on_gpu = _wants_gpu(model)
-    target: Target = "triton-fp16" if on_gpu else "triton-fp32"
-    device = "a GPU" if on_gpu else "the CPU"
-    recipes = [recipe_for(model, CAMERA_SHAPE, target)]
-    if model.detector:
-        _open_own_detector(model.detector, model, "cpu-float")
-        name = own_detector_name(model.detector)
-        write_model(repository / name, {GRAPH: model.detector}, on_gpu, is_batched=False)
-        yield f"{name} will run on {device} in its own precision"
-    else:
-        recipes.append(detector_recipe(model, target))
-    for recipe in recipes:
-        facts = ensure_prepared(recipe)
-        files = {name: recipe.build_folder / name for name in (GRAPH, TENSORS)}
-        # The detector's pictures differ in size, so only the backbone's crops can share a batch.
-        write_model(repository / facts["identity"], files, on_gpu, is_batched=recipe.shape is not None)
-        yield f"{facts['identity']} will run on {device} in {facts['precision']}"
 
 
 def ensure_prepared(recipe: Recipe) -> Facts:

@@ -47,7 +47,7 @@ class Recipe(BaseModel, frozen=True):
         return self.folder / f"{self._build_name}-v{BUILD_VERSION}{host}"
 
     def outdated_builds(self) -> list[Path]:
-        """The same graph, as built before an upgrade or a change of CPU."""
+        """The folders of the same graph, as it was built before an upgrade or a change of CPU."""
         return [path for path in self.folder.glob(f"{self._build_name}*") if path != self.build_folder]
 
     @property
@@ -66,6 +66,11 @@ def recipe_for(model: ModelConfig, shape: InputShape, target: Target) -> Recipe:
 
 def detector_recipe(model: ModelConfig, target: Target) -> Recipe:
     return Recipe(network="detr", target=target, folder=cache_root(model.cache_dir) / "detr-hub")
+
+
+def own_detector_name(file: Path) -> str:
+    """The name on a model server. Two files that have one name may hold other weights."""
+    return f"detector-{checksum(file)[:12]}"
 
 
 def vector_instructions() -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.models.detector import OUTPUTS, OnnxDetector
 from edge_summarizer.models.encoder import OUTPUT, Encoder
-from edge_summarizer.models.repository import own_detector_name
+from edge_summarizer.models.recipe import own_detector_name
 from edge_summarizer.models.triton import ModelServer, ServedModel
 
 

@@ -17,7 +17,7 @@ def session_options(threads: int) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # errors only
-    # With it, the memory that is planned for each size of picture stays allocated.
+    # With memory patterns, what is planned for each size of picture would stay allocated.
     options.enable_mem_pattern = False
     # An idle worker would otherwise burn about 50 ms of CPU after every call.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -26,7 +26,7 @@ def session_options(threads: int) -> onnxruntime.SessionOptions:
 
 def cpu_session(folder: Path, threads: int) -> onnxruntime.InferenceSession:
     options = session_options(threads)
-    # Already optimised. Left alone, its tensors stay mapped from the file and shared between processes.
+    # The graph is optimised already. Left alone, its tensors stay mapped from the file, for all to share.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(folder / GRAPH, options, providers=[CPU])
 

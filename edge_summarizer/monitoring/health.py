@@ -13,7 +13,7 @@ from edge_summarizer.errors import UserError
 log = logging.getLogger(__name__)
 
 HUNG_AFTER_SECONDS = 30.0
-# Enough to download the weights over a slow link.
+# This is enough to download the weights over a slow link.
 LONGEST_START_SECONDS = 4 * 3600
 
 
@@ -35,7 +35,7 @@ class Health:
     def __init__(self) -> None:
         self.is_ready = False
         self.fault: str | None = None
-        """What the daemon works without. A restart would not mend it."""
+        """Says what the daemon has to do without, such as its model server. A restart would not mend it."""
         self._dead_thread: str | None = None
         self._beat_at = time.monotonic()
 

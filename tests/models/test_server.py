@@ -5,6 +5,7 @@ import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 import onnx
 import pytest
@@ -17,16 +18,20 @@ from edge_summarizer.config.loading import load_settings
 from edge_summarizer.errors import ConfigError
 from edge_summarizer.models import cuda, triton
 from edge_summarizer.models.cache import GRAPH
-from edge_summarizer.models.loading import load_encoder, load_models, write_repository
+from edge_summarizer.models.loading import load_encoder, load_models
+from edge_summarizer.models.repository import write_repository
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.video.files import read_samples
 from tests.models.test_detector import own_file
 from tests.support.daemons import Daemon, fetch, write_config
+from tests.support.deployment import pod_commands
 from tests.support.keyframes import wait_for
 from tests.support.rtsp import free_port
 from tests.support.triton import TRITON, Triton
 
 needs_triton = pytest.mark.skipif(not TRITON, reason="needs tritonserver on PATH")
+# The encoded answer of gRPC's health protocol, which the kubelet asks.
+SERVING = b"\x08\x01"
 CROPS = np.random.default_rng(0).integers(0, 256, (24, 1, 128, 128, 3), np.uint8)
 
 
@@ -98,7 +103,10 @@ def test_a_server_gives_the_picks_of_the_daemons_own_networks(model_config, pass
 
 
 @needs_triton
-def test_crops_of_several_cameras_share_a_batch_and_each_gets_its_own_back(small_model, server, connect):
+def test_the_pods_server_batches_the_crops_of_several_cameras_and_passes_its_probe(
+    small_model, server, connect
+):
+    [[_, *server.options]] = pod_commands("triton")
     encoder = connect(small_model, server.start().address).encoder
     with ThreadPoolExecutor(len(CROPS)) as cameras:
         served = np.concatenate(list(cameras.map(encoder, CROPS)))
@@ -107,6 +115,8 @@ def test_crops_of_several_cameras_share_a_batch_and_each_gets_its_own_back(small
     with InferenceServerClient(server.address) as client:
         [counts] = client.get_inference_statistics(encoder.identity).model_stats
     assert counts.execution_count < len(CROPS) < counts.inference_count
+    with grpc.insecure_channel(server.address, triton.CHANNEL_OPTIONS) as channel:
+        assert channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=60) == SERVING
 
 
 @needs_triton

@@ -22,18 +22,16 @@ def unit_options():
 
 
 class Triton:
-    def __init__(self, repository, log_path, options=None):
+    def __init__(self, repository, log_path):
         self.port, self._log_path, self.process = free_port(), log_path, None
         self.address = f"127.0.0.1:{self.port}"
-        moved = {"=/models": f"={repository}", "=8001": f"={self.port}", "=8002": f"={self.port + 1}"}
-        self._options = [
-            re.sub("=.*", lambda value: moved.get(value[0], value[0]), each)
-            for each in options or unit_options()
-        ]
+        self.options = unit_options()
+        self._moved = {"=/models": f"={repository}", "=8001": f"={self.port}", "=8002": f"={self.port + 1}"}
 
     def start(self):
+        options = [re.sub("=.*", lambda it: self._moved.get(it[0], it[0]), each) for each in self.options]
         with self._log_path.open("ab") as log:
-            self.process = psutil.Popen([TRITON, *self._options], stdout=log, stderr=subprocess.STDOUT)
+            self.process = psutil.Popen([TRITON, *options], stdout=log, stderr=subprocess.STDOUT)
         wait_for(lambda: is_listening(self.port + 1) or self.process.poll() is not None, 180)
         assert self.process.poll() is None, self._log_path.read_text()
         return self

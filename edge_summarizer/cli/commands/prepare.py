@@ -18,7 +18,8 @@ def prepare(config: Path | None, triton: Path | None, **options: Any) -> None:
     Options take the place of the keys in CONFIG's model section.
     """
     from edge_summarizer.models.cache import cache_root
-    from edge_summarizer.models.loading import load_detector, load_encoder, write_repository
+    from edge_summarizer.models.loading import load_detector, load_encoder
+    from edge_summarizer.models.repository import write_repository
 
     model = chosen_model(config, options)
     if triton:
