@@ -13,7 +13,7 @@ Flags = NDArray[np.bool_]
 
 
 def unit_length(features: Floats) -> Floats:
-    scaled: Floats = features / np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1e-12)
+    scaled: Floats = features / np.maximum(np.sqrt(np.vecdot(features, features)), 1e-12)[..., None]
     return scaled
 
 

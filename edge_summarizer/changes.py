@@ -1,6 +1,6 @@
 """Which lasting changes are a thing that was left or taken, and whose doing that was."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 
 import cv2
@@ -29,7 +29,7 @@ class Changes:
         while self._seen and time - self._seen[0][0] > REMEMBERED_SECONDS:
             self._seen.popleft()
 
-    def is_thing(self, change: LastingChange, sample: Sample) -> bool:
+    def is_left_or_taken(self, change: LastingChange, sample: Sample) -> bool:
         """A car that parks or drives off is none, and neither is someone who sits down or gets up."""
         # Each subject's last box for what has come, and its first for what has gone.
         ends = {
@@ -51,5 +51,5 @@ class Changes:
             for _, each in self._seen
             if each.kind != "vehicle" and each.box.grown(0.25).shared_area(change.box)
         ]
-        ids = [each.id for each in there]
-        return max(reversed(there), key=lambda each: ids.count(each.id), default=None)
+        samples = Counter(each.id for each in there)
+        return max(reversed(there), key=lambda each: samples[each.id], default=None)

@@ -119,7 +119,7 @@ class Watcher(Generic[S]):
         return [
             ViewChange(each.what, sample.time, each.box, self._changes.doer(each))
             for each in lasting
-            if self._changes.is_thing(each, sample)
+            if self._changes.is_left_or_taken(each, sample)
         ]
 
     def _changed_in_the_dark(
@@ -130,7 +130,7 @@ class Watcher(Generic[S]):
             step.detected += 2
             what: Literal["left", "taken"] = "left" if change.what == "left" else "taken"
             before = np.asarray(cv2.convertScaleAbs(motion.comparison.expected), np.uint8)
-            if self._changes.is_thing(lasting := LastingChange(what, change.box, before), sample):
+            if self._changes.is_left_or_taken(lasting := LastingChange(what, change.box, before), sample):
                 return change._replace(subject=self._changes.doer(lasting))
         return change._replace(what="opened")
 

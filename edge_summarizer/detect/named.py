@@ -8,7 +8,7 @@ from edge_summarizer.samples import NAMED_KINDS, WHOLE, Box, Detection, Detector
 # For the whole picture. A window of a quarter of it gets half as many.
 INPUT_PIXELS = 640 * 360
 LEAST_SCORE = 0.3
-# Of two boxes with one name, the weaker is a duplicate if they overlap this much.
+# Of two boxes, the weaker is a duplicate if they overlap this much.
 DUPLICATE_IOU = 0.6
 # Too little shows of what covers this share of the picture to name it: a dark coat passes for a cat.
 FILLING_SHARE = 0.7

@@ -13,12 +13,14 @@ from edge_summarizer.track.tracks import Track
 CALLS_PER_SECOND = 2.5
 MOST_SAVED_CALLS = 5.0
 # Between calls, in seconds
-SHORTEST_PAUSE, USUAL_PAUSE, LONE_PAUSE, RESTING_PAUSE = 0.19, 0.39, 0.99, 2.0
+SHORTEST_PAUSE, USUAL_PAUSE, DOUBTFUL_PAUSE, LONE_PAUSE, RESTING_PAUSE = 0.19, 0.39, 0.59, 0.99, 2.0
 LEAST_LAG_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 5.0
 # How long a new track gets calls of its own to prove itself a subject.
 PROOF_SECONDS = 2.0
-# A lone subject may move this many of its own sizes between two calls.
-SIZES_PER_CALL, FAST_SIZES_PER_SECOND = 1.5, 3.5
+# One detection of 0.8 gives this much. Fainter tracks wait for the calls that others need.
+PROMISING_EVIDENCE = 0.25
+# How many of its own sizes a subject may move between two calls: alone, and where it could be mixed up.
+LONE_SIZES, DOUBTFUL_SIZES = 1.5, 1.0
 # A region that stays in place earns a call by being this much larger than those that were shown in vain.
 NEWS_GROWTH = 1.3
 VAIN_HALF_LIFE_SECONDS = 10.0
@@ -86,10 +88,9 @@ def pause_for(track: Track, tracks: Sequence[Track], motion: Motion) -> float:
     """How long it can do without the detector."""
     is_young = track.time - track.start_time < max(PROOF_SECONDS, 3 * motion.sample_seconds)
     if not track.is_subject:
-        return SHORTEST_PAUSE if track.evidence and is_young else inf
-    if track.misses:
-        return USUAL_PAUSE
-    if track.is_moving:
+        is_promising = is_young and track.evidence >= PROMISING_EVIDENCE and not track.misses
+        return SHORTEST_PAUSE if is_promising else inf
+    if track.is_moving or track.misses:
         speed = max(abs(track.velocity), 1e-6) / track.size
         has_company = any(
             each is not track and each.is_subject and each.box.shared_area(track.box.grown(1))
@@ -98,9 +99,9 @@ def pause_for(track: Track, tracks: Sequence[Track], motion: Motion) -> float:
         if is_young and not track.votes.has_name:
             return SHORTEST_PAUSE
         # Optical flow alone carries a lone subject well, once the detector has seen enough of it.
-        if has_company or track.cuts.any() or is_young:
-            return SHORTEST_PAUSE if speed > FAST_SIZES_PER_SECOND else USUAL_PAUSE
-        return min(max(SIZES_PER_CALL / speed, SHORTEST_PAUSE), LONE_PAUSE)
+        is_doubtful = has_company or track.misses or track.cuts.any() or is_young
+        sizes, longest = (DOUBTFUL_SIZES, DOUBTFUL_PAUSE) if is_doubtful else (LONE_SIZES, LONE_PAUSE)
+        return min(max(sizes / speed, SHORTEST_PAUSE), longest)
     rect = motion.rect(track.box)
     is_stirred = any(each.blob.is_stirring and each.blob.rect.gap(rect) < 0 for each in motion.regions)
     looks_different = not track.is_unchanged(motion)

@@ -64,7 +64,7 @@ class Motion:
     """The view is not the known one. The camera may have been moved, or someone may stand before it."""
     is_blind: bool = False
 
-    @property
+    @cached_property
     def size(self) -> tuple[int, int]:
         return self.picture.shape[1], self.picture.shape[0]
 
@@ -84,12 +84,12 @@ class Motion:
 
     def edges(self, box: Box) -> np.ndarray:
         """The inverse of `box`."""
-        return np.asarray(np.multiply(box, self.size * 2) - self.shift * 2)
+        return np.array(self._unshifted(box))
 
     def rect(self, box: Box) -> Rect:
         """The pixels of `picture` under a box, and at least one."""
         width, height = self.size
-        left, top, right, bottom = np.rint(self.edges(box)).astype(int).tolist()
+        left, top, right, bottom = map(round, self._unshifted(box))
         left, top = min(max(left, 0), width - 1), min(max(top, 0), height - 1)
         return Rect(left, top, min(max(right, left + 1), width), min(max(bottom, top + 1), height))
 
@@ -100,9 +100,14 @@ class Motion:
         rect = self.rect(box)
         part = rect.slices
         changed = self.comparison.changed[part] > 0
-        for other in map(self.rect, others):
-            changed[other.within(rect)] = False
-        if not changed.any():
+        for other in filter(box.shared_area, others):
+            changed[self.rect(other).within(rect)] = False
+        if not (pixels := int(np.count_nonzero(changed))):
             return Foreground()
         logarithms = [each[part] for each in self.comparison.greys.logarithms]
-        return Foreground(float(changed.mean()), detail_correlation(logarithms, changed.view(np.uint8)))
+        return Foreground(pixels / changed.size, detail_correlation(logarithms, changed.view(np.uint8)))
+
+    def _unshifted(self, box: Box) -> tuple[float, float, float, float]:
+        """In plain Python, which is ten times as fast as numpy for four numbers."""
+        (width, height), (x, y) = self.size, self.shift
+        return box.left * width - x, box.top * height - y, box.right * width - x, box.bottom * height - y

@@ -54,9 +54,6 @@ class Rect(NamedTuple):
         height = min(self.bottom, other.bottom) - max(self.top, other.top)
         return max(width, 0) * max(height, 0) / (self.width * self.height)
 
-    def holds(self, point: complex) -> bool:
-        return self.left <= point.real <= self.right and self.top <= point.imag <= self.bottom
-
     def union(self, other: "Rect") -> "Rect":
         return Rect(
             min(self.left, other.left),
@@ -64,10 +61,6 @@ class Rect(NamedTuple):
             max(self.right, other.right),
             max(self.bottom, other.bottom),
         )
-
-    def borders_touched(self, shape: tuple[int, ...], margin: int) -> int:
-        gaps = self.left, self.top, shape[1] - self.right, shape[0] - self.bottom
-        return len([gap for gap in gaps if gap <= margin])
 
     def gap(self, other: "Rect") -> int:
         """Pixels between the two, or less than 0 when they overlap."""

@@ -11,7 +11,8 @@ from edge_summarizer.samples import Box
 BINS = [6, 5, 5]
 LARGEST_DISTANCE, TELLING_PIXELS = 0.55, 20
 TEMPLATE_SIZE = (12, 12)
-LOWEST, HIGHEST = (0, 98, 98), (255, 157, 157)
+# A table for cv2.LUT, which clips each channel to the range of its bins.
+CLIPPED = np.arange(256)[None, :, None].clip((0, 98, 98), (255, 157, 157)).astype(np.uint8)
 
 
 def colours_in(motion: Motion, box: Box) -> Floats:
@@ -20,10 +21,11 @@ def colours_in(motion: Motion, box: Box) -> Floats:
     halves = []
     for top, bottom in ((box.top, middle), (middle, box.bottom)):
         part = motion.picture[motion.rect(Box(box.left + margin, top, box.right - margin, bottom)).slices]
-        levels = np.clip(cv2.cvtColor(part, cv2.COLOR_RGB2YCrCb), LOWEST, HIGHEST).astype(np.uint8)
+        levels = cv2.LUT(cv2.cvtColor(part, cv2.COLOR_RGB2YCrCb), CLIPPED)
         counts = cv2.calcHist([levels], [0, 1, 2], None, BINS, [0, 256, 98, 158, 98, 158]).ravel()
-        halves.append(np.sqrt(counts / counts.sum()))
-    return unit_length(np.concatenate(halves))
+        halves.append(counts / (2 * len(part) * len(part[0])))
+    # The shares add up to 1, so their roots have unit length.
+    return np.asarray(np.sqrt(np.concatenate(halves)), np.float32)
 
 
 def colour_distance(first: Floats, second: Floats, pixels: float) -> np.ndarray:

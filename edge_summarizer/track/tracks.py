@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import median_low
 from typing import NamedTuple
 
@@ -106,7 +107,7 @@ class Track:
             velocity,
         )
 
-    @property
+    @cached_property
     def size(self) -> float:
         return size_of(self.edges)
 
@@ -139,12 +140,12 @@ class Track:
     def has_travelled(self) -> bool:
         return self.is_far_from(self.origin)
 
-    @property
+    @cached_property
     def cuts(self) -> Flags:
         """Which of its edges are at the picture's border."""
         return np.abs(np.subtract(self.box, WHOLE)) < BORDER
 
-    @property
+    @cached_property
     def is_leaving(self) -> bool:
         """At its present speed, an edge is about to be at the border."""
         moves = shifted(np.zeros(4), self.match.velocity * LEAVING_SECONDS) / (self.picture_size * 2)
@@ -155,8 +156,8 @@ class Track:
 
     def is_far_from(self, edges: np.ndarray) -> bool:
         """Both edges must have moved, or it is only getting hidden. An edge at the border is excused."""
-        moves = self.edges - edges
-        left, top, right, bottom = np.where(self.cuts, np.roll(moves, 2), moves).tolist()
+        moves = (self.edges - edges).tolist()
+        left, top, right, bottom = (moves[at - 2 * is_cut] for at, is_cut in enumerate(self.cuts.tolist()))
         shared = complex(sorted((left, right, 0))[1], sorted((top, bottom, 0))[1])
         return abs(shared) > MOVED_SIZES * self.size
 
@@ -213,7 +214,8 @@ def size_of(edges: np.ndarray) -> float:
 
 
 def centre_of(edges: np.ndarray) -> complex:
-    return complex(*(edges[:2] + edges[2:]) / 2)
+    left, top, right, bottom = edges.tolist()
+    return complex(left + right, top + bottom) / 2
 
 
 def shifted(edges: np.ndarray, move: complex) -> np.ndarray:

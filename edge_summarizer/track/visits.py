@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 from math import inf, log
 
@@ -49,7 +50,7 @@ class Visit:
     rest: complex | None = None
     """Where it has had a long rest, until it sets off."""
 
-    @property
+    @cached_property
     def kinds(self) -> Floats:
         """The probability of each kind."""
         votes = self.earlier_votes.plus(self.track.votes)
@@ -59,7 +60,7 @@ class Visit:
             named = UNNAMED_CONFIDENCE * np.equal(NAMED_KINDS, "person") * (self.track.figure_share >= 0.5)
         return np.append(named, 1 - named.sum()).astype(np.float32)
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         named = self.kinds[:-1]
         return KINDS[named.argmax()] if named.any() else "other"
@@ -68,7 +69,7 @@ class Visit:
     def is_protected(self) -> bool:
         return self.has_crossed or self.kind != "other"
 
-    @property
+    @cached_property
     def subject(self) -> Subject:
         confidence = min(max(float(self.kinds[KINDS.index(self.kind)]), 0.0), 1.0)
         route = self.route
