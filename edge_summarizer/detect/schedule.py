@@ -10,7 +10,7 @@ from edge_summarizer.motion.regions import Region
 from edge_summarizer.samples import WHOLE, Box
 from edge_summarizer.track.tracks import Track
 
-CALLS_PER_SECOND = 2.5
+CALLS_PER_SECOND = 2.0
 MOST_SAVED_CALLS = 5.0
 # Between calls, in seconds
 SHORTEST_PAUSE, USUAL_PAUSE, DOUBTFUL_PAUSE, LONE_PAUSE, RESTING_PAUSE = 0.19, 0.39, 0.59, 0.99, 2.0
