@@ -108,8 +108,8 @@ def ours(url: str, model: ModelConfig, picture_url: str | None = None):
 
 
 @contextmanager
-def decoding(url: str):
-    command = [sys.executable, "-m", "benchmarks.cost.decode_alone", url]
+def baseline(name: str, url: str):
+    command = [sys.executable, "-m", f"benchmarks.cost.{name}", url]
     with TemporaryDirectory() as folder, running(command, Path(folder, "log")) as process:
         yield Rival(process, Path(folder, "log"))
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.cost.contenders import Cost, Ours, decoding, measure, motion, ours, peak_mb
+from benchmarks.cost.contenders import Cost, Ours, baseline, measure, motion, ours, peak_mb
 from benchmarks.cost.streams import CYCLE_SECONDS, SUB_STREAM_HEIGHT, VISIT_SECONDS, Streams
 from edge_summarizer.config.schema import ModelConfig
 from tests.support.daemons import Daemon, write_config
@@ -54,13 +54,15 @@ def served(streams: Streams, kind: str):
 def side_by_side(setup: Setup, kind: str) -> None:
     with served(setup.streams, kind) as (main, sub, stream_start), ExitStack() as stack:
         starts = {
-            "Decoding the main stream": decoding(main),
+            "Decoding the main stream": baseline("decode_alone", main),
             "Motion, main stream": motion(main),
             "Motion, two streams": motion(sub, main),
             "Motion, two streams, passthrough": motion(sub, main, passthrough="on"),
             "Ours, main stream": ours(main, setup.model),
             "Ours, two streams": ours(sub, setup.model, main),
         }
+        if kind == "busy":
+            starts["Our detector on every sample of the sub-stream"] = baseline("detect_always", sub)
         contenders = {name: stack.enter_context(start) for name, start in starts.items()}
         costs = dict(zip(contenders, measure(list(contenders.values()), setup.seconds), strict=True))
         daemons = {name: each for name, each in contenders.items() if isinstance(each, Ours)}

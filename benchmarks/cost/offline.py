@@ -27,6 +27,7 @@ from edge_summarizer.tuning.idle import open_history
 from edge_summarizer.tuning.process import start_trainer
 from edge_summarizer.video.files import read_samples
 
+SPEED_REPEATS = 3
 WATCHED_SAMPLES = 300
 INTERRUPTED_AFTER = (1, 3, 6, 10, 15)
 DECODE = """import av, sys
@@ -72,7 +73,7 @@ def summarize(setup: Setup, video: Path) -> Run:
 
 
 def speed(setup: Setup) -> None:
-    video = setup.streams.file("quiet")
+    video = setup.streams.file("5% active", repeats=SPEED_REPEATS)
     runs = {"summarize": summarize(setup, video)}
     with TemporaryDirectory() as name:
         runs["PyAV decoding alone, all cores"] = run([sys.executable, "-c", DECODE, video], Path(name))

@@ -1,4 +1,4 @@
-"""When the detector runs. It costs as much as forty samples of motion, so each call needs a reason."""
+"""When the detector runs. It costs as much as twenty samples of motion, so each call needs a reason."""
 
 from collections.abc import Sequence
 from math import inf
@@ -39,9 +39,7 @@ class Schedule:
         if self._call_time == -inf:
             self._call_time = motion.time
         waited = motion.time - self._call_time
-        if self._saved_calls + self.calls_per_second * waited < 0.99 or not (
-            tracks or motion.regions or motion.is_upset
-        ):
+        if self._credit(motion) < 0.99 or not (tracks or motion.regions or motion.is_upset):
             return None
         # Between frames this far apart nothing is seen to travel, and a call for each costs little.
         least_news = 0 if motion.sample_seconds >= RESTING_PAUSE else NEWS_GROWTH * self._vain(motion)
@@ -65,10 +63,14 @@ class Schedule:
 
     def note_call(self, motion: Motion, tracks: Sequence[Track]) -> None:
         """`tracks` are those that the call left. What they do not explain was shown in vain."""
-        earned = self.calls_per_second * (motion.time - self._call_time)
-        self._saved_calls = min(MOST_SAVED_CALLS, self._saved_calls + earned) - 1
+        self._saved_calls = self._credit(motion) - 1
         self._vain_pixels = max([self._vain(motion), *unexplained_pixels(motion, tracks).values()])
         self._call_time = motion.time
+
+    def _credit(self, motion: Motion) -> float:
+        """How many calls may be made now."""
+        earned = self.calls_per_second * (motion.time - self._call_time)
+        return min(MOST_SAVED_CALLS, self._saved_calls + earned)
 
     def _vain(self, motion: Motion) -> float:
         return float(self._vain_pixels * 0.5 ** ((motion.time - self._call_time) / VAIN_HALF_LIFE_SECONDS))

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+import lap
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from edge_summarizer.motion.motion import Motion
 from edge_summarizer.samples import TRAVELLER_SCORE, Detection
@@ -54,9 +54,11 @@ def match(
 
 
 def cheapest_pairs(costs: np.ndarray, largest_cost: float) -> list[tuple[int, int]]:
-    """The Hungarian method. A row or column stays alone where that is cheaper."""
-    pairs = zip(*linear_sum_assignment(np.minimum(costs, largest_cost)), strict=True)
-    return [(row, column) for row, column in pairs if costs[row, column] < largest_cost]
+    """Linear assignment. A row or column stays alone where that is cheaper."""
+    # SciPy has this too, but importing it would take 24 MB in every camera's process.
+    _, columns, _ = lap.lapjv(np.minimum(costs, largest_cost), extend_cost=True, cost_limit=largest_cost)
+    pairs = enumerate(columns.tolist())
+    return [(row, column) for row, column in pairs if column >= 0 and costs[row, column] < largest_cost]
 
 
 def is_other_kind(track: Track, detection: Detection) -> bool:
