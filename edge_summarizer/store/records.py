@@ -81,7 +81,7 @@ class Copy(Model):
     record: PictureRecord
 
 
-def is_sound(row: sqlite3.Row) -> bool:
+def is_sound_picture(row: sqlite3.Row) -> bool:
     """Whether a picture's row fits its checksum. This is much quicker than making a record of it."""
     try:
         checked = row["path"], row["size"], row["clock_s"], row["picture_checksum"], row["header"]
@@ -208,13 +208,21 @@ def span_checksum(series: str, span: Span) -> int:
     return checksum_of(series, span.number, span.state, span.start.timestamp(), span.blind)
 
 
+def is_sound_span(row: sqlite3.Row) -> bool:
+    """Whether it fits its checksum, and what the checksum leaves out is possible."""
+    with suppress(TypeError, LookupError):
+        checksum = checksum_of(row["series"], row["number"], row["state"], row["start"], bool(row["blind"]))
+        is_in_range = -2e9 < row["start"] <= row["end"] < 2e10 and row["clock_s"] >= 0
+        are_counts = row["blind"] in (0, 1) and type(row["withheld"]) is int and 0 <= row["withheld"] < 2**53
+        return bool(is_in_range and are_counts and row["checksum"] == checksum)
+    return False
+
+
 def span_of_row(row: sqlite3.Row, folder: Path) -> Span | None:
     """From `SPAN_COLUMNS`. A damaged one is noted, and gives None."""
-    with suppress(ValueError, TypeError, LookupError):
-        span = Span(**{name: row[name] for name in Span.model_fields})
-        is_in_range = -2e9 < row["start"] <= row["end"] < 2e10 and row["clock_s"] >= 0
-        if is_in_range and row["checksum"] == span_checksum(row["series"], span):
-            return span
+    if is_sound_span(row):
+        with suppress(ValueError):
+            return Span(**{name: row[name] for name in Span.model_fields})
     note_damage(folder, f"span {row['number']!r} of series {row['series']!r}")
     return None
 

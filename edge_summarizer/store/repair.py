@@ -17,6 +17,8 @@ from edge_summarizer.store.records import (
     PictureRecord,
     copy_path,
     insert_record,
+    is_sound_picture,
+    is_sound_span,
     note_series,
     remove_drafts,
     remove_picture,
@@ -170,8 +172,9 @@ def _is_series(row: sqlite3.Row, folder: Path) -> bool:
 
 
 _CHECKS: dict[str, Callable[[sqlite3.Row, Path], object]] = {
-    "keyframes": PictureRecord.of_row,
-    "spans": span_of_row,
+    # Every start reads all these rows, so only one that fails the quick check is parsed, to note its damage.
+    "keyframes": lambda row, folder: is_sound_picture(row) or PictureRecord.of_row(row, folder),
+    "spans": lambda row, folder: is_sound_span(row) or span_of_row(row, folder),
     "visits": visit_of_row,
     "series": _is_series,
     "gaps": lambda row, _: all(isinstance(each, int) for each in row[1:]),

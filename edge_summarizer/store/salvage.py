@@ -20,7 +20,7 @@ from edge_summarizer.store.records import (
     PictureRecord,
     copied_pictures,
     header_text,
-    is_sound,
+    is_sound_picture,
     picture_files,
     read_copy,
 )
@@ -66,11 +66,8 @@ class Salvage:
         """
         parsed_series = set()
         for row in readable_rows(self._folder, "keyframes"):
-            if (
-                is_sound(row)
-                and _series_in(row["path"]) in parsed_series
-                and not is_of_interest(row["header"])
-            ):
+            is_of_known_series = is_sound_picture(row) and _series_in(row["path"]) in parsed_series
+            if is_of_known_series and not is_of_interest(row["header"]):
                 self.is_new(row["path"])
             elif (record := self._record_of(row)) and self.is_new(record.path):
                 found = self._found(record)

@@ -1,7 +1,7 @@
 import sqlite3
 from contextlib import closing
 
-from edge_summarizer.store import index as index_module
+from edge_summarizer.store import schema
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.store import Store
 from tests.support.keyframes import fill_folder, make_keyframe
@@ -39,7 +39,7 @@ def test_contents_follow_the_keyframes(tmp_path):
 def test_an_older_index_with_a_damaged_header_reads_the_same_before_and_after_migration(tmp_path):
     fill_folder(tmp_path / "new", KEYFRAMES)
     with closing(sqlite3.connect(tmp_path / "index.sqlite")) as index:
-        index.executescript(f"{index_module.MIGRATIONS[0]}; PRAGMA user_version = 1")
+        index.executescript(f"{schema.MIGRATIONS[0]}; PRAGMA user_version = 1")
         index.execute("ATTACH ? AS new", (str(tmp_path / "new/index.sqlite"),))
         index.executescript(
             "INSERT INTO keyframes SELECT id, camera, series, sequence, time, clock_s, size, path, header"
@@ -47,5 +47,5 @@ def test_an_older_index_with_a_damaged_header_reads_the_same_before_and_after_mi
         )
     assert contents(tmp_path) == EXPECTED
     with closing(sqlite3.connect(tmp_path / "index.sqlite")) as index:
-        index_module.migrate(index, 1)
+        schema.migrate(index, 1)
     assert contents(tmp_path) == EXPECTED
