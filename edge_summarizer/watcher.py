@@ -24,7 +24,7 @@ from edge_summarizer.select.steps import Note, Passage, Step
 from edge_summarizer.track.places import Places
 from edge_summarizer.track.tracker import Tracker
 from edge_summarizer.track.tracks import Track
-from edge_summarizer.track.visits import Visit, Visits
+from edge_summarizer.track.visits import TrackedVisit, Visits
 
 
 class Watcher(Generic[S]):
@@ -108,7 +108,7 @@ class Watcher(Generic[S]):
         return tracks
 
     def _left_or_taken(
-        self, sample: S, motion: Motion, visits: Sequence[Visit], step: Step[S]
+        self, sample: S, motion: Motion, visits: Sequence[TrackedVisit], step: Step[S]
     ) -> list[ViewChange]:
         """Without a detector there are none, as it could be anyone who sits still."""
         if not self._changes:
@@ -134,7 +134,7 @@ class Watcher(Generic[S]):
                 return change._replace(subject=self._changes.doer(lasting))
         return change._replace(what="opened")
 
-    def _note(self, visits: Sequence[Visit], step: Step[S]) -> None:
+    def _note(self, visits: Sequence[TrackedVisit], step: Step[S]) -> None:
         moving = [each for each in visits if each.track.is_moving]
         self._in_front = [
             each.track.box for each in visits if each in moving or each.track.box.area > BLOCKING_SHARE
@@ -151,7 +151,7 @@ class Watcher(Generic[S]):
             if not before or before.kind != subject.kind:
                 step.notes.append(Note(time, described(visit)))
 
-    def _depart(self, visits: Sequence[Visit], step: Step[S]) -> None:
+    def _depart(self, visits: Sequence[TrackedVisit], step: Step[S]) -> None:
         visits = self._mark_filter.take_shown(visits, self.marks)
         for visit in visits:
             del self._announced[visit.id]
@@ -160,7 +160,7 @@ class Watcher(Generic[S]):
         step.trails += self._moments.take_trails(visits)
 
 
-def described(visit: Visit) -> str:
+def described(visit: TrackedVisit) -> str:
     subject, is_named = visit.subject, visit.track.votes.has_name
     why = "the detector names it" if is_named else "it travels, but the detector has no name for it"
     return f"{placed(visit.track)} is subject {subject.id} ({subject.kind} {subject.confidence:.2f}): {why}"

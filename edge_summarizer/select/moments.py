@@ -12,7 +12,7 @@ from edge_summarizer.select.rows import row_of, trail_of
 from edge_summarizer.select.sightings import Moment, Sighting
 from edge_summarizer.select.steps import Trail
 from edge_summarizer.track.tracks import Track
-from edge_summarizer.track.visits import Visit
+from edge_summarizer.track.visits import TrackedVisit
 
 # A track needs a few samples to prove itself, and its first ones may be its best.
 HINDSIGHT_SECONDS = 0.9
@@ -27,14 +27,14 @@ class Pending(NamedTuple, Generic[S]):
 
     sample: S
     tracks: Sequence[Track]
-    visits: Sequence[Visit]
+    visits: Sequence[TrackedVisit]
 
 
 @dataclass
 class OpenVisit:
     """What is kept of one visit until it has left."""
 
-    visit: Visit
+    visit: TrackedVisit
     last_row: Floats | None = None
     trail: list[tuple[float, Floats]] = field(default_factory=list)
 
@@ -49,7 +49,7 @@ class Moments(Generic[S]):
     def waiting(self) -> list[S]:
         return [each.sample for each in self._pending]
 
-    def add(self, sample: S, tracks: Sequence[Track], visits: Sequence[Visit]) -> None:
+    def add(self, sample: S, tracks: Sequence[Track], visits: Sequence[TrackedVisit]) -> None:
         for visit in visits:
             self._open.setdefault(visit.id, OpenVisit(visit)).visit = visit
         shown = [each for each in tracks if each.is_seen and is_active(each)]
@@ -73,7 +73,7 @@ class Moments(Generic[S]):
                 moments.append(Moment(sample.time, sample, sightings))
         return moments
 
-    def take_trails(self, left: Sequence[Visit]) -> list[Trail]:
+    def take_trails(self, left: Sequence[TrackedVisit]) -> list[Trail]:
         """Those that are complete, now that these visits are over."""
         for visit in left:
             if trail := self._open.pop(visit.id).trail:
@@ -81,7 +81,7 @@ class Moments(Generic[S]):
         trails, self._trails = self._trails, []
         return trails
 
-    def _sighting(self, then: Visit, track: Track, tracks: Sequence[Track]) -> Sighting:
+    def _sighting(self, then: TrackedVisit, track: Track, tracks: Sequence[Track]) -> Sighting:
         kept = self._open[then.id]
         visit, trail = kept.visit, kept.trail
         row = row_of(visit, track, [each.box for each in tracks if each is not track], kept.last_row)

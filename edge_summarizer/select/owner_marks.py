@@ -11,7 +11,7 @@ from edge_summarizer.messages.embedding import COMPACT_WIDTH
 from edge_summarizer.samples import KINDS, Box, Kind
 from edge_summarizer.select import sightings as column
 from edge_summarizer.select.rows import place_and_size
-from edge_summarizer.track.visits import Visit
+from edge_summarizer.track.visits import TrackedVisit
 
 Verdict = Literal["wrong", "matters"] | Kind
 
@@ -43,7 +43,7 @@ class OwnerMark(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class RenamedVisit(Visit):
+class RenamedVisit(TrackedVisit):
     marked_kind: Kind = "other"
 
     @property
@@ -91,17 +91,17 @@ class MarkFilter:
         self._shown: dict[int, tuple[Kind, Kind] | None] = {}
         """Each visit that was let through, with its renaming from one kind to another, if any."""
 
-    def apply(self, visits: Sequence[Visit], marks: OwnerMarks) -> list[Visit]:
+    def apply(self, visits: Sequence[TrackedVisit], marks: OwnerMarks) -> list[TrackedVisit]:
         return [shown for each in visits if (shown := self._corrected(each, marks))]
 
-    def take_shown(self, left: Sequence[Visit], marks: OwnerMarks) -> list[Visit]:
+    def take_shown(self, left: Sequence[TrackedVisit], marks: OwnerMarks) -> list[TrackedVisit]:
         """Of visits that have ended, those that were let through, as they were last shown."""
         shown = self.apply([each for each in left if each.id in self._shown], marks)
         for visit in shown:
             del self._shown[visit.id]
         return shown
 
-    def _corrected(self, visit: Visit, marks: OwnerMarks) -> Visit | None:
+    def _corrected(self, visit: TrackedVisit, marks: OwnerMarks) -> TrackedVisit | None:
         """Whoever was let through once is not silenced later, and keeps a new kind as it turns and moves."""
         if not marks or is_sure_person(visit):
             self._shown[visit.id] = None
@@ -121,6 +121,6 @@ class MarkFilter:
         )
 
 
-def is_sure_person(visit: Visit) -> bool:
+def is_sure_person(visit: TrackedVisit) -> bool:
     """By all its detections, or by the latest, since a person may have taken over a nuisance's track."""
     return visit.kind == "person" and max(float(visit.kinds[0]), visit.track.match.score) >= SURE_PERSON

@@ -10,7 +10,7 @@ from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
 from edge_summarizer.select import sightings as column
 from edge_summarizer.select.steps import Trail
 from edge_summarizer.track.tracks import Track
-from edge_summarizer.track.visits import Visit
+from edge_summarizer.track.visits import TrackedVisit
 
 EDGE = 0.01
 # What is left of a picture's quality if the border cuts the subject, and after a second of optical flow.
@@ -19,7 +19,7 @@ CUT_OFF_QUALITY, FLOWED_QUALITY = 0.8, 0.6
 WALKING = 0.12
 
 
-def row_of(visit: Visit, track: Track, others: Sequence[Box], last: Floats | None) -> Floats:
+def row_of(visit: TrackedVisit, track: Track, others: Sequence[Box], last: Floats | None) -> Floats:
     """`track` is the visit's in some sample, `others` are the subjects beside it, and `last` its last row."""
     box, row, (width, height) = track.box, np.zeros(column.COLUMNS, np.float32), track.picture_size
     velocity = complex(track.velocity.real / width, track.velocity.imag / height)
@@ -82,7 +82,7 @@ def with_path(rows: Floats) -> Floats:
     return rows
 
 
-def trail_of(visit: Visit, sightings: Sequence[tuple[float, Floats]]) -> Trail:
+def trail_of(visit: TrackedVisit, sightings: Sequence[tuple[float, Floats]]) -> Trail:
     """Its sightings in their places in time, with what was known of it at the end."""
     times, rows = (np.array(part) for part in zip(*sightings, strict=True))
     steps = np.rint((times - times[0]) * SAMPLES_PER_SECOND).astype(int)

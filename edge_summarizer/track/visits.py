@@ -32,7 +32,7 @@ CROSSED_SIZES, CROSSED_PIXELS = 2.0, 48
 
 
 @dataclass(frozen=True, eq=False)
-class Visit:
+class TrackedVisit:
     """A subject's stay. It outlives its tracks, which end when it is hidden for long."""
 
     id: int
@@ -87,11 +87,11 @@ class Visits:
     def __init__(self, places: Places) -> None:
         self.places = places
         self._ids = count(1)
-        self._open: dict[int, Visit] = {}
+        self._open: dict[int, TrackedVisit] = {}
         """By the number of its last track."""
         self._routes: dict[int, Route] = {}
 
-    def update(self, tracks: Sequence[Track], embeddings: Mapping[int, Floats]) -> list[Visit]:
+    def update(self, tracks: Sequence[Track], embeddings: Mapping[int, Floats]) -> list[TrackedVisit]:
         """The visits that are seen now."""
         # A fast car has passed a zone or two by the time that it is known to be a subject.
         routes = self._routes
@@ -111,7 +111,7 @@ class Visits:
             else:
                 route = routes.get(track.number, Route())
                 embedding = embeddings[track.number]
-                visit = Visit(
+                visit = TrackedVisit(
                     next(self._ids), track.start_time, track, embedding, centre_of(track.edges), route=route
                 )
             self._open[track.number] = visit
@@ -119,7 +119,7 @@ class Visits:
             self._open[number] = self._follow(self._open[number], track, embeddings[number])
         return [self._open[number] for number in seen]
 
-    def take_left(self, time: float, keep_resting: bool = False) -> list[Visit]:
+    def take_left(self, time: float, keep_resting: bool = False) -> list[TrackedVisit]:
         """Ends the visits that were over by then."""
         left = [
             each
@@ -129,7 +129,7 @@ class Visits:
         self._open = {number: each for number, each in self._open.items() if each not in left}
         return left
 
-    def _follow(self, visit: Visit, track: Track, embedding: Floats) -> Visit:
+    def _follow(self, visit: TrackedVisit, track: Track, embedding: Floats) -> TrackedVisit:
         # Once a walker is mostly out of view, the blob that carries them on is their shadow.
         is_carried = (
             track.votes.has_name and not track.votes.is_vehicle and track.match.score <= TRAVELLER_SCORE
@@ -156,8 +156,8 @@ class Visits:
 
 
 def recognise(
-    tracks: Sequence[Track], absent: Sequence[Visit], embeddings: Mapping[int, Floats], company: int
-) -> dict[Track, Visit]:
+    tracks: Sequence[Track], absent: Sequence[TrackedVisit], embeddings: Mapping[int, Floats], company: int
+) -> dict[Track, TrackedVisit]:
     """Which new tracks are those of subjects that had vanished."""
     if not tracks or not absent:
         return {}
@@ -168,7 +168,7 @@ def recognise(
     return {tracks[row]: absent[column] for row, column in cheapest_pairs(costs, LARGEST_COST)}
 
 
-def return_cost(visit: Visit, track: Track, embedding: Floats) -> float:
+def return_cost(visit: TrackedVisit, track: Track, embedding: Floats) -> float:
     last = visit.track
     if track.votes.has_name and last.votes.has_name and track.votes.is_vehicle != last.votes.is_vehicle:
         return inf
