@@ -1,7 +1,8 @@
 """Four seconds of one subject, as the policy's inputs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -30,22 +31,23 @@ INPUTS = 30 + LOOK_WIDTH
 NEAR_BORDER, SLOW = 0.02, 0.03
 
 
-class Window(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Window:
     rows: Floats
     """(WINDOW_STEPS, COLUMNS), with at least one sighting."""
     embeddings: Sequence[Floats] = ()
     """The whole ones behind the rows' looks, for comparing with the owner's marks."""
 
-    @property
+    @cached_property
     def present(self) -> Flags:
         return np.asarray(self.rows[:, QUALITY] > 0)
 
-    @property
+    @cached_property
     def latest(self) -> Floats:
         """What the subject is, is known best at its latest sighting."""
         return np.asarray(self.rows[self.present][-1])
 
-    @property
+    @cached_property
     def inputs(self) -> Floats:
         """(WINDOW_STEPS, INPUTS): box, motion and embedding, but no term of the reward."""
         rows, present, latest = self.rows, self.present, np.tile(self.latest, (WINDOW_STEPS, 1))

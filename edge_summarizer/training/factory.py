@@ -16,8 +16,8 @@ from edge_summarizer.select.sightings import QUALITY
 from edge_summarizer.select.steps import Step
 from edge_summarizer.tools.scene import Scene
 from edge_summarizer.tools.scene.scripts import hard_mix
+from edge_summarizer.training.experience import HORIZON_STEPS, Example, Experience, gather_experience
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
-from edge_summarizer.training.rollout import HORIZON_STEPS, Example, Experience, roll_out
 from edge_summarizer.training.variations import excerpt, restaged, varied
 from edge_summarizer.video.files import read_samples
 from edge_summarizer.watcher import Watcher
@@ -59,9 +59,9 @@ def train(visits: Sequence[Floats], steps: int, seed: int) -> Policy:
     experiences: list[Experience] = []
     for step in tqdm(range(steps), "Training", unit="step"):
         if step % STEPS_PER_ROLLOUT == 0:
-            # A window depends on the earlier picks and the carried state, so on the policy itself.
-            rollouts = roll_out(network.policy(), [example(visits, rng) for _ in range(VISITS_PER_ROLLOUT)])
-            experiences = [each for rollout in rollouts for each in rollout.experiences]
+            # A window's carried state depends on the policy, so it is renewed as the policy changes.
+            examples = [example(visits, rng) for _ in range(VISITS_PER_ROLLOUT)]
+            experiences = gather_experience(network.policy(), examples)
         batch = [experiences[index] for index in rng.integers(len(experiences), size=BATCH)]
         reinforce_step(network, optimizer, batch, ENTROPY_WEIGHT * (1 - step / steps))
         schedule.step()

@@ -13,8 +13,9 @@ from edge_summarizer.select.owner_marks import OwnerMarks
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.routine import PastVisit, Routine
 from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
+from edge_summarizer.training.experience import Example, gather_experience
 from edge_summarizer.training.policy import PolicyNetwork, reinforce_step
-from edge_summarizer.training.rollout import Example, Rollout, roll_out
+from edge_summarizer.training.rollout import Rollout, roll_out
 from edge_summarizer.training.variations import excerpt, varied
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder, TuningRun
 from edge_summarizer.tuning.history_file import read_visits
@@ -106,8 +107,8 @@ class Tuning:
         rng = np.random.default_rng([self._seed, self.rounds_done])
         torch.manual_seed(rng.integers(2**31))
         self._optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - self.rounds_done / ROUNDS)
-        rollouts = roll_out(self.network.policy(), [self._example(rng) for _ in range(VISITS_PER_ROUND)])
-        experiences = [each for rollout in rollouts for each in rollout.experiences]
+        examples = [self._example(rng) for _ in range(VISITS_PER_ROUND)]
+        experiences = gather_experience(self.network.policy(), examples)
         for _ in range(STEPS_PER_ROUND):
             batch = [experiences[index] for index in rng.integers(len(experiences), size=BATCH)]
             reinforce_step(
@@ -156,7 +157,7 @@ class Validation:
         """All at once, and with their windows, they would take 200 MB more."""
         examples, size = self._examples[:count], VISITS_PER_ROUND
         parts = (examples[first : first + size] for first in range(0, len(examples), size))
-        return [each for part in parts for each in roll_out(policy, part, keeps_experience=False)]
+        return [each for part in parts for each in roll_out(policy, part)]
 
     def rewards(self, policy: Policy) -> np.ndarray:
         """The mean of each event."""

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from edge_summarizer.select.policy import ENCODED, LAYERS, UNITS, Policy
 from edge_summarizer.select.reward import SCORE_WEIGHT, flip_gains, score_reward
 from edge_summarizer.select.window import INPUTS
+from edge_summarizer.training.experience import Experience
 from edge_summarizer.training.reinforce import descend, draw_actions, flip_advantages, policy_loss
-from edge_summarizer.training.rollout import Experience
 
 EPISODES = 8
 SCORE_SPREAD = 0.1

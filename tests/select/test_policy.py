@@ -8,8 +8,8 @@ from edge_summarizer.select.policy import Policy, initial_state
 from edge_summarizer.select.reward import without_history
 from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Window
 from edge_summarizer.shipped.checkpoints import factory_policy
+from edge_summarizer.training.experience import Example, gather_experience
 from edge_summarizer.training.policy import PolicyNetwork
-from edge_summarizer.training.rollout import Example, roll_out
 from tests.support.moments import flag, picks_of, remeasured, visit
 
 
@@ -26,7 +26,7 @@ WINDOWS = [Window(ROWS[first : first + WINDOW_STEPS]) for first in range(0, 60, 
 
 
 def experiences_of(policy):
-    return roll_out(policy, [Example(ROWS, without_history(ROWS))])[0].experiences
+    return gather_experience(policy, [Example(ROWS, without_history(ROWS))])
 
 
 def score(policy, experiences, states=None):

@@ -9,8 +9,9 @@ from edge_summarizer.select.routine import PastVisit
 from edge_summarizer.shipped.checkpoints import factory_policy, pack, unpack
 from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit
 from edge_summarizer.training import factory, finetune
+from edge_summarizer.training.experience import Example
 from edge_summarizer.training.policy import PolicyNetwork
-from edge_summarizer.training.rollout import Example, roll_out
+from edge_summarizer.training.rollout import roll_out
 from tests.support.daemons import run_command
 from tests.support.moments import visit
 
