@@ -2,8 +2,9 @@
 
     python -m benchmarks.best_view FOOTAGE SCRATCH [--seeds 3]
 
-It trains as the shipped weights were, once for each seed, and judges on cameras that were not trained on.
+It judges the shipped weights, and for each seed a GRU trained like them, on cameras that none has seen.
 SCRATCH keeps what was watched and trained, so empty it after a change.
+It may be that of benchmarks.selection.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.models.loading import load_models
 from edge_summarizer.samples import Box
 from edge_summarizer.select.sightings import AGE, LOOK, LOOK_WIDTH, Moment
+from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.training.factory import train
 from edge_summarizer.video.files import read_samples
 
@@ -36,13 +38,9 @@ TRAINED_ON = (
     "intel_one_by_one",
 )
 STEPS = 4000
+# Above 1, the rule prefers a later picture, and so waits longer.
+PATIENCES = (0.996, 1.0, 1.01, 1.02)
 LEAST_IOU, MOST_HIDDEN, EDGE = 0.3, 0.1, 0.005
-
-
-def with_random_looks(rows, rng):
-    rows = rows.copy()
-    rows[..., LOOK] = unit_length(rng.standard_normal((*rows.shape[:-1], LOOK_WIDTH))) * (rows[..., :1] > 0)
-    return rows
 
 
 def scrambled(watched, rng):
@@ -111,30 +109,28 @@ def main() -> None:
     )
 
     def watched(scene):
-        return kept(arguments.scratch / scene, lambda: watch(read_samples(footage.video(scene)), models()))
+        return kept(
+            arguments.scratch / "ours" / scene, lambda: watch(read_samples(footage.video(scene)), models())
+        )
 
-    def trained(name, visits, seed):
-        return kept(arguments.scratch / f"{name}-{seed}", partial(train, visits, STEPS, seed))
+    def trained(seed):
+        visits = [trail.rows for scene in TRAINED_ON for trail in watched(scene).step.trails]
+        return kept(arguments.scratch / f"gru-{seed}", partial(train, visits, STEPS, seed))
 
-    visits = [trail.rows for scene in TRAINED_ON for trail in watched(scene).step.trails]
     scenes = {scene: watched(scene) for scene in HELD_OUT if scene in footage.tracks}
     print(
         "| Picks | Pictures | Subject F | Size | Whole and unhidden | Mean time from arrival |\n"
         + "|---" * 6
         + "|"
     )
-    for patience in (1.0, 0.996, 0.99):
+    for patience in PATIENCES:
         report(f"Peak rule, patience {patience}", PeakRule(patience), scenes, footage)
-    for seed in range(arguments.seeds):
-        report(f"GRU, seed {seed}", trained("gru", visits, seed), scenes, footage)
+    report("The shipped GRU", factory_policy(), scenes, footage)
     rng = np.random.default_rng(0)
-    blind = trained("random", [with_random_looks(rows, rng) for rows in visits], 0)
-    report(
-        "GRU, random embeddings",
-        blind,
-        {scene: scrambled(its, rng) for scene, its in scenes.items()},
-        footage,
-    )
+    blind = {scene: scrambled(its, rng) for scene, its in scenes.items()}
+    report("The same, given random embeddings", factory_policy(), blind, footage)
+    for seed in range(arguments.seeds):
+        report(f"GRU, seed {seed}", trained(seed), scenes, footage)
 
 
 if __name__ == "__main__":

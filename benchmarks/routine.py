@@ -3,6 +3,7 @@
 import argparse
 import runpy
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from benchmarks.rules import by_nearest_neighbours
@@ -25,10 +26,14 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--backbone", default="resnet50")
     arguments = parser.parse_args()
-    models = load_models(ModelConfig(backbone=arguments.backbone))
+    models = cache(partial(load_models, ModelConfig(backbone=arguments.backbone)))
     videos = sorted(arguments.routine.glob("ucsd_ped1/*.mp4"))
-    file = arguments.scratch / f"routine-{arguments.backbone}"
-    clips = kept(file, lambda: {video.stem: watch(read_samples(video), models) for video in videos})
+
+    def watched(video):
+        file = arguments.scratch / arguments.backbone / video.stem
+        return kept(file, lambda: watch(read_samples(video), models()))
+
+    clips = {video.stem: watched(video) for video in videos}
     odd, even = (dict(list(clips.items())[first::2]) for first in (0, 1))
     halves = [(list(odd.values()), even), (list(even.values()), odd)]
     score = runpy.run_path(str(arguments.routine / "score.py"))["score"]
@@ -72,7 +77,6 @@ def main() -> None:
     for seed in range(arguments.seeds):
         tuned = [tuned_on(taught, seed) for taught, _ in halves]
         report(f"Tuned, seed {seed}", picks_under(tuned), f"{sum(each.version for each in tuned)} of 2")
-        report(f"Its GRU alone, seed {seed}", picks_under([replace(each, routine=None) for each in tuned]))
 
 
 if __name__ == "__main__":

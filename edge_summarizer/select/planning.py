@@ -68,12 +68,13 @@ def decide(
         gains = np.max([*reasons.values()], axis=0)
         if knows_routine and len(plan.sent) >= (UNUSUAL_PICTURES if is_unusual else ROUTINE_PICTURES):
             gains = np.zeros_like(gains)
-        elif plan.sent and is_unusual and top_sent < UNUSUAL_SCORE:
+        elif knows_routine and plan.sent:
             gains = gains * (scores >= UNUSUAL_SCORE)
         probabilities = probabilities * (gains > PRICE)
         pick = pick_of(window, probabilities, gains, may_wait=not (plan.sent or is_unusual))
         why = "" if pick is None else max(reasons, key=lambda words: reasons[words][pick])
-        if pick is None and 0 < len(plan.sent) < UNUSUAL_PICTURES and scores.max() >= top_sent + SURPRISE:
+        is_surprise = scores.max() >= max(top_sent + SURPRISE, UNUSUAL_SCORE)
+        if pick is None and 0 < len(plan.sent) < UNUSUAL_PICTURES and is_surprise:
             pick, why = in_stride(int(scores.argmax())), "has begun to do something else"
         decisions.append(Decision(window, plan.state, probabilities, scores, gains, pick, why))
         plan.state = state
@@ -82,14 +83,14 @@ def decide(
 
 def pick_of(window: Window, probabilities: Floats, gains: Floats, may_wait: bool) -> int | None:
     picked = choose(probabilities)
-    if picked[:STRIDE_STEPS].any():
-        return int((picked * probabilities)[:STRIDE_STEPS].argmax())
+    now = int((picked * probabilities)[:STRIDE_STEPS].argmax()) if picked[:STRIDE_STEPS].any() else None
+    planned_gain = (picked * gains).max() if now is None else gains[now]
     # This is what keeps any policy, however it was tuned, from costing a protected subject its picture.
     is_last_chance = not window.present[-1] or window.latest[AGE] > LONGEST_WAIT_SECONDS
     is_due = gains.max() > PRICE and (is_last_chance or not may_wait)
-    if window.latest[PROTECTED] and is_due and (picked * gains).max() < NEARLY_BEST * gains.max():
+    if window.latest[PROTECTED] and is_due and planned_gain < NEARLY_BEST * gains.max():
         return in_stride(int(gains.argmax()))
-    return None
+    return now
 
 
 def in_stride(step: int) -> int | None:

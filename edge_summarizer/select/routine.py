@@ -20,7 +20,7 @@ POINTS_PER_VISIT = 10
 NEIGHBOUR_SHARE, LEAST_NEIGHBOURS = 0.015, 4
 # In fractions of the picture a second. Above it, speeds are compared by their ratio.
 BRISK = 0.1
-SMOOTHING_STEPS = 8
+SMOOTHING_STEPS = 9
 # In deviations from the camera's usual distance: where a visit is half novel.
 UNUSUAL_DEVIATIONS = 2.0
 LEAST_DEVIATION = 0.2
@@ -127,8 +127,8 @@ class Routine:
         deviations = self._deviations(rows, None)[:, step]
         # Whoever is in an odd place has taken an odd path too, so the plainer facets are asked first.
         facet = FACETS[int(np.argmax(deviations >= min(deviations.max(), UNUSUAL_DEVIATIONS)))]
-        steps = np.flatnonzero(rows[:, column.QUALITY])
-        asked = factors_of(rows[steps[np.abs(steps - step) <= SMOOTHING_STEPS]])
+        steps, around = measured_steps(rows)
+        asked = factors_of(rows[steps[around[step]]])
         squares = {
             name: ((asked[name][:, None] - self._factors[name]) ** 2).sum(axis=-1) for name in facet.factors
         }
@@ -159,13 +159,11 @@ class Routine:
 
     def _deviations(self, rows: Floats, itself: PastVisit | None) -> Floats:
         """(facets, rows). Each is the median of the steps around it, as a track's first ones are unsteady."""
-        steps = np.flatnonzero(rows[:, column.QUALITY])[::2]
+        steps, around = measured_steps(rows)
         deviations = (self._log_distances(rows[steps], itself) - self._middle) / self._deviation
         deviations -= CUT_OFF_DOUBT * is_cut_off(rows[steps]) + UNCLEAR_DOUBT * (
             1 - rows[steps, column.CLARITY]
         )
-        apart = np.abs(np.arange(len(rows))[:, None] - steps)
-        around = np.argsort(apart, axis=1, kind="stable")[:, : SMOOTHING_STEPS + 1]
         return np.asarray(np.median(deviations[:, around], axis=-1) - self._handicaps, np.float32)
 
     def _log_distances(self, rows: Floats, itself: PastVisit | None) -> Floats:
@@ -184,6 +182,13 @@ class Routine:
         count = max(LEAST_NEIGHBOURS, round(NEIGHBOUR_SHARE * len(self._ids)))
         nearest = np.partition(by_visit, count - 1, axis=1)[:, :count]
         return np.asarray(np.sqrt(np.maximum(nearest, 0)).mean(axis=1))
+
+
+def measured_steps(rows: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """Every second sighting, and for each row the indices of the nearest few among those."""
+    steps = np.flatnonzero(rows[:, column.QUALITY])[::2]
+    apart = np.abs(np.arange(len(rows))[:, None] - steps)
+    return steps, np.argsort(apart, axis=1, kind="stable")[:, :SMOOTHING_STEPS]
 
 
 def joined(factors: dict[str, Floats], names: Sequence[str]) -> Floats:

@@ -48,7 +48,7 @@ def progress_of(past: Past) -> list[str]:
     else:
         visits = f"To know its routine, the camera needs {LEAST_VISITS} real visits. It has {count} in all."
     if days <= LEAST_DAYS:
-        times = f"It can tell an unusual hour after {LEAST_DAYS} days, and has watched on {days}."
+        times = f"To tell an unusual hour, it needs {LEAST_DAYS} whole days. It has watched on {days} so far."
     elif days <= LEAST_WEEKS * WEEK_DAYS:
         times = f"It can tell an unusual hour, and after {LEAST_WEEKS} weeks an unusual day of the week."
     else:

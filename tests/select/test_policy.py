@@ -105,6 +105,17 @@ def test_a_policy_that_always_puts_off_cannot_cost_one_either():
     assert len(picks_of(Dawdler(factory_policy().weights), [visit()])) == 1
 
 
+def test_a_hasty_policy_cannot_cost_a_leaving_subject_its_best_view():
+    class Hasty(Policy):
+        def score(self, windows, states):
+            outputs = super().score(windows, states)
+            return outputs._replace(probabilities=np.eye(WINDOW_STEPS)[[0] * len(windows)])
+
+    rows = visit(steps=15)
+    [pick] = picks_of(Hasty(factory_policy().weights), [rows])
+    assert rows[round(pick.sample.time * 5), column.QUALITY] > 0.94 * rows[:, column.QUALITY].max()
+
+
 @pytest.mark.parametrize(
     ("kind", "later_facing", "pictures"), [("person", 1, 2), ("person", -1, 1), ("vehicle", 1, 1)]
 )

@@ -78,6 +78,16 @@ def test_a_routine_visit_gets_one_picture_and_an_unusual_one_three_along_its_way
     assert all(each.why.endswith("unusual place") for each in story)
 
 
+def test_a_story_ends_when_its_subject_returns_to_the_routine():
+    rows = turning(99)
+    rows[:20, column.PLACE.start + 1] -= 0.3
+    rows[:20, column.CLARITY], rows[20:, column.CLARITY] = 1, 0.9
+    rows = remeasured(rows)
+    rows[:, column.ORIGIN] = turning(99)[:, column.ORIGIN]
+    picks = picks_of(serving(map(turning, range(30))), [rows])
+    assert [each.why for each in picks] == ["first picture; unusual place"]
+
+
 def test_a_routine_visit_that_turns_unusual_is_sent_again():
     running = visit(99, speed=0.3, steps=15, at=(0.5, 0.6))
     running[:, column.AGE] += 16

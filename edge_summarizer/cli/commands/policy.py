@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 IMAGE_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
+LISTED_RUNS = 5
 
 
 @click.command()
@@ -33,7 +34,9 @@ def policy(camera: Path, reset: bool, paths: Path | None) -> None:
         folder.record(TuningRun(outcome="reset"))
     runs, past = folder.run_log(), read_past(folder)
     lines = [*progress_of(past), *habits_in(past), *(f"Marked {each}" for each in list_marks(state_dir))]
-    lines += [f"{each.time.astimezone():%Y-%m-%d %H:%M}  {each.sentence}" for each in runs.entries]
+    lines += [
+        f"{each.time.astimezone():%Y-%m-%d %H:%M}  {each.sentence}" for each in runs.entries[-LISTED_RUNS:]
+    ]
     if paths:
         paths.write_bytes(draw_paths(state_dir, past.visits, IMAGE_FORMATS[paths.suffix.lower()]))
         lines.append(f"The usual paths are drawn in {paths}")
