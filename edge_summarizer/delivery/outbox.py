@@ -102,7 +102,7 @@ class Outbox:
     def announce(
         self, message: SubjectMessage, picture_of: Callable[[SubjectMessage], Keyframe] | None = None
     ) -> None:
-        """Publishes a subject message before it is stored, so that a slow disk delays no lamp.
+        """Publishes a subject message before it is stored, so that a slow disk delays no alert.
 
         `picture_of` makes the subject's early picture. It is called if a rule could newly fit the subject.
         """
@@ -205,7 +205,8 @@ class Outbox:
     def _publish(self, header: Header, picture: Payload) -> None:
         frames = [topic("keyframe", header.camera), header.to_json(), picture]
         self._sockets.live.send_multipart(frames, copy=False)
-        # A large picture that has no file waits in memory. Extra statuses fill the queue sooner.
+        # A large picture that has no file stays in memory while it waits for a stuck subscriber.
+        # ZeroMQ limits that queue by its messages, so filling it with statuses bounds its bytes too.
         if isinstance(picture, bytes):
             for _ in range(len(picture) // LARGE_PICTURE_BYTES):
                 self._publish_status()
