@@ -77,7 +77,7 @@ class Pipeline:
         self.stage_seconds = dict.fromkeys(STAGES, 0.0)
         self.embedded = self.detected = self.postponed = 0
         self._view: Pick[Any] | None = None
-        # With the latest sample, while it waits for the picture stream to start.
+        # The first picture of the whole view and the newest frame, held until the picture stream has started.
         self._opening: tuple[Pick[Frame], Frame] | None = None
 
     def push(self, frame: Frame, lag_seconds: float = 0) -> Step[Frame]:

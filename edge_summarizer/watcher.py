@@ -28,7 +28,7 @@ from edge_summarizer.track.visits import TrackedVisit, Visits
 
 
 class Watcher(Generic[S]):
-    """The slow half of summarizing, which no policy affects. Each stage gives new values to the next."""
+    """The slow half of summarizing, which the GRU does not affect. Each stage gives the next new values."""
 
     def __init__(
         self,
@@ -67,6 +67,7 @@ class Watcher(Generic[S]):
         embedded_before = self._embedder.calls
         motion = self.motion.push(sample, self._in_front)
         found: list[Moment[S] | NewView[S]] = []
+        # Tracks cannot be followed into another view, or into the dark.
         if (change := motion.view_change) and change.what in ("moved", "blinded"):
             found += self.flush(step, keep_resting=change.what == "blinded")
         elif change and change.what != "opened":
@@ -74,7 +75,9 @@ class Watcher(Generic[S]):
         tracks = self._track(sample, motion, lag_seconds, step)
         visits = self._visits.update(tracks, self._embedder.update(sample, tracks))
         visits = self._mark_filter.apply(visits, self.marks)
-        self._note(visits, step)
+        self._note_activity(visits, step)
+        self._announce_arrivals(visits, step)
+        # The chooser gets each sample a moment late, so that it can use those from before a track was proved.
         self._moments.add(sample, tracks, visits)
         found += self._moments.release(sample.time - HINDSIGHT_SECONDS)
         for each in [change] if change else self._left_or_taken(sample, motion, visits, step):
@@ -134,13 +137,16 @@ class Watcher(Generic[S]):
                 return change._replace(subject=self._changes.doer(lasting))
         return change._replace(what="opened")
 
-    def _note(self, visits: Sequence[TrackedVisit], step: Step[S]) -> None:
+    def _note_activity(self, visits: Sequence[TrackedVisit], step: Step[S]) -> None:
         moving = [each for each in visits if each.track.is_moving]
         self._in_front = [
             each.track.box for each in visits if each in moving or each.track.box.area > BLOCKING_SHARE
         ]
         step.activity = min(1.0, sum(each.track.box.area for each in moving))
         step.is_busy = any(each.is_protected for each in moving)
+
+    def _announce_arrivals(self, visits: Sequence[TrackedVisit], step: Step[S]) -> None:
+        """Also each change of a subject's kind, zones or crossings. Alerts are made from these."""
         for visit in visits:
             time, subject, before = visit.track.time, visit.subject, self._announced.get(visit.id)
             if before and replace(before, box=subject.box, confidence=subject.confidence) == subject:

@@ -8,8 +8,8 @@ from pathlib import Path
 from PIL.Image import Image
 
 from edge_summarizer.addresses import HostPort
-from edge_summarizer.apps.load import measure_load
-from edge_summarizer.apps.picture_probe import LEAST_SECONDS, describe_pair, probe_camera
+from edge_summarizer.apps.load import Load, measure_load
+from edge_summarizer.apps.picture_probe import LEAST_SECONDS, StreamPair, describe_pair, probe_camera
 from edge_summarizer.apps.probe import Stream, draw_snapshot
 from edge_summarizer.config.schema import Config
 from edge_summarizer.delivery.sockets import Access
@@ -19,6 +19,8 @@ from edge_summarizer.models.loading import Models, load_detector, load_encoder, 
 from edge_summarizer.video.address import Address
 
 LONG_I_FRAME_SECONDS = 4
+# Of the picture stream. With a keyframe in nearly every GOP, each is decoded halfway on average.
+DECODED_SHARE_WHEN_BUSY = 0.5
 
 
 def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tuple[str, str]]:
@@ -47,7 +49,7 @@ def check_camera(config: Config, snapshot: Path, seconds: float) -> Iterator[tup
             "Warning" if server.fault else "Server",
             f"{server.address} {server.fault or 'runs both instead'}",
         )
-    yield from _judge_load(config, stream, models)
+    yield from _judge_load(config, stream, pair, models)
 
 
 def _save_snapshot(image: Image, path: Path) -> None:
@@ -94,9 +96,14 @@ def _describe_stream(stream: Stream) -> Iterator[tuple[str, str]]:
         yield "Warning", f"{stream.damaged_frames} frames were damaged. Use camera.transport tcp, or a cable"
 
 
-def _judge_load(config: Config, stream: Stream, models: Models) -> Iterator[tuple[str, str]]:
+def _judge_load(
+    config: Config, stream: Stream, pair: StreamPair | None, models: Models
+) -> Iterator[tuple[str, str]]:
     quiet, busy = measure_load(config, models, stream.last_frame, stream.frames_per_second)
-    decoding = stream.decode_cores
+    decoding = stream.read_cores
+    if pair:
+        pictures = DECODED_SHARE_WHEN_BUSY * pair.decoding[1]
+        busy = Load(busy.cpu + pictures, busy.elapsed + pictures)
     yield "Load", f"{decoding + quiet.cpu:.2f} of a core when quiet, {decoding + busy.cpu:.2f} when busy"
     # Decoding has a thread of its own, which competes with the pipeline only for a single core.
     shared = decoding if len(os.sched_getaffinity(0)) == 1 else 0

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 
 from edge_summarizer.apps.probe import Stream, probe_stream
@@ -35,6 +36,18 @@ class StreamPair:
     pictures: PictureStream
     seconds: float
     """For which the picture stream flowed."""
+
+    @property
+    def frames_per_second(self) -> float:
+        return self.pictures.counts.packets / self.seconds
+
+    @cached_property
+    def decoding(self) -> tuple[str, float]:
+        """The pictures' size, and the cores that decoding all of them would take."""
+        if not (packets := self.pictures.ring.between()):
+            return "", 0.0
+        size, seconds_a_packet = _time_decoding(packets[:TIMED_PACKETS])
+        return size, seconds_a_packet * self.frames_per_second
 
 
 def probe_camera(camera: CameraConfig, seconds: float) -> tuple[Stream, StreamPair | None]:
@@ -79,14 +92,13 @@ def describe_pair(pair: StreamPair) -> Iterator[tuple[str, str]]:
     if not packets:
         yield "Warning", f"the picture stream had no I-frame in {pair.seconds:.0f} s. Set its interval to 2 s"
         return
-    size, seconds_a_packet = _time_decoding(packets[:TIMED_PACKETS])
-    rate, fps = 8e-6 * counts.packet_bytes / pair.seconds, counts.packets / pair.seconds
+    (size, whole), watched = pair.decoding, pair.watched.decode_cores
+    rate, fps = 8e-6 * counts.packet_bytes / pair.seconds, pair.frames_per_second
     yield "Pictures", f"{packets[0].gop.format.codec}, {size}, {fps:.0f} fps, {rate:.2f} Mbit/s"
     if counts.i_frames == 1 and pair.seconds > LEAST_SECONDS / 2 + 1:
         far = f"keyframes that lie over {MOST_PACKETS_TO_DECODE} frames after one are small"
         yield "Warning", f"the picture stream's I-frames are far apart, and {far}. Set its interval to 2 s"
     yield from _compare(pair, packets)
-    whole, watched = seconds_a_packet * fps, pair.watched.decode_cores
     yield (
         "Saving",
         f"decoding takes {watched:.3f} of a core. Watching the picture stream would take {whole:.3f}",

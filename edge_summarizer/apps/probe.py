@@ -33,6 +33,8 @@ class Stream:
     i_frame_seconds: float | None
     damaged_frames: int
     decode_cores: float
+    read_cores: float
+    """Decoding and all else that reading takes, also of a second stream."""
     last_frame: Frame
     warnings: list[str]
 
@@ -48,7 +50,7 @@ def probe_stream(
         first = last = next(samples, None)
         if first is None or last is None:
             raise VideoError(f"{address.label} ended the stream before its first picture")
-        before = replace(counts)
+        before, cpu_before = replace(counts), time.process_time()
         # Pairs of media time and I-frames so far, one for each sample at which that count rose.
         rises = [(first.media_time, counts.i_frames)] if first.picture.key_frame else []
         i_frames = counts.i_frames
@@ -62,6 +64,7 @@ def probe_stream(
         else:
             if not address.is_file:
                 raise VideoError(f"{address.label} ended the stream. It may limit how many viewers it serves")
+        cpu_seconds = time.process_time() - cpu_before
     span = max(_seconds_between(first, last, address), 1e-3)
     intervals = [(t2 - t1) / (n2 - n1) for (t1, n1), (t2, n2) in pairwise(rises)]
     return Stream(
@@ -72,6 +75,7 @@ def probe_stream(
         i_frame_seconds=median(intervals) if intervals else None,
         damaged_frames=counts.damaged,
         decode_cores=(counts.decode_seconds - before.decode_seconds) / span,
+        read_cores=cpu_seconds / span,
         last_frame=last,
         warnings=source.warnings,
     )

@@ -12,8 +12,9 @@ from edge_summarizer.track.tracks import Track
 
 CALLS_PER_SECOND = 2.0
 MOST_SAVED_CALLS = 5.0
-# Between calls, in seconds
-SHORTEST_PAUSE, USUAL_PAUSE, DOUBTFUL_PAUSE, LONE_PAUSE, RESTING_PAUSE = 0.19, 0.39, 0.59, 0.99, 2.0
+# The pauses between calls.
+SHORTEST_SECONDS, USUAL_SECONDS, DOUBTFUL_SECONDS = 0.19, 0.39, 0.59
+LONE_SECONDS, RESTING_SECONDS = 0.99, 2.0
 LEAST_LAG_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 5.0
 # How long a new track gets calls of its own to prove itself a subject.
 PROOF_SECONDS = 2.0
@@ -21,9 +22,9 @@ PROOF_SECONDS = 2.0
 PROMISING_EVIDENCE = 0.25
 # How many of its own sizes a subject may move between two calls: alone, and where it could be mixed up.
 LONE_SIZES, DOUBTFUL_SIZES = 1.5, 1.0
-# A region that stays in place earns a call by being this much larger than those that were shown in vain.
-NEWS_GROWTH = 1.3
-VAIN_HALF_LIFE_SECONDS = 10.0
+# A region that stays in place earns a call only if it is this much larger than the last false alarms.
+FALSE_ALARM_GROWTH = 1.3
+FALSE_ALARM_HALF_LIFE_SECONDS = 10.0
 LEAST_LONE_PIXELS = 60
 WINDOW_MARGIN, WINDOW_GRID = 0.5, 8
 
@@ -32,7 +33,7 @@ class Schedule:
     def __init__(self) -> None:
         self._call_time = self._rested_time = -inf
         self._saved_calls, self.calls_per_second = 0.0, CALLS_PER_SECOND
-        self._vain_pixels = 0.0
+        self._false_alarm_pixels = 0.0
 
     def window(self, motion: Motion, tracks: Sequence[Track]) -> Box | None:
         """The part of this sample that needs the detector, if any does. If it gets it, tell `note_call`."""
@@ -42,14 +43,16 @@ class Schedule:
         if self._credit(motion) < 0.99 or not (tracks or motion.regions or motion.is_upset):
             return None
         # Between frames this far apart nothing is seen to travel, and a call for each costs little.
-        least_news = 0 if motion.sample_seconds >= RESTING_PAUSE else NEWS_GROWTH * self._vain(motion)
+        least_pixels = (
+            0 if motion.sample_seconds >= RESTING_SECONDS else FALSE_ALARM_GROWTH * self._false_alarm(motion)
+        )
         needs = [(pause_for(track, tracks, motion), track.box) for track in tracks]
         needs += [
-            (USUAL_PAUSE, motion.box(region.blob.rect))
+            (USUAL_SECONDS, motion.box(region.blob.rect))
             for region, pixels in unexplained_pixels(motion, tracks).items()
-            if region.travels or pixels > least_news
+            if region.travels or pixels > least_pixels
         ]
-        needs += [(USUAL_PAUSE, WHOLE)] * motion.is_upset
+        needs += [(USUAL_SECONDS, WHOLE)] * motion.is_upset
         needs = [(pause, box) for pause, box in needs if pause < inf]
         if not any(pause <= waited for pause, _ in needs):
             return None
@@ -62,9 +65,11 @@ class Schedule:
         return time < min(self._rested_time, self._call_time + LONGEST_WAIT_SECONDS)
 
     def note_call(self, motion: Motion, tracks: Sequence[Track]) -> None:
-        """`tracks` are those that the call left. What they do not explain was shown in vain."""
+        """`tracks` are those that the call left. Motion that they do not explain was a false alarm."""
         self._saved_calls = self._credit(motion) - 1
-        self._vain_pixels = max([self._vain(motion), *unexplained_pixels(motion, tracks).values()])
+        self._false_alarm_pixels = max(
+            [self._false_alarm(motion), *unexplained_pixels(motion, tracks).values()]
+        )
         self._call_time = motion.time
 
     def _credit(self, motion: Motion) -> float:
@@ -72,8 +77,12 @@ class Schedule:
         earned = self.calls_per_second * (motion.time - self._call_time)
         return min(MOST_SAVED_CALLS, self._saved_calls + earned)
 
-    def _vain(self, motion: Motion) -> float:
-        return float(self._vain_pixels * 0.5 ** ((motion.time - self._call_time) / VAIN_HALF_LIFE_SECONDS))
+    def _false_alarm(self, motion: Motion) -> float:
+        """The pixels of the largest recent motion in which the detector found nobody."""
+        return float(
+            self._false_alarm_pixels
+            * 0.5 ** ((motion.time - self._call_time) / FALSE_ALARM_HALF_LIFE_SECONDS)
+        )
 
 
 def window_around(boxes: Sequence[Box]) -> Box:
@@ -91,7 +100,7 @@ def pause_for(track: Track, tracks: Sequence[Track], motion: Motion) -> float:
     is_young = track.time - track.start_time < max(PROOF_SECONDS, 3 * motion.sample_seconds)
     if not track.is_subject:
         is_promising = is_young and track.evidence >= PROMISING_EVIDENCE and not track.misses
-        return SHORTEST_PAUSE if is_promising else inf
+        return SHORTEST_SECONDS if is_promising else inf
     if track.is_moving or track.misses:
         speed = max(abs(track.velocity), 1e-6) / track.size
         has_company = any(
@@ -99,18 +108,18 @@ def pause_for(track: Track, tracks: Sequence[Track], motion: Motion) -> float:
             for each in tracks
         )
         if is_young and not track.votes.has_name:
-            return SHORTEST_PAUSE
+            return SHORTEST_SECONDS
         # Optical flow alone carries a lone subject well, once the detector has seen enough of it.
         is_doubtful = has_company or track.misses or track.cuts.any() or is_young
-        sizes, longest = (DOUBTFUL_SIZES, DOUBTFUL_PAUSE) if is_doubtful else (LONE_SIZES, LONE_PAUSE)
-        return min(max(sizes / speed, SHORTEST_PAUSE), longest)
+        sizes, longest = (DOUBTFUL_SIZES, DOUBTFUL_SECONDS) if is_doubtful else (LONE_SIZES, LONE_SECONDS)
+        return min(max(sizes / speed, SHORTEST_SECONDS), longest)
     rect = motion.rect(track.box)
     is_stirred = any(each.blob.is_stirring and each.blob.rect.gap(rect) < 0 for each in motion.regions)
     looks_different = not track.is_unchanged(motion)
     # A vehicle does not fidget, and is out of view soon after it sets off.
     if is_stirred and looks_different and track.votes.is_vehicle:
-        return USUAL_PAUSE
-    return RESTING_PAUSE if is_stirred or looks_different else inf
+        return USUAL_SECONDS
+    return RESTING_SECONDS if is_stirred or looks_different else inf
 
 
 def unexplained_pixels(motion: Motion, tracks: Sequence[Track]) -> dict[Region, float]:

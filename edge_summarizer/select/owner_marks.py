@@ -107,7 +107,7 @@ class MarkFilter:
             self._shown[visit.id] = None
             return visit
         kind, look = visit.kind, projected(visit.embedding, COMPACT_WIDTH)
-        is_new = visit.id not in self._shown and not visit.has_crossed
+        is_new = visit.id not in self._shown and not visit.has_gone_far
         if is_new and marks.is_wrong(kind, *place_and_size(visit.track.box), look):
             return None
         renaming = self._shown.get(visit.id)

@@ -9,7 +9,7 @@ from edge_summarizer.motion.motion import NEW_SHARE, Motion
 from edge_summarizer.samples import NAMED_KINDS, Box, Detection
 from edge_summarizer.track.tracks import ENOUGH_EVIDENCE, Track, Votes, centre_of
 
-# Two sure detections make a subject. With this power, one of 0.9 counts half, and one of 0.7 an eighth.
+# With this power, a subject takes two detections of 0.95, three of 0.9 or five of 0.8.
 EVIDENCE_POWER = 6
 FAR_SIZES = 0.7
 

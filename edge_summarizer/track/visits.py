@@ -28,7 +28,7 @@ LARGEST_COST = 1.1
 COMPANY_COST, MOST_COMPANY, BORDER_COST = 0.08, 4, 0.4
 UNNAMED_CONFIDENCE = 0.3
 # In its own sizes. A flag's tip travels too, but no farther than the flag is long.
-CROSSED_SIZES, CROSSED_PIXELS = 2.0, 48
+FAR_SIZES, FAR_PIXELS = 2.0, 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class TrackedVisit:
     route: Route = field(default_factory=Route)
     episode: int = 0
     """Rises when the subject is news again: it enters a zone, crosses a line, or sets off after a rest."""
-    has_crossed: bool = False
+    has_gone_far: bool = False
     rest: complex | None = None
     """Where it has had a long rest, until it sets off."""
 
@@ -67,7 +67,8 @@ class TrackedVisit:
 
     @property
     def is_protected(self) -> bool:
-        return self.has_crossed or self.kind != "other"
+        """Such a subject always gets a picture: nothing that the camera learns can take it for junk."""
+        return self.has_gone_far or self.kind != "other"
 
     @cached_property
     def subject(self) -> Subject:
@@ -151,7 +152,7 @@ class Visits:
             route=route,
             rest=None if has_set_off else rest,
             episode=visit.episode + (is_elsewhere or has_set_off),
-            has_crossed=visit.has_crossed or way > max(CROSSED_SIZES * track.size, CROSSED_PIXELS),
+            has_gone_far=visit.has_gone_far or way > max(FAR_SIZES * track.size, FAR_PIXELS),
         )
 
 
