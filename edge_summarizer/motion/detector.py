@@ -60,7 +60,7 @@ class MotionDetector:
     def replace_ignored(self, ignore: Sequence[Polygon]) -> None:
         """The view is opened anew, since the background knows nothing of what was ignored."""
         if ignore != self._ignore:
-            self._ignore, self._current, self._hidden = ignore, None, None
+            self._ignore, self._current, self._hidden, self._lasting = ignore, None, None, None
             self._lost_time = self._lit_time = self._returned_time = None
 
     def push(self, sample: Sample, subjects: Sequence[Box] = ()) -> Motion:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.messages.topics import STATUS_EVERY_SECONDS
+from edge_summarizer.review.modes import is_of_notify
 from edge_summarizer.review.timeline import STATE_NAMES
 from edge_summarizer.store.catalog import Catalog, read_catalog
 
@@ -142,14 +143,19 @@ def find_cameras(folders: Sequence[Path], name: str | None) -> list[CameraRecord
 
 
 def read_site(folders: Sequence[Path]) -> tuple[list[CameraRecord], list[str]]:
-    """The cameras, and what is wrong with each folder that cannot be read. That does not hide the others."""
+    """The cameras, and what is wrong with each folder that cannot be read. That does not hide the others.
+
+    `notify` keeps copies of recent pictures. They count only for a camera that no other folder has.
+    """
     cameras, problems = [], []
     for folder in folders:
         try:
             cameras += read_cameras(folder)
         except UserError as error:
             problems.append(str(error))
-    return cameras, problems
+    copies = [each for each in cameras if is_of_notify(each.folder)]
+    known = {series for each in cameras if each not in copies for series in each.series}
+    return [each for each in cameras if each not in copies or known.isdisjoint(each.series)], problems
 
 
 def _read_camera(catalog: Catalog, name: str) -> CameraRecord:

@@ -124,3 +124,14 @@ def test_a_visit_outlasts_a_reload_and_only_the_new_areas_count():
         and left.subject.crossed == (Crossing("gate", "in"),)
     )
     assert [each.change.what for each in seen if isinstance(each, NewView)] == ["opened"] * 2
+
+
+def test_a_newly_hidden_area_is_not_taken_for_something_that_was_left():
+    watcher, step, seen, picture = Watcher(encode, ColourDetector()), Step(), [], picture_of()
+    for time in np.arange(0, 40, 0.2).round(1):
+        if time == 7:
+            watcher.replace_areas([[(0, 0), (0.2, 0), (0.2, 0.25), (0, 0.25)]], Places())
+            picture = picture.copy()
+            picture[:44, :64] = 0
+        seen += watcher.push(Still(picture, time), step)
+    assert [each.change.what for each in seen if isinstance(each, NewView)] == ["opened"] * 2

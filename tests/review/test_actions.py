@@ -153,6 +153,18 @@ def test_a_running_notify_forgets_its_copies_and_runs_nothing_else(tmp_path, not
     assert grid(client.get("/")) == ["2"] and len(threads) == 1 and threads != [current_thread()]
 
 
+def test_the_copies_of_notify_are_no_second_camera_but_are_forgotten_too(tmp_path, series, notify_folder):
+    shutil.copytree(tmp_path / "state", notify_folder, dirs_exist_ok=True)
+    client = create_app([notify_folder, tmp_path / "state"], True).test_client()
+    assert "The day in 2 pictures" in words(page := client.get("/")) and "cameras" not in words(page)
+    key = re.search(r'name="key" value="([^"]*)"', page.text)[1]
+    client.post(f"/forget/{series}/1", data={"key": key})
+    assert [len(list(each.rglob("*.jpg"))) for each in (notify_folder, tmp_path / "state")] == [1, 1]
+    # A camera that only a broker brings has no other folder.
+    fill_folder(notify_folder, [shot(9, 0.3)], camera="barn")
+    assert "2 cameras" in words(client.get("/"))
+
+
 def test_arm_refuses_a_folder_that_is_not_notifys(tmp_path, series):
     for arguments, cause in (([], "either --config or"), (["--state-dir", tmp_path / "state"], "is not the")):
         with pytest.raises(UserError, match=cause):

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from contextlib import closing
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -11,7 +12,9 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 from edge_summarizer.delivery.outbox import Outbox
+from edge_summarizer.messages.message import Span
 from edge_summarizer.review.routes.listing import PAGE_SIZE
+from edge_summarizer.store.store import Store
 from tests.review.reading import at, film_a_visit, forget
 from tests.support.browser import chromium, set_screen, viewing
 from tests.support.keyframes import fill_folder, make_config, make_jpeg, make_keyframe, make_subject, wait_for
@@ -313,6 +316,21 @@ def test_an_open_page_follows_a_leaving_and_forget_and_back_shows_nothing_erased
             page.session.back()
             assert page("document.images.length") == 0
             page.wait_for_text("no longer kept")
+
+
+def test_an_open_page_tells_of_an_outage_that_begins_later(page, tmp_path):
+    def span(number, state, start, end):
+        with closing(Store(tmp_path, "subscribe")) as store:
+            store.add_spans("gate", series, [Span(number=number, state=state, start=at(start), end=at(end))])
+
+    series = fill_folder(tmp_path, [shot(0)], [("quiet", at(0), at(12))])
+    with viewing(tmp_path) as link:
+        page.open(link)
+        page.wait_for_text("Watched for 12 h of 24 h")
+        span(2, "down", 12, 15)
+        span(3, "quiet", 15, 24)
+        page.wait_for_text("Watched for 21 h of 24 h")
+        page.wait_for_text("Camera down from 12:00 to 15:00")
 
 
 def test_the_owner_plays_exports_and_forgets_a_visit_on_a_phone(page, tmp_path, monkeypatch):

@@ -96,6 +96,11 @@ def test_what_is_drawn_on_a_phone_or_by_keyboard_loads_as_a_config(page, tmp_pat
         assert np.allclose(config.select.lines[NAME], [(0.5, 0.7), (0.9, 0.7)], atol=0.01)
         assert np.allclose(config.picture.hide, [[(0, 0), (0.4, 0), (0, 0.3)]], atol=0.01)
         assert np.allclose(config.select.ignore, [[(0, 0.3), (0.1, 0.3), (0.1, 0.4)]], atol=0.01)
+        # Leaving asks first, until the drawing has been copied.
+        leaving_asks = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+        assert page(leaving_asks)
+        page.find("#copy").click()
+        assert not page(leaving_asks)
         page.find("#shapes button").click()
         assert "zones: {}" in page.find("#yaml").text
     assert not [each for each in page.session.get_log("browser") if each["source"] != "network"]

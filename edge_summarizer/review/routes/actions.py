@@ -27,7 +27,9 @@ MARK_OPTIONS = {each: f"--{each}" for each in ("matters", "wrong", "undo")} | {
 def forget(series: str, subject: int) -> str:
     """From every folder of the page that has the series, and from the alerts that wait to be sent."""
     _check_request()
-    folders = {each.folder for each in read_site(served_folders())[0] if series in each.series}
+    # One by one, since the site leaves out the copies that `notify` keeps.
+    cameras = (camera for folder in served_folders() for camera in read_site([folder])[0])
+    folders = {each.folder for each in cameras if series in each.series}
     if not folders:
         abort(404, "This visit is not kept here.")
     forgetting, of_notify = ForgetRequest(series=series, subject=subject), set(filter(is_of_notify, folders))

@@ -48,15 +48,18 @@ function put(tag, attributes, text = "") {
 function drawShape({ kind, name, points }, unit) {
   const corners = points.map(inPixels);
   let [x, y] = [0, 1].map((axis) => corners.reduce((sum, each) => sum + each[axis], 0) / corners.length);
+  let anchor = "middle";
   put("polygon", { points: corners.join(" "), class: kind });
   if (kind === "lines" && corners.length === 2) {
     // Facing along the line from its first point, "in" is from left to right.
     const [across, down] = [0, 1].map((axis) => corners[1][axis] - corners[0][axis]);
     const inward = (length) => [-down, across].map((each, axis) => [x, y][axis] + (each * length) / Math.hypot(across, down));
     put("polygon", { points: [[x, y], inward(18 * unit)].join(" "), class: kind });
-    [[x, y], name] = [inward(30 * unit), name ? `${name}: in` : "in"];
+    [[x, y], name] = [inward(28 * unit), name ? `${name}: in` : "in"];
+    // Beside an upright line, centred words would cover the stroke.
+    if (Math.abs(down) > Math.abs(across)) anchor = down > 0 ? "end" : "start";
   }
-  if (name) put("text", { x, y, "font-size": 14 * unit }, name);
+  if (name) put("text", { x, y, "font-size": 14 * unit, "text-anchor": anchor }, name);
 }
 
 function draw() {
@@ -158,5 +161,9 @@ document.getElementById("copy").addEventListener("click", () => {
   getSelection().selectAllChildren(yaml);
   document.execCommand("copy");
 });
+// The page saves nothing, so a drawing that was not copied would be lost.
+addEventListener("copy", () => (safeYaml = yaml.textContent));
+addEventListener("beforeunload", (event) => yaml.textContent === safeYaml || event.preventDefault());
 addEventListener("resize", draw);
 show();
+let safeYaml = yaml.textContent;

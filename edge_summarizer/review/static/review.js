@@ -142,10 +142,10 @@ document.addEventListener("click", (event) => {
 // A picture that fails to load says so, where it would leave a black frame.
 const noteFailure = (image) => image.closest(".frame")?.classList.add("failed");
 document.addEventListener("error", (event) => noteFailure(event.target), true);
-document.querySelector("#film video")?.addEventListener("error", async ({ target }) => {
+document.querySelector("video")?.addEventListener("error", async ({ target }) => {
   const reason = (await fetchPage(target.getAttribute("src"))).querySelector("#notice p");
-  const textContent = reason?.textContent ?? "This browser cannot play the film.";
-  Object.assign(document.querySelector("#film p"), { textContent, className: "warning" });
+  const textContent = reason?.textContent ?? "This browser cannot play the video.";
+  Object.assign(target.nextElementSibling, { textContent, className: "warning" });
 });
 [...document.images].filter((image) => image.complete && image.currentSrc && !image.naturalWidth).forEach(noteFailure);
 
