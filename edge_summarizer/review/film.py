@@ -1,9 +1,10 @@
 """Draws the shots of a day or a week, and encodes them as one film."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import chain
+from functools import lru_cache, partial
+from itertools import chain, groupby
 from pathlib import Path
 
 import av
@@ -11,25 +12,27 @@ import numpy as np
 from PIL import Image, ImageDraw
 from tqdm import tqdm
 
+from edge_summarizer.arrays import Pixels
 from edge_summarizer.clips.cutting import runs_in_segments, runs_in_sources, writing_mp4
 from edge_summarizer.clips.mp4 import encode_frames, frames_of
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.cameras import CameraRecord, local_time
 from edge_summarizer.review.digest import name_of, warn_of_unseen_zones
-from edge_summarizer.review.matches import Matches
+from edge_summarizer.review.matches import MatchedPicture, Matches
 from edge_summarizer.review.overview import Overview
 from edge_summarizer.review.search import Search
 from edge_summarizer.review.sheet import BACKGROUND, BOX, TEXT, font, with_boxes
 from edge_summarizer.review.shots import Shot, choose_shots
 from edge_summarizer.review.stays import moment_of
 from edge_summarizer.review.words import counted
+from edge_summarizer.store.picture import Picture
 from edge_summarizer.video.failures import VideoError
 from edge_summarizer.video.frame import Frame
 
 log = logging.getLogger(__name__)
 
 FPS = 15
-SMALL, LARGE = (640, 360), (1280, 720)
+LEAST_HEIGHT, MOST_HEIGHT = 360, 720
 
 
 def write_film(cameras: Sequence[CameraRecord], search: Search, seconds: int, out: Path) -> str:
@@ -40,12 +43,13 @@ def write_film(cameras: Sequence[CameraRecord], search: Search, seconds: int, ou
     title, note = [name_of(cameras), search.dates, search.filters], overview.watched_in_words
     if not shots:
         raise UserError(f"There is nothing to film: {_in_a_row(*title, *overview.verdict, note)}")
-    is_large = any(each.match.picture.header.height > SMALL[1] for each in shots)
-    screen = FilmScreen(LARGE if is_large else SMALL, note if overview.has_gaps else "")
+    tallest = max(each.match.picture.header.height for each in shots)
+    # Steps of 18 keep both sides of a 16:9 picture even, as the codec needs.
+    height = min(max(LEAST_HEIGHT, tallest // 18 * 18), MOST_HEIGHT)
+    screen = FilmScreen((height * 16 // 9, height), note if overview.has_gaps else "")
     pictures = chain.from_iterable(map(screen.play, shots))
     with writing_mp4(out) as output, tqdm(pictures, total=seconds * FPS, unit=" frames") as bar:
-        start = shots[0].period[0]
-        encode_frames(output, [(_frame(each, start + number / FPS) for number, each in enumerate(bar))])
+        encode_frames(output, [_changed_frames(bar, seconds * FPS, shots[0].period[0])])
     return _in_a_row(*title, f"{counted(len(shots), 'shot')} in {seconds} s", note)
 
 
@@ -58,38 +62,45 @@ class FilmScreen:
         self._room = size[0], size[1] - self._bar * (2 if warning else 1)
         self._font = font(self._bar * 5 // 8)
 
-    def play(self, shot: Shot) -> Iterator[Image.Image]:
+    def play(self, shot: Shot) -> Iterator[Pixels]:
+        """One array for each frame of the film. While the picture stays, it is the same array."""
         picture, count = shot.match.picture, shot.seconds * FPS
+        backdrop = lru_cache(1)(partial(self._backdrop, shot.match))
         if frames := _video_of(shot):
-            shown, image = None, None
-            for frame in _resampled(frames, np.linspace(*shot.period, count, endpoint=False).tolist()):
-                if image is None or frame is not shown:
-                    shown, image = frame, self._labelled(self._fitted(frame), shot, frame.time)
-                yield image
+            times = np.linspace(*shot.period, count, endpoint=False).tolist()
+            for _, (frame, *repeats) in groupby(_resampled(frames, times), id):
+                pixels = self._on(backdrop(_time_in_words(picture, frame.time)), self._fitted(frame))
+                yield from [pixels] * (1 + len(repeats))
         else:
-            still = with_boxes(picture, *self._room)
-            yield from [self._labelled(still, shot, picture.header.time.timestamp())] * count
+            still, time = np.asarray(with_boxes(picture, *self._room)), picture.header.time.timestamp()
+            yield from [self._on(backdrop(_time_in_words(picture, time)), still)] * count
 
-    def _fitted(self, frame: Frame) -> Image.Image:
+    def _fitted(self, frame: Frame) -> Pixels:
         scale = min(self._room[0] / frame.width, self._room[1] / frame.height)
-        return Image.fromarray(
-            frame.rgb(*(max(1, round(scale * each)) for each in (frame.width, frame.height)))
-        )
+        return frame.rgb(*(max(1, round(scale * each)) for each in (frame.width, frame.height)))
 
-    def _labelled(self, image: Image.Image, shot: Shot, time: float) -> Image.Image:
-        (width, height), bar, picture = self._size, self._bar, shot.match.picture
+    def _on(self, backdrop: Pixels, picture: Pixels) -> Pixels:
+        (height, width), screen = picture.shape[:2], backdrop.copy()
+        left, top = (self._size[0] - width) // 2, self._size[1] - self._bar - (self._room[1] + height) // 2
+        screen[top : top + height, left : left + width] = picture
+        return screen
+
+    def _backdrop(self, match: MatchedPicture, when: str) -> Pixels:
+        (width, height), bar, picture = self._size, self._bar, match.picture
         screen = Image.new("RGB", self._size, BACKGROUND)
-        screen.paste(image, ((width - image.width) // 2, height - bar - (self._room[1] + image.height) // 2))
         draw, margin, middle = ImageDraw.Draw(screen), bar // 2, height - bar // 2
-        who = f"{shot.match.noun} {shot.match.subject}" if shot.match.subject is not None else picture.caption
+        who = f"{match.noun} {match.subject}" if match.subject is not None else picture.caption
         draw.text((margin, middle), _in_a_row(picture.header.camera, who), TEXT, self._font, "lm")
-        when = f"{local_time(time):%Y-%m-%d %H:%M:%S}" if picture.is_dated else moment_of(picture, time)
         # A long name must not run into the time.
         left = width - 2 * margin - self._font.getlength(when)
         draw.rectangle((left, height - bar, width, height), BACKGROUND)
         draw.text((width - margin, middle), when, TEXT, self._font, "rm")
         draw.text((margin, bar // 2), _in_a_row(self._warning), BOX, self._font, "lm")
-        return screen
+        return np.asarray(screen)
+
+
+def _time_in_words(picture: Picture, time: float) -> str:
+    return f"{local_time(time):%Y-%m-%d %H:%M:%S}" if picture.is_dated else moment_of(picture, time)
 
 
 def _video_of(shot: Shot) -> Iterator[Frame] | None:
@@ -116,9 +127,14 @@ def _resampled(frames: Iterator[Frame], times: Sequence[float]) -> Iterator[Fram
         yield shown
 
 
-def _frame(image: Image.Image, time: float) -> Frame:
-    picture = av.VideoFrame.from_ndarray(np.asarray(image), "rgb24")
-    return Frame(picture, time, time, datetime.fromtimestamp(time, UTC), 0)
+def _changed_frames(pictures: Iterable[Pixels], count: int, start: float) -> Iterator[Frame]:
+    """A picture that stays is encoded only once a second. The last two frames fix the film's length."""
+    shown = None
+    for number, pixels in enumerate(pictures):
+        if pixels is not shown or number % FPS == 0 or number >= count - 2:
+            shown, time = pixels, start + number / FPS
+            picture = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
+            yield Frame(picture, time, time, datetime.fromtimestamp(time, UTC), 0)
 
 
 def _in_a_row(*parts: str) -> str:

@@ -33,7 +33,15 @@ LEFT, TOP, WIDTH, HEIGHT = 42, 24, 555, 312
 
 def make_film(*arguments):
     command("digest", *arguments, "--out", out := arguments[0].parent / "day.mp4")
-    return [pixels for _, pixels in decoded(out)]
+    return as_played(out)
+
+
+def as_played(path):
+    """What a player shows at each tick of the film's frame rate. The file leaves out repeated frames."""
+    times, pictures = zip(*decoded(path), strict=True)
+    with av.open(str(path)) as container:
+        ticks = np.arange(round(container.duration / av.time_base * film.FPS)) + 0.5
+    return [pictures[place - 1] for place in np.searchsorted(times, ticks / film.FPS)]
 
 
 def number_in(pixels):
@@ -98,6 +106,14 @@ def test_visits_without_video_appear_as_their_stills_in_order_and_by_the_filters
     assert shown == [0] * 3 * film.FPS + [2] * 2 * film.FPS
 
 
+@pytest.mark.parametrize(("height", "size"), [(100, (360, 640)), (440, (432, 768)), (2160, (720, 1280))])
+def test_the_film_is_no_larger_than_its_pictures_and_a_still_is_seldom_repeated(tmp_path, height, size):
+    fill_folder(tmp_path / "in", [shot(9, 0.3, (1, "person"), height=height)])
+    frames = make_film(tmp_path / "in", "--seconds", 3)
+    assert (len(frames), frames[0].shape[:2]) == (3 * film.FPS, size)
+    assert len(decoded(tmp_path / "day.mp4")) == 5
+
+
 def test_it_prefers_high_scores_but_not_the_same_again(tmp_path):
     twins = [shot(9 + n / 10, 0.9 - n / 100, (n, "person"), embedding=make_embedding(0)) for n in range(5)]
     others = [shot(10 + n / 10, n / 10, (10 + n, "person"), seed=10 + n) for n in range(5)]
@@ -139,7 +155,7 @@ def test_the_page_plays_one_film_until_something_in_it_is_erased(tmp_path):
 
     def seconds_of(reply):
         (tmp_path / "a.mp4").write_bytes(reply.data)
-        return len(decoded(tmp_path / "a.mp4")) / film.FPS
+        return len(as_played(tmp_path / "a.mp4")) / film.FPS
 
     page = client.get("/", query_string={"zone": zone})
     address = unescape(re.search(r'<video[^>]* src="([^"]+)"', page.text)[1])
