@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +47,7 @@ class Shot:
     footage: Footage
     span: Period | None
     seconds: int
+    stay: Stay
 
     @property
     def video_seconds(self) -> float:
@@ -57,7 +58,10 @@ class Shot:
         """What it shows: the time around its picture. If that is less than `seconds`, it plays slowly."""
         time, length = self.match.picture.header.time.timestamp(), min(self.seconds, self.video_seconds)
         first, last = self.span or (time, time)
-        since = max(first, min(time - length / 2, last - length))
+        # A first picture is taken on arrival, and the time before it shows nobody.
+        earliest, latest = sorted((self.stay.start, (self.stay.end or inf) - length))
+        since = max(earliest, min(time - length / 2, latest))
+        since = max(first, min(since, last - length))
         return since, since + length
 
 
@@ -104,7 +108,7 @@ def _shots_of(loaded: Sequence[MatchedPicture], matches: Matches, seconds: int) 
         header = match.picture.header
         time, footage = header.time.timestamp(), footage_of(header.series)
         stay = stays.of(match) or Stay(time, time, is_reported=False)
-        shot = Shot(match, footage, _nearest_span(footage.spans, stay, time), SHORTEST_SECONDS)
+        shot = Shot(match, footage, _nearest_span(footage.spans, stay, time), SHORTEST_SECONDS, stay)
         stayed = LONGEST_SECONDS if stay.end is None else ceil(stay.end - stay.start)
         wanted = max(SHORTEST_SECONDS, min(stayed, int(shot.video_seconds), LONGEST_SECONDS))
         shot.seconds = min(wanted, seconds)

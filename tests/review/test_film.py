@@ -83,6 +83,14 @@ def test_a_visit_plays_its_video_around_its_picture_with_camera_and_time(filmed,
         assert container.duration / av.time_base == pytest.approx(4, abs=0.1)
 
 
+def test_the_shot_of_a_picture_taken_on_arrival_shows_the_visit_and_not_the_time_before(
+    tmp_path, monkeypatch
+):
+    film_a_visit(tmp_path / "state", monkeypatch, shot(12 + 10 / 3600, 0.5, (1, "person")))
+    numbers = list(map(number_in, make_film(tmp_path / "state", "--seconds", 2)))
+    assert (numbers[0], numbers[-1]) == pytest.approx((50, 59), abs=1)
+
+
 def test_the_video_is_found_though_the_picture_comes_from_a_subscribers_folder(filmed):
     received = shutil.copytree(filmed, filmed.parent / "received", ignore=shutil.ignore_patterns("clips"))
     for folders in ((received, filmed), (filmed, received)):
