@@ -36,7 +36,7 @@ from edge_summarizer.store.visits import add_visits
 from tests.support.browser import viewing
 from tests.support.keyframes import make_embedding, make_keyframe
 
-REQUESTS, DAYS = 7, 7
+REQUESTS, DAYS = 5, 7
 START = midnight(date(2026, 5, 1))
 KINDS = ("person", "vehicle", "person", "animal", "person", "vehicle", "other")
 ZONES = ((), ("gate",), ("gate", "drive"))

@@ -156,7 +156,8 @@ def test_a_running_notify_forgets_its_copies_and_runs_nothing_else(tmp_path, not
 def test_the_copies_of_notify_are_no_second_camera_but_are_forgotten_too(tmp_path, series, notify_folder):
     shutil.copytree(tmp_path / "state", notify_folder, dirs_exist_ok=True)
     client = create_app([notify_folder, tmp_path / "state"], True).test_client()
-    assert "The day in 2 pictures" in words(page := client.get("/")) and "All cameras" not in page.text
+    page = client.get("/")
+    assert "The day in 2 pictures" in words(page) and "All cameras" not in page.text
     key = re.search(r'name="key" value="([^"]*)"', page.text)[1]
     client.post(f"/forget/{series}/1", data={"key": key})
     assert [len(list(each.rglob("*.jpg"))) for each in (notify_folder, tmp_path / "state")] == [1, 1]
