@@ -9,7 +9,7 @@ import numpy as np
 
 from edge_summarizer.review import timeline
 from edge_summarizer.review.cameras import CameraRecord, local_time
-from edge_summarizer.review.timeline import NOTABLE_S, Interval
+from edge_summarizer.review.timeline import NOTABLE_SECONDS, Interval
 from edge_summarizer.review.words import counted, duration
 from edge_summarizer.store.period import Period
 
@@ -78,7 +78,7 @@ class Coverage:
     @property
     def has_gaps(self) -> bool:
         """Nobody expects video files to cover a whole day."""
-        is_short = not self.watched_seconds or self.asked_seconds - self.watched_seconds >= NOTABLE_S
+        is_short = not self.watched_seconds or self.asked_seconds - self.watched_seconds >= NOTABLE_SECONDS
         return is_short and self.asked_seconds > 0 and not self.camera.is_from_file
 
     @property
@@ -123,7 +123,7 @@ class Coverage:
     @property
     def troubles(self) -> list[Interval]:
         troubles = (each for each in self.asked if each.state in timeline.TROUBLES)
-        return [each for each in troubles if each.seconds >= NOTABLE_S and each.state != "absent"]
+        return [each for each in troubles if each.seconds >= NOTABLE_SECONDS and each.state != "absent"]
 
 
 def _grouped(spans: Iterable[tuple[float, float, int]]) -> list[Loss]:

@@ -30,7 +30,7 @@ _environment = jinja2.Environment(
 _environment.globals.update(
     STATE_NAMES=timeline.STATE_NAMES,
     COLUMNS=timeline.COLUMNS,
-    NOTABLE_S=timeline.NOTABLE_S,
+    NOTABLE_SECONDS=timeline.NOTABLE_SECONDS,
     KINDS=words.KINDS,
     style_sheet=_style_sheet,
     thumbnail=thumbnail,

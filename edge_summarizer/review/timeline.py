@@ -27,7 +27,7 @@ TROUBLES = ("down", "blind", "frozen", "other", "pruned", "absent", "unknown")
 # A camera cannot report these.
 _UNRECORDED = ("pruned", "absent", "unknown")
 # A restart or reconnect takes a few seconds. Less trouble than this is not worth the reader's attention.
-NOTABLE_S = 15
+NOTABLE_SECONDS = 15
 _REASONS = {
     "blind": ("The view was covered or dark", "The camera sent video, but nothing could be seen in it."),
     "frozen": ("The picture was frozen", "The camera kept sending the same picture."),
@@ -129,7 +129,7 @@ def paint(intervals: Iterable[Interval], activity: Activity, start: float, end: 
 
 def _state_to_show(milliseconds: Counter[str]) -> str | None:
     # Half, because a notable interval may be split between two columns.
-    notable = [state for state in TROUBLES if milliseconds[state] >= 1000 * NOTABLE_S / 2]
+    notable = [state for state in TROUBLES if milliseconds[state] >= 1000 * NOTABLE_SECONDS / 2]
     active = ["active"] if milliseconds["active"] else []
     recorded = [state for state in notable if state not in _UNRECORDED]
     longest = [state for state, amount in milliseconds.most_common(1) if amount]
@@ -141,13 +141,16 @@ def verdict(seconds: dict[str, float]) -> tuple[str, str]:
     watched_seconds = seconds["quiet"] + seconds["active"]
     if seconds["active"]:
         return "Some movement, but no keyframe", "It gave no picture, or none that is in this folder."
-    if watched_seconds and sum(seconds[state] for state in TROUBLES if state != "absent") < NOTABLE_S:
+    if watched_seconds and sum(seconds[state] for state in TROUBLES if state != "absent") < NOTABLE_SECONDS:
         return ("Nothing happened in its video", "") if seconds["absent"] else ("Nothing happened", "")
     if watched_seconds:
         return "Nothing seen, but there are gaps", ""
     # Every start and every stop of a daemon leaves a moment of "down", so only the longest state may speak.
     longest = max(reversed(TROUBLES), key=seconds.__getitem__)
-    if longest == "unknown" and (heard_seconds := sum(seconds.values()) - seconds["unknown"]) >= NOTABLE_S:
+    if (
+        longest == "unknown"
+        and (heard_seconds := sum(seconds.values()) - seconds["unknown"]) >= NOTABLE_SECONDS
+    ):
         return (
             "No word for most of the time",
             f"It reported for {duration(heard_seconds)}, and saw nothing then.",

@@ -9,8 +9,8 @@ from edge_summarizer.store.schema import IS_WATCHING
 
 # On the wire, a blind view is a field beside the state. To a reader it is a state of its own.
 _STATE = "CASE WHEN blind THEN 'blind' ELSE state END"
-# To SQLite, text is above every number.
-_IS_SPAN = "start > -2e9 AND end BETWEEN start AND 2e10 AND typeof(state) = 'text' AND withheld < 1e9"
+# To SQLite, text is above every number. Without the +, it would read its index from that bound on.
+_IS_SPAN = "+start > -2e9 AND end BETWEEN start AND 2e10 AND typeof(state) = 'text' AND withheld < 1e9"
 
 
 class StoredTimeline:

@@ -13,9 +13,12 @@ from edge_summarizer.messages.message import Gap, Span
 from edge_summarizer.review.app import create_app
 from edge_summarizer.review.cameras import read_cameras
 from edge_summarizer.review.coverage import Coverage
-from edge_summarizer.review.timeline import NOTABLE_S
+from edge_summarizer.review.timeline import NOTABLE_SECONDS
+from edge_summarizer.store.index import read_index
+from edge_summarizer.store.period import Period
 from edge_summarizer.store.recorder import Recorder
 from edge_summarizer.store.store import Store
+from edge_summarizer.store.timeline import StoredTimeline
 from tests.review.reading import at, forget, get, shot, words
 from tests.support.daemons import Daemon, write_config
 from tests.support.keyframes import SimulatedClocks, fill_folder, make_config, make_keyframe
@@ -122,7 +125,7 @@ def test_a_real_daemons_outage_still_shows_after_its_recovery(
         daemon.wait_for(lambda: not daemon.metric("camera_up"))
         down = time.time()
         shows("2 not watching")
-        daemon.wait_for(lambda: time.time() > down + NOTABLE_S + 2)
+        daemon.wait_for(lambda: time.time() > down + NOTABLE_SECONDS + 2)
         with Publisher(passing_car[0], server.url()):
             shows("gate watching now")
             site, page = (words(client.get(f"/?span=week{each}")) for each in ("", "&camera=gate"))
@@ -132,7 +135,7 @@ def test_a_real_daemons_outage_still_shows_after_its_recovery(
     )
     assert "Camera down from" in page
     coverage = Coverage(camera, since, [since], "day")
-    assert coverage.has_gaps and coverage.seconds["down"] >= NOTABLE_S and coverage.watched_seconds > 0
+    assert coverage.has_gaps and coverage.seconds["down"] >= NOTABLE_SECONDS and coverage.watched_seconds > 0
 
 
 def test_activity_counts_within_the_chosen_hours_and_once_where_two_series_overlap(tmp_path):
@@ -142,3 +145,17 @@ def test_activity_counts_within_the_chosen_hours_and_once_where_two_series_overl
     assert "Activity 1 h Quiet 2 h" in words(get(tmp_path, f"{DAY}&hours=13-16"))
     painted = re.findall(r'<rect class="(\w+)" x="(\d+)" width', get(tmp_path, DAY).text)
     assert painted == [("quiet", "0"), ("active", "360"), ("quiet", "420")]
+
+
+def test_reading_a_days_timeline_takes_no_more_steps_after_a_long_history(tmp_path):
+    def steps(earlier_hours):
+        spans = [(("active", "down")[hour % 2], at(hour), at(hour + 1)) for hour in range(-earlier_hours, 24)]
+        fill_folder(folder := tmp_path / str(earlier_hours), spans=spans)
+        day, counted = Period("gate", at(0).timestamp(), at(24).timestamp()), []
+        with read_index(folder) as index:
+            index.set_progress_handler(lambda: counted.append(1), 1)
+            timeline = StoredTimeline(index)
+            assert (len(timeline.activity(day)), len(list(timeline.states(day)))) == (12, 24)
+        return len(counted)
+
+    assert steps(1000) < 1.1 * steps(100)
