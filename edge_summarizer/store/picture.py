@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 
 from edge_summarizer.messages.message import Header, caption
@@ -21,11 +22,11 @@ class Picture:
     is_from_file: bool
     record: PictureRecord
 
-    @property
+    @cached_property
     def local_time(self) -> datetime:
         return self.header.time.astimezone()
 
-    @property
+    @cached_property
     def caption(self) -> str:
         return caption(self.header)
 
@@ -48,7 +49,7 @@ class Picture:
         camera = re.sub(r"[^\w-]+", "_", self.header.camera)[:60]
         return f"{camera}_{self.local_time:%Y-%m-%d}_{self.moment.replace(':', '-')}_{self.path.name}"
 
-    @property
+    @cached_property
     def moment(self) -> str:
         """The local time of day, or else the place in the video file."""
         if self.is_dated:

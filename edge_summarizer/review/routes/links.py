@@ -33,20 +33,21 @@ class Links:
     """Leads on from the page that is being drawn. Its links name its day, so they outlast midnight."""
 
     def __init__(self, folders: Sequence[Path], day: date | None = None) -> None:
-        self._places, self._day = {folder: place for place, folder in enumerate(folders)}, day
+        self._places = {folder: place for place, folder in enumerate(folders)}
+        self._search = {name: list(given_values(name)) for name in KEPT} | {"day": day}
+        self._page = url_for("page")
 
     def fields(self, **changes: object) -> list[tuple[str, str]]:
         """The present search with these changes. None removes a field, and a list repeats it."""
-        query = {name: list(given_values(name)) for name in KEPT} | {"day": self._day} | changes
         return [
             (name, str(each))
-            for name, value in query.items()
+            for name, value in (self._search | changes).items()
             for each in (value if isinstance(value, list) else [value])
             if each is not None
         ]
 
     def page(self, **changes: object) -> str:
-        return f"{url_for('page')}?{urlencode(self.fields(**changes), safe=':')}".rstrip("?")
+        return f"{self._page}?{urlencode(self.fields(**changes), safe=':')}".rstrip("?")
 
     def camera(self, camera: CameraRecord | None, **changes: object) -> str:
         """None stands for the whole site."""
