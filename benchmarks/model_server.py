@@ -61,6 +61,7 @@ def main() -> None:
             models = load_models(model.model_copy(update={"server": server.address}))
             served = measure("On the server, fp32", *clips, models)
             assert not models.server.missed_calls, models.server.fault
+    measure("In the camera, with no model.server", *clips, load_models(model))
     measure("In the camera, while the server is away", *clips, models, DETECTOR_SHARE_WITHOUT_SERVER)
     print(f"\nThe server gave {len(own & served)} of the {len(own)} picks, and {len(served - own)} others")
 

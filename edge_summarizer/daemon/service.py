@@ -34,7 +34,8 @@ POLL_SECONDS = 0.25
 REPORT_EVERY_SECONDS = 1.0
 REPEAT_LOG_SECONDS = 600.0
 # A host whose networks run on a server was not sized for them, and must still decode all its cameras.
-DETECTOR_SHARE_WITHOUT_SERVER = 0.5
+# A lower share would lose many fast subjects, also on a host that keeps up.
+DETECTOR_SHARE_WITHOUT_SERVER = 0.75
 NO_DETECTOR = "there is no detector: run `edge-summarizer prepare` with internet, and restart this camera"
 
 
