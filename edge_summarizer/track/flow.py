@@ -51,6 +51,8 @@ def flow(before: Motion, now: Motion, tracks: Sequence[Track]) -> dict[Track, co
 
 def fast_blob_move(track: Track, before: Motion, now: Motion) -> complex | None:
     """Optical flow cannot find a fast car again unless it is told about where."""
+    if track.is_cut_figure:
+        return None
     for region in now.regions:
         if len(region.path) > 1 and abs(region.path[-1].move) > FAST_SIZES * track.size:
             earlier, later = region.path[-2:]

@@ -18,6 +18,8 @@ SURE_SCORE, STARTING_SCORE = 0.8, 0.5
 LARGEST_COST, LARGEST_DOUBTFUL_COST = 1.25, 0.9
 # Within this many of a moving subject's sizes, what has no name is its shadow, its reflection or its light.
 ESCORT_SIZES, UNNAMED_ESCORT_SIZES = 1.5, 0.3
+# But not if it is this many times as fast, like a cyclist who passes a walker.
+ESCORT_PACES = 3
 # Ending
 MOST_MISSES, LONGEST_MISS_SECONDS = 3, 1.5
 LEAST_VISIBLE_SHARE = 0.3
@@ -108,10 +110,13 @@ class Tracker:
         ]
 
     def _start(self, box: Box, motion: Motion) -> Track:
-        """It takes the speed of the region under it, if there is one."""
-        rect = motion.rect(box)
-        velocity = next((each.velocity for each in motion.regions if rect.share_in(each.blob.rect) > 0.5), 0j)
-        return Track.start(next(self._numbers), box, velocity, motion)
+        return Track.start(next(self._numbers), box, velocity_under(box, motion), motion)
+
+
+def velocity_under(box: Box, motion: Motion) -> complex:
+    """That of the region in which the box lies, if there is one."""
+    rect = motion.rect(box)
+    return next((each.velocity for each in motion.regions if rect.share_in(each.blob.rect) > 0.5), 0j)
 
 
 def may_start(detection: Detection, motion: Motion) -> bool:
@@ -143,7 +148,9 @@ def overlaps(region: Box, subject: Box) -> bool:
 
 def is_escort(region: Box, subject: Track, motion: Motion) -> bool:
     sizes = ESCORT_SIZES if subject.votes.has_name else UNNAMED_ESCORT_SIZES
-    return motion.rect(region).gap(motion.rect(subject.box)) < sizes * subject.size
+    is_near = motion.rect(region).gap(motion.rect(subject.box)) < sizes * subject.size
+    pace = max(abs(subject.velocity), subject.size)
+    return is_near and abs(velocity_under(region, motion)) < ESCORT_PACES * pace
 
 
 def has_ended(track: Track, motion: Motion) -> bool:

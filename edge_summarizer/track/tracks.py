@@ -145,6 +145,11 @@ class Track:
         """Which of its edges are at the picture's border."""
         return np.abs(np.subtract(self.box, WHOLE)) < BORDER
 
+    @property
+    def is_cut_figure(self) -> bool:
+        """A person or an animal at the border, where a blob may hold more of their shadow than of them."""
+        return self.votes.has_name and not self.votes.is_vehicle and bool(self.cuts.any())
+
     @cached_property
     def is_leaving(self) -> bool:
         """At its present speed, an edge is about to be at the border."""

@@ -131,13 +131,8 @@ class Visits:
         return left
 
     def _follow(self, visit: TrackedVisit, track: Track, embedding: Floats) -> TrackedVisit:
-        # Once a walker is mostly out of view, the blob that carries them on is their shadow.
-        is_carried = (
-            track.votes.has_name and not track.votes.is_vehicle and track.match.score <= TRAVELLER_SCORE
-        )
-        route = (
-            visit.route if is_carried and track.cuts.any() else self.places.follow(visit.route, track.footing)
-        )
+        is_shadow = track.is_cut_figure and track.match.score <= TRAVELLER_SCORE
+        route = visit.route if is_shadow else self.places.follow(visit.route, track.footing)
         is_elsewhere = (route.zones, route.crossed) != (visit.route.zones, visit.route.crossed)
         place = centre_of(track.edges)
         rest = centre_of(track.spot) if track.time - track.moved_time > LONG_REST_SECONDS else visit.rest

@@ -143,3 +143,12 @@ def test_a_host_that_is_behind_calls_the_detector_less_counts_that_and_loses_no_
     assert idle.kinds == ["person", "vehicle", "person"] and len(behind.kinds) == 3
     assert behind.count("detected") < idle.count("detected") / 4
     assert behind.count("postponed") > idle.count("postponed") == 0
+
+
+@pytest.mark.parametrize(("speed", "subjects"), [(20, 1), (230, 2)], ids=["a reflection", "a cyclist"])
+def test_something_unnamed_beside_a_walker_is_a_subject_only_if_it_is_far_faster(speed, subjects):
+    def scene(time):
+        beside = Block(170 + speed * (time - 11), GREEN, top=130, width=50, height=30)
+        return [walker(time, speed=20, top=10, width=44, height=100), beside]
+
+    assert len(Watched(scene, 14).kinds) == subjects
