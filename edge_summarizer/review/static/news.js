@@ -66,8 +66,9 @@ function takeAway(element) {
   element.classList.remove("marked");
   element.removeAttribute("href");
   delete element.dataset.shows;
-  // It drops what the browser holds of the film.
-  document.querySelector("#film video")?.load();
+  // It drops what the browser holds of the film. One that was never played need not be made.
+  const film = document.querySelector("#film video");
+  if (film?.networkState === HTMLMediaElement.NETWORK_LOADING || film?.readyState) film.load();
   document.getElementById("changed")?.removeAttribute("hidden");
 }
 

@@ -143,7 +143,7 @@ document.addEventListener("click", (event) => {
 const noteFailure = (image) => image.closest(".frame")?.classList.add("failed");
 document.addEventListener("error", (event) => noteFailure(event.target), true);
 document.querySelector("video")?.addEventListener("error", async ({ target }) => {
-  const reason = (await fetchPage(target.getAttribute("src"))).querySelector("#notice p");
+  const reason = (await fetchPage(target.getAttribute("src")).catch(() => null))?.querySelector("#notice p");
   const textContent = reason?.textContent ?? "This browser cannot play the video.";
   Object.assign(target.nextElementSibling, { textContent, className: "warning" });
 });
