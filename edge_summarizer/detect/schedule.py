@@ -10,7 +10,7 @@ from edge_summarizer.motion.regions import Region
 from edge_summarizer.samples import WHOLE, Box
 from edge_summarizer.track.tracks import Track
 
-CALLS_PER_SECOND = 2.0
+CALLS_PER_SECOND = 2.5
 MOST_SAVED_CALLS = 5.0
 # The pauses between calls.
 SHORTEST_SECONDS, USUAL_SECONDS, DOUBTFUL_SECONDS = 0.19, 0.39, 0.59

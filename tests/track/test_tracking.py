@@ -123,11 +123,11 @@ def test_the_ground_alone_never_costs_a_call_and_one_at_rest_costs_none_either()
     assert watched.count("detected", 10, 22) and watched.count("embedded", start=1) <= 3
 
 
-def test_a_crowd_costs_at_most_two_calls_a_second():
+def test_a_crowd_costs_at_most_two_and_a_half_calls_a_second():
     watched = Watched(
         lambda time: [car((140 * time + 130 * lane) % 400 - 50, top=20 + 40 * lane) for lane in range(3)], 24
     )
-    assert 30 < watched.count("detected", 4, 24) <= 2 * 20 + 5
+    assert 40 < watched.count("detected", 4, 24) <= 2.5 * 20 + 5
 
 
 def test_something_that_sways_in_place_is_shown_to_the_detector_seldom():
