@@ -67,7 +67,7 @@ class TrackedVisit:
 
     @property
     def is_protected(self) -> bool:
-        """Such a subject always gets a picture: nothing that the camera learns can take it for junk."""
+        """Such a subject always gets a picture: nothing that the camera learns can take it for a nuisance."""
         return self.has_gone_far or self.kind != "other"
 
     @cached_property

@@ -9,9 +9,7 @@ from torch import Tensor, nn
 
 from edge_summarizer.models.build.weights import Stages
 
-WIDTH, HEADS, HIDDEN, QUERIES, CLASSES = 256, 8, 2048, 100, 92
-# DETR was trained to answer after each of its six decoder layers. After three, it finds as much in our views.
-ENCODER_LAYERS, DECODER_LAYERS = 6, 3
+WIDTH, HEADS, LAYERS, HIDDEN, QUERIES, CLASSES = 256, 8, 6, 2048, 100, 92
 RESNET_PREFIX = "model.backbone.conv_encoder.model."
 # COCO's ids for person, vehicle and animal. A bicycle is left out, since its rider is the subject.
 COCO_IDS = ([1], [3, 4, 6, 7, 8, 9], [*range(16, 26)])
@@ -63,8 +61,9 @@ class Detr(nn.Module):
         self.stages = Stages(resnet)
         self.input_projection = nn.Linear(2048, WIDTH)
         self.query_position_embeddings = nn.Embedding(QUERIES, WIDTH)
-        self.encoder = nn.ModuleList(TransformerLayer(is_decoder=False) for _ in range(ENCODER_LAYERS))
-        self.decoder = nn.ModuleList(TransformerLayer(is_decoder=True) for _ in range(DECODER_LAYERS))
+        self.encoder, self.decoder = (
+            nn.ModuleList(TransformerLayer(is_decoder) for _ in range(LAYERS)) for is_decoder in (False, True)
+        )
         self.layernorm = nn.LayerNorm(WIDTH)
         self.class_labels_classifier = nn.Linear(WIDTH, CLASSES)
         self.bbox_predictor = nn.ModuleList(nn.Linear(WIDTH, width) for width in (WIDTH, WIDTH, 4))
@@ -110,6 +109,5 @@ def load_detr(path: Path) -> Detr:
     resnet = torchvision.models.resnet50()
     resnet.load_state_dict(resnet.fc.state_dict(prefix="fc.") | of_resnet)
     network = Detr(resnet)
-    tensors = network.stages.state_dict(prefix="stages.") | others
-    network.load_state_dict({name: tensors[name] for name in network.state_dict()})
+    network.load_state_dict(network.stages.state_dict(prefix="stages.") | others)
     return network.eval()
