@@ -123,3 +123,14 @@ def test_days_that_were_erased_do_not_count_as_empty(tmp_path):
     taught(tmp_path, days(23))
     forget(tmp_path, FIRST, FIRST + timedelta(days=17))
     assert walker_at(served_policy(LearningFolder(tmp_path), "any"), "2026-03-25 14:00").why == ROUTINE
+
+
+def test_policy_says_why_a_camera_has_no_visits(tmp_path):
+    config = tmp_path / "gate.yaml"
+    for is_enabled in (False, True):
+        config.write_text(
+            f"camera: {{url: rtsp://127.0.0.1/unused}}\nstate_dir: .\nfinetune: {{enabled: {is_enabled}}}"
+        )
+        said = CliRunner().invoke(cli, ["policy", str(config)]).stdout
+        assert "It has 0 in all" in said and ("finetune.enabled: false" in said) != is_enabled
+    assert "finetune.enabled: true" in CliRunner().invoke(cli, ["policy", str(tmp_path)]).stdout

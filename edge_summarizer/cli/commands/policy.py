@@ -22,7 +22,8 @@ def policy(camera: Path, reset: bool, paths: Path | None) -> None:
     from edge_summarizer.tuning.habits import habits_in, progress_of
     from edge_summarizer.tuning.recall import read_past
 
-    state_dir = camera if camera.is_dir() else load_config(camera).state_dir
+    config = None if camera.is_dir() else load_config(camera)
+    state_dir = config.state_dir if config else camera
     if not state_dir.is_dir():
         raise UserError(
             f"No state folder at {state_dir}. For a camera that runs as a service, name its state folder"
@@ -33,7 +34,16 @@ def policy(camera: Path, reset: bool, paths: Path | None) -> None:
     if reset and folder.path.is_dir():
         folder.record(TuningRun(outcome="reset"))
     runs, past = folder.run_log(), read_past(folder)
-    lines = [*progress_of(past), *habits_in(past), *(f"Marked {each}" for each in list_marks(state_dir))]
+    lines = progress_of(past)
+    if config and not config.finetune.enabled:
+        lines.append(
+            "It records no visits and learns no more, because its config has finetune.enabled: false."
+        )
+    elif not (config or folder.visits_file.exists()):
+        lines.append(
+            "It has recorded nothing. A camera records only while it runs with finetune.enabled: true."
+        )
+    lines += [*habits_in(past), *(f"Marked {each}" for each in list_marks(state_dir))]
     lines += [
         f"{each.time.astimezone():%Y-%m-%d %H:%M}  {each.sentence}" for each in runs.entries[-LISTED_RUNS:]
     ]
