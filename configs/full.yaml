@@ -59,6 +59,9 @@ finetune:
   enabled: true
   idle_seconds: 60                # quiet time before the policy is tuned to this camera
 
+control:
+  users: []                       # other users who may mark and forget from the review page
+
 retention:                        # the oldest keyframes go when either limit is passed
   days: 30
   size: 2 GB

@@ -32,6 +32,8 @@ Polygon = Sequence[tuple[float, float]]
 Kind = Literal["person", "vehicle", "animal", "other"]
 KINDS: tuple[Kind, ...] = ("person", "vehicle", "animal", "other")
 NAMED_KINDS = KINDS[:-1]
+# What the owner can say of a subject.
+Verdict = Literal["wrong", "matters"] | Kind
 
 
 class Box(NamedTuple):

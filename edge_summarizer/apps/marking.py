@@ -4,11 +4,12 @@ from pathlib import Path
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.similarity import own_pictures
-from edge_summarizer.samples import KINDS
-from edge_summarizer.select.owner_marks import SURE_PERSON, Verdict
+from edge_summarizer.samples import KINDS, Verdict
+from edge_summarizer.select.owner_marks import SURE_PERSON
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.tuning.folder import LearningFolder
-from edge_summarizer.tuning.mark_file import StoredMark, add_mark, read_marks, remove_marks
+from edge_summarizer.tuning.mark_file import add_mark, read_marks, remove_marks
+from edge_summarizer.tuning.mark_format import StoredMark
 
 
 def mark_subject(

@@ -107,6 +107,10 @@ class ClipsConfig(Section):
     stream: Annotated[Literal["watched", "picture"], AnyCase] = "watched"
 
 
+class ControlConfig(Section):
+    users: list[Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]] = []
+
+
 class Config(Section):
     """All the settings of one camera, checked and with the defaults filled in."""
 
@@ -120,5 +124,6 @@ class Config(Section):
     finetune: FinetuneConfig = FinetuneConfig()
     retention: RetentionConfig = RetentionConfig()
     clips: ClipsConfig | None = None
+    control: ControlConfig = ControlConfig()
     log_level: Annotated[Literal["info", "debug"], AnyCase] = "info"
     state_dir: LocalPath

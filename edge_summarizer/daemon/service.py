@@ -17,12 +17,14 @@ from edge_summarizer.daemon.reading_thread import ReadingThread
 from edge_summarizer.daemon.reloading import Reloads
 from edge_summarizer.daemon.snapshots import Snapshots
 from edge_summarizer.daemon.streams import clip_feed, new_readers
+from edge_summarizer.delivery.local import CATCH_UP_NAME
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.models.loading import Models, load_models
 from edge_summarizer.monitoring.health import Health, notify
 from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
+from edge_summarizer.review.control_server import serving_control
 from edge_summarizer.select.steps import Step
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.video.exif import with_exif
@@ -46,7 +48,10 @@ def run_camera(config: Config, reloads: Reloads | None = None) -> None:
     # The folder and the ports come first, so that a clash is reported before minutes of preparation.
     with health.watching_threads(), Outbox(config) as outbox:
         metrics = Metrics(config.camera.name, reader, outbox, picture_reader)
-        with serving(config.metrics.listen, metrics.registry, health):
+        with (
+            serving(config.metrics.listen, metrics.registry, health),
+            serving_control(config.state_dir, ("mark", "forget"), config.control.users, beside=CATCH_UP_NAME),
+        ):
             with health.starting(lambda: outbox.report(camera_up=False, frozen=False, activity=False)):
                 models = load_models(config.model)
                 service = Service(config, models, reader, outbox, metrics, health, picture_reader)

@@ -6,9 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from edge_summarizer.config.schema import Config
-from edge_summarizer.delivery.local import CATCH_UP_NAME, listen_for
-from edge_summarizer.errors import UserError
-from edge_summarizer.files import identity
+from edge_summarizer.delivery.local import CATCH_UP_NAME, KeptListener
 from edge_summarizer.review.snapshot import SOCKET_NAME, TIMEOUT_SECONDS, Snapshot
 from edge_summarizer.video.frame import Frame
 
@@ -19,18 +17,14 @@ class Snapshots:
     """Only the main thread calls it, and it never waits."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._listener: socket.socket | None = None
-        self._path = folder / SOCKET_NAME
-        self._made: tuple[int, int] | None = None
+        self._listener = KeptListener(folder, SOCKET_NAME, beside=CATCH_UP_NAME)
         self._waiting: list[socket.socket] = []
 
     def tick(self, camera_up: bool) -> None:
         """Call it about once a second. So a flood of requests costs one JPEG a second."""
-        self._stay_listening()
-        with suppress(OSError):
-            while self._listener and len(self._waiting) < MOST_WAITING:
-                self._waiting.append(self._listener.accept()[0])
+        self._listener.stay()
+        while len(self._waiting) < MOST_WAITING and (connection := self._listener.accept()):
+            self._waiting.append(connection)
         if not camera_up:
             self._hang_up()
 
@@ -55,22 +49,7 @@ class Snapshots:
 
     def close(self) -> None:
         self._hang_up()
-        if self._listener:
-            self._listener.close()
-            self._listener = None
-            if identity(self._path) == self._made:
-                with suppress(OSError):
-                    self._path.unlink()
-
-    def _stay_listening(self) -> None:
-        """It stays beside the other sockets, which are made anew when they are deleted or can move back."""
-        is_there = self._listener and identity(self._path) == self._made
-        if not (is_there and identity(self._path.with_name(CATCH_UP_NAME))):
-            self.close()
-            with suppress(UserError, OSError):
-                self._listener, self._path = listen_for(self._folder, SOCKET_NAME)
-                self._listener.setblocking(False)
-                self._made = identity(self._path)
+        self._listener.close()
 
     def _hang_up(self) -> None:
         while self._waiting:

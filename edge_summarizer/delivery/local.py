@@ -4,12 +4,13 @@ import hashlib
 import os
 import socket
 import stat
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edge_summarizer.errors import UserError
-from edge_summarizer.files import is_lost
+from edge_summarizer.files import identity, is_lost
 
 LIVE_NAME = "socket"
 CATCH_UP_NAME = "socket.catch-up"
@@ -60,6 +61,48 @@ def listen_for(folder: Path, name: str) -> tuple[socket.socket, Path]:
         if _give_to_group(fallback, folder):
             fallback.chmod(0o700 | folder.stat().st_mode & 0o050)
         return listener, fallback / name
+
+
+class KeptListener:
+    """A socket in the folder that never waits. One thread may close it while another uses it."""
+
+    def __init__(self, folder: Path, name: str, beside: str | None = None) -> None:
+        """It follows the socket named `beside` to and from the fallback folder."""
+        self._folder, self._path, self._beside = folder, folder / name, beside or name
+        self._listener: socket.socket | None = None
+        self._made: tuple[int, int] | None = None
+        self._lock, self._is_closed = threading.Lock(), False
+
+    def stay(self) -> bool:
+        """Makes it anew if it was deleted or left behind. Returns whether it listens."""
+        with self._lock:
+            is_there = self._listener and identity(self._path) == self._made
+            if not (self._is_closed or (is_there and identity(self._path.with_name(self._beside)))):
+                self._remove()
+                with suppress(UserError, OSError):
+                    self._listener, self._path = listen_for(self._folder, self._path.name)
+                    self._listener.setblocking(False)
+                    self._made = identity(self._path)
+            return self._listener is not None
+
+    def accept(self) -> socket.socket | None:
+        with self._lock, suppress(OSError):
+            if self._listener:
+                return self._listener.accept()[0]
+        return None
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            self._remove()
+
+    def _remove(self) -> None:
+        if self._listener:
+            self._listener.close()
+            self._listener = None
+            if identity(self._path) == self._made:
+                with suppress(OSError):
+                    self._path.unlink()
 
 
 def find_sockets(folder: Path) -> Path | None:

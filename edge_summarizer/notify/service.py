@@ -20,7 +20,6 @@ from edge_summarizer.notify.addresses import AddressBook
 from edge_summarizer.notify.availability import survey
 from edge_summarizer.notify.cameras import FollowedCamera, LocalCamera
 from edge_summarizer.notify.config import DEFAULT_METRICS, NotifyConfig
-from edge_summarizer.notify.control import serving_control
 from edge_summarizer.notify.copies import Copies
 from edge_summarizer.notify.digest import queue_if_due
 from edge_summarizer.notify.dispatcher import Dispatcher
@@ -36,6 +35,7 @@ from edge_summarizer.notify.routes import AlertRoute
 from edge_summarizer.notify.rules import Rules
 from edge_summarizer.notify.sources import Sources
 from edge_summarizer.notify.state import AlertState
+from edge_summarizer.review.control_server import serving_control
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def run_notify(config: NotifyConfig) -> None:
     with ExitStack() as stack:
         with health.starting(lambda: None):
             service = NotifyService(config, stack)
-            stack.enter_context(serving_control(config.state_dir))
+            stack.enter_context(serving_control(config.state_dir, ("arm", "forget"), users=None))
             try:
                 listen = config.metrics.listen or DEFAULT_METRICS
                 stack.enter_context(serving(listen, service.metrics.registry, health))

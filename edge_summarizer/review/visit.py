@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -11,6 +12,7 @@ from edge_summarizer.messages.message import ListedCrossing, ListedSubject, Visi
 from edge_summarizer.review.cameras import CameraRecord
 from edge_summarizer.review.matches import MatchedPicture
 from edge_summarizer.review.similarity import look_alikes, own_pictures
+from edge_summarizer.tuning.mark_format import MARKS_PATH, MarkFile, StoredMark
 
 MOST_SIMILAR = 12
 
@@ -39,6 +41,14 @@ class VisitRecord:
     @property
     def crossed(self) -> Sequence[ListedCrossing]:
         return self.latest.crossed
+
+    @property
+    def mark(self) -> StoredMark | None:
+        marks = []
+        if self.own_folder:
+            with suppress(OSError, ValueError):
+                marks = MarkFile.model_validate_json((self.own_folder / MARKS_PATH).read_bytes()).marks
+        return {(each.series, each.subject): each for each in marks}.get((self.series, self.subject))
 
     @property
     def day(self) -> date:

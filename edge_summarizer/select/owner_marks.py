@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from edge_summarizer.arrays import Floats, projected, unit_length
 from edge_summarizer.messages.embedding import COMPACT_WIDTH
-from edge_summarizer.samples import KINDS, Box, Kind
+from edge_summarizer.samples import KINDS, Box, Kind, Verdict
 from edge_summarizer.select import sightings as column
 from edge_summarizer.select.rows import place_and_size
 from edge_summarizer.track.visits import TrackedVisit
-
-Verdict = Literal["wrong", "matters"] | Kind
 
 # The cosine between two embeddings from which they look alike. Less will do for a thing in the same spot.
 ALIKE, ALIKE_IN_ITS_SPOT = 0.6, 0.35

@@ -16,6 +16,7 @@ from edge_summarizer.files import PUBLIC_MODE, is_disk_fault, locked, write_whol
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.shipped.checkpoints import factory_policy, unpack
 from edge_summarizer.store.damage import note_damage
+from edge_summarizer.tuning.mark_format import MARKS_PATH
 from edge_summarizer.tuning.report import TuningReport
 
 log = logging.getLogger(__name__)
@@ -88,7 +89,7 @@ class LearningFolder:
         self.visits_file = self.path / "visits.sqlite"
         self.progress_file = self.path / "progress.pt"
         self.log_file = self.path / "history.json"
-        self.marks_file = self.path / "marks.json"
+        self.marks_file = state_dir / MARKS_PATH
         self.candidate_file = self.path / "candidate.safetensors"
 
     def run_log(self) -> RunLog:

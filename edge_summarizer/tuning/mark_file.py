@@ -3,44 +3,18 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import ValidationError
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.files import PUBLIC_MODE, write_whole
 from edge_summarizer.messages.embedding import expand
-from edge_summarizer.samples import Box, Kind
-from edge_summarizer.select.owner_marks import OwnerMark, OwnerMarks, Verdict
+from edge_summarizer.select.owner_marks import OwnerMark, OwnerMarks
 from edge_summarizer.store.damage import note_damage
 from edge_summarizer.tuning.folder import LearningFolder, NewerFormat, read_if_there
+from edge_summarizer.tuning.mark_format import MARKS_FORMAT, MarkFile, MarksFormat, StoredMark
 
-MARKS_FORMAT = 1
 # Each is compared with every subject that the detector is not sure of, five times a second.
 MOST_MARKS = 200
-
-
-class StoredMark(BaseModel):
-    """A verdict, with what one keyframe's header says of the subject."""
-
-    verdict: Verdict
-    series: str
-    subject: int
-    time: AwareDatetime
-    kind: Kind
-    box: Box
-    feature: str
-    feature_kind: str
-
-    @property
-    def words(self) -> str:
-        return {"wrong": "wrong", "matters": "matters"}.get(self.verdict, f"is of the kind {self.verdict}")
-
-
-class MarksFormat(BaseModel):
-    format: int = MARKS_FORMAT
-
-
-class MarkFile(MarksFormat):
-    marks: list[StoredMark] = []
 
 
 def read_marks(folder: LearningFolder) -> list[StoredMark]:

@@ -15,10 +15,10 @@ import pytest
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.notify.config import NotifyConfig
-from edge_summarizer.notify.control import serving_control
 from edge_summarizer.notify.service import NotifyService
 from edge_summarizer.review.app import create_app
-from edge_summarizer.review.control import ArmRequest, ForgetRequest, ask_notify
+from edge_summarizer.review.control import ArmRequest, ForgetRequest, MarkRequest, carry_out
+from edge_summarizer.review.control_server import serving_control
 from edge_summarizer.review.routes.links import folder_key
 from edge_summarizer.store.state import StateRecorder
 from tests.clips.rig import command
@@ -116,9 +116,9 @@ def test_it_shows_the_sites_mode_and_arms_it_as_arm_does(tmp_path, series, notif
 ARMS_AS_A_MEMBER = """
 import os, sys
 from pathlib import Path
-from edge_summarizer.review.control import ArmRequest, ask_notify
+from edge_summarizer.review.control import ArmRequest, carry_out
 os.chdir(sys.argv[1]), os.setgroups([]), os.setgid(int(sys.argv[2])), os.setuid(54321)
-print(ask_notify(Path(), ArmRequest(mode="home")))
+print(carry_out(ArmRequest(mode="home"), Path()))
 """
 
 
@@ -130,10 +130,10 @@ def test_the_group_of_a_running_notify_may_arm_it_and_nobody_else(notify_folder)
     is_root = os.geteuid() == 0
     os.chown(notify_folder, -1, 54320 if is_root else -1)
     notify_folder.chmod(0o755)
-    with serving_control(notify_folder):
+    with serving_control(notify_folder, ("arm", "forget"), users=None):
         assert (notify_folder / "socket.control").stat().st_mode & 0o777 == 0o660
         if is_root:
-            assert "Cannot ask notify in .: Permission denied" in arm_as_member_of(54319).stderr
+            assert "Cannot ask the process that owns .: Permission denied" in arm_as_member_of(54319).stderr
             assert arm_as_member_of(54320).stdout.split() == ["home"]
     assert not list(notify_folder.glob("socket*"))
 
@@ -144,12 +144,14 @@ def test_a_running_notify_forgets_its_copies_and_runs_nothing_else(tmp_path, not
     key = re.search(r'name="key" value="([^"]*)"', client.get("/").text)[1]
     threads, run = [], ForgetRequest.run
     monkeypatch.setattr(ForgetRequest, "run", lambda *given: threads.append(current_thread()) or run(*given))
-    with serving_control(notify_folder):
+    with serving_control(notify_folder, ("arm", "forget"), users=None):
         assert "Erased 1 picture" in words(client.post(f"/forget/{series}/1", data={"key": key}))
         with pytest.raises(UserError, match="does not know that request"):
-            ask_notify(notify_folder, ArmRequest.model_construct(command="run", mode="off"))
+            carry_out(ArmRequest.model_construct(command="run", mode="off"), notify_folder)
+        with pytest.raises(UserError, match="does not know that request"):
+            carry_out(MarkRequest(series=series, subject=2, mark="matters"), notify_folder)
         with pytest.raises(UserError, match="away, home or off"):
-            ask_notify(notify_folder, ArmRequest(mode="--config=other.yaml"))
+            carry_out(ArmRequest(mode="--config=other.yaml"), notify_folder)
     assert grid(client.get("/")) == ["2"] and len(threads) == 1 and threads != [current_thread()]
 
 
@@ -182,10 +184,13 @@ def test_it_marks_a_subject_only_in_its_cameras_own_folder(tmp_path, series):
     assert client.post(address, data={"key": "", "mark": "wrong"}).status_code == 403
     assert client.post(address, data={"key": key, "mark": "list"}).status_code == 400
     assert "Marked subject 1" in words(client.post(address, data={"key": key, "mark": "vehicle"}))
+    visit = client.get(f"/visit/{store.series}/1")
+    assert "Mark is of the kind vehicle" in words(visit) and "Take its mark back" in words(visit)
     learned = re.search(r'href="(/learned[^"]*)"', client.get(f"/?folder={folder_key(own)}").text)[1]
     text = words(client.get(unescape(learned)))
     assert "In use: factory policy" in text and "is of the kind vehicle" in text and "paths.jpg" not in text
     assert client.post(address, data={"key": key, "mark": "undo"}).status_code == 200
+    assert not re.search("of the kind|mark back", words(client.get(f"/visit/{store.series}/1")))
     assert "no marks" in command("mark", own)
     assert "/mark/" not in client.get(f"/visit/{series}/1").text
     assert client.post(f"/mark/{series}/1", data={"key": key, "mark": "wrong"}).status_code == 404

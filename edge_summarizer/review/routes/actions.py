@@ -3,12 +3,13 @@
 import hmac
 
 from flask import Response, abort, redirect, request
+from pydantic import ValidationError
 from werkzeug.wrappers import Response as Redirect
 
 from edge_summarizer.errors import UserError
 from edge_summarizer.review.cameras import find_cameras, read_site
-from edge_summarizer.review.commands import CommandFailed, run_command
-from edge_summarizer.review.control import ArmRequest, ForgetRequest, ask_notify
+from edge_summarizer.review.commands import CommandFailed
+from edge_summarizer.review.control import ArmRequest, ForgetRequest, MarkRequest, ask_owner, carry_out
 from edge_summarizer.review.export import gather, stream_zip
 from edge_summarizer.review.modes import is_of_notify
 from edge_summarizer.review.routes.context import form_key, served_folders, show
@@ -17,11 +18,6 @@ from edge_summarizer.review.routes.parameters import wanted_cameras
 from edge_summarizer.review.snapshot import fetch_snapshot
 from edge_summarizer.review.times import parse_stretch
 from edge_summarizer.review.visit import find_visit
-from edge_summarizer.review.words import KINDS
-
-MARK_OPTIONS = {each: f"--{each}" for each in ("matters", "wrong", "undo")} | {
-    each: f"--kind={each}" for each in KINDS
-}
 
 
 def forget(series: str, subject: int) -> str:
@@ -33,8 +29,12 @@ def forget(series: str, subject: int) -> str:
     if not folders:
         abort(404, "This visit is not kept here.")
     forgetting, of_notify = ForgetRequest(series=series, subject=subject), set(filter(is_of_notify, folders))
-    output = forgetting.run(*sorted(folders - of_notify)) if folders - of_notify else ""
-    output += "".join(ask_notify(folder, forgetting) for folder in sorted(of_notify))
+    # Daemons come first, so that one's refusal leaves the copies alone too.
+    answers = {folder: ask_owner(forgetting, folder) for folder in sorted(folders - of_notify)}
+    output = "".join(filter(None, answers.values()))
+    if unserved := [folder for folder, answer in answers.items() if answer is None]:
+        output += forgetting.run(*unserved)
+    output += "".join(carry_out(forgetting, folder) for folder in sorted(of_notify))
     return show("done.html", headline=f"Subject {subject} is forgotten", output=output)
 
 
@@ -43,10 +43,13 @@ def mark(series: str, subject: int) -> str:
     visit = find_visit(read_site(served_folders())[0], series, subject)
     if not (visit and visit.own_folder):
         abort(404, "This page does not have the visit in its camera's own folder.")
-    option = MARK_OPTIONS.get(request.form.get("mark", "")) or abort(400, "Choose a mark.")
-    output = run_command(
-        "mark", visit.own_folder.absolute(), "--series", series, "--subject", subject, option
-    )
+    try:
+        marking = MarkRequest.model_validate(
+            {"series": series, "subject": subject, "mark": request.form.get("mark")}
+        )
+    except ValidationError:
+        abort(400, "Choose a mark.")
+    output = carry_out(marking, visit.own_folder)
     visit_url = Links(served_folders()).visit(series, subject)
     return show("done.html", headline="Done", output=output, visit_url=visit_url)
 
@@ -68,7 +71,7 @@ def arm(site: str) -> Redirect:
     folders = [each for each in served_folders() if folder_key(each) == site and is_of_notify(each)]
     if not folders:
         abort(404, "This page does not have the folder of that site's notify.")
-    ask_notify(folders[0], ArmRequest(mode=request.form.get("mode", ""), length=request.form.get("for", "")))
+    carry_out(ArmRequest(mode=request.form.get("mode", ""), length=request.form.get("for", "")), folders[0])
     return redirect(Links(served_folders()).page(day=request.args.get("day")), 303)
 
 
