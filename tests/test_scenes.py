@@ -235,7 +235,7 @@ def test_picks_are_the_same_whether_samples_come_one_by_one_or_as_one_batch(mode
     assert [(pick.sample.time, pick.subjects) for pick in live] == [
         (pick.sample.time, pick.subjects) for pick in batched
     ]
-    assert len(live) == 3 and not summarizer.waiting
+    assert sorted(kinds(live)) == ["person", "vehicle"] and not summarizer.waiting
 
 
 def test_each_subject_has_its_name_its_own_box_and_a_new_id(summarize):

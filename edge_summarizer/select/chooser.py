@@ -73,15 +73,15 @@ class Chooser(Generic[S]):
         if isinstance(seen, NewView):
             self._show_view(seen, step)
         elif seen.sightings:
-            self.wait_until(seen.time - 1 / SAMPLES_PER_SECOND, step)
+            self.wait_until(seen.time, step)
             self._last_step = max(self._last_step + 1, round(seen.time * SAMPLES_PER_SECOND))
             if not self._moments:
                 self._first_step = self._last_step
             self._moments[self._last_step] = seen
 
     def wait_until(self, time: float, step: Step[S]) -> None:
-        """No moment from before `time` will come any more."""
-        while self._moments and round(time * SAMPLES_PER_SECOND) >= self._first_step + WINDOW_STEPS - 1:
+        """No moment from before `time` will come any more, so each window that ends before it is whole."""
+        while self._moments and round(time * SAMPLES_PER_SECOND) >= self._first_step + WINDOW_STEPS:
             self._advance(step)
 
     def flush(self, step: Step[S]) -> None:
@@ -91,7 +91,7 @@ class Chooser(Generic[S]):
     def _show_view(self, view: NewView[S], step: Step[S]) -> None:
         what, since, box, subject = view.change
         if what in ("moved", "blinded"):
-            # Whoever has a name is no upset, and may be the one who covered the lens.
+            # The last moments before the view was lost are dropped, unless they show a person: the culprit.
             self._moments = {
                 at: moment
                 for at, moment in self._moments.items()

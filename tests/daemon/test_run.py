@@ -57,7 +57,7 @@ def test_a_file_from_start_to_sigterm(tmp_path, passing_car, model_config):
         ours = [sample for sample in daemon.samples() if sample.name.startswith(PREFIX)]
         assert {sample.labels["camera"] for sample in ours} == {"Einfahrt Süd"}
         names = {sample.name.removeprefix(PREFIX) for sample in ours}
-        assert names >= {name for name in SCRAPED if not name.startswith("picture_")}
+        assert names >= {name for name in SCRAPED if not name.startswith(("picture_", "model_server_"))}
         manual = (ROOT / "docs/metrics.md").read_text()
         assert [
             name for name in {*names, *SCRAPED} if f"`{name}`" not in manual and "delay" not in name

@@ -27,7 +27,7 @@ def test_a_busy_scene_gets_fewer_calls_while_the_server_is_away(tmp_path, model_
             service._report()
             step = Step()
             for time in (part * 20 + sample / 5 for sample in range(100)):
-                crowd = [Block((40 * time + lead) % 360 - 30) for lead in (0, 30, 120, 150, 240, 270)]
+                crowd = [Block((90 * time + lead) % 360 - 30) for lead in (0, 30, 120, 150, 240, 270)]
                 watcher.push(Still(picture_of(*crowd), time), step)
             calls.append(step.detected)
     before, away, after = calls

@@ -18,7 +18,7 @@ from edge_summarizer.cli.options import model_options
 def add(name: str, url: str, folder: Path, targets: Path | None, **options: str | None) -> None:
     """Probe a new camera, and write NAME.yaml, NAME.password and a Prometheus target.
 
-    A URL is like 'rtsp://viewer@192.0.2.10/stream1', in quotes. The password is asked for, or read from a pipe.
+    A URL is like 'rtsp://viewer@192.0.2.10/stream1'. The password is asked for, or read from a pipe.
     With two, URL is the small stream that is watched, and keyframes come from PICTURE_URL.
     """
     from edge_summarizer.apps.add import NewCamera, add_camera

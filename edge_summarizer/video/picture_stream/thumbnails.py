@@ -73,7 +73,16 @@ def is_same(costs: Floats, thumbnails: Sequence[Thumbnail], index: int, within: 
     others = mismatches(thumbnails[index].grey, thumbnails, within)
     neighbour = others[max(index - 1, 0) : index + 2].max()
     noise = SLIGHT_MISMATCH + WHOLE_VIEW_NOISE * within.area
+    # Someone else at the same spot comes near enough, but then a distant sample fits better still.
+    if costs[index] > least_far_cost(costs, thumbnails, index) + CLEAR_MISMATCH + noise:
+        return False
     return bool(costs[index] <= max(OF_NEIGHBOUR * neighbour, OF_FARTHEST * others.max(), noise))
+
+
+def least_far_cost(costs: Floats, thumbnails: Sequence[Thumbnail], index: int) -> float:
+    """Among the samples that are not near that one. It is infinite if there is none."""
+    is_far = [abs(each.moment - thumbnails[index].moment) > NEAR_SECONDS for each in thumbnails]
+    return float(costs[is_far].min(initial=np.inf))
 
 
 def foreign_share(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> float:
@@ -94,8 +103,7 @@ def moment_shown(grey: Pixels, thumbnails: Sequence[Thumbnail], within: Box) -> 
         return None
     costs, moments = mismatches(grey, thumbnails, within), np.array([each.moment for each in thumbnails])
     best = int(costs.argmin())
-    far = costs[np.abs(moments - moments[best]) > NEAR_SECONDS]
-    is_distinct = len(far) and far.min() > FAR_WORSE * costs[best] + CLEAR_MISMATCH
+    is_distinct = FAR_WORSE * costs[best] + CLEAR_MISMATCH < least_far_cost(costs, thumbnails, best) < np.inf
     # At either end, the true moment may lie beyond.
     if not (is_distinct and 0 < best < len(costs) - 1 and is_same(costs, thumbnails, best, within)):
         return None
