@@ -1,4 +1,4 @@
-"""Many files on several processes, here and on a Dask cluster."""
+"""Many files on several processes, here and on a Dask cluster. The cars are unnamed, which is quicker."""
 
 import logging
 import os
@@ -29,9 +29,11 @@ from edge_summarizer.video.files import read_samples
 from edge_summarizer.video.listing import VideoFile
 from edge_summarizer.video.names import read_name
 from edge_summarizer.video.recordings import Recording
-from tests.apps.test_exports import pictures, story, summarize
+from tests.apps import test_exports
+from tests.apps.test_exports import pictures, story
 from tests.support.clips import write_clip
 from tests.support.deployment import pod_commands
+from tests.support.detectors import own_file
 from tests.support.keyframes import make_keyframe, wait_for
 from tests.support.rtsp import free_port
 
@@ -40,6 +42,23 @@ START = datetime(2024, 5, 21, 17, tzinfo=UTC)
 
 def at(seconds):
     return START + timedelta(seconds=seconds)
+
+
+@pytest.fixture(scope="module")
+def blind_config(tmp_path_factory):
+    """Its detector finds nothing."""
+    folder = tmp_path_factory.mktemp("blind")
+    detector = own_file(folder / "blind.onnx", scores=((0.0, 0.0, 0.0),))
+    (config := folder / "gate.yaml").write_text(f"model: {{detector: {detector}}}")
+    return config
+
+
+@pytest.fixture(scope="module")
+def summarize(blind_config):
+    def run(*videos, out, flags=()):
+        return test_exports.summarize(*videos, out=out, flags=["--config", blind_config, *flags])
+
+    return run
 
 
 def recordings(count, seconds, every):
@@ -110,7 +129,7 @@ def exports(tmp_path_factory, passing_car):
 
 
 @pytest.fixture(scope="module")
-def on_one_core(tmp_path_factory, exports, model_config):
+def on_one_core(tmp_path_factory, summarize, exports, model_config):
     out = tmp_path_factory.mktemp("one")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "sched_getaffinity", lambda _: {0})
@@ -130,14 +149,16 @@ def two_cores(monkeypatch, model_config):
 
 
 def summary(folder):
-    found, visits = story(folder)
-    subjects = {(each.header.series, it.id) for each in pictures(folder) for it in each.header.subjects}
+    _, visits = story(folder)
+    headers = [each.header for each in pictures(folder)]
+    subjects = {(each.series, it.id) for each in headers for it in each.subjects}
+    openings = [each.time for each in headers if each.reason == "scene" and not each.change]
     with read_index(folder) as index:
         [seconds] = index.execute("SELECT round(sum(end - start)) FROM spans").fetchone()
-    return [time for _, time, reason in found if reason == "scene"], len(subjects), visits, seconds
+    return openings, len(subjects), visits, seconds
 
 
-def test_two_processes_find_what_one_does(tmp_path, exports, on_one_core, two_cores, monkeypatch):
+def test_two_processes_find_what_one_does(tmp_path, summarize, exports, on_one_core, two_cores, monkeypatch):
     watch, given = executors.watch_in_parallel, []
     monkeypatch.setattr(
         summarize_module, "watch_in_parallel", lambda *how: given.extend(how[2]) or watch(*how)
@@ -159,7 +180,9 @@ def killed_at_the_last(setup, batch, progress):
     return worker.watch_batch(setup, batch, progress)
 
 
-def test_a_process_that_is_killed_is_told_of_and_the_run_resumes(tmp_path, exports, two_cores, monkeypatch):
+def test_a_killed_process_is_told_of_and_the_run_resumes(
+    tmp_path, summarize, exports, two_cores, monkeypatch
+):
     files = [min(exports.iterdir()), max(exports.iterdir())]
     with monkeypatch.context() as patch, pytest.raises(UserError, match=r"was killed\. Run this again"):
         patch.setenv("OUT", str(tmp_path))
@@ -169,7 +192,7 @@ def test_a_process_that_is_killed_is_told_of_and_the_run_resumes(tmp_path, expor
     assert {each["file"] for each in summarize(*files, out=tmp_path)} == {files[1].name}
 
 
-def test_a_process_warns_through_its_parent(tmp_path, exports, two_cores, caplog, monkeypatch):
+def test_a_process_warns_through_its_parent(tmp_path, summarize, exports, two_cores, caplog, monkeypatch):
     monkeypatch.setattr(executors, "progress_bar", lambda total: tqdm(total=total, disable=True))
     (config := tmp_path / "gate.yaml").write_text(f"model: {{server: {free_port()}}}")
     clip = min(exports.iterdir())
@@ -233,7 +256,7 @@ def on_first_progress(monkeypatch, action):
 
 
 def test_a_cluster_gives_one_hosts_keyframes_though_a_worker_is_killed(
-    tmp_path, exports, cluster, monkeypatch, caplog
+    tmp_path, summarize, exports, cluster, monkeypatch, caplog
 ):
     summarize(exports, out=tmp_path / "here")
     shown = on_first_progress(monkeypatch, lambda: cluster.busy_worker().kill())
@@ -266,7 +289,7 @@ def test_the_cluster_listens_only_on_its_own_address_and_an_interrupted_run_free
     )
 
 
-def test_a_clusters_faults_get_one_line_each(tmp_path, exports, cluster, monkeypatch):
+def test_a_clusters_faults_get_one_line_each(tmp_path, summarize, exports, cluster, monkeypatch):
     flags = ["--cluster", cluster.address]
     # This path leads to the files only in a process whose current folder holds them.
     with monkeypatch.context() as patch:
@@ -291,9 +314,10 @@ def test_a_clusters_faults_get_one_line_each(tmp_path, exports, cluster, monkeyp
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
-def test_the_processes_end_with_their_parent(tmp_path, exports, model_config, number):
+def test_the_processes_end_with_their_parent(tmp_path, exports, model_config, blind_config, number):
     code = "import os; os.sched_getaffinity = lambda _: {0, 1}; from edge_summarizer.cli import main; main()"
     command = [sys.executable, "-c", code, "summarize", exports, "--out", tmp_path, "--backbone", "resnet18"]
+    command += ["--config", blind_config]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as parent:
         wait_for(lambda: list(tmp_path.glob("pictures/*/*.jpg")), 120)
         children = psutil.Process(parent.pid).children()
