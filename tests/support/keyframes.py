@@ -8,6 +8,7 @@ import socket
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from itertools import cycle
 
 import numpy as np
 from PIL import Image
@@ -79,10 +80,15 @@ def make_subject(event, number=1, kind="person", zones=(), stayed=0.0):
     return SubjectMessage.of_passage(event, subject, "gate", datetime.now(UTC), stayed)
 
 
+# Below the range that the kernel hands out to clients. A pair comes round again only after all the others,
+# since whoever got it may not be listening yet.
+PORTS = cycle(random.SystemRandom().sample(range(20000, 32000, 2), 6000))
+
+
 def free_endpoint():
-    """Two free ports in a row, below the range that the kernel hands out to clients."""
+    """Two free ports in a row."""
     while True:
-        port = random.SystemRandom().randrange(20000, 32000)
+        port = next(PORTS)
         with socket.socket() as live, socket.socket() as catch_up:
             try:
                 live.bind(("127.0.0.1", port))
