@@ -1,4 +1,4 @@
-"""When the detector runs. It costs as much as twenty samples of motion, so each call needs a reason."""
+"""When the detector runs. It costs as much as many samples of motion, so each call needs a reason."""
 
 from collections.abc import Sequence
 from math import inf
@@ -79,10 +79,8 @@ class Schedule:
 
     def _false_alarm(self, motion: Motion) -> float:
         """The pixels of the largest recent motion in which the detector found nobody."""
-        return float(
-            self._false_alarm_pixels
-            * 0.5 ** ((motion.time - self._call_time) / FALSE_ALARM_HALF_LIFE_SECONDS)
-        )
+        half_lives = (motion.time - self._call_time) / FALSE_ALARM_HALF_LIFE_SECONDS
+        return float(self._false_alarm_pixels * 0.5**half_lives)
 
 
 def window_around(boxes: Sequence[Box]) -> Box:

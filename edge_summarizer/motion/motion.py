@@ -108,6 +108,6 @@ class Motion:
         return Foreground(pixels / changed.size, detail_correlation(logarithms, changed.view(np.uint8)))
 
     def _unshifted(self, box: Box) -> tuple[float, float, float, float]:
-        """In plain Python, which is ten times as fast as numpy for four numbers."""
+        """In plain Python, since numpy is slow to start on four numbers."""
         (width, height), (x, y) = self.size, self.shift
         return box.left * width - x, box.top * height - y, box.right * width - x, box.bottom * height - y

@@ -28,7 +28,7 @@ LARGEST_COST = 1.1
 COMPANY_COST, MOST_COMPANY, BORDER_COST = 0.08, 4, 0.4
 UNNAMED_CONFIDENCE = 0.3
 # In its own sizes. A flag's tip travels too, but no farther than the flag is long.
-FAR_SIZES, FAR_PIXELS = 2.0, 48
+GONE_SIZES, GONE_PIXELS = 2.0, 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +147,7 @@ class Visits:
             route=route,
             rest=None if has_set_off else rest,
             episode=visit.episode + (is_elsewhere or has_set_off),
-            has_gone_far=visit.has_gone_far or way > max(FAR_SIZES * track.size, FAR_PIXELS),
+            has_gone_far=visit.has_gone_far or way > max(GONE_SIZES * track.size, GONE_PIXELS),
         )
 
 

@@ -1,4 +1,3 @@
-from itertools import pairwise
 from typing import get_args
 
 import pytest
@@ -71,13 +70,3 @@ def test_a_recurring_day_has_walkers_who_stop_at_the_spot_and_an_intruder_who_re
     intrusions = [visit for visit in script.visits if visit.look == scripts.INTRUDER_LOOK]
     assert len(intrusions) >= 4 and len({(visit.lane, visit.leftward) for visit in intrusions}) == 1
     assert {visit.product_kind for visit in script.visits} == {"person", "vehicle", "animal"}
-
-
-@pytest.mark.parametrize("share", [0, 0.02, 0.1])
-def test_a_routine_day_has_the_asked_share_of_oddities_and_no_others(share):
-    visits = scripts.routine_day(7200, 1, share).visits
-    assert sum(visit.is_unusual for visit in visits) == pytest.approx(share * len(visits), abs=1)
-    assert all(first.end < second.start for first, second in pairwise(visits))
-    for visit in visits:
-        is_odd = visit.kind not in ("person", "car") or visit.lane or visit.runs or visit.stop_seconds
-        assert visit.is_unusual == bool(is_odd)

@@ -41,7 +41,6 @@ class ScriptedVisit:
     runs: bool = False  # a person's gait; `seconds` sets the speed
     turns_round: bool = False  # a person who shows their back until `turn_time`, and then their face
     crouches: bool = False  # a person who is down during `crouch_span`
-    is_unusual: bool = False  # a label that changes no picture
 
     @property
     def product_kind(self) -> samples.Kind:

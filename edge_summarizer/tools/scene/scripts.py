@@ -1,7 +1,6 @@
 """Ready-made scripts."""
 
 from dataclasses import replace
-from itertools import cycle
 
 import numpy as np
 
@@ -42,7 +41,6 @@ HARD_SPELL_KINDS: list[NuisanceKind] = [
 ]
 ANIMALS: list[Kind] = ["dog", "cat", "fox", "deer"]
 INTRUDER_LOOK = 2**31  # no other visit has this `look`
-ODDITIES = ("vehicle on the path", "runner", "walker far off", "walker on the road", "animal", "lingerer")
 
 
 def demo_minute() -> Script:
@@ -172,48 +170,11 @@ def recurring_day(seconds: float, nuisance: RecurringKind, seed: int) -> Script:
     return Script(seconds, whole, [Nuisance(nuisance, 0, seconds, at=at)])
 
 
-def routine_day(seconds: float, seed: int, unusual_share: float = 0.02) -> Script:
-    """Walkers on the path and cars on the road, one at a time. This share of them `is_unusual`."""
-    rng = np.random.default_rng([seed, 16])
-    oddities = cycle(rng.permutation(ODDITIES).tolist())
-    visits = []
-    # Each run of 1 / share visits holds one oddity, at a random place, so that short days have their share.
-    time, owed, due = rng.uniform(6, 12), 0.0, rng.random()
-    while time < seconds:
-        owed += unusual_share
-        if owed > due:
-            visit = replace(_odd(rng, next(oddities), time), is_unusual=True)
-            due = int(due) + 1 + rng.random()
-        else:
-            visit = _ordinary(rng, "person" if rng.random() < 0.6 else "car", time)
-        visits.append(visit)
-        time = visit.end + rng.uniform(2, 7)
-    return Script(seconds, [visit for visit in visits if visit.end <= seconds])
-
-
 def _ordinary(rng: np.random.Generator, kind: Kind, start: float) -> ScriptedVisit:
     seconds, size = USUAL_CROSSING_SECONDS[kind] * rng.uniform(0.85, 1.15), rng.uniform(0.95, 1.08)
     return ScriptedVisit(
         kind, start, seconds, leftward=rng.random() < 0.5, size=size, look=int(rng.integers(2**31))
     )
-
-
-def _odd(rng: np.random.Generator, oddity: str, start: float) -> ScriptedVisit:
-    walker = _ordinary(rng, "person", start)
-    match oddity:
-        case "vehicle on the path":
-            vehicle = _ordinary(rng, "van" if rng.random() < 0.6 else "car", start)
-            return replace(vehicle, lane="path", seconds=rng.uniform(4, 7))
-        case "runner":
-            return replace(walker, runs=True, seconds=rng.uniform(3.2, 4.5))
-        case "walker far off":
-            return replace(walker, lane="far", seconds=1.4 * walker.crossing_seconds)
-        case "walker on the road":
-            return replace(walker, lane="road")
-        case "animal":
-            return _ordinary(rng, ANIMALS[rng.integers(len(ANIMALS))], start)
-        case _:
-            return _stopping(rng, walker, rng.uniform(20, 45))
 
 
 def _with_pose(rng: np.random.Generator, visit: ScriptedVisit) -> ScriptedVisit:
