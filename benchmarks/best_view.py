@@ -114,7 +114,7 @@ def main() -> None:
         )
 
     def trained(seed):
-        visits = [trail.rows for scene in TRAINED_ON for trail in watched(scene).step.trails]
+        visits = [trail.rows for scene in TRAINED_ON for trail in watched(scene).results.trails]
         return kept(arguments.scratch / f"gru-{seed}", partial(train, visits, STEPS, seed))
 
     scenes = {scene: watched(scene) for scene in HELD_OUT if scene in footage.tracks}

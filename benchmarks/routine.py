@@ -70,7 +70,7 @@ def main() -> None:
         },
     )
     histories = [
-        [PastVisit(trail.rows) for each in taught for trail in each.step.trails] for taught, _ in halves
+        [PastVisit(trail.rows) for each in taught for trail in each.results.trails] for taught, _ in halves
     ]
     direct = [replace(factory_policy(), routine=Routine(each)) for each in histories]
     report("The reward served directly", picks_under(direct))

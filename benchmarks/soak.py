@@ -61,11 +61,11 @@ def replay(clip: Path, config: Config, outbox: Outbox, report_seconds: float) ->
     for index, frame in enumerate(looped(clip, config.camera)):
         freeze.look(frame)
         backlog.put(frame)
-        step = pipeline.push(backlog.get(0))
-        tuning.note(step, frame.time, frame.time)
+        results = pipeline.push(backlog.get(0))
+        tuning.note(results, frame.time, frame.time)
         if index % SAMPLES_PER_SECOND == 0:
             tuning.tick(pipeline.summarizer, frame.time)
-            outbox.report(camera_up=True, frozen=freeze.frozen, activity=step.activity > 0)
+            outbox.report(camera_up=True, frozen=freeze.frozen, activity=results.activity > 0)
         if frame.time >= due:
             due += report_seconds
             yield frame.time

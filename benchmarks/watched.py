@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge_summarizer.select.chooser import Chooser
-from edge_summarizer.select.steps import Step
+from edge_summarizer.select.results import Results
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.idle import open_history
 from edge_summarizer.tuning.recall import served_policy
@@ -25,7 +25,7 @@ class Stamp(NamedTuple):
 @dataclass
 class Watched:
     seen: list = field(default_factory=list)
-    step: Step = field(default_factory=Step)
+    results: Results = field(default_factory=Results)
     view: object = None
     calls: int = 0
     """Of the detector."""
@@ -33,23 +33,23 @@ class Watched:
     cpu_seconds: float = 0
 
     def push(self, watcher, sample):
-        self.step.detected = 0
-        self._keep(watcher.push(sample, self.step))
+        self.results.detected = 0
+        self._keep(watcher.push(sample, self.results))
         self.view = self.view or watcher.motion.view
-        self.calls += self.step.detected
+        self.calls += self.results.detected
         self.seconds = sample.time
 
     def finish(self, watcher):
-        self._keep(watcher.flush(self.step, keep_resting=False))
+        self._keep(watcher.flush(self.results, keep_resting=False))
         return self
 
     def picks(self, policy, began=None):
-        chooser, step = Chooser(policy), Step()
+        chooser, results = Chooser(policy), Results()
         chooser.stream_began = began
         for seen in self.seen:
-            chooser.push(seen, step)
-        chooser.flush(step)
-        return step.picks
+            chooser.push(seen, results)
+        chooser.flush(results)
+        return results.picks
 
     def _keep(self, found):
         for seen in found:
@@ -96,7 +96,7 @@ def teach(state_dir, recordings, seed):
         for watched in recordings:
             history.begin_stream()
             history.recognise(watched.view, 0)
-            for trail in watched.step.trails:
+            for trail in watched.results.trails:
                 history.add(trail, None)
         entry = tune(folder, "any", history.view, seed=seed)
         folder.record(entry, "any", history.view)

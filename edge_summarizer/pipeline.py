@@ -15,7 +15,7 @@ from edge_summarizer.memory import trim_heap
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.models.loading import Models
 from edge_summarizer.samples import Box, Detector, Encode, Pick, Polygon
-from edge_summarizer.select.steps import Step
+from edge_summarizer.select.results import Results
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.summarizer import Summarizer
 from edge_summarizer.track.places import Places
@@ -80,7 +80,7 @@ class Pipeline:
         # The first picture of the whole view and the newest frame, held until the picture stream has started.
         self._opening: tuple[Pick[Frame], Frame] | None = None
 
-    def push(self, frame: Frame, lag_seconds: float = 0) -> Step[Frame]:
+    def push(self, frame: Frame, lag_seconds: float = 0) -> Results[Frame]:
         """`lag_seconds` is how much live video is waiting behind this frame."""
         with self._timing("jpeg"):
             self.waiting.compact(self.summarizer.waiting)
@@ -92,13 +92,13 @@ class Pipeline:
             with self._timing("picture"):
                 self._pictures.attend(frame)
             frame.closer = self._timed_crop
-        step = self._finish(lambda: self.summarizer.push(frame, lag_seconds))
-        self._rest_detector(frame.time, step)
+        results = self._finish(lambda: self.summarizer.push(frame, lag_seconds))
+        self._rest_detector(frame.time, results)
         if self._opening and self._pictures:
             self._opening = self._opening[0], frame
             if not self._pictures.is_starting:
                 self._send_opening_view()
-        return step
+        return results
 
     def reload(self, config: Config) -> None:
         """Its zones, lines, ignored and hidden areas hold from the next frame on."""
@@ -109,26 +109,26 @@ class Pipeline:
         """Delivers the frame that was just pushed in place of the last `scene` pick, which was withheld."""
         if self._view:
             pick = replace(self._view, sample=frame, is_dark=is_blind)
-            self._finish(lambda: Step(picks=[pick]))
+            self._finish(lambda: Results(picks=[pick]))
 
-    def flush(self, is_end: bool = False) -> Step[Frame]:
+    def flush(self, is_end: bool = False) -> Results[Frame]:
         """Decide now on the samples that were waiting for later ones."""
         self._send_opening_view()
         return self._finish(lambda: self.summarizer.flush(is_end))
 
-    def _finish(self, summarize: Callable[[], Step[Frame]]) -> Step[Frame]:
+    def _finish(self, summarize: Callable[[], Results[Frame]]) -> Results[Frame]:
         with self._timing("select"):
-            step = summarize()
-        self.embedded += step.embedded > 0
-        self.detected += step.detected
-        self.postponed += step.postponed
-        for note in step.notes:
+            results = summarize()
+        self.embedded += results.embedded > 0
+        self.detected += results.detected
+        self.postponed += results.postponed
+        for note in results.notes:
             log.debug("%.1f s: %s", *note)
-        for event, seconds, subject, stayed in step.passages:
+        for event, seconds, subject, stayed in results.passages:
             when = self._stream_began + timedelta(seconds=seconds)
             with self._timing("deliver"):
                 self._announce(SubjectMessage.of_passage(event, subject, self._camera, when, stayed))
-        for pick in step.picks:
+        for pick in results.picks:
             is_opening = pick.reason == "scene" and self._view is None and not pick.is_dark
             if pick.reason == "scene":
                 self._view = replace(cast(Pick[Any], pick), sample=None)
@@ -139,10 +139,10 @@ class Pipeline:
                 with self._timing("picture"):
                     sharpened = self._pictures.sharpened(pick) if self._pictures else None
                 self._send(sharpened or pick)
-        return step
+        return results
 
-    def _rest_detector(self, time: float, step: Step[Frame]) -> None:
-        if step.detected:
+    def _rest_detector(self, time: float, results: Results[Frame]) -> None:
+        if results.detected:
             self._rest_time = time + DETECTOR_REST_SECONDS
         elif self.detector and time > self._rest_time:
             self._rest_time = inf

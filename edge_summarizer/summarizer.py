@@ -7,7 +7,7 @@ from edge_summarizer.select.chooser import Chooser
 from edge_summarizer.select.moments import HINDSIGHT_SECONDS
 from edge_summarizer.select.owner_marks import OwnerMarks
 from edge_summarizer.select.policy import Policy
-from edge_summarizer.select.steps import Step
+from edge_summarizer.select.results import Results
 from edge_summarizer.watcher import Watcher
 
 
@@ -33,17 +33,17 @@ class Summarizer(Generic[S]):
         """The Unix time at which the samples' clock read 0. With None, no hour is unusual."""
         self._chooser.stream_began = stream_began
 
-    def push(self, sample: S, lag_seconds: float = 0) -> Step[S]:
-        step = Step[S]()
-        for seen in self.watcher.push(sample, step, lag_seconds):
-            self._chooser.push(seen, step)
-        self._chooser.wait_until(sample.time - HINDSIGHT_SECONDS, step)
-        return step
+    def push(self, sample: S, lag_seconds: float = 0) -> Results[S]:
+        results = Results[S]()
+        for seen in self.watcher.push(sample, results, lag_seconds):
+            self._chooser.push(seen, results)
+        self._chooser.wait_until(sample.time - HINDSIGHT_SECONDS, results)
+        return results
 
-    def flush(self, is_end: bool = False) -> Step[S]:
+    def flush(self, is_end: bool = False) -> Results[S]:
         """Decide every waiting sample now. Unless it `is_end`, those who rest stay known."""
-        step = Step[S]()
-        for seen in self.watcher.flush(step, keep_resting=not is_end):
-            self._chooser.push(seen, step)
-        self._chooser.flush(step)
-        return step
+        results = Results[S]()
+        for seen in self.watcher.flush(results, keep_resting=not is_end):
+            self._chooser.push(seen, results)
+        self._chooser.flush(results)
+        return results

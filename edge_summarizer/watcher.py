@@ -19,8 +19,8 @@ from edge_summarizer.motion.motion import Motion, ViewChange
 from edge_summarizer.samples import Box, Detector, Encode, Polygon, S, Subject
 from edge_summarizer.select.moments import HINDSIGHT_SECONDS, Moments
 from edge_summarizer.select.owner_marks import MarkFilter, OwnerMarks
+from edge_summarizer.select.results import Note, Passage, Results
 from edge_summarizer.select.sightings import Moment, NewView
-from edge_summarizer.select.steps import Note, Passage, Step
 from edge_summarizer.track.places import Places
 from edge_summarizer.track.tracker import Tracker
 from edge_summarizer.track.tracks import Track
@@ -62,63 +62,63 @@ class Watcher(Generic[S]):
         """To this share of the calls that a busy scene gets at most."""
         self._schedule.calls_per_second = share * CALLS_PER_SECOND
 
-    def push(self, sample: S, step: Step[S], lag_seconds: float = 0) -> list[Moment[S] | NewView[S]]:
+    def push(self, sample: S, results: Results[S], lag_seconds: float = 0) -> list[Moment[S] | NewView[S]]:
         """`lag_seconds` is how much video is waiting behind this sample."""
         embedded_before = self._embedder.calls
         motion = self.motion.push(sample, self._in_front)
         found: list[Moment[S] | NewView[S]] = []
         # Tracks cannot be followed into another view, or into the dark.
         if (change := motion.view_change) and change.what in ("moved", "blinded"):
-            found += self.flush(step, keep_resting=change.what == "blinded")
+            found += self.flush(results, keep_resting=change.what == "blinded")
         elif change and change.what != "opened":
-            change = self._changed_in_the_dark(change, sample, motion, step)
-        tracks = self._track(sample, motion, lag_seconds, step)
+            change = self._changed_in_the_dark(change, sample, motion, results)
+        tracks = self._track(sample, motion, lag_seconds, results)
         visits = self._visits.update(tracks, self._embedder.update(sample, tracks))
         visits = self._mark_filter.apply(visits, self.marks)
-        self._note_activity(visits, step)
-        self._announce_arrivals(visits, step)
+        self._note_activity(visits, results)
+        self._announce_arrivals(visits, results)
         # The chooser gets each sample a moment late, so that it can use those from before a track was proved.
         self._moments.add(sample, tracks, visits)
         found += self._moments.release(sample.time - HINDSIGHT_SECONDS)
-        for each in [change] if change else self._left_or_taken(sample, motion, visits, step):
+        for each in [change] if change else self._left_or_taken(sample, motion, visits, results):
             found.append(NewView(sample, self._embedder.embed(sample, each.box), each, motion.is_blind))
         # Their last sightings must have been released first.
-        self._depart(self._visits.take_left(sample.time - HINDSIGHT_SECONDS), step)
-        step.is_blind, step.embedded = motion.is_blind, self._embedder.calls - embedded_before
+        self._depart(self._visits.take_left(sample.time - HINDSIGHT_SECONDS), results)
+        results.is_blind, results.embedded = motion.is_blind, self._embedder.calls - embedded_before
         return found
 
-    def flush(self, step: Step[S], keep_resting: bool = True) -> list[Moment[S]]:
+    def flush(self, results: Results[S], keep_resting: bool = True) -> list[Moment[S]]:
         """No more samples are coming for now, so everyone who moves has left."""
         moments = self._moments.release(inf)
         self._tracker.interrupt(keep_resting)
         self._in_front = []
-        self._depart(self._visits.take_left(inf, keep_resting), step)
-        step.is_blind = self.motion.is_blind
+        self._depart(self._visits.take_left(inf, keep_resting), results)
+        results.is_blind = self.motion.is_blind
         return moments
 
-    def _track(self, sample: S, motion: Motion, lag_seconds: float, step: Step[S]) -> list[Track]:
+    def _track(self, sample: S, motion: Motion, lag_seconds: float, results: Results[S]) -> list[Track]:
         predicted = self._tracker.predict(motion)
         window = self._schedule.window(motion, predicted) if self._detector else None
         if self._schedule.must_wait(motion.time, lag_seconds) and window:
-            window, step.postponed = None, 1
+            window, results.postponed = None, 1
         named = detect(self._detector, sample, window) if self._detector and window else []
         named = self.motion.watched(named, motion)
         tracks = self._tracker.update(motion, window, named, detect_unnamed(motion))
         if window:
             self._schedule.note_call(motion, tracks)
-            step.detected += 1
-            step.notes += [Note(motion.time, refusal(each)) for each in tracks if is_refused(each)]
+            results.detected += 1
+            results.notes += [Note(motion.time, refusal(each)) for each in tracks if is_refused(each)]
         return tracks
 
     def _left_or_taken(
-        self, sample: S, motion: Motion, visits: Sequence[TrackedVisit], step: Step[S]
+        self, sample: S, motion: Motion, visits: Sequence[TrackedVisit], results: Results[S]
     ) -> list[ViewChange]:
         """Without a detector there are none, as it could be anyone who sits still."""
         if not self._changes:
             return []
         self._changes.note(sample.time, [each.subject for each in visits if each.track.is_matched])
         lasting = self.motion.lasting_changes(motion, [each.track.box for each in visits])
-        step.detected += 2 * len(lasting)
+        results.detected += 2 * len(lasting)
         return [
             ViewChange(each.what, sample.time, each.box, self._changes.doer(each))
             for each in lasting
@@ -126,26 +126,26 @@ class Watcher(Generic[S]):
         ]
 
     def _changed_in_the_dark(
-        self, change: ViewChange, sample: S, motion: Motion, step: Step[S]
+        self, change: ViewChange, sample: S, motion: Motion, results: Results[S]
     ) -> ViewChange:
         """A car that came or went meanwhile was not left or taken, but the view still deserves a picture."""
         if self._changes and motion.comparison:
-            step.detected += 2
+            results.detected += 2
             what: Literal["left", "taken"] = "left" if change.what == "left" else "taken"
             before = np.asarray(cv2.convertScaleAbs(motion.comparison.expected), np.uint8)
             if self._changes.is_left_or_taken(lasting := LastingChange(what, change.box, before), sample):
                 return change._replace(subject=self._changes.doer(lasting))
         return change._replace(what="opened")
 
-    def _note_activity(self, visits: Sequence[TrackedVisit], step: Step[S]) -> None:
+    def _note_activity(self, visits: Sequence[TrackedVisit], results: Results[S]) -> None:
         moving = [each for each in visits if each.track.is_moving]
         self._in_front = [
             each.track.box for each in visits if each in moving or each.track.box.area > BLOCKING_SHARE
         ]
-        step.activity = min(1.0, sum(each.track.box.area for each in moving))
-        step.is_busy = any(each.is_protected for each in moving)
+        results.activity = min(1.0, sum(each.track.box.area for each in moving))
+        results.is_busy = any(each.is_protected for each in moving)
 
-    def _announce_arrivals(self, visits: Sequence[TrackedVisit], step: Step[S]) -> None:
+    def _announce_arrivals(self, visits: Sequence[TrackedVisit], results: Results[S]) -> None:
         """Also each change of a subject's kind, zones or crossings. Alerts are made from these."""
         for visit in visits:
             time, subject, before = visit.track.time, visit.subject, self._announced.get(visit.id)
@@ -153,17 +153,17 @@ class Watcher(Generic[S]):
                 continue
             self._announced[visit.id] = subject
             event: Literal["arrived", "changed"] = "changed" if before else "arrived"
-            step.passages.append(Passage(event, time, subject, time - visit.arrived_time))
+            results.passages.append(Passage(event, time, subject, time - visit.arrived_time))
             if not before or before.kind != subject.kind:
-                step.notes.append(Note(time, described(visit)))
+                results.notes.append(Note(time, described(visit)))
 
-    def _depart(self, visits: Sequence[TrackedVisit], step: Step[S]) -> None:
+    def _depart(self, visits: Sequence[TrackedVisit], results: Results[S]) -> None:
         visits = self._mark_filter.take_shown(visits, self.marks)
         for visit in visits:
             del self._announced[visit.id]
             time = visit.track.time
-            step.passages.append(Passage("left", time, visit.subject, time - visit.arrived_time))
-        step.trails += self._moments.take_trails(visits)
+            results.passages.append(Passage("left", time, visit.subject, time - visit.arrived_time))
+        results.trails += self._moments.take_trails(visits)
 
 
 def described(visit: TrackedVisit) -> str:

@@ -19,7 +19,7 @@ from benchmarks.cost.contenders import peak_mb
 from benchmarks.cost.live import Setup
 from benchmarks.watched import watch
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.select.steps import Trail
+from edge_summarizer.select.results import Trail
 from edge_summarizer.training.variations import varied
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.history import POOL_SIZES
@@ -98,7 +98,7 @@ def trainer(setup: Setup) -> None:
     """The history is filled to its bounds by repeating what the busy stream's start shows."""
     models = load_models(setup.model)
     watched = watch(itertools.islice(read_samples(setup.streams.file("busy")), WATCHED_SAMPLES), models)
-    visits = [trail.rows for trail in watched.step.trails if trail.subject]
+    visits = [trail.rows for trail in watched.results.trails if trail.subject]
     rng = np.random.default_rng(0)
     with TemporaryDirectory() as name:
         folder = LearningFolder(Path(name))

@@ -16,7 +16,7 @@ from edge_summarizer.files import locked
 from edge_summarizer.models.loading import Models, load_models
 from edge_summarizer.motion.view import View
 from edge_summarizer.pipeline import watcher_for
-from edge_summarizer.select.steps import Step, Trail
+from edge_summarizer.select.results import Results, Trail
 from edge_summarizer.tuning.folder import LearningFolder, TuningRun
 from edge_summarizer.tuning.history import History
 from edge_summarizer.tuning.idle import open_history
@@ -97,9 +97,9 @@ class HistoryFiller:
         # The history's clock counts only what was watched.
         frame.time -= self._began_seconds
         frame.hidden = self._config.picture.hide
-        step = Step[Frame]()
-        self._watcher.push(frame, step)
-        self._hold(step, frame)
+        results = Results[Frame]()
+        self._watcher.push(frame, results)
+        self._hold(results, frame)
         if (view := self._watcher.motion.view) and view is not self._view:
             self._remember()
             had_view, self._view = history.view is not None, view
@@ -111,15 +111,15 @@ class HistoryFiller:
 
     def _end_file(self, last: Played, is_continued: bool) -> None:
         if self._watcher and not is_continued:
-            step = Step[Frame]()
-            self._watcher.flush(step, keep_resting=False)
-            self._hold(step, last.frame)
+            results = Results[Frame]()
+            self._watcher.flush(results, keep_resting=False)
+            self._hold(results, last.frame)
             self._watcher = None
         self._remember()
         self._finished.add(last.recording)
 
-    def _hold(self, step: Step[Frame], frame: Frame) -> None:
-        for trail in step.trails:
+    def _hold(self, results: Results[Frame], frame: Frame) -> None:
+        for trail in results.trails:
             self._trails.append((trail, frame.captured - timedelta(seconds=frame.time - trail.time)))
 
     def _remember(self) -> None:

@@ -11,7 +11,7 @@ from edge_summarizer.messages.message import Keyframe, SubjectMessage
 from edge_summarizer.models.loading import Models
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.select.policy import Policy
-from edge_summarizer.select.steps import Score
+from edge_summarizer.select.results import Score
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.playback import Played
 from edge_summarizer.video.recordings import Recording
@@ -93,11 +93,11 @@ class Watch:
         """Its closing report, unless none has begun."""
         if not (self._pipeline and self._last):
             return []
-        step = self._pipeline.flush(is_end=True)
+        results = self._pipeline.flush(is_end=True)
         self._pipeline = None
         self._open.clear()
         self._present.clear()
-        return [self._last._replace(scores=step.scores, news=self._take_news(), is_end=True)]
+        return [self._last._replace(scores=results.scores, news=self._take_news(), is_end=True)]
 
     def _begin_scene(self) -> Pipeline:
         pipeline = Pipeline(self._config, self._models, self._note_keyframe, self._note_subject)
@@ -106,7 +106,7 @@ class Watch:
         return pipeline
 
     def _push(self, pipeline: Pipeline, frame: Frame, file: int) -> Report:
-        step = pipeline.push(frame)
+        results = pipeline.push(frame)
         undecided = min((each.time for each in pipeline.summarizer.waiting), default=frame.time)
         while self._open[0][1] < undecided:
             self._open.popleft()
@@ -114,9 +114,9 @@ class Watch:
             Place(file, frame.media_time),
             frame.time,
             frame.captured,
-            step.activity,
-            step.is_blind,
-            step.scores,
+            results.activity,
+            results.is_blind,
+            results.scores,
             self._take_news(),
             first_open_file=self._open[0][0],
             is_empty=not self._present,

@@ -25,7 +25,7 @@ from edge_summarizer.monitoring.health import Health, notify
 from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.review.control_server import serving_control
-from edge_summarizer.select.steps import Step
+from edge_summarizer.select.results import Results
 from edge_summarizer.tuning.idle import IdleTuning
 from edge_summarizer.video.exif import with_exif
 from edge_summarizer.video.frame import Frame
@@ -140,13 +140,13 @@ class Service:
         if frame := self._reader.backlog.get(POLL_SECONDS):
             self._unflushed, self._stream_time = True, frame.time
             self._pushed = frame
-            step = self._pipeline.push(frame, self._reader.backlog.seconds_after(frame))
+            results = self._pipeline.push(frame, self._reader.backlog.seconds_after(frame))
             self._pushed = None
-            self._note(step)
+            self._note(results)
             self._snapshots.answer(frame, self._config)
-            self._note_view(step.is_blind)
+            self._note_view(results.is_blind)
             if self._outbox.is_view_due():
-                self._pipeline.repeat_view(frame, step.is_blind)
+                self._pipeline.repeat_view(frame, results.is_blind)
         elif self._reader.is_overdue:
             # Picks wait for later samples. If none come, they must still go out in time.
             self._flush()
@@ -160,9 +160,9 @@ class Service:
             self._unflushed = False
             self._note(self._pipeline.flush())
 
-    def _note(self, step: Step[Frame]) -> None:
-        self._active_since_report |= step.activity > 0
-        self._tuning.note(step, time.monotonic(), self._stream_time)
+    def _note(self, results: Results[Frame]) -> None:
+        self._active_since_report |= results.activity > 0
+        self._tuning.note(results, time.monotonic(), self._stream_time)
 
     def _note_view(self, is_blind: bool) -> None:
         if is_blind and not self._is_blind:

@@ -9,10 +9,10 @@ import numpy as np
 from edge_summarizer.samples import SAMPLES_PER_SECOND, Pick, S
 from edge_summarizer.select.planning import Decision, Plan, choose, decide
 from edge_summarizer.select.policy import WindowScorer, initial_state
+from edge_summarizer.select.results import Note, Results, Score
 from edge_summarizer.select.reward import Sent
 from edge_summarizer.select.scoring import explanation
 from edge_summarizer.select.sightings import COLUMNS, Moment, NewView, Sighting
-from edge_summarizer.select.steps import Note, Score, Step
 from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Window
 
 REMEMBERED_SUBJECTS = 256
@@ -69,26 +69,26 @@ class Chooser(Generic[S]):
         began = self.stream_began
         return None if began is None else began + self._first_step / SAMPLES_PER_SECOND
 
-    def push(self, seen: Moment[S] | NewView[S], step: Step[S]) -> None:
+    def push(self, seen: Moment[S] | NewView[S], results: Results[S]) -> None:
         if isinstance(seen, NewView):
-            self._show_view(seen, step)
+            self._show_view(seen, results)
         elif seen.sightings:
-            self.wait_until(seen.time, step)
+            self.wait_until(seen.time, results)
             self._last_step = max(self._last_step + 1, round(seen.time * SAMPLES_PER_SECOND))
             if not self._moments:
                 self._first_step = self._last_step
             self._moments[self._last_step] = seen
 
-    def wait_until(self, time: float, step: Step[S]) -> None:
+    def wait_until(self, time: float, results: Results[S]) -> None:
         """No moment from before `time` will come any more, so each window that ends before it is whole."""
         while self._moments and round(time * SAMPLES_PER_SECOND) >= self._first_step + WINDOW_STEPS:
-            self._advance(step)
+            self._advance(results)
 
-    def flush(self, step: Step[S]) -> None:
+    def flush(self, results: Results[S]) -> None:
         while self._moments:
-            self._advance(step)
+            self._advance(results)
 
-    def _show_view(self, view: NewView[S], step: Step[S]) -> None:
+    def _show_view(self, view: NewView[S], results: Results[S]) -> None:
         what, since, box, subject = view.change
         if what in ("moved", "blinded"):
             # The last moments before the view was lost are dropped, unless they show a person: the culprit.
@@ -97,24 +97,24 @@ class Chooser(Generic[S]):
                 for at, moment in self._moments.items()
                 if moment.time < since - UPSET_SECONDS or (moment.time < since and shows_a_person(moment))
             }
-            self.flush(step)
+            self.flush(results)
         pick = Pick(view.sample, 1.0, "scene", box, view.embedding, self.policy.version, is_dark=view.is_dark)
         if what == "moved" or what == "left" or what == "taken":
             pick = replace(pick, change=what, subjects=(subject,) if subject else ())
-        step.picks.append(replace(pick, why=VIEW_WORDS[what]))
-        step.notes.append(Note(view.sample.time, f"The whole view is sent: {what}"))
+        results.picks.append(replace(pick, why=VIEW_WORDS[what]))
+        results.notes.append(Note(view.sample.time, f"The whole view is sent: {what}"))
 
-    def _advance(self, step: Step[S]) -> None:
+    def _advance(self, results: Results[S]) -> None:
         """Decide the oldest stride, with the rest of the window as look-ahead."""
         candidates = self._candidates()
         for index in range(STRIDE_STEPS):
             shown = [each.decision.probabilities[index] for each in candidates if index in each.sightings]
             if shown:
-                step.scores.append(Score(self._moments[self._first_step + index].time, float(max(shown))))
+                results.scores.append(Score(self._moments[self._first_step + index].time, float(max(shown))))
         pictures, unserved = share_pictures(candidates)
         for index in sorted(pictures):
-            self._pick(index, pictures[index], step)
-        self._note_unsent(unserved, step)
+            self._pick(index, pictures[index], results)
+        self._note_unsent(unserved, results)
         self._first_step += STRIDE_STEPS
         self._moments = {at: moment for at, moment in self._moments.items() if at >= self._first_step}
 
@@ -149,7 +149,7 @@ class Chooser(Generic[S]):
         plan = self._plans[episode] = self._plans.pop(episode, Plan())
         return plan
 
-    def _pick(self, index: int, served: Sequence[Candidate], step: Step[S]) -> None:
+    def _pick(self, index: int, served: Sequence[Candidate], results: Results[S]) -> None:
         moment = self._moments[self._first_step + index]
         assert moment.sample is not None
         served = sorted(served, key=lambda each: -each.decision.scores[index])
@@ -159,14 +159,14 @@ class Chooser(Generic[S]):
             here, latest = sightings[index], sightings[max(sightings)]
             subjects.append(replace(latest.subject, box=here.subject.box))
             note = f"Subject {here.subject.id} is sent, worth {decision.scores[index]:.2f}"
-            step.notes.append(Note(moment.time, f"{note}: {self._why(candidate, index)}"))
+            results.notes.append(Note(moment.time, f"{note}: {self._why(candidate, index)}"))
             plan.sent = [
                 *plan.sent[1 - REMEMBERED_PICTURES :],
                 Sent(self._first_step + index, here.row, float(decision.scores[index])),
             ]
         leader = served[0]
         score, embedding = float(leader.decision.scores[index]), leader.sightings[index].embedding
-        step.picks.append(
+        results.picks.append(
             Pick(
                 moment.sample,
                 score,
@@ -188,7 +188,7 @@ class Chooser(Generic[S]):
         score = float(decision.scores[index])
         return "; ".join([words, *explanation(self.policy, decision.window, index, score, self._unix_time)])
 
-    def _note_unsent(self, candidates: Sequence[Candidate], step: Step[S]) -> None:
+    def _note_unsent(self, candidates: Sequence[Candidate], results: Results[S]) -> None:
         for candidate in candidates:
             plan, sightings = candidate.plan, candidate.sightings
             if (last := max(sightings)) < STRIDE_STEPS:
@@ -198,7 +198,7 @@ class Chooser(Generic[S]):
                     else "not sent: the policy takes it for a nuisance"
                 )
                 time = self._moments[self._first_step + last].time
-                step.notes.append(Note(time, f"Subject {sightings[last].subject.id} is {why}"))
+                results.notes.append(Note(time, f"Subject {sightings[last].subject.id} is {why}"))
 
 
 def share_pictures(candidates: list[Candidate]) -> tuple[dict[int, list[Candidate]], list[Candidate]]:

@@ -8,9 +8,9 @@ from typing import Generic, NamedTuple
 from edge_summarizer.arrays import Floats
 from edge_summarizer.samples import SAMPLES_PER_SECOND, S
 from edge_summarizer.select import sightings as column
+from edge_summarizer.select.results import Trail
 from edge_summarizer.select.rows import row_of, trail_of
 from edge_summarizer.select.sightings import Moment, Sighting
-from edge_summarizer.select.steps import Trail
 from edge_summarizer.track.tracks import Track
 from edge_summarizer.track.visits import TrackedVisit
 

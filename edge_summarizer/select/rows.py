@@ -8,7 +8,7 @@ from edge_summarizer.arrays import Flags, Floats, projected, unit_length
 from edge_summarizer.messages.embedding import COMPACT_WIDTH
 from edge_summarizer.samples import SAMPLES_PER_SECOND, Box
 from edge_summarizer.select import sightings as column
-from edge_summarizer.select.steps import Trail
+from edge_summarizer.select.results import Trail
 from edge_summarizer.track.tracks import Track
 from edge_summarizer.track.visits import TrackedVisit
 

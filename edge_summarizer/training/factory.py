@@ -11,9 +11,9 @@ from edge_summarizer.arrays import Floats
 from edge_summarizer.models.loading import Models
 from edge_summarizer.samples import Sample
 from edge_summarizer.select.policy import Policy
+from edge_summarizer.select.results import Results
 from edge_summarizer.select.reward import without_history
 from edge_summarizer.select.sightings import QUALITY
-from edge_summarizer.select.steps import Step
 from edge_summarizer.tools.scene import Scene
 from edge_summarizer.tools.scene.scripts import hard_mix
 from edge_summarizer.training.experience import HORIZON_STEPS, Example, Experience, gather_experience
@@ -41,11 +41,11 @@ def record(models: Models, videos: Sequence[Path], scenes: int) -> list[Floats]:
 
 def visits_in(samples: Iterable[Sample], models: Models) -> list[Floats]:
     """Only their rows are kept, and no frame."""
-    watcher, step = Watcher[Sample](*models), Step[Sample]()
+    watcher, results = Watcher[Sample](*models), Results[Sample]()
     for sample in samples:
-        watcher.push(sample, step)
-    watcher.flush(step, keep_resting=False)
-    return [trail.rows for trail in step.trails]
+        watcher.push(sample, results)
+    watcher.flush(results, keep_resting=False)
+    return [trail.rows for trail in results.trails]
 
 
 def train(visits: Sequence[Floats], steps: int, seed: int) -> Policy:

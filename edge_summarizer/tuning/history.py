@@ -16,7 +16,7 @@ from edge_summarizer.files import identity
 from edge_summarizer.motion.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND
 from edge_summarizer.select.nuisances import SAME_NUISANCE, is_protected, spot_distance, spot_of
-from edge_summarizer.select.steps import Trail
+from edge_summarizer.select.results import Trail
 from edge_summarizer.select.timetable import HOUR_SECONDS
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.history_file import connect, pack, row_checksum, unpack

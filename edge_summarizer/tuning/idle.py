@@ -13,7 +13,7 @@ from edge_summarizer.config.schema import Config
 from edge_summarizer.files import FOLDER_MODE
 from edge_summarizer.motion.view import View
 from edge_summarizer.samples import SAMPLES_PER_SECOND, S
-from edge_summarizer.select.steps import Step, Trail
+from edge_summarizer.select.results import Results, Trail
 from edge_summarizer.store.index import SQLITE_FAILURES
 from edge_summarizer.store.state import StateRecorder
 from edge_summarizer.summarizer import Summarizer
@@ -67,16 +67,16 @@ class IdleTuning:
         self._added_when_read = 0
         self.trainer: Trainer | None = None
 
-    def note(self, step: Step[S], now: float, stream_time: float) -> None:
+    def note(self, results: Results[S], now: float, stream_time: float) -> None:
         self._stream_time = stream_time
-        if step.is_busy:
+        if results.is_busy:
             self._busy_time = now
             if self.trainer and not self._is_overdue:
                 self.trainer.interrupt()
         if self._history and self._config.finetune.enabled:
             with self._surviving(now):
                 self._history.note_watching(stream_time, datetime.now(UTC))
-        for trail in step.trails if self._config.finetune.enabled else ():
+        for trail in results.trails if self._config.finetune.enabled else ():
             captured = datetime.now(UTC) - timedelta(seconds=stream_time - trail.time)
             if self._is_erased(trail, captured):
                 continue

@@ -94,9 +94,9 @@ def test_subjects_and_a_blind_view_reach_the_output(tmp_path, model_config, monk
     subject, push = Subject(1, "animal", 0.8, Box(0.1, 0.2, 0.3, 0.4), ("gate",)), Summarizer.push
 
     def with_subject(summarizer, sample, lag_seconds):
-        step = push(summarizer, sample)
-        picks = [replace(pick, subjects=(subject,)) for pick in step.picks]
-        return replace(step, picks=picks, is_blind=sample.time >= 6)
+        results = push(summarizer, sample)
+        picks = [replace(pick, subjects=(subject,)) for pick in results.picks]
+        return replace(results, picks=picks, is_blind=sample.time >= 6)
 
     monkeypatch.setattr(Summarizer, "push", with_subject)
     clip = write_clip(tmp_path / "clip.mp4", sliding_block(8, moving=False))

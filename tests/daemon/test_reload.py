@@ -21,8 +21,8 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.review.app import create_app
 from edge_summarizer.review.snapshot import SOCKET_NAME, fetch_snapshot
 from edge_summarizer.samples import Crossing
+from edge_summarizer.select.results import Results
 from edge_summarizer.select.sightings import NewView
-from edge_summarizer.select.steps import Step
 from edge_summarizer.track.places import Places
 from edge_summarizer.watcher import Watcher
 from tests.clips.rig import decoded
@@ -109,15 +109,15 @@ def test_without_a_picture_a_snapshot_says_why(tmp_path, monkeypatch):
 
 def test_a_visit_outlasts_a_reload_and_only_the_new_areas_count():
     """One walker is in view at the reload, and another comes later, in the newly ignored top."""
-    watcher, step, seen = Watcher(encode, ColourDetector()), Step(), []
+    watcher, results, seen = Watcher(encode, ColourDetector()), Results(), []
     for time in np.arange(0, 60, 0.2).round(1):
         if time == 7:
             places = Places({"all": ALL}, {"gate": [(0.8, 1), (0.8, 0)]})
             watcher.replace_areas([[(0, 0), (1, 0), (1, 0.3), (0, 0.3)]], places)
         walkers = Block(30 * (time - 3)), Block(30 * (time - 20), RED, top=5)
-        seen += watcher.push(Still(picture_of(*walkers), time), step)
-    watcher.flush(step, keep_resting=False)
-    [left] = [each for each in step.passages if each.event == "left"]
+        seen += watcher.push(Still(picture_of(*walkers), time), results)
+    watcher.flush(results, keep_resting=False)
+    [left] = [each for each in results.passages if each.event == "left"]
     assert (
         left.subject.id == 1
         and left.subject.zones == ("all",)
@@ -127,11 +127,11 @@ def test_a_visit_outlasts_a_reload_and_only_the_new_areas_count():
 
 
 def test_a_newly_hidden_area_is_not_taken_for_something_that_was_left():
-    watcher, step, seen, picture = Watcher(encode, ColourDetector()), Step(), [], picture_of()
+    watcher, results, seen, picture = Watcher(encode, ColourDetector()), Results(), [], picture_of()
     for time in np.arange(0, 40, 0.2).round(1):
         if time == 7:
             watcher.replace_areas([[(0, 0), (0.2, 0), (0.2, 0.25), (0, 0.25)]], Places())
             picture = picture.copy()
             picture[:44, :64] = 0
-        seen += watcher.push(Still(picture, time), step)
+        seen += watcher.push(Still(picture, time), results)
     assert [each.change.what for each in seen if isinstance(each, NewView)] == ["opened"] * 2

@@ -9,7 +9,7 @@ from edge_summarizer.daemon.service import Service
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.models.loading import Models, load_encoder
 from edge_summarizer.monitoring.health import Health
-from edge_summarizer.select.steps import Step
+from edge_summarizer.select.results import Results
 from tests.support.blocks import Block, ColourDetector, Still, picture_of
 from tests.support.keyframes import make_config
 
@@ -25,10 +25,10 @@ def test_a_busy_scene_gets_fewer_calls_while_the_server_is_away(tmp_path, model_
         watcher, calls = service._pipeline.summarizer.watcher, []
         for part, encoder.server.fault in enumerate([None, "does not answer", None]):
             service._report()
-            step = Step()
+            results = Results()
             for time in (part * 20 + sample / 5 for sample in range(100)):
                 crowd = [Block((90 * time + lead) % 360 - 30) for lead in (0, 30, 120, 150, 240, 270)]
-                watcher.push(Still(picture_of(*crowd), time), step)
-            calls.append(step.detected)
+                watcher.push(Still(picture_of(*crowd), time), results)
+            calls.append(results.detected)
     before, away, after = calls
     assert 0 < away < 0.85 * min(before, after)

@@ -22,13 +22,13 @@ PINK = (250, 130, 250)
 def summarize(colour, marks=(), left=100, speed=8, top=70, seconds=4):
     """The picks and the passages of one block that shows itself and moves a little."""
     policy = replace(factory_policy(), routine=Routine([], marks=OwnerMarks(marks)))
-    summarizer, steps = Summarizer(Watcher(encode, ColourDetector()), policy), []
+    summarizer, all_results = Summarizer(Watcher(encode, ColourDetector()), policy), []
     for time in np.arange(0, seconds + 4, 0.2):
         blocks = [Block(left + speed * (time - 3), colour, top, 24, 24)] if 3 <= time < 3 + seconds else []
-        steps.append(summarizer.push(Still(picture_of(*blocks), float(time))))
-    steps.append(summarizer.flush(is_end=True))
-    picks = [pick for step in steps for pick in step.picks if pick.reason == "activity"]
-    return picks, [each for step in steps for each in step.passages]
+        all_results.append(summarizer.push(Still(picture_of(*blocks), float(time))))
+    all_results.append(summarizer.flush(is_end=True))
+    picks = [pick for results in all_results for pick in results.picks if pick.reason == "activity"]
+    return picks, [each for results in all_results for each in results.passages]
 
 
 def mark_on(colour, verdict, **how):

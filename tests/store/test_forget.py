@@ -22,7 +22,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.files import write_whole
 from edge_summarizer.messages.message import ListedSubject, SubjectMessage
 from edge_summarizer.review.sheet import write_contact_sheet
-from edge_summarizer.select.steps import Step, Trail
+from edge_summarizer.select.results import Results, Trail
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
@@ -272,7 +272,7 @@ class Watching:
 
     def learn(self, subject, *seconds_ago):
         found = [Trail(-float(each), visit(each), subject) for each in seconds_ago]
-        self.tuning.note(Step(trails=found), self.clocks.passed_seconds, 0)
+        self.tuning.note(Results(trails=found), self.clocks.passed_seconds, 0)
 
     def learned(self):
         return len(read_visits(self.learning.visits_file, 1)[0])

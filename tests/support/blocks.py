@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge_summarizer.select.steps import Step
+from edge_summarizer.select.results import Results
 from edge_summarizer.watcher import Watcher
 
 WIDTH, HEIGHT = 320, 176
@@ -90,19 +90,19 @@ def encode(crops):
 
 
 class Watched:
-    """Shows a watcher what `blocks(time)` gives, or the picture that it returns, and keeps each step."""
+    """Shows a watcher what `blocks(time)` gives, or the picture that it returns, and keeps all results."""
 
     def __init__(self, blocks, seconds, per_second=5, detector=None, lag=lambda time: 0, **settings):
         watcher = Watcher(encode, ColourDetector() if detector is None else detector or None, **settings)
-        self.steps = {}
+        self.by_time = {}
         for time in np.arange(0, seconds, 1 / per_second).round(3):
             shown = blocks(time)
             picture = shown if isinstance(shown, np.ndarray) else picture_of(*shown)
-            watcher.push(Still(picture, time), self.steps.setdefault(time, Step()), lag(time))
-        watcher.flush(self.steps.setdefault(seconds, Step()), keep_resting=False)
-        self.passages = [each for step in self.steps.values() for each in step.passages]
+            watcher.push(Still(picture, time), self.by_time.setdefault(time, Results()), lag(time))
+        watcher.flush(self.by_time.setdefault(seconds, Results()), keep_resting=False)
+        self.passages = [each for results in self.by_time.values() for each in results.passages]
         self.left = [each for each in self.passages if each.event == "left"]
         self.kinds = [each.subject.kind for each in sorted(self.left, key=lambda each: each.subject.id)]
 
     def count(self, what, start=0, end=np.inf):
-        return sum(getattr(step, what) for time, step in self.steps.items() if start <= time < end)
+        return sum(getattr(results, what) for time, results in self.by_time.items() if start <= time < end)

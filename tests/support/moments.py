@@ -7,9 +7,9 @@ from edge_summarizer.arrays import unit_length
 from edge_summarizer.motion.view import View
 from edge_summarizer.samples import KINDS, Box, Subject
 from edge_summarizer.select import sightings as column
+from edge_summarizer.select.results import Trail
 from edge_summarizer.select.rows import quality_of, with_path
 from edge_summarizer.select.sightings import Moment, Sighting
-from edge_summarizer.select.steps import Trail
 from edge_summarizer.tools.scene import Scene, Script
 
 

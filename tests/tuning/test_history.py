@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from edge_summarizer.select.results import Trail
 from edge_summarizer.select.routine import Routine
-from edge_summarizer.select.steps import Trail
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.tuning import history as history_module
 from edge_summarizer.tuning.folder import FORMAT, LearningFolder, NewerFormat

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from edge_summarizer.cli import cli
-from edge_summarizer.select.steps import Trail
+from edge_summarizer.select.results import Trail
 from edge_summarizer.tuning.folder import LearningFolder
 from edge_summarizer.tuning.history import forget
 from edge_summarizer.tuning.idle import open_history

@@ -17,7 +17,7 @@ from prometheus_client import CollectorRegistry
 
 from edge_summarizer.config.schema import Config
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.select.steps import Step, Trail
+from edge_summarizer.select.results import Results, Trail
 from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.summarizer import Summarizer
@@ -53,7 +53,7 @@ class Camera:
         self.tuning.tick(self.summarizer, now)
 
     def see(self, its_trails, now, is_busy=True):
-        self.tuning.note(Step(trails=its_trails, activity=0.1, is_busy=is_busy), now, now)
+        self.tuning.note(Results(trails=its_trails, activity=0.1, is_busy=is_busy), now, now)
 
     def metric(self, name, **labels):
         return self.registry.get_sample_value(f"edge_summarizer_finetune_{name}", {"camera": "gate"} | labels)
@@ -298,12 +298,14 @@ def test_an_error_after_months_of_running_does_not_age_the_history(camera, monke
 def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
     models, scored_times = load_models(model_config), []
     for swap_time in (None, 7):
-        summarizer, steps = Summarizer(Watcher(*models), factory_policy()), []
+        summarizer, all_results = Summarizer(Watcher(*models), factory_policy()), []
         for sample in Scene(Script(14, [ScriptedVisit("person", 1)])).samples(640, 360):
             if sample.time == swap_time:
                 summarizer.adopt(install_policy(tmp_path).policy("resnet"))
-            steps.append(summarizer.push(sample))
-        scored_times.append([score.time for step in [*steps, summarizer.flush()] for score in step.scores])
+            all_results.append(summarizer.push(sample))
+        scored_times.append(
+            [score.time for results in [*all_results, summarizer.flush()] for score in results.scores]
+        )
     assert summarizer.policy.version == 1
     assert scored_times[0] == scored_times[1] and len(scored_times[0]) > 40
 

@@ -38,7 +38,7 @@ class Note(NamedTuple):
 
 
 @dataclass
-class Step(Generic[S]):
+class Results(Generic[S]):
     picks: list[Pick[S]] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     trails: list[Trail] = field(default_factory=list)
