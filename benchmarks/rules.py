@@ -18,12 +18,12 @@ class PeakRule:
     def __init__(self, patience=PATIENCE_PER_STEP):
         self._patience = patience
 
-    def score(self, windows, states):
+    def rate(self, windows, states):
         gains = np.stack([each.rows[:, QUALITY] for each in windows]) * self._patience ** np.arange(
             WINDOW_STEPS
         )
         picked = gains == gains.max(axis=1, keepdims=True)
-        return Outputs(picked.astype(np.float32), np.full_like(gains, 0.3), states)
+        return Outputs(picked.astype(np.float32), states)
 
 
 def by_nearest_neighbours(taught, watched, picks, count=15):

@@ -71,10 +71,10 @@ def assert_all_caught_and_nothing_else(scene, picks):
 
 def test_a_quiet_scene_gives_only_the_opening_view_and_never_runs_the_network_again(models):
     summarizer = new_summarizer(models)
-    all_results = [summarizer.push(sample) for sample in Scene(Script(70)).samples()] + [summarizer.flush()]
-    assert [pick.reason for results in all_results for pick in results.picks] == ["scene"]
-    assert sum(results.embedded for results in all_results) == 1
-    assert not any(results.detected or results.activity or results.trails for results in all_results)
+    pushed = [summarizer.push(sample) for sample in Scene(Script(70)).samples()] + [summarizer.flush()]
+    assert [pick.reason for results in pushed for pick in results.picks] == ["scene"]
+    assert sum(results.embedded for results in pushed) == 1
+    assert not any(results.detected or results.activity or results.trails for results in pushed)
 
 
 @pytest.mark.parametrize(
@@ -227,9 +227,9 @@ def test_light_in_a_pitch_dark_room_is_no_news_but_the_one_who_comes_with_it_is(
 def test_picks_are_the_same_whether_samples_come_one_by_one_or_as_one_batch(models):
     samples = list(Scene(Script(16, [ScriptedVisit("person", 1), ScriptedVisit("car", 5)])).samples(640, 360))
     summarizer = new_summarizer(models)
-    all_results = [summarizer.push(sample) for sample in samples] + [summarizer.flush()]
+    pushed = [summarizer.push(sample) for sample in samples] + [summarizer.flush()]
     live, batched = (
-        [pick for results in all_results for pick in results.picks],
+        [pick for results in pushed for pick in results.picks],
         watch(samples, models).picks(factory_policy()),
     )
     assert [(pick.sample.time, pick.subjects) for pick in live] == [
@@ -334,28 +334,28 @@ def test_exposure_is_still_matched_when_most_of_the_picture_is_hidden(models):
         return picture
 
     summarizer = new_summarizer(models, ignore=[[(0, 0), (0.6, 0), (0.6, 1), (0, 1)]])
-    all_results = [
+    pushed = [
         summarizer.push(Spoiled(each, hidden_and_brighter)) for each in Scene(Script(8)).samples(640, 360)
     ]
-    assert sum(results.embedded for results in all_results) == 1 and not any(
-        results.activity for results in all_results
+    assert sum(results.embedded for results in pushed) == 1 and not any(
+        results.activity for results in pushed
     )
 
 
 def test_a_subject_is_sent_again_in_each_new_zone_and_its_passages_are_told(models):
     zones = {"gate": [(0.75, 0), (1, 0), (1, 1), (0.75, 1)], "roof": [(0, 0), (1, 0), (1, 0.1)]}
     summarizer = new_summarizer(models, places=Places(zones))
-    all_results = [
+    pushed = [
         summarizer.push(sample)
         for sample in Scene(Script(22, [ScriptedVisit("person", 2, seconds=14)])).samples(640, 360)
     ]
     assert [
-        (each.id, each.zones) for results in all_results for pick in results.picks for each in pick.subjects
+        (each.id, each.zones) for results in pushed for pick in results.picks for each in pick.subjects
     ] == [
         (1, ()),
         (1, ("gate",)),
     ]
-    first, *_, last = passages = [each for results in all_results for each in results.passages]
+    first, *_, last = passages = [each for results in pushed for each in results.passages]
     assert (first.event, last.event, last.subject.kind) == ("arrived", "left", "person") and first.time < 4.5
     assert last.stayed_seconds == pytest.approx(13.5, abs=1.5) and {each.subject.id for each in passages} == {
         1

@@ -61,26 +61,24 @@ def test_every_arrival_has_a_picture_and_one_leaving_whatever_gaps_the_stream_ha
         (colour, random.uniform(1, 10), random.uniform(20, 90), random.uniform(1, 8), random.integers(130))
         for colour in (YELLOW, RED, BLUE, GREEN)
     ]
-    all_results, skipped = [], 0
+    pushed, skipped = [], 0
     for time in np.arange(0, 20, 0.2):
         if random.random() < 0.02:
-            all_results.append(summarizer.flush())
+            pushed.append(summarizer.flush())
         if random.random() < 0.02:
             skipped += random.choice([2, 30, 100_000])
         blocks = [
             (car if colour == BLUE else Block)(speed * min(time - start, stop) - 50, colour, top)
             for colour, start, speed, stop, top in walks
         ]
-        all_results.append(summarizer.push(Still(picture_of(*blocks), time + skipped)))
-    all_results.append(summarizer.flush(is_end=True))
+        pushed.append(summarizer.push(Still(picture_of(*blocks), time + skipped)))
+    pushed.append(summarizer.flush(is_end=True))
 
     now, ids = datetime.now(UTC), {"arrived": [], "changed": [], "left": []}
-    for event, _, subject, stayed in (each for results in all_results for each in results.passages):
+    for event, _, subject, stayed in (each for results in pushed for each in results.passages):
         ids[event].append(SubjectMessage.of_passage(event, subject, "door", now, stayed).id)
     headers = [
-        Header.of_pick(each, "door", now, 0, (WIDTH, HEIGHT))
-        for results in all_results
-        for each in results.picks
+        Header.of_pick(each, "door", now, 0, (WIDTH, HEIGHT)) for results in pushed for each in results.picks
     ]
     pictured = {each.id for header in headers if header.reason == "activity" for each in header.subjects}
     assert pictured and sorted(ids["arrived"]) == sorted(ids["left"]) == sorted(pictured)

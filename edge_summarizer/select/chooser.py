@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_summarizer.samples import SAMPLES_PER_SECOND, Pick, S
 from edge_summarizer.select.planning import Decision, Plan, choose, decide
-from edge_summarizer.select.policy import WindowScorer, initial_state
+from edge_summarizer.select.policy import WindowRater, initial_state
 from edge_summarizer.select.results import Note, Results, Score
 from edge_summarizer.select.reward import Sent
 from edge_summarizer.select.scoring import explanation
@@ -52,7 +52,7 @@ class Candidate:
 class Chooser(Generic[S]):
     """Holds the moments of one window, and decides its first stride whenever the window is full."""
 
-    def __init__(self, policy: WindowScorer) -> None:
+    def __init__(self, policy: WindowRater) -> None:
         self.policy = policy
         self.stream_began: float | None = None
         """The Unix time at which the samples' clock read 0, if that is known."""
@@ -186,7 +186,8 @@ class Chooser(Generic[S]):
         if not candidate.plan.sent and candidate.sightings[index].episode:
             words = "entered a zone, crossed a line or set off"
         score = float(decision.scores[index])
-        return "; ".join([words, *explanation(self.policy, decision.window, index, score, self._unix_time)])
+        unusual = explanation(decision.window, self.policy.routine, self._unix_time, index, score)
+        return "; ".join([words, *unusual])
 
     def _note_unsent(self, candidates: Sequence[Candidate], results: Results[S]) -> None:
         for candidate in candidates:

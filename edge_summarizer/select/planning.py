@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_summarizer.arrays import Flags, Floats
-from edge_summarizer.select.policy import WindowScorer, initial_state
+from edge_summarizer.select.policy import WindowRater, initial_state
 from edge_summarizer.select.reward import PRICE, Sent, additions
-from edge_summarizer.select.scoring import UNUSUAL_SCORE, served_scores
+from edge_summarizer.select.scoring import UNUSUAL_SCORE, scores_of
 from edge_summarizer.select.sightings import AGE, PROTECTED
 from edge_summarizer.select.window import STRIDE_STEPS, Window
 
@@ -46,20 +46,18 @@ class Decision(NamedTuple):
 
 
 def decide(
-    policy: WindowScorer,
+    policy: WindowRater,
     plans: Sequence[Plan],
     windows: Sequence[Window],
     first_step: int,
     unix_time: float | None = None,
 ) -> list[Decision]:
-    """Scores one window for each plan, and carries the plans' states on. The caller notes what is sent."""
-    outputs = policy.score(windows, np.stack([plan.state for plan in plans]))
+    """Rates one window for each plan, and carries the plans' states on. The caller notes what is sent."""
+    outputs = policy.rate(windows, np.stack([plan.state for plan in plans]))
     knows_routine = bool(policy.routine and policy.routine.is_known)
     decisions = []
-    for plan, window, (probabilities, learned, state) in zip(
-        plans, windows, zip(*outputs, strict=True), strict=True
-    ):
-        scores = served_scores(policy, window, learned, unix_time) * window.present
+    for plan, window, probabilities, state in zip(plans, windows, *outputs, strict=True):
+        scores = scores_of(window, policy.routine, unix_time)
         top_sent = max((each.score for each in plan.sent), default=0.0)
         is_unusual = (
             knows_routine and max(top_sent, float(np.median(scores[window.present]))) >= UNUSUAL_SCORE

@@ -19,13 +19,11 @@ ENCODED = 128
 class Outputs(NamedTuple):
     probabilities: Floats
     """(windows, steps): of taking a picture."""
-    scores: Floats
-    """(windows, steps): what that picture would be worth, from 0 to 1."""
     states: Floats
     """(windows, LAYERS, UNITS): the forward state where each subject's next window starts."""
 
 
-class WindowScorer(Protocol):
+class WindowRater(Protocol):
     """What the chooser needs of a policy. Benchmarks put simpler rules in its place."""
 
     @property
@@ -34,7 +32,7 @@ class WindowScorer(Protocol):
     @property
     def routine(self) -> Routine | None: ...
 
-    def score(self, windows: Sequence[Window], states: Floats) -> Outputs: ...
+    def rate(self, windows: Sequence[Window], states: Floats) -> Outputs: ...
 
 
 def initial_state() -> Floats:
@@ -69,7 +67,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Policy:
-    """Reads one subject's window, and says for each step whether to take a picture and what it is worth."""
+    """Reads one subject's window, and says for each step whether to take a picture."""
 
     weights: Mapping[str, Floats]
     """Named as in torch."""
@@ -77,7 +75,7 @@ class Policy:
     routine: Routine | None = None
     """What the camera has shown so far, which is served beside the weights."""
 
-    def score(self, windows: Sequence[Window], states: Floats) -> Outputs:
+    def rate(self, windows: Sequence[Window], states: Floats) -> Outputs:
         inputs = np.stack([window.inputs for window in windows], axis=1)
         values = np.maximum(self._linear("encoder", inputs), 0)
         carried = []
@@ -86,8 +84,8 @@ class Policy:
             # From the window's end, the next window would be fed the overlap twice.
             carried.append(forward[STRIDE_STEPS - 1])
             values = np.concatenate([forward, backward], axis=-1)
-        probabilities, scores = sigmoid(self._linear("head", values)).T
-        return Outputs(probabilities * (inputs[..., 0].T > 0), scores, np.stack(carried, axis=1))
+        probabilities = sigmoid(self._linear("head", values))[..., 0].T
+        return Outputs(probabilities * (inputs[..., 0].T > 0), np.stack(carried, axis=1))
 
     @cached_property
     def _layers(self) -> list[Layer]:

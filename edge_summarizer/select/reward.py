@@ -1,8 +1,8 @@
 """The paper's reward, adapted to a fixed camera. docs/design/reward.md gives the reasons.
 
 Representativeness wants each subject shown by the best picture of its visit. Diversity charges a picture for
-its likeness to those already sent of that subject, and to the camera's history. Each picture has a price, so
-that the best summary of nothing is no picture.
+its likeness to those already sent of that subject, and to the nuisances in the camera's history. Each
+picture has a price, so that the best summary of nothing is no picture.
 """
 
 from collections.abc import Sequence
@@ -17,14 +17,6 @@ from edge_summarizer.select.sightings import FACING, KINDS, LOOK, PLACE, QUALITY
 PRICE = 0.4
 # Of two equally good pictures, the earlier one reaches the user sooner.
 PATIENCE_PER_STEP = 0.996
-# A true score earns a few hundredths more than a poor one. This puts a visit's scores on a par with its pick.
-SCORE_WEIGHT = 20.0
-
-# Of a picture's worth, the share that its being unusual decides. The rest is kind and size.
-NOVELTY_SHARE = 0.85
-NOVELTY_WITHOUT_HISTORY = 0.3
-KIND_WORTH = np.array([1.0, 0.7, 0.7, 0.4], np.float32)
-PROMINENT_SHARE = 0.05
 
 # A second picture has to be clearly better, since each is worth less than the first.
 BETTER_BY = 0.15
@@ -38,33 +30,12 @@ SECOND_PICTURE_SECONDS, LONG_VISIT_SECONDS = 2.0, 20.0
 FURTHER_ON = 0.25
 
 
-class Hindsight(NamedTuple):
-    """What a camera's history says of one visit. The policy never sees it."""
-
-    novelty: Floats
-    """For each step, from 0 for this camera's routine to 1 for what it has never shown."""
-    nuisance: float = 0.0
-    """From 0 to 1: how like it is to a nuisance that keeps coming back, or that the owner has marked."""
-
-
 class Sent(NamedTuple):
     """A picture of this subject that has gone out."""
 
     step: int
     row: Floats
     score: float = 0.0
-
-
-def without_history(rows: Floats) -> Hindsight:
-    return Hindsight(np.full(len(rows), NOVELTY_WITHOUT_HISTORY, np.float32))
-
-
-def worth_of(rows: Floats, hindsight: Hindsight) -> Floats:
-    """What a picture at each step is worth to the owner, from 0 to 1."""
-    prominence = np.minimum(1, np.exp(rows[:, SIZE].sum(axis=1)) / PROMINENT_SHARE) ** 0.25
-    plain = prominence * (rows[:, KINDS] @ KIND_WORTH)
-    worth = NOVELTY_SHARE * hindsight.novelty + (1 - NOVELTY_SHARE) * plain
-    return np.asarray(worth * (1 - hindsight.nuisance), np.float32)
 
 
 def representativeness(rows: Floats) -> Floats:
@@ -112,11 +83,3 @@ def flip_gains(gains: Floats, picked: Flags, later: Floats) -> Floats:
     is_alone = picked.sum(axis=-1, keepdims=True) == picked
     waiting = is_alone * np.maximum(later - PRICE, 0)
     return np.asarray(np.maximum(gains - best_of_others, 0) - PRICE - waiting, np.float32)
-
-
-def score_reward(scores: Floats, worths: Floats) -> Floats:
-    """A budget buys a picture whose score beats its price, and gains the worth less that price.
-
-    This is the mean over prices from 0 to 1. It is highest when the score is the worth.
-    """
-    return np.asarray(scores * worths - scores**2 / 2, np.float32)

@@ -1,4 +1,4 @@
-"""A camera's routine, and how far a visit is from it. This is the hindsight that the reward has."""
+"""A camera's routine, and how far a visit is from it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,7 +10,6 @@ from edge_summarizer.messages.embedding import COMPACT_WIDTH
 from edge_summarizer.select import sightings as column
 from edge_summarizer.select.nuisances import RECURRING_MINUTES, is_protected, nuisance_share, spot_of
 from edge_summarizer.select.owner_marks import OwnerMarks
-from edge_summarizer.select.reward import Hindsight, without_history
 from edge_summarizer.select.rows import is_cut_off
 from edge_summarizer.select.timetable import Timetable
 from edge_summarizer.select.window import Window
@@ -102,15 +101,9 @@ class Routine:
         self._squares = [(each**2).sum(axis=1) for each in self._points]
         self._calibrate([*zip(points, kept, strict=True)])
 
-    def hindsight(self, rows: Floats, itself: PastVisit | None = None) -> Hindsight:
-        """A visit that is part of the history is measured without `itself`."""
-        novelty = self.novelty(rows, itself) if self.is_known else without_history(rows).novelty
-        if self.marks.matters(spot_of(rows)[column.LOOK]):
-            return Hindsight(np.ones_like(novelty))
-        return Hindsight(novelty, self.nuisance(rows, itself))
-
-    def novelty(self, rows: Floats, itself: PastVisit | None = None) -> Floats:
-        return sigmoid(self._deviations(rows, itself).max(axis=0) - UNUSUAL_DEVIATIONS)
+    def novelty(self, rows: Floats) -> Floats:
+        """For each step, from 0 for this camera's routine to 1 for what it has never shown."""
+        return sigmoid(self._deviations(rows).max(axis=0) - UNUSUAL_DEVIATIONS)
 
     def circumstances(self, window: Window, unix_time: float | None) -> dict[str, float]:
         """The novelty that does not come from what the subject does, under the words for it."""
@@ -124,7 +117,7 @@ class Routine:
 
     def oddity(self, rows: Floats, step: int) -> str:
         """In words: the factor without which that step would be nearest to the routine."""
-        deviations = self._deviations(rows, None)[:, step]
+        deviations = self._deviations(rows)[:, step]
         # Whoever is in an odd place has taken an odd path too, so the plainer facets are asked first.
         facet = FACETS[int(np.argmax(deviations >= min(deviations.max(), UNUSUAL_DEVIATIONS)))]
         steps, around = measured_steps(rows)
@@ -140,11 +133,18 @@ class Routine:
         return self.nuisance(rows) > 0.5
 
     def nuisance(self, rows: Floats, itself: PastVisit | None = None) -> float:
-        if self.marks and self.marks.is_wrong_spot(spot_of(rows)):
+        """From 0 to 1: how like it is to a nuisance that keeps coming back, or that the owner has marked.
+
+        A visit that is part of the history is measured without `itself`.
+        """
+        spot = spot_of(rows)
+        if self.marks.matters(spot[column.LOOK]):
+            return 0.0
+        if self.marks and self.marks.is_wrong_spot(spot):
             return 1.0
         if is_protected(rows) or not len(self._nuisances):
             return 0.0
-        return nuisance_share(spot_of(rows), self._nuisances[self._nuisance_ids != id(itself)])
+        return nuisance_share(spot, self._nuisances[self._nuisance_ids != id(itself)])
 
     def _calibrate(self, visits: Sequence[tuple[Floats, PastVisit]]) -> None:
         """Finds how far this camera's visits usually are from each other."""
@@ -157,10 +157,10 @@ class Routine:
         handicaps = [np.inf if "look" in each.factors and not has_looks else each.handicap for each in FACETS]
         self._handicaps = np.array(handicaps)[:, None]
 
-    def _deviations(self, rows: Floats, itself: PastVisit | None) -> Floats:
+    def _deviations(self, rows: Floats) -> Floats:
         """(facets, rows). Each is the median of the steps around it, as a track's first ones are unsteady."""
         steps, around = measured_steps(rows)
-        deviations = (self._log_distances(rows[steps], itself) - self._middle) / self._deviation
+        deviations = (self._log_distances(rows[steps], None) - self._middle) / self._deviation
         deviations -= CUT_OFF_DOUBT * is_cut_off(rows[steps]) + UNCLEAR_DOUBT * (
             1 - rows[steps, column.CLARITY]
         )

@@ -1,41 +1,44 @@
-"""The score that a keyframe carries, and the words that explain it."""
+"""The score that a keyframe carries, and the words that explain it. Both come straight from the history."""
 
 import numpy as np
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.select.policy import WindowScorer
-from edge_summarizer.select.reward import Hindsight, without_history, worth_of
+from edge_summarizer.select.nuisances import is_protected
+from edge_summarizer.select.routine import Routine
+from edge_summarizer.select.sightings import KINDS, SIZE
 from edge_summarizer.select.window import Window
 
 UNUSUAL_SCORE = 0.5
-# Once a camera is tuned, the GRU has this much say beside the history itself.
-LEARNED_SHARE = 0.5
+# Of a picture's score, the share that its being unusual decides. The rest is kind and size.
+NOVELTY_SHARE = 0.85
+NOVELTY_WITHOUT_HISTORY = 0.3
+KIND_WORTH = np.array([1.0, 0.7, 0.7, 0.4], np.float32)
+PROMINENT_SHARE = 0.05
 
 
-def served_scores(policy: WindowScorer, window: Window, learned: Floats, unix_time: float | None) -> Floats:
-    """For each step. `learned` is the GRU's own, which counts only once it was tuned on this camera."""
-    rows, routine = window.rows, policy.routine
-    if routine and routine.is_known:
-        scores = worth_of(rows, Hindsight(routine.novelty(rows)))
-        scores += LEARNED_SHARE * bool(policy.version) * (learned - scores)
-    else:
-        scores = learned if policy.version else worth_of(rows, without_history(rows))
-    # The GRU sees no clock, and a mark must count before the next tuning.
-    if routine and (facts := routine.circumstances(window, unix_time)):
-        return np.maximum(scores, worth_of(rows, Hindsight(np.full_like(scores, max(facts.values())))))
-    return scores
+def scores_of(window: Window, routine: Routine | None, unix_time: float | None) -> Floats:
+    """What a picture at each step is worth to the owner, from 0 to 1."""
+    rows = window.rows
+    novelty = routine.novelty(rows) if routine and routine.is_known else NOVELTY_WITHOUT_HISTORY
+    realness = 1.0
+    if routine:
+        novelty = np.maximum(novelty, max(routine.circumstances(window, unix_time).values(), default=0))
+        realness -= 0 if is_protected(rows) else routine.nuisance(rows)
+    prominence = np.minimum(1, np.exp(rows[:, SIZE].sum(axis=1)) / PROMINENT_SHARE) ** 0.25
+    worth = NOVELTY_SHARE * novelty + (1 - NOVELTY_SHARE) * prominence * (rows[:, KINDS] @ KIND_WORTH)
+    return np.asarray(worth * realness * window.present, np.float32)
 
 
 def explanation(
-    policy: WindowScorer, window: Window, step: int, score: float, unix_time: float | None
+    window: Window, routine: Routine | None, unix_time: float | None, step: int, score: float
 ) -> list[str]:
     """What makes the picture at that step unusual, or that it is routine. Nothing if that is not known."""
-    if not (routine := policy.routine):
+    if not routine:
         return []
     if score < UNUSUAL_SCORE:
         return ["routine here"] * routine.is_known
-    facts = routine.circumstances(window, unix_time)
-    words = [each for each, novelty in facts.items() if novelty >= UNUSUAL_SCORE]
+    circumstances = routine.circumstances(window, unix_time)
+    words = [each for each, novelty in circumstances.items() if novelty >= UNUSUAL_SCORE]
     if routine.is_known and (not words or routine.novelty(window.rows)[step] >= UNUSUAL_SCORE):
         words.append(routine.oddity(window.rows, step))
     return words

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.select.policy import WindowScorer, initial_state
-from edge_summarizer.select.reward import Hindsight, representativeness, worth_of
+from edge_summarizer.select.policy import WindowRater, initial_state
+from edge_summarizer.select.reward import representativeness
 from edge_summarizer.select.sightings import QUALITY
 from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Window
 
@@ -20,10 +20,11 @@ LATER_SHARE = 0.95
 
 
 class Example(NamedTuple):
-    """One visit, with what hindsight says of it."""
+    """One visit, with what the camera's history says of it."""
 
     rows: Floats
-    hindsight: Hindsight
+    nuisance: float = 0.0
+    """From 0 to 1. The policy never sees it."""
 
 
 class Experience(NamedTuple):
@@ -34,23 +35,21 @@ class Experience(NamedTuple):
     gains: Floats
     later: Floats
     """One number: the gain of the best picture after the window."""
-    worths: Floats
 
 
-def gather_experience(policy: WindowScorer, examples: Sequence[Example]) -> list[Experience]:
+def gather_experience(policy: WindowRater, examples: Sequence[Example]) -> list[Experience]:
     """The policy is needed only for the state that it carries from one window to the next."""
     rows = [np.pad(each.rows, ((0, WINDOW_STEPS + 1), (0, 0))) for each in examples]
-    worths = [np.pad(worth_of(*each), (0, WINDOW_STEPS)) for each in examples]
     states, found = np.stack([initial_state()] * len(examples)), []
     for first in range(0, max(len(each.rows) for each in examples), STRIDE_STEPS):
         steps = slice(first, first + WINDOW_STEPS)
         if not (present := [at for at, its in enumerate(rows) if its[steps, QUALITY].any()]):
             continue
         windows, before = [Window(rows[at][steps]) for at in present], states[present]
-        states[present] = policy.score(windows, before).states
+        states[present] = policy.rate(windows, before).states
         for at, window, state in zip(present, windows, before, strict=True):
             ahead = representativeness(rows[at][first : first + HORIZON_STEPS]) ** SHARPNESS
-            ahead *= 1 - examples[at].hindsight.nuisance
+            ahead *= 1 - examples[at].nuisance
             later = LATER_SHARE * ahead[WINDOW_STEPS:].max(keepdims=True)
-            found.append(Experience(window.inputs, state, ahead[:WINDOW_STEPS], later, worths[at][steps]))
+            found.append(Experience(window.inputs, state, ahead[:WINDOW_STEPS], later))
     return found

@@ -12,7 +12,6 @@ from edge_summarizer.models.loading import Models
 from edge_summarizer.samples import Sample
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.results import Results
-from edge_summarizer.select.reward import without_history
 from edge_summarizer.select.sightings import QUALITY
 from edge_summarizer.tools.scene import Scene
 from edge_summarizer.tools.scene.scripts import hard_mix
@@ -77,4 +76,4 @@ def example(visits: Sequence[Floats], rng: np.random.Generator) -> Example:
     rows[(np.arange(len(rows)) - np.flatnonzero(rows[:, QUALITY])[0]) % every > 0] = 0
     # In a crowd, a subject comes in at any step of a window.
     rows = np.pad(rows, ((max(0, int(rng.integers(-30, 20))), 0), (0, 0)))
-    return Example(rows, without_history(rows))
+    return Example(rows)

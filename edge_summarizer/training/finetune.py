@@ -39,7 +39,6 @@ MOST_HELD_OUT_VISITS = 200
 VARIATIONS_PER_VISIT = 6
 STANDARD_ERRORS = 2.0
 MOST_PICTURES_RATIO = 1.3
-UNUSUAL, ROUTINE = 0.6, 0.3
 
 
 def tune(
@@ -98,7 +97,7 @@ class Tuning:
         self.all_rows = [each.rows for each in self._subjects + self._nuisances[: len(self._subjects)]]
         self.network = PolicyNetwork(factory_policy())
         with torch.no_grad():
-            self.network.head.weight[0] *= SOFTENING
+            self.network.head.weight *= SOFTENING
         self._optimizer = torch.optim.Adam(self.network.parameters())
         self._seed = seed
         self.rounds_done = 0
@@ -139,11 +138,11 @@ class Tuning:
             if rng.random() < (VARIED_NUISANCE_SHARE if pool is self._nuisances else VARIED_SHARE)
             else excerpt(rows, rng)
         )
-        return Example(rows, self.routine.hindsight(rows, visit))
+        return Example(rows, self.routine.nuisance(rows, visit))
 
 
 class Validation:
-    """The held-out visits, each with variations that stand for the unusual."""
+    """The held-out visits, each with variations that stand for what has not come yet."""
 
     def __init__(self, held_out: Sequence[PastVisit], tuning: Tuning) -> None:
         rng = np.random.default_rng(0)
@@ -151,7 +150,7 @@ class Validation:
         self._events = [each.event for each in held_out] * (1 + VARIATIONS_PER_VISIT)
         rows = [each.rows for each in held_out]
         rows += [varied(each, tuning.all_rows, rng) for each in rows * VARIATIONS_PER_VISIT]
-        self._examples = [Example(each, tuning.routine.hindsight(each)) for each in rows]
+        self._examples = [Example(each, tuning.routine.nuisance(each)) for each in rows]
 
     def _rollouts(self, policy: Policy, count: int | None = None) -> list[Rollout]:
         """All at once, and with their windows, they would take 200 MB more."""
@@ -167,34 +166,24 @@ class Validation:
         return np.array([np.mean(rewards) for rewards in by_event.values()])
 
     def floods(self, candidate: Policy) -> bool:
-        """Better scores must not pay for many more pictures of the visits that really came."""
+        """Better views must not pay for many more pictures of the visits that really came."""
         factory, tuned = (
-            sum(len(each.scores) for each in self._rollouts(policy, self._real))
+            sum(each.pictures for each in self._rollouts(policy, self._real))
             for policy in (factory_policy(), candidate)
         )
         return tuned > MOST_PICTURES_RATIO * factory
 
     def report(self, candidate: Policy, visits: Sequence[PastVisit], seconds: float) -> TuningReport:
-        rollouts = self._rollouts(factory_policy()), self._rollouts(candidate)
-        novelty = np.array([each.hindsight.novelty.mean() for each in self._examples])
-        is_nuisance = np.array([each.hindsight.nuisance > 0.5 for each in self._examples])
-        is_real = np.arange(len(novelty)) < self._real
-
-        def change(which: np.ndarray, measure: Callable[[list[float]], float]) -> BeforeAndAfter | None:
-            before, after = (
-                [score for at in np.flatnonzero(which) for score in its[at].scores] for its in rollouts
-            )
-            return BeforeAndAfter(before=measure(before), after=measure(after)) if before else None
-
+        """Of the visits that really came."""
+        factory, tuned = (self._rollouts(policy, self._real) for policy in (factory_policy(), candidate))
+        pairs = list(zip(factory, tuned, strict=True))
+        is_nuisance = [each.nuisance > 0.5 for each in self._examples[: self._real]]
+        views = [(a.view, b.view) for (a, b), junk in zip(pairs, is_nuisance, strict=True) if not junk]
+        pictures = [(a.pictures, b.pictures) for (a, b), junk in zip(pairs, is_nuisance, strict=True) if junk]
         return TuningReport(
             visits=len(visits),
             events=len({each.event for each in visits}),
             hours=seconds / 3600,
-            routine_score=change(is_real & ~is_nuisance & (novelty < ROUTINE), mean),
-            unusual_score=change(~is_nuisance & (novelty > UNUSUAL), mean),
-            nuisance_pictures=change(is_real & is_nuisance, len),
+            view=BeforeAndAfter(*np.mean(views, axis=0).tolist()) if views else None,
+            nuisance_pictures=BeforeAndAfter(*np.sum(pictures, axis=0).tolist()) if pictures else None,
         )
-
-
-def mean(scores: list[float]) -> float:
-    return sum(scores) / max(len(scores), 1)

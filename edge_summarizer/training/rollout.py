@@ -5,15 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge_summarizer.select.planning import Decision, Plan, decide
-from edge_summarizer.select.policy import WindowScorer
-from edge_summarizer.select.reward import (
-    PRICE,
-    SCORE_WEIGHT,
-    Sent,
-    representativeness,
-    score_reward,
-    worth_of,
-)
+from edge_summarizer.select.policy import WindowRater
+from edge_summarizer.select.reward import PRICE, Sent, representativeness
 from edge_summarizer.select.sightings import QUALITY
 from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Window
 from edge_summarizer.training.experience import Example
@@ -26,29 +19,27 @@ class Rollout:
         self.rows = np.pad(example.rows, ((0, WINDOW_STEPS), (0, 0)))
         self.plan = Plan()
         self.reward = 0.0
-        self._worths = np.pad(worth_of(*example), (0, WINDOW_STEPS))
-        self._realness = np.float32(1 - example.hindsight.nuisance)
-        self._sightings = np.count_nonzero(example.rows[:, QUALITY])
+        self._realness = 1 - example.nuisance
 
     @property
-    def scores(self) -> list[float]:
-        """One for each picture."""
-        return [sent.score for sent in self.plan.sent]
+    def pictures(self) -> int:
+        return len(self.plan.sent)
+
+    @property
+    def view(self) -> float:
+        """The quality of its best picture, as a share of the best that the visit offered."""
+        best = max((each.row[QUALITY] for each in self.plan.sent), default=0)
+        return float(best / self.rows[:, QUALITY].max())
 
     def note(self, decision: Decision, first: int) -> None:
-        window, pick, worths = decision.window, decision.pick, self._worths[first : first + WINDOW_STEPS]
-        # Any step may be the one that is sent, so all scores count alike.
-        earned = (score_reward(decision.scores, worths) * window.present)[:STRIDE_STEPS]
-        self.reward += SCORE_WEIGHT * float(earned.sum() / self._sightings)
-        if pick is not None:
+        if (pick := decision.pick) is not None:
             step, sent = first + pick, self.plan.sent
             gain = decision.gains[pick] if sent else representativeness(self.rows)[step]
-            sent_worth = max((self._worths[each.step] for each in sent), default=worths[pick])
-            self.reward += float(max(self._realness * gain, worths[pick] - sent_worth) - PRICE)
+            self.reward += float(self._realness * gain - PRICE)
             sent.append(Sent(step, self.rows[step], float(decision.scores[pick])))
 
 
-def roll_out(policy: WindowScorer, examples: Sequence[Example]) -> list[Rollout]:
+def roll_out(policy: WindowRater, examples: Sequence[Example]) -> list[Rollout]:
     """All visits at once, window by window, each with its own picks and carried state."""
     rollouts = [Rollout(each) for each in examples]
     for first in range(0, max(len(each.rows) for each in examples), STRIDE_STEPS):

@@ -22,13 +22,13 @@ PINK = (250, 130, 250)
 def summarize(colour, marks=(), left=100, speed=8, top=70, seconds=4):
     """The picks and the passages of one block that shows itself and moves a little."""
     policy = replace(factory_policy(), routine=Routine([], marks=OwnerMarks(marks)))
-    summarizer, all_results = Summarizer(Watcher(encode, ColourDetector()), policy), []
+    summarizer, pushed = Summarizer(Watcher(encode, ColourDetector()), policy), []
     for time in np.arange(0, seconds + 4, 0.2):
         blocks = [Block(left + speed * (time - 3), colour, top, 24, 24)] if 3 <= time < 3 + seconds else []
-        all_results.append(summarizer.push(Still(picture_of(*blocks), float(time))))
-    all_results.append(summarizer.flush(is_end=True))
-    picks = [pick for results in all_results for pick in results.picks if pick.reason == "activity"]
-    return picks, [each for results in all_results for each in results.passages]
+        pushed.append(summarizer.push(Still(picture_of(*blocks), float(time))))
+    pushed.append(summarizer.flush(is_end=True))
+    picks = [pick for results in pushed for pick in results.picks if pick.reason == "activity"]
+    return picks, [each for results in pushed for each in results.passages]
 
 
 def mark_on(colour, verdict, **how):
@@ -78,7 +78,8 @@ def test_marks_enter_the_reward():
         return OwnerMark(verdict, kind, Box(*place - half, *place + half), rows[12, column.LOOK])
 
     history = [PastVisit(rows) for seed in range(20) for rows in (visit(seed), flag(seed))]
-    marks = OwnerMarks([marked("wrong", "other", flag(98)), marked("matters", "person", visit(98))])
-    before, after = Routine(history), Routine(history, marks=marks)
-    assert (before.hindsight(flag(99)).nuisance, after.hindsight(flag(99)).nuisance) == (0, 1)
-    assert before.hindsight(visit(99)).novelty.max() < 0.4 and after.hindsight(visit(99)).novelty.min() == 1
+    wrong = OwnerMarks([marked("wrong", "other", flag(98))])
+    assert [Routine(history, marks=each).nuisance(flag(99)) for each in (None, wrong)] == [0, 1]
+    recurring = [each._replace(minutes=9) for each in history]
+    matters = OwnerMarks([marked("matters", "other", flag(98))])
+    assert [Routine(recurring, marks=each).nuisance(flag(99)) for each in (None, matters)] == [1, 0]

@@ -5,7 +5,6 @@ import torch
 from edge_summarizer.select import sightings as column
 from edge_summarizer.select.planning import choose
 from edge_summarizer.select.policy import Policy, initial_state
-from edge_summarizer.select.reward import without_history
 from edge_summarizer.select.window import STRIDE_STEPS, WINDOW_STEPS, Window
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.training.experience import Example, gather_experience
@@ -18,6 +17,7 @@ def network():
     torch.manual_seed(0)
     network = PolicyNetwork()
     torch.nn.init.normal_(network.head.weight, std=1)
+    torch.nn.init.zeros_(network.head.bias)
     return network
 
 
@@ -26,27 +26,26 @@ WINDOWS = [Window(ROWS[first : first + WINDOW_STEPS]) for first in range(0, 60, 
 
 
 def experiences_of(policy):
-    return gather_experience(policy, [Example(ROWS, without_history(ROWS))])
+    return gather_experience(policy, [Example(ROWS)])
 
 
-def score(policy, experiences, states=None):
-    return policy.score(WINDOWS, np.stack(states or [each.state for each in experiences]))
+def rate(policy, experiences, states=None):
+    return policy.rate(WINDOWS, np.stack(states or [each.state for each in experiences]))
 
 
 def with_pick_bias(bias):
-    return Policy(dict(factory_policy().weights) | {"head.bias": np.float32([bias, 0])})
+    return Policy(dict(factory_policy().weights) | {"head.bias": np.float32([bias])})
 
 
 def test_the_serving_gru_equals_the_torch_one_alone_and_in_a_batch(network):
     experiences = experiences_of(network.policy())
     inputs, states, *_ = (torch.from_numpy(np.stack(part)) for part in zip(*experiences, strict=True))
-    logits, scores = (each.detach() for each in network(inputs, states))
-    assert scores.std() > 0.02
-    served = score(network.policy(), experiences)
+    logits = network(inputs, states).detach()
+    assert logits.sigmoid().std() > 0.02
+    served = rate(network.policy(), experiences)
     assert served.probabilities == pytest.approx((logits.sigmoid() * inputs[..., 0]).numpy(), abs=1e-5)
-    assert served.scores == pytest.approx(scores.numpy(), abs=1e-5)
-    alone = network.policy().score(WINDOWS[3:4], experiences[3].state[None])
-    assert alone.scores[0] == pytest.approx(served.scores[3], abs=1e-5)
+    alone = network.policy().rate(WINDOWS[3:4], experiences[3].state[None])
+    assert alone.probabilities[0] == pytest.approx(served.probabilities[3], abs=1e-5)
 
 
 def test_the_state_is_carried_from_the_stride_boundary(network):
@@ -57,12 +56,12 @@ def test_the_state_is_carried_from_the_stride_boundary(network):
     assert experiences[6].state[0] == pytest.approx(state[0].detach().numpy(), abs=1e-5)
 
 
-def test_carried_state_changes_later_scores():
+def test_carried_state_changes_later_picks():
     policy = factory_policy()
     experiences = experiences_of(policy)
     carried, fresh = (
-        score(policy, experiences),
-        score(policy, experiences, [initial_state()] * len(experiences)),
+        rate(policy, experiences),
+        rate(policy, experiences, [initial_state()] * len(experiences)),
     )
     changes = np.abs(carried.probabilities - fresh.probabilities).max(axis=1)
     assert changes[0] == 0 and changes.max() > 0.001
@@ -96,8 +95,8 @@ def test_a_silent_policy_drops_a_nuisance_but_cannot_cost_a_protected_subject_it
 
 def test_a_policy_that_always_puts_off_cannot_cost_one_either():
     class Dawdler(Policy):
-        def score(self, windows, states):
-            outputs = super().score(windows, states)
+        def rate(self, windows, states):
+            outputs = super().rate(windows, states)
             last = np.array([np.flatnonzero(window.present)[-1] for window in windows])[:, None]
             is_later = (np.arange(WINDOW_STEPS) == last) & (last >= STRIDE_STEPS)
             return outputs._replace(probabilities=is_later.astype(np.float32))
@@ -107,8 +106,8 @@ def test_a_policy_that_always_puts_off_cannot_cost_one_either():
 
 def test_a_hasty_policy_cannot_cost_a_leaving_subject_its_best_view():
     class Hasty(Policy):
-        def score(self, windows, states):
-            outputs = super().score(windows, states)
+        def rate(self, windows, states):
+            outputs = super().rate(windows, states)
             return outputs._replace(probabilities=np.eye(WINDOW_STEPS)[[0] * len(windows)])
 
     rows = visit(steps=15)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_summarizer.select.reward import PRICE, Sent, additions, flip_gains, score_reward
+from edge_summarizer.select.reward import PRICE, Sent, additions, flip_gains
 from edge_summarizer.select.routine import PastVisit, Routine
 from edge_summarizer.select.window import WINDOW_STEPS
 from tests.support.moments import flag, visit
@@ -47,12 +47,6 @@ def test_flip_gains_equal_the_difference_of_two_rewards(steps, later):
     assert flip_gains(values, picked, later) == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize("worth", [0, 0.3, 0.9])
-def test_the_best_score_is_the_worth(worth):
-    scores = np.linspace(0, 1, 101)
-    assert scores[score_reward(scores, worth).argmax()] == pytest.approx(worth)
-
-
 @pytest.fixture(scope="module")
 def routine():
     return Routine(
@@ -66,9 +60,9 @@ def routine():
     [{"speed": 0.35}, {"speed": -0.1}, {"speed": 0}, {"at": (0.5, 0.2)}, {"kind": "vehicle"}],
     ids=str,
 )
-def test_hindsight_finds_what_is_unusual_in_motion_place_or_look(routine, oddity):
-    assert routine.hindsight(visit(99)).novelty.mean() < 0.3
-    assert routine.hindsight(visit(99, **oddity)).novelty.mean() > 0.7
+def test_the_routine_finds_what_is_unusual_in_motion_place_or_look(routine, oddity):
+    assert routine.novelty(visit(99)).mean() < 0.3
+    assert routine.novelty(visit(99, **oddity)).mean() > 0.7
 
 
 def test_only_the_like_of_a_recurring_nuisance_counts_as_one(routine):

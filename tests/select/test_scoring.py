@@ -8,7 +8,7 @@ import pytest
 from edge_summarizer.select import sightings as column
 from edge_summarizer.select.routine import PastVisit, Routine
 from edge_summarizer.shipped.checkpoints import factory_policy
-from tests.support.moments import picks_of, remeasured, visit
+from tests.support.moments import flag, picks_of, remeasured, visit
 
 
 def serving(visits):
@@ -100,3 +100,18 @@ def test_looks_are_not_compared_with_a_history_that_has_none():
     for rows in migrated:
         rows[:, column.LOOK] = 0
     assert picks_of(serving(migrated), [visit(99)])[0].score < 0.4
+
+
+def test_tuned_weights_change_no_score(policy):
+    tuned = replace(policy, weights={name: values / 2 for name, values in policy.weights.items()}, version=1)
+    once = [visit(99)[12:13], visit(99, at=(0.5, 0.3))[12:13]]
+    scores = [each.score for each in picks_of(policy, once)]
+    assert [each.score for each in picks_of(tuned, once)] == scores and scores[0] < 0.5 < scores[1]
+
+
+def test_a_recurring_nuisance_scores_low_before_any_tuning_but_a_person_in_its_place_does_not():
+    history = [PastVisit(visit(seed)) for seed in range(40)]
+    history += [PastVisit(flag(seed), minutes=9) for seed in range(9)]
+    policy = replace(factory_policy(), routine=Routine(history))
+    nuisance, person = picks_of(policy, [flag(99), visit(99, speed=0, at=(0.3, 0.3))])
+    assert nuisance.score < 0.1 and person.score > 0.6

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import psutil
 import pytest
 from prometheus_client import CollectorRegistry
@@ -75,12 +74,10 @@ def camera(tmp_path):
 
 
 def install_policy(state_dir, backbone="resnet"):
-    """Version 1, for the first view. It scores far higher than the factory's."""
+    """Version 1, for the first view. It is a little readier to pick than the factory's."""
     folder, weights = LearningFolder(state_dir), dict(factory_policy().weights)
     folder.path.mkdir(parents=True, exist_ok=True)
-    folder.candidate_file.write_bytes(
-        pack(weights | {"head.bias": weights["head.bias"] + np.float32([0, 9])})
-    )
+    folder.candidate_file.write_bytes(pack(weights | {"head.bias": weights["head.bias"] + 0.1}))
     folder.record(TuningRun(outcome="accepted"), backbone, view=1)
     return folder
 
@@ -298,13 +295,13 @@ def test_an_error_after_months_of_running_does_not_age_the_history(camera, monke
 def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
     models, scored_times = load_models(model_config), []
     for swap_time in (None, 7):
-        summarizer, all_results = Summarizer(Watcher(*models), factory_policy()), []
+        summarizer, pushed = Summarizer(Watcher(*models), factory_policy()), []
         for sample in Scene(Script(14, [ScriptedVisit("person", 1)])).samples(640, 360):
             if sample.time == swap_time:
                 summarizer.adopt(install_policy(tmp_path).policy("resnet"))
-            all_results.append(summarizer.push(sample))
+            pushed.append(summarizer.push(sample))
         scored_times.append(
-            [score.time for results in [*all_results, summarizer.flush()] for score in results.scores]
+            [score.time for results in [*pushed, summarizer.flush()] for score in results.scores]
         )
     assert summarizer.policy.version == 1
     assert scored_times[0] == scored_times[1] and len(scored_times[0]) > 40
@@ -319,7 +316,7 @@ def test_the_daemon_starts_with_its_tuned_policy_and_stores_what_it_sees(tmp_pat
         _, header, _ = daemon.wait_for(
             lambda: [each for each in daemon.messages("keyframe") if each[1]["subjects"]]
         )[0]
-        assert (header["policy"], header["score"] > 0.9) == (1, True)
+        assert header["policy"] == 1
         daemon.wait_for(lambda: read_visits(folder.visits_file, 1)[0])
         assert "Subject 1 is sent" in daemon.log
         refusal = run_command(
