@@ -104,6 +104,7 @@ cat <<END
 Installed $(/usr/local/bin/edge-summarizer --version). Cameras that were running have been restarted.
 To add a camera called gate:
   1. sudo edge-summarizer-admin add gate 'rtsp://USER@HOST/PATH' --backbone resnet50
-  2. sudo systemctl enable --now edge-summarizer@gate
+  2. sudo edge-summarizer-admin check gate
+  3. sudo systemctl enable --now edge-summarizer@gate
 For alerts on a phone, go on with docs/getting-started.md.
 END

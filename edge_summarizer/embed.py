@@ -8,7 +8,8 @@ from edge_summarizer.arrays import Floats, unit_length
 from edge_summarizer.samples import CROP_SIDE, Box, Encode, Sample
 from edge_summarizer.track.tracks import Track
 
-# The logarithm of the factor by which a side of the box must have changed, and the cosine of its colours.
+# A subject is embedded again when the log of its box's width or height has changed by more than RESHAPED,
+# or when the cosine between its old and new colours is below RECOLOURED.
 RESHAPED, RECOLOURED = 0.35, 0.85
 SHORTEST_PAUSE_SECONDS = 1.0
 

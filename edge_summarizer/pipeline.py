@@ -1,4 +1,4 @@
-"""Samples in, encoded keyframes out. `run` and `summarize` share it."""
+"""Turns the summarizer's picks into JPEGs with headers. `run` and `summarize` share it."""
 
 import logging
 import time
@@ -22,7 +22,7 @@ from edge_summarizer.track.places import Places
 from edge_summarizer.video.exif import with_exif
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.picture_stream.stream import PictureStream
-from edge_summarizer.video.waiting import WaitingSamples
+from edge_summarizer.video.waiting import SampleCompactor
 from edge_summarizer.watcher import Watcher
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class TimedDetector:
 class Pipeline:
     """Runs the summarizer over frames, and times the stages.
 
-    Each pick goes to `deliver` as a keyframe, and each arrival or leaving to `announce`, ahead of them.
+    Each arrival, change or leaving of a subject goes to `announce`. Each pick then goes to `deliver`.
     """
 
     def __init__(
@@ -59,11 +59,11 @@ class Pipeline:
         config: Config,
         models: Models,
         deliver: Callable[[Keyframe, Frame], object],
-        announce: Callable[[SubjectMessage], object] = lambda _: None,
+        announce: Callable[[SubjectMessage, Frame | None], object] = lambda *_: None,
         pictures: PictureStream | None = None,
     ) -> None:
-        self._pictures, self.waiting = pictures, WaitingSamples(config.picture)
-        self._camera, self._picture = config.camera.name, config.picture
+        self._picture_stream, self.compactor = pictures, SampleCompactor(config.picture)
+        self._camera, self._picture_config = config.camera.name, config.picture
         self._encode = models.encoder
         detector = TimedDetector(models.detector, self._timing) if models.detector else None
         self.detector, self._rest_time = models.detector, inf
@@ -83,42 +83,46 @@ class Pipeline:
     def push(self, frame: Frame, lag_seconds: float = 0) -> Results[Frame]:
         """`lag_seconds` is how much live video is waiting behind this frame."""
         with self._timing("jpeg"):
-            self.waiting.compact(self.summarizer.waiting)
-        # Taken anew each time, since the wall clock may be set.
+            self.compactor.compact(self.summarizer.waiting)
+        # This is computed for each frame, since the wall clock may have been set meanwhile.
         self._stream_began = frame.captured - timedelta(seconds=frame.time)
         self.summarizer.set_clock(self._stream_began.timestamp() if self.is_dated else None)
-        frame.hidden = self._picture.hide
-        if self._pictures:
+        frame.hidden = self._picture_config.hide
+        if self._picture_stream:
             with self._timing("picture"):
-                self._pictures.attend(frame)
-            frame.closer = self._timed_crop
-        results = self._finish(lambda: self.summarizer.push(frame, lag_seconds))
+                self._picture_stream.attend(frame)
+            frame.sharper_crop = self._timed_crop
+        with self._timing("select"):
+            results = self.summarizer.push(frame, lag_seconds)
+        self._emit(results, frame)
         self._rest_detector(frame.time, results)
-        if self._opening and self._pictures:
+        if self._opening and self._picture_stream:
             self._opening = self._opening[0], frame
-            if not self._pictures.is_starting:
+            if not self._picture_stream.is_starting:
                 self._send_opening_view()
         return results
 
     def reload(self, config: Config) -> None:
         """Its zones, lines, ignored and hidden areas hold from the next frame on."""
-        self._picture = config.picture
+        self._picture_config = config.picture
         self.summarizer.watcher.replace_areas(*_areas_of(config))
 
     def repeat_view(self, frame: Frame, is_blind: bool) -> None:
         """Delivers the frame that was just pushed in place of the last `scene` pick, which was withheld."""
         if self._view:
             pick = replace(self._view, sample=frame, is_dark=is_blind)
-            self._finish(lambda: Results(picks=[pick]))
+            self._emit(Results(picks=[pick]))
 
     def flush(self, is_end: bool = False) -> Results[Frame]:
         """Decide now on the samples that were waiting for later ones."""
         self._send_opening_view()
-        return self._finish(lambda: self.summarizer.flush(is_end))
-
-    def _finish(self, summarize: Callable[[], Results[Frame]]) -> Results[Frame]:
         with self._timing("select"):
-            results = summarize()
+            results = self.summarizer.flush(is_end)
+        self._emit(results)
+        return results
+
+    def _emit(self, results: Results[Frame], frame: Frame | None = None) -> None:
+        """`frame` is the one that brought the results, if one did."""
         self.embedded += results.embedded > 0
         self.detected += results.detected
         self.postponed += results.postponed
@@ -127,19 +131,18 @@ class Pipeline:
         for event, seconds, subject, stayed in results.passages:
             when = self._stream_began + timedelta(seconds=seconds)
             with self._timing("deliver"):
-                self._announce(SubjectMessage.of_passage(event, subject, self._camera, when, stayed))
+                self._announce(SubjectMessage.of_passage(event, subject, self._camera, when, stayed), frame)
         for pick in results.picks:
             is_opening = pick.reason == "scene" and self._view is None and not pick.is_dark
             if pick.reason == "scene":
                 self._view = replace(cast(Pick[Any], pick), sample=None)
             self._send_opening_view()
-            if is_opening and self._pictures:
+            if is_opening and self._picture_stream:
                 self._opening = pick, pick.sample
             else:
                 with self._timing("picture"):
-                    sharpened = self._pictures.sharpened(pick) if self._pictures else None
+                    sharpened = self._picture_stream.sharpened(pick) if self._picture_stream else None
                 self._send(sharpened or pick)
-        return results
 
     def _rest_detector(self, time: float, results: Results[Frame]) -> None:
         if results.detected:
@@ -151,14 +154,14 @@ class Pipeline:
 
     def _send_opening_view(self) -> None:
         opening, self._opening = self._opening, None
-        if opening and self._pictures:
+        if opening and self._picture_stream:
             with self._timing("picture"):
-                pick = self._pictures.sharpened_opening(*opening)
+                pick = self._picture_stream.sharpened_opening(*opening)
             self._send(pick)
 
     def _send(self, pick: Pick[Frame]) -> None:
         with self._timing("jpeg"):
-            frame, jpeg = pick.sample, self.waiting.jpeg(pick.sample)
+            frame, jpeg = pick.sample, self.compactor.jpeg(pick.sample)
         size = jpeg.width, jpeg.height
         header = Header.of_pick(
             pick, self._camera, frame.captured, frame.media_time, size, self._encode.feature_kind
@@ -173,11 +176,11 @@ class Pipeline:
 
     def _timed_crop(self, frame: Frame, box: Box, side: int) -> Pixels | None:
         with self._timing("picture"):
-            return self._pictures.crop(frame, box, side) if self._pictures else None
+            return self._picture_stream.crop(frame, box, side) if self._picture_stream else None
 
     @contextmanager
     def _timing(self, stage: str) -> Iterator[None]:
-        """Less the stages that run inside it."""
+        """Adds the block's elapsed time to `stage`, less the time of any stages that are timed inside it."""
         started, counted = time.monotonic(), sum(self.stage_seconds.values())
         yield
         inner = sum(self.stage_seconds.values()) - counted

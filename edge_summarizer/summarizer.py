@@ -1,4 +1,4 @@
-"""Samples in, keyframes out. The daemon and `summarize` both run this."""
+"""Turns samples into picks and passages, with no clock and no I/O. `Pipeline` runs it."""
 
 from typing import Generic
 
@@ -41,7 +41,7 @@ class Summarizer(Generic[S]):
         return results
 
     def flush(self, is_end: bool = False) -> Results[S]:
-        """Decide every waiting sample now. Unless it `is_end`, those who rest stay known."""
+        """Decides every waiting sample now. Subjects that stand still keep their ids, unless `is_end`."""
         results = Results[S]()
         for seen in self.watcher.flush(results, keep_resting=not is_end):
             self._chooser.push(seen, results)

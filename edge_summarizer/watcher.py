@@ -28,7 +28,7 @@ from edge_summarizer.track.visits import TrackedVisit, Visits
 
 
 class Watcher(Generic[S]):
-    """The slow half of summarizing, which the GRU does not affect. Each stage gives the next new values."""
+    """Finds and follows the subjects in each sample. This takes most of the CPU, and does not use the GRU."""
 
     def __init__(
         self,
@@ -54,12 +54,12 @@ class Watcher(Generic[S]):
         return self._moments.waiting
 
     def replace_areas(self, ignore: Sequence[Polygon], places: Places) -> None:
-        """Tracks and visits go on."""
+        """Replaces the ignored areas, zones and lines, without ending any track or visit."""
         self.motion.replace_ignored(ignore)
         self._visits.places = places
 
     def limit_detector(self, share: float) -> None:
-        """To this share of the calls that a busy scene gets at most."""
+        """Limits the detector to this share of its usual highest rate of calls."""
         self._schedule.calls_per_second = share * CALLS_PER_SECOND
 
     def push(self, sample: S, results: Results[S], lag_seconds: float = 0) -> list[Moment[S] | NewView[S]]:
@@ -77,13 +77,13 @@ class Watcher(Generic[S]):
         visits = self._mark_filter.apply(visits, self.marks)
         self._note_activity(visits, results)
         self._announce_arrivals(visits, results)
-        # The chooser gets each sample a moment late, so that it can use those from before a track was proved.
+        # The chooser gets each sample late, so that it can pick one from before a track became a subject.
         self._moments.add(sample, tracks, visits)
         found += self._moments.release(sample.time - HINDSIGHT_SECONDS)
         for each in [change] if change else self._left_or_taken(sample, motion, visits, results):
             found.append(NewView(sample, self._embedder.embed(sample, each.box), each, motion.is_blind))
-        # Their last sightings must have been released first.
-        self._depart(self._visits.take_left(sample.time - HINDSIGHT_SECONDS), results)
+        # A visit may end only after its last sightings have been released to the chooser.
+        self._depart(self._visits.take_departed(sample.time - HINDSIGHT_SECONDS), results)
         results.is_blind, results.embedded = motion.is_blind, self._embedder.calls - embedded_before
         return found
 
@@ -92,19 +92,19 @@ class Watcher(Generic[S]):
         moments = self._moments.release(inf)
         self._tracker.interrupt(keep_resting)
         self._in_front = []
-        self._depart(self._visits.take_left(inf, keep_resting), results)
+        self._depart(self._visits.take_departed(inf, keep_resting), results)
         results.is_blind = self.motion.is_blind
         return moments
 
     def _track(self, sample: S, motion: Motion, lag_seconds: float, results: Results[S]) -> list[Track]:
         predicted = self._tracker.predict(motion)
-        window = self._schedule.window(motion, predicted) if self._detector else None
-        if self._schedule.must_wait(motion.time, lag_seconds) and window:
-            window, results.postponed = None, 1
-        named = detect(self._detector, sample, window) if self._detector and window else []
-        named = self.motion.watched(named, motion)
-        tracks = self._tracker.update(motion, window, named, detect_unnamed(motion))
-        if window:
+        roi = self._schedule.roi_for(motion, predicted) if self._detector else None
+        if self._schedule.must_wait(motion.time, lag_seconds) and roi:
+            roi, results.postponed = None, 1
+        named = detect(self._detector, sample, roi) if self._detector and roi else []
+        named = self.motion.outside_ignored(named, motion)
+        tracks = self._tracker.update(motion, roi, named, detect_unnamed(motion))
+        if roi:
             self._schedule.note_call(motion, tracks)
             results.detected += 1
             results.notes += [Note(motion.time, refusal(each)) for each in tracks if is_refused(each)]
@@ -113,7 +113,7 @@ class Watcher(Generic[S]):
     def _left_or_taken(
         self, sample: S, motion: Motion, visits: Sequence[TrackedVisit], results: Results[S]
     ) -> list[ViewChange]:
-        """Without a detector there are none, as it could be anyone who sits still."""
+        """Finds things that were left or taken. It takes the detector to tell them from a seated person."""
         if not self._changes:
             return []
         self._changes.note(sample.time, [each.subject for each in visits if each.track.is_matched])
@@ -146,7 +146,7 @@ class Watcher(Generic[S]):
         results.is_busy = any(each.is_protected for each in moving)
 
     def _announce_arrivals(self, visits: Sequence[TrackedVisit], results: Results[S]) -> None:
-        """Also each change of a subject's kind, zones or crossings. Alerts are made from these."""
+        """Adds a passage for each arrival, and each change of kind, zones or crossings. These fire alerts."""
         for visit in visits:
             time, subject, before = visit.track.time, visit.subject, self._announced.get(visit.id)
             if before and replace(before, box=subject.box, confidence=subject.confidence) == subject:
@@ -173,7 +173,7 @@ def described(visit: TrackedVisit) -> str:
 
 
 def is_refused(track: Track) -> bool:
-    """True once for a track: at the detection by which most subjects have proved themselves."""
+    """Whether to log that a track is no subject. That is done once, at its third detection."""
     return track.is_matched and track.votes.detections == 3 and not track.is_subject
 
 

@@ -1,3 +1,8 @@
+import os
+
+# Before numpy and torch load. With several test workers, their threads would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import pytest
 from hypothesis import settings
 

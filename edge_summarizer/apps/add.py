@@ -102,8 +102,10 @@ def add_camera(request: NewCamera, ask: Callable[[str, bool], str]) -> Iterator[
     )
     yield "Metrics", f"{listen}, as a Prometheus target in {target}"
     if config.parent == SERVICE_CONFIGS:
+        yield "Check it", f"sudo edge-summarizer-admin check {quote(camera.name)}"
         yield "Start it", f"sudo systemctl enable --now {quote(f'edge-summarizer@{camera.name}')}"
     else:
+        yield "Check it", f"edge-summarizer check {quote(str(config))}"
         yield "Start it", f"edge-summarizer run {quote(str(config))}"
 
 

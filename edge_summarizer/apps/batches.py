@@ -118,7 +118,7 @@ def _is_told(item: Picked | SubjectMessage, handover: Report) -> bool:
 def _shifted(report: Report, seconds: float) -> Report:
     return report._replace(
         time=report.time + seconds,
-        scores=[each._replace(time=each.time + seconds) for each in report.scores],
+        ratings=[each._replace(time=each.time + seconds) for each in report.ratings],
         news=[
             each._replace(time=each.time + seconds) if isinstance(each, Picked) else each
             for each in report.news

@@ -27,14 +27,14 @@ class Trace:
 
     def __init__(self) -> None:
         self._activity = array("d")
-        self._scores = array("d")
+        self._ratings = array("d")
         self._picks: list[tuple[float, float, str, int]] = []
 
     def add(self, report: Report) -> None:
         if not report.is_end:
             self._activity.extend((report.time, report.activity))
-        for score in report.scores:
-            self._scores.extend(score)
+        for rating in report.ratings:
+            self._ratings.extend(rating)
 
     def add_pick(self, header: Header, time: float) -> None:
         kind = header.reason if header.sequence else "withheld"
@@ -66,8 +66,8 @@ class Trace:
         axes.grid(alpha=0.3)
 
     def _draw_scores(self, axes: "Axes") -> None:
-        times, scores = np.reshape(self._scores, (-1, 2)).T
-        axes.plot(times, scores, ".", color="#748ffc", markersize=3, label="score of a sample")
+        times, probabilities = np.reshape(self._ratings, (-1, 2)).T
+        axes.plot(times, probabilities, ".", color="#748ffc", markersize=3, label="probability of a pick")
         for kind, (marker, colour, label) in MARKS.items():
             if points := [(time, score) for time, score, its_kind, _ in self._picks if its_kind == kind]:
                 axes.plot(*zip(*points, strict=True), marker, color=colour, label=label)
@@ -76,5 +76,7 @@ class Trace:
                 axes.annotate(
                     str(number or ""), (time, score), xytext=(0, 6), textcoords="offset points", ha="center"
                 )
-        axes.set(xlabel="Seconds from the start", ylabel="Score", ylim=(-0.03, 1.12))
+        axes.set(
+            xlabel="Seconds from the start", ylabel="Probability, or a picture's score", ylim=(-0.03, 1.12)
+        )
         axes.grid(alpha=0.3)

@@ -11,7 +11,7 @@ from edge_summarizer.messages.message import Keyframe, SubjectMessage
 from edge_summarizer.models.loading import Models
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.select.policy import Policy
-from edge_summarizer.select.results import Score
+from edge_summarizer.select.results import Rating
 from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.playback import Played
 from edge_summarizer.video.recordings import Recording
@@ -40,7 +40,7 @@ class Report(NamedTuple):
     captured: datetime
     activity: float
     is_blind: bool
-    scores: Sequence[Score]
+    ratings: Sequence[Rating]
     news: Sequence[Picked | SubjectMessage]
     first_open_file: int
     """All samples of the files before it are decided."""
@@ -97,7 +97,7 @@ class Watch:
         self._pipeline = None
         self._open.clear()
         self._present.clear()
-        return [self._last._replace(scores=results.scores, news=self._take_news(), is_end=True)]
+        return [self._last._replace(ratings=results.ratings, news=self._take_news(), is_end=True)]
 
     def _begin_scene(self) -> Pipeline:
         pipeline = Pipeline(self._config, self._models, self._note_keyframe, self._note_subject)
@@ -116,7 +116,7 @@ class Watch:
             frame.captured,
             results.activity,
             results.is_blind,
-            results.scores,
+            results.ratings,
             self._take_news(),
             first_open_file=self._open[0][0],
             is_empty=not self._present,
@@ -130,7 +130,7 @@ class Watch:
         file = next(file for file, latest in self._open if frame.time <= latest)
         self._news.append(Picked(keyframe, file, frame.time))
 
-    def _note_subject(self, message: SubjectMessage) -> None:
+    def _note_subject(self, message: SubjectMessage, _: Frame | None) -> None:
         """Only whole visits are told, so that an interrupted run leaves nobody in view for ever."""
         if message.event == "left":
             self._present.discard(message.id)

@@ -59,7 +59,8 @@ def main() -> None:
         click.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)
     except ModuleNotFoundError as error:
-        click.echo(f"Error: {error}. An office install lacks this command: use `pip install .`", err=True)
+        advice = "An office install lacks this command: see 'Kinds of install' in docs/deployment.md"
+        click.echo(f"Error: {error}. {advice}", err=True)
         sys.exit(1)
     except OSError as error:
         click.echo(f"Error: {error}", err=True)

@@ -165,7 +165,7 @@ class Metrics(Collector):
             "keyframe_bytes_total": self._keyframe_bytes,
             "keyframes_withheld_total": store.withheld,
             "keyframes_unstored_total": store.unstored,
-            "keyframes_shrunk_total": self._pipeline.waiting.shrunk if self._pipeline else 0,
+            "keyframes_shrunk_total": self._pipeline.compactor.shrunk if self._pipeline else 0,
             "keyframes_pruned_total": store.pruned,
             "store_damaged_total": store.damaged,
             "store_bytes": store.store_bytes,

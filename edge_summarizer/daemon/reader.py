@@ -31,7 +31,7 @@ class Reader(ReadingThread):
     """Fills a backlog with one camera's samples from a thread of its own, and knows that camera's state."""
 
     def __init__(self, camera: CameraConfig, ring: PacketRing | None = None) -> None:
-        """Refuses what no retry could mend."""
+        """Raises for faults that reconnecting cannot mend, such as an unreadable file or no GPU decoder."""
         super().__init__("reader")
         self.address = Address.of_camera(camera)
         if camera.decoder == "cuda":
@@ -39,7 +39,7 @@ class Reader(ReadingThread):
         if self.address.is_file:
             with VideoSource(self.address, camera) as source:
                 next(source.samples())
-        # For finding a sample in the picture stream. While that one lags, samples wait for it.
+        # Thumbnails match samples to the picture stream. Samples may wait longer, since it can lag.
         self.thumbnails = Thumbnails() if camera.picture_url else None
         self.backlog = Backlog(extra_wait_seconds=LONGEST_OFFSET_SECONDS if self.thumbnails else 0)
         self.backoff = Backoff()
@@ -65,7 +65,7 @@ class Reader(ReadingThread):
 
     @property
     def is_overdue(self) -> bool:
-        """Whether the next sample is not worth waiting for. Between a slow camera's frames, it still is."""
+        """Whether the camera is disconnected, or its next sample is late for its frame rate."""
         patience = max(LEAST_OVERDUE_SECONDS, 1.5 * self._cadence.frame_seconds)
         return not self.connected or self.frame_age_seconds > patience
 
@@ -75,7 +75,7 @@ class Reader(ReadingThread):
 
     @property
     def hung(self) -> bool:
-        """A dead camera keeps the reader trying, so it does not count."""
+        """Whether this thread is stuck. With a dead camera it keeps reconnecting, and so is not hung."""
         last_sign = max(self._attempted_at, self.counts.last_packet_at or -math.inf)
         return not self.address.is_file and time.monotonic() - last_sign > HUNG_AFTER_SECONDS
 
@@ -132,7 +132,7 @@ class Reader(ReadingThread):
             self._cadence, self._connected_at, self.connected = source.cadence, self._last_sample_at, True
             for warning in source.warnings:
                 self._state_log.say(logging.WARNING, warning)
-        # With every sample, so that a camera that has stopped flapping is not left as down in the log.
+        # This is said with every sample, so that the log of a flapping camera does not end on "down".
         self._state_log.say(logging.INFO, self._watching)
         was_frozen = self._freeze.frozen
         self._freeze.look(frame)

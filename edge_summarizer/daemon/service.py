@@ -21,7 +21,7 @@ from edge_summarizer.delivery.local import CATCH_UP_NAME
 from edge_summarizer.delivery.outbox import Outbox
 from edge_summarizer.messages.message import Header, Keyframe, SubjectMessage
 from edge_summarizer.models.loading import Models, load_models
-from edge_summarizer.monitoring.health import Health, notify
+from edge_summarizer.monitoring.health import Health, sd_notify
 from edge_summarizer.monitoring.server import serving
 from edge_summarizer.pipeline import Pipeline
 from edge_summarizer.review.control_server import serving_control
@@ -35,7 +35,8 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 REPORT_EVERY_SECONDS = 1.0
 REPEAT_LOG_SECONDS = 600.0
-# A host whose networks run on a server was not sized for them, and must still decode all its cameras.
+# While the model server is unreachable, the detector runs on this CPU at this share of its usual top rate,
+# because the host was not sized for the networks and must still decode all its cameras.
 # A lower share would lose many fast subjects, also on a host that keeps up.
 DETECTOR_SHARE_WITHOUT_SERVER = 0.75
 NO_DETECTOR = "there is no detector: run `edge-summarizer prepare` with internet, and restart this camera"
@@ -84,12 +85,11 @@ class Service:
         self._pipeline = Pipeline(config, models, self._publish, self._announce, pictures)
         self._models = models
         self._config, self._snapshots = config, Snapshots(config.state_dir)
-        self._pushed: Frame | None = None
         self._clips = metrics.clips = ClipRecorder(
             config, outbox.recorder, lambda: clip_feed(self._config, reader, picture_reader)
         )
         is_remote = bool(config.clips and config.clips.remote)
-        outbox.answer_first = lambda request: answer_video(request, config.state_dir, is_remote)
+        outbox.answer_video = lambda request: answer_video(request, config.state_dir, is_remote)
         self._tuning = IdleTuning(config, models.encoder.identity, metrics.tuning, recorder=outbox.recorder)
         self._stopping = False
         self._unflushed = False
@@ -117,7 +117,7 @@ class Service:
                 if reloads and (config := reloads.take(self._config)):
                     self._reload(config)
                 self._turn()
-            notify("STOPPING=1")
+            sd_notify("STOPPING=1")
             self._note(self._pipeline.flush(is_end=True))
             self._outbox.report(camera_up=False, frozen=False, activity=False)
         finally:
@@ -134,14 +134,12 @@ class Service:
     def _reload(self, config: Config) -> None:
         self._config = self._clips.config = config
         self._pipeline.reload(config)
-        self._outbox.name_places(config.select)
+        self._outbox.set_zones_and_lines(config.select)
 
     def _turn(self) -> None:
         if frame := self._reader.backlog.get(POLL_SECONDS):
             self._unflushed, self._stream_time = True, frame.time
-            self._pushed = frame
             results = self._pipeline.push(frame, self._reader.backlog.seconds_after(frame))
-            self._pushed = None
             self._note(results)
             self._snapshots.answer(frame, self._config)
             self._note_view(results.is_blind)
@@ -171,8 +169,7 @@ class Service:
             log.info("The view is back")
         self._is_blind = is_blind
 
-    def _announce(self, message: SubjectMessage) -> None:
-        frame = self._pushed
+    def _announce(self, message: SubjectMessage, frame: Frame | None) -> None:
         self._outbox.announce(message, partial(self._early_picture, frame) if frame else None)
         self._clips.note(message)
 

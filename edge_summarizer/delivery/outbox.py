@@ -37,7 +37,7 @@ MAX_REQUEST_FRAMES = 4
 
 @dataclass(frozen=True)
 class Counts:
-    """`withheld`, `unstored` and `pruned` count pictures since this start, and `damaged` records."""
+    """`withheld`, `unstored` and `pruned` count pictures since this start. `damaged` counts records."""
 
     withheld: int
     unstored: int
@@ -53,7 +53,7 @@ class Outbox:
     def __init__(self, config: Config, clocks: Clocks = HOST_CLOCKS) -> None:
         access = Access(config.publish)
         self._folder, self._clocks = config.state_dir, clocks
-        self.name_places(config.select)
+        self.set_zones_and_lines(config.select)
         self._crossings: Counter[tuple[str, str, str]] = Counter()
         self._last_unstored = 0
         self.recorder = StateRecorder(config, clocks)
@@ -64,8 +64,8 @@ class Outbox:
             raise
         self._early = EarlyPictures(config.state_dir, config.retention.size)
         self._retention_seconds = config.retention.days * 86400
-        self.answer_first: Callable[[bytes], list[bytes] | None] = lambda request: None
-        """Gives the reply to a catch-up request that is not for pictures, as one for video is."""
+        self.answer_video: Callable[[bytes], list[bytes] | None] = lambda request: None
+        """Is offered each catch-up request first, and answers those for video. None passes it on."""
         self._lock = threading.Lock()
         self._was_failing = self.recorder.is_failing
         self._camera_up = self._frozen = self._blind = self._is_closed = False
@@ -76,7 +76,7 @@ class Outbox:
         self._server = threading.Thread(target=self._serve_catch_up, name="catch-up", daemon=True)
         self._server.start()
 
-    def name_places(self, select: SelectConfig) -> None:
+    def set_zones_and_lines(self, select: SelectConfig) -> None:
         """The zones and lines that the status lists from now on."""
         self._zones, self._lines = tuple(select.zones), tuple(select.lines)
 
@@ -231,7 +231,7 @@ class Outbox:
         self._sockets.live.send_multipart([topic("status", self.status.camera), self.status.to_json()])
 
     def _payload(self, header: Header, jpeg: bytes) -> Payload:
-        # Sending read these files into memory, where a stuck subscriber would keep them.
+        # Sending has paged the mapped files in. Drop those pages, or a stuck subscriber would hold them.
         for waiting in self._mapped:
             waiting.madvise(mmap.MADV_DONTNEED)
         if len(jpeg) >= LARGE_PICTURE_BYTES:
@@ -269,7 +269,7 @@ class Outbox:
             while True:
                 *envelope, body = server.recv_multipart()
                 if len(envelope) < MAX_REQUEST_FRAMES:
-                    reply = self.answer_first(body) or answer(
+                    reply = self.answer_video(body) or answer(
                         body, self._folder, self._status_for, self._repair, self._early_picture
                     )
                     server.send_multipart([*envelope, *reply], copy=False)

@@ -26,7 +26,7 @@ LONE_SIZES, DOUBTFUL_SIZES = 1.5, 1.0
 FALSE_ALARM_GROWTH = 1.3
 FALSE_ALARM_HALF_LIFE_SECONDS = 10.0
 LEAST_LONE_PIXELS = 60
-WINDOW_MARGIN, WINDOW_GRID = 0.5, 8
+ROI_MARGIN, ROI_GRID = 0.5, 8
 
 
 class Schedule:
@@ -35,8 +35,8 @@ class Schedule:
         self._saved_calls, self.calls_per_second = 0.0, CALLS_PER_SECOND
         self._false_alarm_pixels = 0.0
 
-    def window(self, motion: Motion, tracks: Sequence[Track]) -> Box | None:
-        """The part of this sample that needs the detector, if any does. If it gets it, tell `note_call`."""
+    def roi_for(self, motion: Motion, tracks: Sequence[Track]) -> Box | None:
+        """The part of this sample to run the detector on, or None. After running it, call `note_call`."""
         if self._call_time == -inf:
             self._call_time = motion.time
         waited = motion.time - self._call_time
@@ -56,10 +56,10 @@ class Schedule:
         needs = [(pause, box) for pause, box in needs if pause < inf]
         if not any(pause <= waited for pause, _ in needs):
             return None
-        return window_around([box for _, box in needs])
+        return roi_around([box for _, box in needs])
 
     def must_wait(self, time: float, lag_seconds: float) -> bool:
-        """A host that has fallen behind catches up first, and then rests for as long as it was behind."""
+        """Whether to skip the detector. A lagging host catches up, then skips it for as long as it lagged."""
         if lag_seconds >= LEAST_LAG_SECONDS:
             self._rested_time = max(self._rested_time, time + 2 * lag_seconds)
         return time < min(self._rested_time, self._call_time + LONGEST_WAIT_SECONDS)
@@ -83,18 +83,18 @@ class Schedule:
         return float(self._false_alarm_pixels * 0.5**half_lives)
 
 
-def window_around(boxes: Sequence[Box]) -> Box:
+def roi_around(boxes: Sequence[Box]) -> Box:
     """A quarter of the picture, if that holds them with room to spare. It costs less, and shows more."""
-    edges = np.array([box.grown(WINDOW_MARGIN) for box in boxes]).clip(0, 1)
+    edges = np.array([box.grown(ROI_MARGIN) for box in boxes]).clip(0, 1)
     low, high = edges[:, :2].min(axis=0), edges[:, 2:].max(axis=0)
     # On a grid, so that the detector sees a subject at rest in the same surroundings each time.
-    corner = (np.round(((low + high) / 2 - 0.25) * WINDOW_GRID) / WINDOW_GRID).clip(0, 0.5)
+    corner = (np.round(((low + high) / 2 - 0.25) * ROI_GRID) / ROI_GRID).clip(0, 0.5)
     fits = (corner <= low).all() and (high <= corner + 0.5).all()
     return Box(*corner.tolist(), *(corner + 0.5).tolist()) if fits else WHOLE
 
 
 def pause_for(track: Track, tracks: Sequence[Track], motion: Motion) -> float:
-    """How long it can do without the detector."""
+    """How many seconds this track can go between two calls of the detector."""
     is_young = track.time - track.start_time < max(PROOF_SECONDS, 3 * motion.sample_seconds)
     if not track.is_subject:
         is_promising = is_young and track.evidence >= PROMISING_EVIDENCE and not track.misses

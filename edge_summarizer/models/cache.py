@@ -19,7 +19,7 @@ MANIFEST = "manifest.json"
 GRAPH = "model.onnx"
 TENSORS = "model.tensors"
 
-Facts = dict[str, Any]
+Metadata = dict[str, Any]
 
 
 def cache_root(configured: Path | None) -> Path:
@@ -33,7 +33,7 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_entry(folder: Path) -> Facts | None:
+def read_entry(folder: Path) -> Metadata | None:
     """What was noted when the entry was made, or None if it must be made (again)."""
     if not folder.exists():
         return None
@@ -51,15 +51,15 @@ def read_entry(folder: Path) -> Facts | None:
 
 
 @contextmanager
-def new_entry(folder: Path) -> Iterator[tuple[Path, Facts]]:
-    """Yield a draft folder and its facts, to be filled. The caller holds the cache's lock."""
+def new_entry(folder: Path) -> Iterator[tuple[Path, Metadata]]:
+    """Yield a draft folder and its metadata, to be filled. The caller holds the cache's lock."""
     draft = folder.parent / "draft"
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
-    facts: Facts = {}
+    metadata: Metadata = {}
     try:
-        yield draft, facts
-        manifest = {"version": FORMAT_VERSION, "checksums": _checksums(draft), "facts": facts}
+        yield draft, metadata
+        manifest = {"version": FORMAT_VERSION, "checksums": _checksums(draft), "facts": metadata}
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=2))
         for path in draft.iterdir():
             path.chmod(0o644)  # onnx writes its tensors for the owner alone

@@ -12,7 +12,7 @@ import onnxruntime
 
 from edge_summarizer.arrays import Floats, Pixels
 from edge_summarizer.errors import UserError
-from edge_summarizer.models.cache import GRAPH, Facts
+from edge_summarizer.models.cache import GRAPH, Metadata
 from edge_summarizer.models.detector import OnnxDetector
 from edge_summarizer.models.encoder import OUTPUT, Encoder
 from edge_summarizer.models.sessions import INPUT, session_options
@@ -82,19 +82,19 @@ def _driver_number(function: str, *arguments: int) -> int:
     return number.value
 
 
-def open_encoder(folder: Path, facts: Facts, memory_bytes: int) -> Encoder:
+def open_encoder(folder: Path, metadata: Metadata, memory_bytes: int) -> Encoder:
     options = session_options(threads=1)
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     with _opening(folder / GRAPH, options, memory_bytes) as session:
-        encoder = BoundEncoder(session, facts, "cuda")
+        encoder = BoundEncoder(session, metadata, "cuda")
         encoder.warm_up()
     return encoder
 
 
-def open_detector(file: Path, facts: Facts, memory_bytes: int) -> OnnxDetector:
+def open_detector(file: Path, metadata: Metadata, memory_bytes: int) -> OnnxDetector:
     """Single nodes may run on the CPU, as the shape arithmetic of most exported detectors does."""
     with _opening(file, session_options(threads=1), memory_bytes) as session:
-        detector = OnnxDetector(session, facts)
+        detector = OnnxDetector(session, metadata)
         detector.try_out()
     return detector
 
@@ -136,8 +136,8 @@ def _cause(error: Exception) -> str:
 class BoundEncoder(Encoder):
     """Its input and output stay allocated on the device, so a call costs two copies and no allocation."""
 
-    def __init__(self, session: onnxruntime.InferenceSession, facts: Facts, device: str) -> None:
-        super().__init__(session, facts)
+    def __init__(self, session: onnxruntime.InferenceSession, metadata: Metadata, device: str) -> None:
+        super().__init__(session, metadata)
         batch, side = self.shape
         allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type
         self._pictures = allocate([batch, side, side, 3], np.uint8, device)

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 
 from edge_summarizer.arrays import Floats, Pixels
-from edge_summarizer.models.cache import Facts
+from edge_summarizer.models.cache import Metadata
 from edge_summarizer.models.sessions import CPU, INPUT
 from edge_summarizer.samples import NAMED_KINDS
 
@@ -16,15 +16,15 @@ SIDE_STEP = 32
 class OnnxDetector:
     """A `Detector`. Call it from one thread at a time."""
 
-    def __init__(self, session: onnxruntime.InferenceSession, facts: Facts) -> None:
+    def __init__(self, session: onnxruntime.InferenceSession, metadata: Metadata) -> None:
         self.session = session
         self._fixed_height, self._fixed_width = (
             side if isinstance(side, int) else None for side in session.get_inputs()[0].shape[1:3]
         )
         self.provider: str = session.get_providers()[0]
-        self.identity: str = facts["identity"]
-        self.precision: str = facts["precision"]
-        self.facts = facts
+        self.identity: str = metadata["identity"]
+        self.precision: str = metadata["precision"]
+        self.metadata = metadata
 
     def input_size(self, width: float, height: float) -> tuple[int, int]:
         return self._fixed_width or in_steps(width), self._fixed_height or in_steps(height)

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 
 from edge_summarizer.arrays import Floats, Pixels
-from edge_summarizer.models.cache import Facts
+from edge_summarizer.models.cache import Metadata
 from edge_summarizer.models.recipe import InputShape
 from edge_summarizer.models.sessions import INPUT
 
@@ -21,17 +21,17 @@ class Encoder:
 
     server: "ModelServer | None" = None
 
-    def __init__(self, session: onnxruntime.InferenceSession, facts: Facts) -> None:
+    def __init__(self, session: onnxruntime.InferenceSession, metadata: Metadata) -> None:
         self.session = session
         self.shape = InputShape(*session.get_inputs()[0].shape[:2])
         self.width: int = session.get_outputs()[0].shape[1]
         self.provider: str = session.get_providers()[0]
-        self.identity: str = facts["identity"]
+        self.identity: str = metadata["identity"]
         """Changes with the backbone and its weights, but not with precision, shape or device."""
         self.feature_kind = f"{self.identity}-stripes"
         """Features can be compared only with those of the same kind."""
-        self.precision: str = facts["precision"]
-        self.facts = facts
+        self.precision: str = metadata["precision"]
+        self.metadata = metadata
 
     def __call__(self, pictures: Pixels) -> Floats:
         batch, side = self.shape

@@ -13,7 +13,7 @@ import onnxruntime
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.errors import ConfigError, UserError
 from edge_summarizer.models import cuda
-from edge_summarizer.models.cache import GRAPH, Facts, read_entry
+from edge_summarizer.models.cache import GRAPH, Metadata, read_entry
 from edge_summarizer.models.detector import OnnxDetector
 from edge_summarizer.models.encoder import Encoder
 from edge_summarizer.models.recipe import (
@@ -74,10 +74,10 @@ def load_encoder(model: ModelConfig, shape: InputShape = CAMERA_SHAPE) -> Encode
         # int8 is judged on the daemon's crops, so it serves no other input.
         is_float = target == "cpu-auto" and shape != CAMERA_SHAPE
         recipe = recipe_for(model, shape, "cpu-float" if is_float else target)
-        facts = ensure_prepared(recipe)
+        metadata = ensure_prepared(recipe)
         if target == "cuda":
-            return cuda.open_encoder(recipe.build_folder, facts, model.gpu_memory)
-        return Encoder(cpu_session(recipe.build_folder, model.threads), facts)
+            return cuda.open_encoder(recipe.build_folder, metadata, model.gpu_memory)
+        return Encoder(cpu_session(recipe.build_folder, model.threads), metadata)
 
     return _on_best_device(model, "Backbone", open_on)
 
@@ -87,10 +87,10 @@ def load_detector(model: ModelConfig) -> OnnxDetector:
         if model.detector:
             return open_own_detector(model.detector, model, target)
         recipe = detector_recipe(model, target)
-        facts = ensure_prepared(recipe)
+        metadata = ensure_prepared(recipe)
         if target == "cuda":
-            return cuda.open_detector(recipe.build_folder / GRAPH, facts, model.gpu_memory)
-        return OnnxDetector(cpu_session(recipe.build_folder, model.threads), facts)
+            return cuda.open_detector(recipe.build_folder / GRAPH, metadata, model.gpu_memory)
+        return OnnxDetector(cpu_session(recipe.build_folder, model.threads), metadata)
 
     return _on_best_device(model, "Detector", open_on)
 
@@ -118,25 +118,25 @@ def wants_gpu(model: ModelConfig) -> bool:
 
 def open_own_detector(file: Path, model: ModelConfig, target: Target) -> OnnxDetector:
     """Tries it on the CPU first, so that a fault of the file is not blamed on the GPU."""
-    facts = {"identity": file.name, "precision": "its own precision"}
+    metadata = {"identity": file.name, "precision": "its own precision"}
     try:
         detector = OnnxDetector(
-            onnxruntime.InferenceSession(file, session_options(model.threads), [CPU]), facts
+            onnxruntime.InferenceSession(file, session_options(model.threads), [CPU]), metadata
         )
         detector.try_out()
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         cause = " ".join(str(error).split())
         raise ConfigError(f"model.detector: {file} cannot serve as a detector: {cause}") from None
-    return cuda.open_detector(file, facts, model.gpu_memory) if target == "cuda" else detector
+    return cuda.open_detector(file, metadata, model.gpu_memory) if target == "cuda" else detector
 
 
-def ensure_prepared(recipe: Recipe) -> Facts:
-    if (facts := read_entry(recipe.build_folder)) is None:
+def ensure_prepared(recipe: Recipe) -> Metadata:
+    if (metadata := read_entry(recipe.build_folder)) is None:
         log.info("Preparing %s in %s; this is done once", recipe.network, recipe.folder)
         _prepare_in_child(recipe)
-        if (facts := read_entry(recipe.build_folder)) is None:
+        if (metadata := read_entry(recipe.build_folder)) is None:
             raise UserError(f"The model just prepared in {recipe.build_folder} is damaged. Check that disk")
-    return facts
+    return metadata
 
 
 def _prepare_in_child(recipe: Recipe) -> None:

@@ -46,11 +46,11 @@ def write_repository(model: ModelConfig, repository: Path) -> Iterator[str]:
     else:
         recipes.append(detector_recipe(model, target))
     for recipe in recipes:
-        facts = ensure_prepared(recipe)
+        metadata = ensure_prepared(recipe)
         files = {name: recipe.build_folder / name for name in (GRAPH, TENSORS)}
         # The detector's pictures differ in size, so only the backbone's crops can share a batch.
-        _write_model(repository / facts["identity"], files, on_gpu, is_batched=recipe.shape is not None)
-        yield f"{facts['identity']} will run on {device} in {facts['precision']}"
+        _write_model(repository / metadata["identity"], files, on_gpu, is_batched=recipe.shape is not None)
+        yield f"{metadata['identity']} will run on {device} in {metadata['precision']}"
 
 
 def _write_model(folder: Path, files: Mapping[str, Path], on_gpu: bool, is_batched: bool) -> None:

@@ -34,7 +34,7 @@ class ServedEncoder(Encoder):
     server: ModelServer
 
     def __init__(self, local: Encoder, server: ModelServer, model: ServedModel) -> None:
-        super().__init__(local.session, local.facts)
+        super().__init__(local.session, local.metadata)
         self.server, self._model = server, model
 
     def _run(self, batch: Pixels) -> Floats:
@@ -44,7 +44,7 @@ class ServedEncoder(Encoder):
 
 class ServedDetector(OnnxDetector):
     def __init__(self, local: OnnxDetector, server: ModelServer, model: ServedModel) -> None:
-        super().__init__(local.session, local.facts)
+        super().__init__(local.session, local.metadata)
         self._server, self._model = server, model
 
     def __call__(self, picture: Pixels) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ HUNG_AFTER_SECONDS = 30.0
 LONGEST_START_SECONDS = 4 * 3600
 
 
-def notify(message: str) -> None:
+def sd_notify(message: str) -> None:
     """The sd_notify protocol. Outside systemd it does nothing."""
     address = os.environ.get("NOTIFY_SOCKET")
     if not address:
@@ -62,7 +62,7 @@ class Health:
         if self._dead_thread:
             raise UserError(f"The {self._dead_thread} thread died; see above. Start the daemon again")
         self._beat_at = time.monotonic()
-        notify(f"WATCHDOG=1\nSTATUS={status}")
+        sd_notify(f"WATCHDOG=1\nSTATUS={status}")
 
     @contextmanager
     def starting(self, every_second: Callable[[], object]) -> Iterator[None]:
@@ -74,7 +74,7 @@ class Health:
                 if done.wait(1):
                     return
                 self._beat_at = time.monotonic()
-                notify("EXTEND_TIMEOUT_USEC=60000000\nSTATUS=Preparing the model")
+                sd_notify("EXTEND_TIMEOUT_USEC=60000000\nSTATUS=Preparing the model")
                 every_second()
 
         thread = threading.Thread(target=ask_for_time, name="starting", daemon=True)
@@ -85,4 +85,4 @@ class Health:
             done.set()
             thread.join()
         self.is_ready = True
-        notify("READY=1")
+        sd_notify("READY=1")

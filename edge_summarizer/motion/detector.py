@@ -18,7 +18,7 @@ PICTURE_PIXELS = 320 * 180
 MOST_SAVED_DARK_PICTURES = 2.0
 SECONDS_PER_DARK_PICTURE = 1800.0
 # Behind a subject that covers this share of the picture, too little of the view is left to judge it by.
-# A hand over the lens is such a subject too, so the excuse does not hold for long.
+# A hand over the lens is such a subject too, so the view is judged anyway after this many seconds.
 BLOCKING_SHARE, LONGEST_BLOCK_SECONDS = 0.25, 24.0
 LEAST_THING_PIXELS = 60
 # A box that lies this much inside the ignored areas is ignored too.
@@ -42,7 +42,7 @@ class MotionDetector:
         self._sensitivity, self._ignore = sensitivity, ignore
         self._size: tuple[int, int] | None = None
         self._current: KnownView | None = None
-        self._hidden: KnownView | None = None
+        self._view_before_dark: KnownView | None = None
         self._lasting: LastingChanges | None = None
         self._recognised_time = 0.0
         self._lost_time: float | None = None
@@ -60,7 +60,7 @@ class MotionDetector:
     def replace_ignored(self, ignore: Sequence[Polygon]) -> None:
         """The view is opened anew, since the background knows nothing of what was ignored."""
         if ignore != self._ignore:
-            self._ignore, self._current, self._hidden, self._lasting = ignore, None, None, None
+            self._ignore, self._current, self._view_before_dark, self._lasting = ignore, None, None, None
             self._lost_time = self._lit_time = self._returned_time = None
 
     def push(self, sample: Sample, subjects: Sequence[Box] = ()) -> Motion:
@@ -70,8 +70,8 @@ class MotionDetector:
         motion = self._push(sample.rgb(*self._size), sample.time, subjects)
         return replace(motion, is_blind=self.is_blind)
 
-    def watched(self, detections: list[Detection], motion: Motion) -> list[Detection]:
-        """Without those in ignored areas, which would carry on a subject who has gone there."""
+    def outside_ignored(self, detections: list[Detection], motion: Motion) -> list[Detection]:
+        """Drops the detections in ignored areas, so that a subject who walks into one is not followed."""
         if not (self._ignore and detections):
             return detections
         ignored = filled(self._ignore, motion.size)
@@ -105,10 +105,10 @@ class MotionDetector:
         if is_blank and not view.is_blank(view.known) and view.differs(view.known, outlines):
             return Motion(time, picture, view_change=self._lose(self._current, picture, time), is_upset=True)
         self._lost_time = None
-        hidden = self._hidden
+        hidden = self._view_before_dark
         if not is_blank and hidden and not hidden.view.differs(hidden.view.known, outlines, FOUND_MATCH):
             subtractor, view = self._current = hidden
-            self._hidden, self._lit_time, self._returned_time = None, None, time
+            self._view_before_dark, self._lit_time, self._returned_time = None, None, time
         elif not is_blank and self.is_blind and view.differs(view.known, outlines):
             # Whoever comes with the light will not wait for the view to settle.
             self._start(picture, time)
@@ -117,11 +117,11 @@ class MotionDetector:
         motion = subtractor.subtract(picture, time, subjects)
         if view.has_moved(outlines, motion):
             self._start(picture, time)
-            self._hidden = self._lit_time = None
+            self._view_before_dark = self._lit_time = None
             return Motion(time, picture, view_change=ViewChange("moved", view.doubted_since or time))
-        self.is_blind = is_blank and (self._hidden is not None or view.is_dark_or_flat(picture))
+        self.is_blind = is_blank and (self._view_before_dark is not None or view.is_dark_or_flat(picture))
         is_upset = view.doubted_since is not None
-        return replace(motion, view_change=self._late_news(motion, subjects), is_upset=is_upset)
+        return replace(motion, view_change=self._change_after_dark(motion, subjects), is_upset=is_upset)
 
     def _start(self, picture: Pixels, time: float) -> None:
         view = View(picture, self._ignore)
@@ -133,7 +133,7 @@ class MotionDetector:
         if time - since < LASTING_SECONDS:
             return None
         # A view that never settled is worth less than the one before it.
-        self._hidden = self._hidden or known
+        self._view_before_dark = self._view_before_dark or known
         self._lost_time = self._lit_time = self._returned_time = None
         self._start(picture, time)
         self.is_blind = True
@@ -144,11 +144,11 @@ class MotionDetector:
         self._dark_credit_time = credit_time + SECONDS_PER_DARK_PICTURE
         return ViewChange("blinded", since)
 
-    def _late_news(self, motion: Motion, subjects: Sequence[Box]) -> ViewChange | None:
+    def _change_after_dark(self, motion: Motion, subjects: Sequence[Box]) -> ViewChange | None:
         """What can be said only a while after the light came."""
         if self._lit_time is not None and motion.time - self._lit_time >= LASTING_SECONDS:
-            what: Literal["moved", "opened"] = "moved" if self._hidden else "opened"
-            self._hidden = self._lit_time = None
+            what: Literal["moved", "opened"] = "moved" if self._view_before_dark else "opened"
+            self._view_before_dark = self._lit_time = None
             return ViewChange(what, motion.time)
         if self._returned_time is None:
             return None

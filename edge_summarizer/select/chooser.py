@@ -9,7 +9,7 @@ import numpy as np
 from edge_summarizer.samples import SAMPLES_PER_SECOND, Pick, S
 from edge_summarizer.select.planning import Decision, Plan, choose, decide
 from edge_summarizer.select.policy import WindowRater, initial_state
-from edge_summarizer.select.results import Note, Results, Score
+from edge_summarizer.select.results import Note, Rating, Results
 from edge_summarizer.select.reward import Sent
 from edge_summarizer.select.scoring import explanation
 from edge_summarizer.select.sightings import COLUMNS, Moment, NewView, Sighting
@@ -110,7 +110,9 @@ class Chooser(Generic[S]):
         for index in range(STRIDE_STEPS):
             shown = [each.decision.probabilities[index] for each in candidates if index in each.sightings]
             if shown:
-                results.scores.append(Score(self._moments[self._first_step + index].time, float(max(shown))))
+                results.ratings.append(
+                    Rating(self._moments[self._first_step + index].time, float(max(shown)))
+                )
         pictures, unserved = share_pictures(candidates)
         for index in sorted(pictures):
             self._pick(index, pictures[index], results)
@@ -181,7 +183,7 @@ class Chooser(Generic[S]):
 
     def _why(self, candidate: Candidate, index: int) -> str:
         decision = candidate.decision
-        # One who shares a picture may not have asked for one yet.
+        # A subject that shares another's picture may have no pick of its own, and so no reason.
         words = decision.why if candidate.plan.sent else "first picture"
         if not candidate.plan.sent and candidate.sightings[index].episode:
             words = "entered a zone, crossed a line or set off"
@@ -203,7 +205,7 @@ class Chooser(Generic[S]):
 
 
 def share_pictures(candidates: list[Candidate]) -> tuple[dict[int, list[Candidate]], list[Candidate]]:
-    """Whom the picture at each step serves, and who is left. The highest score chooses first."""
+    """Groups candidates by the step whose picture they share, best score first. Also returns the rest."""
     pictures: dict[int, list[Candidate]] = {}
     wishes = [(each, each.decision.pick) for each in candidates if each.decision.pick is not None]
     for leader, index in sorted(wishes, key=lambda wish: -wish[0].decision.scores[wish[1]]):

@@ -61,7 +61,7 @@ class Moments(Generic[S]):
         moments = []
         while self._pending and self._pending[0].sample.time <= until:
             sample, tracks, visits = self._pending.popleft()
-            # A visit's state at that time counts where it had one, since it may have entered a zone since.
+            # Use each visit as it was in that sample, if it existed then. It may have entered a zone since.
             owners = {
                 each.track.number: each for each in (*(each.visit for each in self._open.values()), *visits)
             }
@@ -74,7 +74,7 @@ class Moments(Generic[S]):
         return moments
 
     def take_trails(self, left: Sequence[TrackedVisit]) -> list[Trail]:
-        """Those that are complete, now that these visits are over."""
+        """Ends these visits, and returns all the trails that are now complete."""
         for visit in left:
             if trail := self._open.pop(visit.id).trail:
                 self._trails.append(trail_of(visit, trail))

@@ -16,11 +16,11 @@ LEAST_CONFIDENCE = 0.4
 PEAK_RADIUS_STEPS = 2
 # A subject is sent again when a picture of it would score this much more than any that went out.
 SURPRISE = 0.35
-# On a camera that knows its routine.
+# Once a camera knows its routine, a routine episode and an unusual one get at most this many pictures.
 ROUTINE_PICTURES, UNUSUAL_PICTURES = 1, 3
 # Someone who has stayed this long gets a picture, even if the policy expects a better view.
 LONGEST_WAIT_SECONDS = 8.0
-# When there is no more time, the best view is not passed over for one that is worse than this beside it.
+# When a protected subject's picture is due, a pick with less than this share of the best gain is overruled.
 NEARLY_BEST = 0.95
 
 
@@ -31,11 +31,13 @@ class Plan:
         self.state = initial_state()
         self.sent: list[Sent] = []
 
+    @property
+    def top_score(self) -> float:
+        return max((each.score for each in self.sent), default=0.0)
+
 
 class Decision(NamedTuple):
     window: Window
-    state: Floats
-    """The one that the window started from."""
     probabilities: Floats
     scores: Floats
     gains: Floats
@@ -43,6 +45,7 @@ class Decision(NamedTuple):
     pick: int | None
     """A step of the first stride, which alone is acted on."""
     why: str
+    """The reason for the pick, if there is one."""
 
 
 def decide(
@@ -54,29 +57,39 @@ def decide(
 ) -> list[Decision]:
     """Rates one window for each plan, and carries the plans' states on. The caller notes what is sent."""
     outputs = policy.rate(windows, np.stack([plan.state for plan in plans]))
-    knows_routine = bool(policy.routine and policy.routine.is_known)
     decisions = []
     for plan, window, probabilities, state in zip(plans, windows, *outputs, strict=True):
         scores = scores_of(window, policy.routine, unix_time)
-        top_sent = max((each.score for each in plan.sent), default=0.0)
-        is_unusual = (
-            knows_routine and max(top_sent, float(np.median(scores[window.present]))) >= UNUSUAL_SCORE
-        )
+        knows_routine = bool(policy.routine and policy.routine.is_known)
+        typical_score = float(np.median(scores[window.present]))
+        is_unusual = knows_routine and max(plan.top_score, typical_score) >= UNUSUAL_SCORE
         reasons = additions(window.rows, first_step, plan.sent, is_unusual)
         gains = np.max([*reasons.values()], axis=0)
-        if knows_routine and len(plan.sent) >= (UNUSUAL_PICTURES if is_unusual else ROUTINE_PICTURES):
-            gains = np.zeros_like(gains)
-        elif knows_routine and plan.sent:
-            gains = gains * (scores >= UNUSUAL_SCORE)
+        if knows_routine:
+            gains = capped_gains(gains, scores, len(plan.sent), is_unusual)
+        # The policy may pick only what is worth its price.
         probabilities = probabilities * (gains > PRICE)
         pick = pick_of(window, probabilities, gains, may_wait=not (plan.sent or is_unusual))
-        why = "" if pick is None else max(reasons, key=lambda words: reasons[words][pick])
-        is_surprise = scores.max() >= max(top_sent + SURPRISE, UNUSUAL_SCORE)
-        if pick is None and 0 < len(plan.sent) < UNUSUAL_PICTURES and is_surprise:
-            pick, why = in_stride(int(scores.argmax())), "has begun to do something else"
-        decisions.append(Decision(window, plan.state, probabilities, scores, gains, pick, why))
+        if pick is None:
+            pick, why = surprise_pick(plan, scores), "has begun to do something else"
+        else:
+            why = max(reasons, key=lambda words: reasons[words][pick])
+        decisions.append(Decision(window, probabilities, scores, gains, pick, why))
         plan.state = state
     return decisions
+
+
+def capped_gains(gains: Floats, scores: Floats, pictures_sent: int, is_unusual: bool) -> Floats:
+    """A visit gets only so many pictures, and all but its first must show something unusual."""
+    if pictures_sent >= (UNUSUAL_PICTURES if is_unusual else ROUTINE_PICTURES):
+        return np.zeros_like(gains)
+    return gains * (scores >= UNUSUAL_SCORE) if pictures_sent else gains
+
+
+def surprise_pick(plan: Plan, scores: Floats) -> int | None:
+    """The step at which a subject that has a picture scores far higher than it did there."""
+    is_surprise = scores.max() >= max(plan.top_score + SURPRISE, UNUSUAL_SCORE)
+    return in_stride(int(scores.argmax())) if is_surprise and 0 < len(plan.sent) < UNUSUAL_PICTURES else None
 
 
 def pick_of(window: Window, probabilities: Floats, gains: Floats, may_wait: bool) -> int | None:

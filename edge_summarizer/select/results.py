@@ -7,7 +7,9 @@ from edge_summarizer.arrays import Floats
 from edge_summarizer.samples import Pick, S, Subject
 
 
-class Score(NamedTuple):
+class Rating(NamedTuple):
+    """How likely the policy is to pick the sample of that time."""
+
     time: float
     probability: float
 
@@ -42,12 +44,12 @@ class Results(Generic[S]):
     picks: list[Pick[S]] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     trails: list[Trail] = field(default_factory=list)
-    scores: list[Score] = field(default_factory=list)
+    ratings: list[Rating] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     activity: float = 0.0
-    """The share of the picture that subjects cover."""
+    """The share of the picture that moving subjects cover."""
     is_busy: bool = False
-    """Whether a subject is in view that cannot be a nuisance."""
+    """Whether a protected subject is moving."""
     is_blind: bool = False
     embedded: int = 0
     detected: int = 0

@@ -36,7 +36,7 @@ class Window:
     rows: Floats
     """(WINDOW_STEPS, COLUMNS), with at least one sighting."""
     embeddings: Sequence[Floats] = ()
-    """The whole ones behind the rows' looks, for comparing with the owner's marks."""
+    """Full embeddings, for comparing with the owner's marks. The rows hold only short projections."""
 
     @cached_property
     def present(self) -> Flags:
@@ -44,7 +44,7 @@ class Window:
 
     @cached_property
     def latest(self) -> Floats:
-        """What the subject is, is known best at its latest sighting."""
+        """The row of the latest sighting, at which the subject's kind is best known."""
         return np.asarray(self.rows[self.present][-1])
 
     @cached_property

@@ -33,7 +33,7 @@ class LedgerEntry(ClockState):
     """No higher subject id has been given out."""
     secret: str = ""
     runs: tuple[tuple[str, int], ...] = ()
-    """With `secret`, what `Marks` needs."""
+    """With `secret`, what `RunMarks` needs."""
 
 
 class _Slot(BaseModel, Generic[Saved]):

@@ -14,7 +14,7 @@ from edge_summarizer.messages.message import RUN_DIGITS, Header
 REMEMBERED_RUNS = 100
 
 
-class Marks:
+class RunMarks:
     """One series' history: each run of the daemon, with the first number that it gave out."""
 
     def __init__(self, secret: str, runs: Iterable[tuple[str, int]], newest: int) -> None:

@@ -1,4 +1,4 @@
-"""Numbers the pictures that the budget admits, and stores all of them."""
+"""Stores every picture, and numbers those that the budget admits."""
 
 from datetime import datetime
 from pathlib import Path

@@ -13,7 +13,7 @@ from edge_summarizer.store.budget import REMEMBERED_OFFERS
 from edge_summarizer.store.clock import HOST_CLOCKS, Clocks, RunningClock
 from edge_summarizer.store.index import read_index
 from edge_summarizer.store.ledger import Ledger, LedgerEntry
-from edge_summarizer.store.marks import Marks
+from edge_summarizer.store.marks import RunMarks
 from edge_summarizer.store.orphans import report_orphans
 from edge_summarizer.store.recorder import Recorder, offer_of
 from edge_summarizer.store.records import RECORD_COLUMNS, PictureRecord
@@ -151,7 +151,7 @@ class StateRecorder(Recorder):
         self._leave_series()
 
     def _leave_series(self) -> None:
-        self.series, self.newest, self._marks = new_series_id(), 0, Marks("", [], 0)
+        self.series, self.newest, self._marks = new_series_id(), 0, RunMarks("", [], 0)
 
     def _numbered(self, header: Header, sequence: int) -> Header:
         return self._marks.stamp(super()._numbered(header, sequence))
@@ -173,7 +173,9 @@ class StateRecorder(Recorder):
         with suppress(UserError):
             self._resume_from_index()
         resumed = self._saved
-        self._marks = Marks(resumed.secret if resumed else "", resumed.runs if resumed else [], self.newest)
+        self._marks = RunMarks(
+            resumed.secret if resumed else "", resumed.runs if resumed else [], self.newest
+        )
 
     def _resume_from_index(self) -> None:
         """Takes in recent scores, and what the ledger lacks."""

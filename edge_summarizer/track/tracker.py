@@ -20,7 +20,7 @@ LARGEST_COST, LARGEST_DOUBTFUL_COST = 1.25, 0.9
 ESCORT_SIZES, UNNAMED_ESCORT_SIZES = 1.5, 0.3
 # But not if it is this many times as fast, like a cyclist who passes a walker.
 ESCORT_PACES = 3
-# Ending
+# These limits say when a track ends.
 MOST_MISSES, LONGEST_MISS_SECONDS = 3, 1.5
 LEAST_VISIBLE_SHARE = 0.3
 LONGEST_REST_SECONDS = 600.0
@@ -52,10 +52,10 @@ class Tracker:
         return self._tracks
 
     def update(
-        self, motion: Motion, window: Box | None, named: Sequence[Detection], unnamed: Sequence[Detection]
+        self, motion: Motion, roi: Box | None, named: Sequence[Detection], unnamed: Sequence[Detection]
     ) -> list[Track]:
-        """`named` are the detector's findings in `window`, which is None if it did not run."""
-        shown = [each for each in self._tracks if window and each.box.share_in(window) > 0.9]
+        """`named` are the detector's findings in `roi`, which is None if it did not run."""
+        shown = [each for each in self._tracks if roi and each.box.share_in(roi) > 0.9]
         tracks = [each for each in self._tracks if each not in shown] + self._take_named(shown, named, motion)
         tracks = self._take_unnamed(tracks, unnamed, motion)
         self._tracks = [each for each in tracks if not has_ended(each, motion)]
@@ -86,7 +86,7 @@ class Tracker:
         return updated
 
     def _take_unnamed(self, tracks: list[Track], unnamed: Sequence[Detection], motion: Motion) -> list[Track]:
-        """A region carries a subject on while the detector misses it, and a traveller is a subject."""
+        """Continues missed subjects with motion regions, and makes a subject of each region that travels."""
         detected = [each for each in tracks if each.is_subject and each.is_seen and each.votes.detections]
         free = [each for each in unnamed if not any(overlaps(each.box, track.box) for track in detected)]
         moving = [each for each in (*tracks, *self._just_ended) if each.is_subject and each.is_moving]

@@ -15,11 +15,11 @@ from edge_summarizer.track.matching import cheapest_pairs
 from edge_summarizer.track.places import Places, Route
 from edge_summarizer.track.tracks import Track, Votes, centre_of
 
-# How long one who has vanished may still come back
+# A vanished subject keeps its id for this long, if it was last seen leaving the picture or if not.
 AT_BORDER_SECONDS, HIDDEN_SECONDS = 2.0, 10.0
 # Setting off is news only after a rest this long: a car drives away.
 LONG_REST_SECONDS = 15.0
-# Knowing it again
+# These set the cost of matching a new track to a vanished subject.
 SIZES_PER_SECOND = 0.5
 # A fast vehicle cannot have stopped. It has gone at least this share of the way that its speed suggests.
 LEAST_VEHICLE_WAY = 0.7
@@ -27,7 +27,7 @@ LARGEST_COST = 1.1
 # Each other subject that is about makes a mix-up likelier, and so does a return from the border.
 COMPANY_COST, MOST_COMPANY, BORDER_COST = 0.08, 4, 0.4
 UNNAMED_CONFIDENCE = 0.3
-# In its own sizes. A flag's tip travels too, but no farther than the flag is long.
+# A subject has gone far after this many of its own sizes, and this many pixels. A flag's tip never does.
 GONE_SIZES, GONE_PIXELS = 2.0, 48
 
 
@@ -120,7 +120,7 @@ class Visits:
             self._open[number] = self._follow(self._open[number], track, embeddings[number])
         return [self._open[number] for number in seen]
 
-    def take_left(self, time: float, keep_resting: bool = False) -> list[TrackedVisit]:
+    def take_departed(self, time: float, keep_resting: bool = False) -> list[TrackedVisit]:
         """Ends the visits that were over by then."""
         left = [
             each

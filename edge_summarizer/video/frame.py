@@ -42,10 +42,10 @@ class Frame:
     clockwise_degrees: int = 0
     pixel_aspect: float = 1.0
     hidden: Sequence[Polygon] = ()
-    """Black in all colour pixels that it gives out."""
+    """These areas are blacked out by every method that returns pixels, except `grey`."""
     packet: PacketRef | None = None
-    """Where it can be decoded again."""
-    closer: "Callable[[Frame, Box, int], Pixels | None] | None" = None
+    """The kept packet from which this frame can be decoded again."""
+    sharper_crop: "Callable[[Frame, Box, int], Pixels | None] | None" = None
     """Offers a crop from a larger picture of the same moment."""
 
     @property
@@ -69,7 +69,7 @@ class Frame:
         return np.ascontiguousarray(np.rot90(grey, -self.clockwise_degrees // 90))
 
     def crop(self, box: Box, side: int) -> Pixels:
-        if self.closer and (sharper := self.closer(self, box, side)) is not None:
+        if self.sharper_crop and (sharper := self.sharper_crop(self, box, side)) is not None:
             return sharper
         return self.region(box, side, side)
 

@@ -54,7 +54,7 @@ class ReadCounts:
     sampled: int = 0
     decode_seconds: float = 0.0
     last_packet_at: float | None = None
-    # After one, RTP's packet numbers are ignored.
+    # How often RTP's packet numbers jumped back. After the first time, they are ignored.
     steps_back: int = 0
 
 
@@ -74,7 +74,7 @@ class VideoSource:
     ) -> None:
         """Its packets go into `ring`, which by default keeps only what waiting samples need.
 
-        With more threads than one, a complaint cannot be traced to its packet, and damage gets through.
+        With several threads, a decoder error cannot be traced to its packet, so damaged frames get through.
         """
         self.address, self.camera, self.counts = address, camera, counts or ReadCounts()
         self._guard = damage.DamageGuard()

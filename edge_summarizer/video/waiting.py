@@ -33,7 +33,7 @@ class _Original(NamedTuple):
     height: int
 
 
-class WaitingSamples:
+class SampleCompactor:
     """Five seconds of 1080p samples take 75 MB. They wait as packets, and only a pick is decoded again.
 
     One that lies too far from an I-frame waits as the JPEG that it may become.
@@ -43,12 +43,12 @@ class WaitingSamples:
         self._settings = settings
         self._decoder = GopDecoder()
         self.shrunk = 0
-        """Keyframes whose packets failed."""
+        """Counts the keyframes that could not be decoded again, and were enlarged from a small copy."""
         self._jpegs: WeakKeyDictionary[Frame, Jpeg] = WeakKeyDictionary()
         self._originals: WeakKeyDictionary[Frame, _Original] = WeakKeyDictionary()
 
     def compact(self, waiting: Sequence[Frame]) -> None:
-        """The summarizer must be done with their pixels."""
+        """Frees the full-size pixels of waiting frames. The summarizer must not read them afterwards."""
         # Picks come in order, so the decoder is of use only while a later one of its GOP may follow.
         if not any(frame.packet and self._decoder.is_on_the_way(frame.packet) for frame in waiting):
             self._decoder.release()

@@ -48,7 +48,7 @@ def serve(recorded, tmp_path, monkeypatch):
                     outbox.before(len(outbox.asked))
                 return answer_video(body, folder, is_allowed)
 
-            outbox.asked, outbox.before, outbox.answer_first = [], lambda count: None, answer
+            outbox.asked, outbox.before, outbox.answer_video = [], lambda count: None, answer
             yield outbox
 
     return serve
@@ -83,7 +83,7 @@ def test_refusals_come_back_as_one_line(serve, tmp_path):
     with serve(endpoint=endpoint) as outbox:
         with pytest.raises(UserError, match=r"\d: The camera has no subject 9: there never was one"):
             fetch(endpoint, tmp_path, subject=9)
-        outbox.answer_first = lambda body: None
+        outbox.answer_video = lambda body: None
         with pytest.raises(UserError, match="Upgrade the camera's host"):
             fetch(endpoint, tmp_path)
 

@@ -32,11 +32,11 @@ def test_the_graphs_for_a_cpu_and_a_gpu_find_what_the_export_does(model_config):
         drawn_pictures(range(20, 21)),
         load_graph(detector_recipe(model_config, "cuda").export_folder, None),
     )
-    facts = {"identity": "", "precision": ""}
-    reference = [*map(OnnxDetector(open_graph(model), facts), pictures)]
+    metadata = {"identity": "", "precision": ""}
+    reference = [*map(OnnxDetector(open_graph(model), metadata), pictures)]
     make_half(model)
     assert sum(tensor.data_type == TensorProto.FLOAT16 for tensor in model.graph.initializer) > 100
-    for detector in (load_detector(model_config), OnnxDetector(open_graph(model), facts)):
+    for detector in (load_detector(model_config), OnnxDetector(open_graph(model), metadata)):
         assert compare_detections([*map(detector, pictures)], reference).is_faithful
 
 

@@ -29,9 +29,9 @@ def gpu():
 def half_on_cpu(float_config):
     """The GPU's graph and IO binding, on the CPU provider."""
     recipe = recipe_for(float_config, CAMERA_SHAPE, "cuda")
-    facts = ensure_prepared(recipe)
+    metadata = ensure_prepared(recipe)
     return cuda.BoundEncoder(
-        onnxruntime.InferenceSession(recipe.build_folder / GRAPH, None, [CPU]), facts, "cpu"
+        onnxruntime.InferenceSession(recipe.build_folder / GRAPH, None, [CPU]), metadata, "cpu"
     )
 
 

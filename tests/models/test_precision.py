@@ -40,7 +40,7 @@ def test_fidelity_sees_harm_to_differences_that_whole_features_hide():
 
 def test_auto_stays_close_to_float_on_unseen_crops(model_config, crops, reference):
     encoder = load_encoder(model_config)
-    assert encoder.facts["int8"].startswith("accepted" if encoder.precision == "int8" else "refused")
+    assert encoder.metadata["int8"].startswith("accepted" if encoder.precision == "int8" else "refused")
     assert compare_features(encoder(crops), reference).direction > 0.97
 
 
@@ -56,8 +56,8 @@ def test_int8_replaces_float_only_if_it_measures_well(
     monkeypatch.setattr(int8, "_largest_weight", lambda: largest_weight)
     monkeypatch.setattr(int8, "LEAST_SPEEDUP", least_speedup)
     folder = shutil.copytree(float_recipe.build_folder, tmp_path / "build")
-    facts = int8.try_int8(pooled(float_recipe, CAMERA_SHAPE), folder, trial)
-    assert facts["precision"] == precision
+    metadata = int8.try_int8(pooled(float_recipe, CAMERA_SHAPE), folder, trial)
+    assert metadata["precision"] == precision
     is_untouched = checksum(folder / TENSORS) == checksum(float_recipe.build_folder / TENSORS)
     assert is_untouched == (precision == "fp32")
 

@@ -301,7 +301,7 @@ def test_a_policy_is_swapped_in_without_losing_a_sample(model_config, tmp_path):
                 summarizer.adopt(install_policy(tmp_path).policy("resnet"))
             pushed.append(summarizer.push(sample))
         scored_times.append(
-            [score.time for results in [*pushed, summarizer.flush()] for score in results.scores]
+            [score.time for results in [*pushed, summarizer.flush()] for score in results.ratings]
         )
     assert summarizer.policy.version == 1
     assert scored_times[0] == scored_times[1] and len(scored_times[0]) > 40

@@ -15,7 +15,7 @@ from edge_summarizer.video.frame import Frame
 from edge_summarizer.video.replay import GopDecoder
 from edge_summarizer.video.scaling import scaled
 from edge_summarizer.video.source import VideoSource
-from edge_summarizer.video.waiting import LEAST_WHOLE_SAMPLES, WaitingSamples
+from edge_summarizer.video.waiting import LEAST_WHOLE_SAMPLES, SampleCompactor
 from tests.support.clips import sliding_block, write_clip
 from tests.support.scripted import RtspCamera
 
@@ -42,7 +42,7 @@ def count_whole(frames, width=1920):
 
 
 def test_without_packets_few_waiting_samples_stay_decoded_and_every_jpeg_is_the_same():
-    kept = WaitingSamples(SETTINGS)
+    kept = SampleCompactor(SETTINGS)
     for waiting in wait_in_line(kept, map(numbered, range(20)), length=12):
         assert count_whole(waiting) <= LEAST_WHOLE_SAMPLES + 1
         assert waiting[-1].rgb(18, 32).shape == (32, 18, 3)
@@ -52,7 +52,7 @@ def test_without_packets_few_waiting_samples_stay_decoded_and_every_jpeg_is_the_
 @pytest.mark.parametrize(("length", "size"), [(LEAST_WHOLE_SAMPLES, (1920, 1080)), (24, (640, 360))])
 def test_no_jpeg_is_made_for_a_short_wait_or_small_pictures(length, size):
     frames = (numbered(number, size) for number in range(length + 6))
-    for waiting in wait_in_line(WaitingSamples(SETTINGS), frames, length):
+    for waiting in wait_in_line(SampleCompactor(SETTINGS), frames, length):
         assert count_whole(waiting, size[0]) == len(waiting)
 
 
@@ -74,7 +74,7 @@ def test_no_jpeg_is_made_for_a_short_wait_or_small_pictures(length, size):
 )
 def test_a_sample_that_waited_as_packets_gives_the_same_jpeg(name, encoding, as_packets, tmp_path, logged):
     clip = write_clip(tmp_path / name, sliding_block(4, size=(960, 540)), **encoding)
-    frames, kept = list(read_samples(clip)), WaitingSamples(SETTINGS)
+    frames, kept = list(read_samples(clip)), SampleCompactor(SETTINGS)
     expected = [frame.jpeg(SETTINGS) for frame in frames]
     kept.compact(frames)
     assert count_whole(frames, 240) >= as_packets
@@ -95,7 +95,7 @@ def test_parameter_sets_need_come_only_once(name, codec, announces, set_starts, 
             camera._frames[index] = b"".join(b"\0\0\1" + each for each in units if each[0] not in set_starts)
         config = CameraConfig(url=camera.url())
         with VideoSource(Address.of_camera(config), config) as source:
-            frames, kept = list(islice(source.samples(), 12)), WaitingSamples(SETTINGS)
+            frames, kept = list(islice(source.samples(), 12)), SampleCompactor(SETTINGS)
     expected = [frame.jpeg(SETTINGS) for frame in frames]
     kept.compact(frames)
     assert count_whole(frames, 160) == 12 and [kept.jpeg(frame) for frame in frames] == expected
@@ -112,7 +112,7 @@ def test_pictures_that_are_asked_for_in_order_are_each_decoded_once(tmp_path):
 
 def test_packets_that_fail_cost_only_sharpness_and_are_not_trusted_again(tmp_path, logged):
     frames = list(read_samples(write_clip(tmp_path / "clip.mp4", sliding_block(2, size=(960, 540)))))
-    kept = WaitingSamples(PictureConfig())
+    kept = SampleCompactor(PictureConfig())
     kept.compact(frames[:2])
     packets = frames[1].packet.gop.packets
     packets[1] = packets[1]._replace(data=b"rot")

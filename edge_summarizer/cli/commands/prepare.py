@@ -30,6 +30,6 @@ def prepare(config: Path | None, triton: Path | None, **options: Any) -> None:
     for load in (load_encoder, load_detector):
         network = load(model)
         click.echo(f"{network.identity} is ready, and runs on {network.provider} in {network.precision}")
-        if verdict := network.facts.get("int8"):
+        if verdict := network.metadata.get("int8"):
             click.echo(f"int8 was {verdict}")
     click.echo(f"Prepared models are kept in {cache_root(model.cache_dir)}")

@@ -10,7 +10,7 @@ import torch
 from edge_summarizer.models.build.detr import load_detr
 from edge_summarizer.models.build.graphs import save_graph
 from edge_summarizer.models.build.weights import download_weights, load_network
-from edge_summarizer.models.cache import GRAPH, Facts, checksum
+from edge_summarizer.models.cache import GRAPH, Metadata, checksum
 from edge_summarizer.models.detector import OUTPUTS
 from edge_summarizer.models.recipe import Recipe
 from edge_summarizer.models.sessions import INPUT
@@ -18,7 +18,7 @@ from edge_summarizer.models.sessions import INPUT
 log = logging.getLogger(__name__)
 
 
-def export(recipe: Recipe, draft: Path) -> Facts:
+def export(recipe: Recipe, draft: Path) -> Metadata:
     is_detector = recipe.network == "detr"
     with tempfile.TemporaryDirectory(dir=draft) as downloads:
         weights = recipe.weights or download_weights(recipe.network, Path(downloads))

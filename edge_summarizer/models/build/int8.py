@@ -25,7 +25,7 @@ from edge_summarizer.models.build.fidelity import (
 )
 from edge_summarizer.models.build.graphs import save_optimized
 from edge_summarizer.models.build.quantization import quantize
-from edge_summarizer.models.cache import GRAPH, TENSORS, Facts
+from edge_summarizer.models.cache import GRAPH, TENSORS, Metadata
 from edge_summarizer.models.detector import OnnxDetector
 from edge_summarizer.models.encoder import Encoder
 from edge_summarizer.models.recipe import vector_instructions
@@ -57,7 +57,7 @@ DETECTOR_TRIAL = Trial(
 )
 
 
-def try_int8(model: ModelProto, folder: Path, trial: Trial) -> Facts:
+def try_int8(model: ModelProto, folder: Path, trial: Trial) -> Metadata:
     """`folder` holds the fp32 build of `model`. Replace it if an int8 one is faithful and faster."""
     judging = trial.draw(JUDGING_SEEDS)
 

@@ -18,7 +18,7 @@ from edge_summarizer.models.build.graphs import (
     save_graph,
     save_optimized,
 )
-from edge_summarizer.models.cache import GRAPH, Facts, new_entry, read_entry
+from edge_summarizer.models.cache import GRAPH, Metadata, new_entry, read_entry
 from edge_summarizer.models.recipe import Recipe
 
 log = logging.getLogger("edge_summarizer.models.build.prepare")
@@ -35,23 +35,23 @@ def prepare(recipe: Recipe) -> None:
     try:
         if read_entry(recipe.build_folder) is None:
             exported = read_entry(recipe.export_folder) or _export(recipe)
-            with new_entry(recipe.build_folder) as (draft, facts):
-                facts.update(exported | _build(recipe, draft))
+            with new_entry(recipe.build_folder) as (draft, metadata):
+                metadata.update(exported | _build(recipe, draft))
             for outdated in recipe.outdated_builds():
                 shutil.rmtree(outdated)
     finally:
         lock.release()
 
 
-def _export(recipe: Recipe) -> Facts:
+def _export(recipe: Recipe) -> Metadata:
     from edge_summarizer.models.build.export import export  # torch takes seconds to import
 
-    with new_entry(recipe.export_folder) as (draft, facts):
-        facts.update(export(recipe, draft))
-    return facts
+    with new_entry(recipe.export_folder) as (draft, metadata):
+        metadata.update(export(recipe, draft))
+    return metadata
 
 
-def _build(recipe: Recipe, draft: Path) -> Facts:
+def _build(recipe: Recipe, draft: Path) -> Metadata:
     from edge_summarizer.models.build import embedding, int8  # only these need the drawn scene
 
     model = load_graph(recipe.export_folder, recipe.shape)

@@ -213,5 +213,7 @@ class PictureSearch:
         if streams != self._fitted_streams:
             self._fitted_streams, self._full_search_failed_at, self.fit = streams, -inf, None
         aspect = believable_aspect(self.decoder.pixel_aspect)
-        frame = replace(sample, picture=picture, pixel_aspect=aspect, hidden=(), packet=None, closer=None)
+        frame = replace(
+            sample, picture=picture, pixel_aspect=aspect, hidden=(), packet=None, sharper_crop=None
+        )
         return _LargePicture(frame, Thumbnail(packet.due, Thumbnail.of(frame).grey))
