@@ -8,7 +8,7 @@ It may be that of benchmarks.selection.
 """
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -21,8 +21,8 @@ from benchmarks.watched import Watched, headers, kept, watch
 from edge_summarizer.arrays import unit_length
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.models.loading import load_models
-from edge_summarizer.samples import Box
-from edge_summarizer.select.sightings import AGE, LOOK, LOOK_WIDTH, Moment
+from edge_summarizer.samples import Box, Pick
+from edge_summarizer.select.sightings import AGE, LOOK, LOOK_WIDTH, QUALITY, Moment
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.training.factory import train
 from edge_summarizer.video.files import read_samples
@@ -84,8 +84,21 @@ def first_ages(watched, picks):
     return list({subject: ages[time, subject] for time, subject in reversed(shown)}.values())
 
 
+def in_hindsight(watched):
+    """Each episode's best view, chosen after the visit has ended. No policy can know as much."""
+    episodes = defaultdict(list)
+    for seen in watched.seen:
+        for each in getattr(seen, "sightings", ()):
+            episodes[each.subject.id, each.episode].append((seen.sample, each))
+    best = (max(its, key=lambda pair: pair[1].row[QUALITY]) for its in episodes.values())
+    return [
+        Pick(sample, 0, "activity", each.subject.box, each.embedding, 0, (each.subject,))
+        for sample, each in best
+    ]
+
+
 def report(name, policy, scenes, footage):
-    picks = {scene: each.picks(policy) for scene, each in scenes.items()}
+    picks = {scene: each.picks(policy) if policy else in_hindsight(each) for scene, each in scenes.items()}
     counts = footage.subjects({scene: headers(its) for scene, its in picks.items()})
     views = sum((clear_views(its, footage.tracks[scene]) for scene, its in picks.items()), Counter())
     pictures = sum(each.reason == "activity" for its in picks.values() for each in its)
@@ -123,6 +136,7 @@ def main() -> None:
         + "|---" * 6
         + "|"
     )
+    report("The best view of the whole visit, in hindsight", None, scenes, footage)
     for patience in PATIENCES:
         report(f"Peak rule, patience {patience}", PeakRule(patience), scenes, footage)
     report("The shipped GRU", factory_policy(), scenes, footage)

@@ -1,4 +1,4 @@
-"""Whether tuning singles out the unusual on a real camera: learn on half the clips, and judge on the rest."""
+"""Whether the score singles out the unusual on a real camera: learn on half the clips, judge on the rest."""
 
 import argparse
 import runpy
@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks.rules import by_nearest_neighbours
+from benchmarks.rules import by_nearest_neighbours, conduct_in
 from benchmarks.watched import headers, kept, tuned_on, watch
 from edge_summarizer.config.schema import ModelConfig
 from edge_summarizer.models.loading import load_models
@@ -64,8 +64,8 @@ def main() -> None:
     report(
         "15 nearest in place and velocity",
         {
-            clip: by_nearest_neighbours(taught, clips[clip], factory[clip])
-            for taught, half in halves
+            clip: by_nearest_neighbours(known, clips[clip], factory[clip])
+            for known, half in [(conduct_in(taught), half) for taught, half in halves]
             for clip in half
         },
     )
@@ -73,7 +73,7 @@ def main() -> None:
         [PastVisit(trail.rows) for each in taught for trail in each.results.trails] for taught, _ in halves
     ]
     direct = [replace(factory_policy(), routine=Routine(each)) for each in histories]
-    report("The reward served directly", picks_under(direct))
+    report("The history's score, with no tuning", picks_under(direct))
     for seed in range(arguments.seeds):
         tuned = [tuned_on(taught, seed) for taught, _ in halves]
         report(f"Tuned, seed {seed}", picks_under(tuned), f"{sum(each.version for each in tuned)} of 2")

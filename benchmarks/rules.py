@@ -26,16 +26,14 @@ class PeakRule:
         return Outputs(picked.astype(np.float32), states)
 
 
-def by_nearest_neighbours(taught, watched, picks, count=15):
-    """The picks, scored by their subjects' distance from the nearest taught ones in place and velocity."""
-    known = np.array(
-        [
-            conduct(row)
-            for each in taught
-            for rows in picked_rows(each, each.picks(PeakRule()))
-            for row in rows
-        ]
-    )
+def conduct_in(taught):
+    """The place and velocity of each subject that a peak rule pictures."""
+    pictured = (rows for each in taught for rows in picked_rows(each, each.picks(PeakRule())))
+    return np.array([conduct(row) for rows in pictured for row in rows])
+
+
+def by_nearest_neighbours(known, watched, picks, count=15):
+    """The picks, scored by their subjects' distance from the nearest of `conduct_in`."""
     spread = known.std(axis=0)
     distances = (
         [np.sort(np.linalg.norm((known - conduct(row)) / spread, axis=1))[:count].mean() for row in rows]

@@ -20,7 +20,8 @@ REMEMBERED_PICTURES = 8
 # The hand that moves or covers the camera arrives a little before the view is lost.
 UPSET_SECONDS = 0.5
 # A picture also serves another subject that it shows at least this well, compared with that one's best.
-SHARED_GAIN = 0.85
+# A worse view will do for a subject that the camera knows to be routine.
+SHARED_GAIN, ROUTINE_SHARED_GAIN = 0.85, 0.7
 
 VIEW_WORDS = {
     "opened": "the whole view",
@@ -46,7 +47,8 @@ class Candidate:
         """Whether the policy wants a picture of it anyway, and one at that step will do."""
         decision, gains = self.decision, self.decision.gains
         is_wanted = decision.pick is not None or (not self.plan.sent and choose(decision.probabilities).any())
-        return bool(is_wanted and index in self.sightings and gains[index] >= SHARED_GAIN * gains.max())
+        least = ROUTINE_SHARED_GAIN if decision.is_routine else SHARED_GAIN
+        return bool(is_wanted and index in self.sightings and gains[index] >= least * gains.max())
 
 
 class Chooser(Generic[S]):

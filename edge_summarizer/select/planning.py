@@ -46,6 +46,8 @@ class Decision(NamedTuple):
     """A step of the first stride, which alone is acted on."""
     why: str
     """The reason for the pick, if there is one."""
+    is_routine: bool
+    """Whether the camera knows its routine, and no step of this window breaks it."""
 
 
 def decide(
@@ -74,7 +76,8 @@ def decide(
             pick, why = surprise_pick(plan, scores), "has begun to do something else"
         else:
             why = max(reasons, key=lambda words: reasons[words][pick])
-        decisions.append(Decision(window, probabilities, scores, gains, pick, why))
+        is_routine = knows_routine and float(scores.max()) < UNUSUAL_SCORE
+        decisions.append(Decision(window, probabilities, scores, gains, pick, why, is_routine))
         plan.state = state
     return decisions
 

@@ -1,6 +1,6 @@
 """Visits that did not happen, made from ones that did.
 
-A camera's history holds little that is unusual, and the policy must learn what that would be worth too.
+A camera's history holds little that is unusual, and the policy must go on picking that too.
 """
 
 from collections.abc import Sequence

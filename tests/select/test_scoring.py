@@ -115,3 +115,11 @@ def test_a_recurring_nuisance_scores_low_before_any_tuning_but_a_person_in_its_p
     policy = replace(factory_policy(), routine=Routine(history))
     nuisance, person = picks_of(policy, [flag(99), visit(99, speed=0, at=(0.3, 0.3))])
     assert nuisance.score < 0.1 and person.score > 0.6
+
+
+def test_routine_subjects_share_a_picture_more_readily(policy):
+    """The second is still small when the first leaves."""
+    pair = [visit(98)[8:13], visit(99)]
+    assert len(picks_of(factory_policy(), pair, starts=[0, 3])) == 2
+    [pick] = picks_of(policy, pair, starts=[0, 3])
+    assert {each.id for each in pick.subjects} == {1, 2}

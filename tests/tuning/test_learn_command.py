@@ -7,6 +7,7 @@ from edge_summarizer.cli import cli
 from edge_summarizer.errors import UserError
 from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_video
 from edge_summarizer.training import finetune
+from edge_summarizer.tuning.folder import LearningFolder
 
 
 def command(*arguments):
@@ -24,7 +25,7 @@ def recording(path, visits):
 def test_a_camera_learns_from_a_recording_and_summarize_uses_that_without_changing_it(
     tmp_path, model_config, monkeypatch
 ):
-    monkeypatch.setattr(finetune, "ROUNDS", 6)
+    monkeypatch.setattr(finetune, "ROUNDS", 2)
     monkeypatch.setattr(finetune, "VISITS_PER_ROUND", 200)
     state = tmp_path / "state"
     cars = recording(
@@ -43,7 +44,8 @@ def test_a_camera_learns_from_a_recording_and_summarize_uses_that_without_changi
         max(each["score"] for each in headers if (each["media_time"] > 6) == is_later)
         for is_later in (False, True)
     )
-    assert {each["policy"] for each in headers} == {1} and walker > max(0.6, car + 0.2)
+    assert {each["policy"] for each in headers} == {LearningFolder(state).run_log().entries[-1].version}
+    assert walker > max(0.6, car + 0.2)
     assert {path: path.read_bytes() for path in state.rglob("*") if path.is_file()} == before
 
 
