@@ -5,9 +5,9 @@ from typing import Generic
 from edge_summarizer.samples import S
 from edge_summarizer.select.chooser import Chooser
 from edge_summarizer.select.moments import HINDSIGHT_SECONDS
-from edge_summarizer.select.owner_marks import OwnerMarks
 from edge_summarizer.select.policy import Policy
 from edge_summarizer.select.results import Results
+from edge_summarizer.select.routine import Routine
 from edge_summarizer.watcher import Watcher
 
 
@@ -27,7 +27,7 @@ class Summarizer(Generic[S]):
     def adopt(self, policy: Policy) -> None:
         """Score the next window with `policy`. Waiting samples and the carried states stay."""
         self.policy = self._chooser.policy = policy
-        self.watcher.marks = policy.routine.marks if policy.routine else OwnerMarks()
+        self.watcher.visit_filter.routine = policy.routine or Routine([])
 
     def set_clock(self, stream_began: float | None) -> None:
         """The Unix time at which the samples' clock read 0. With None, no hour is unusual."""

@@ -18,9 +18,9 @@ from edge_summarizer.motion.lasting import LastingChange
 from edge_summarizer.motion.motion import Motion, ViewChange
 from edge_summarizer.samples import Box, Detector, Encode, Polygon, S, Subject
 from edge_summarizer.select.moments import HINDSIGHT_SECONDS, Moments
-from edge_summarizer.select.owner_marks import MarkFilter, OwnerMarks
 from edge_summarizer.select.results import Note, Passage, Results
 from edge_summarizer.select.sightings import Moment, NewView
+from edge_summarizer.select.visit_filter import VisitFilter
 from edge_summarizer.track.places import Places
 from edge_summarizer.track.tracker import Tracker
 from edge_summarizer.track.tracks import Track
@@ -43,7 +43,7 @@ class Watcher(Generic[S]):
         self._tracker = Tracker()
         self._embedder = Embedder(encode)
         self._visits = Visits(places or Places())
-        self.marks, self._mark_filter = OwnerMarks(), MarkFilter()
+        self.visit_filter = VisitFilter()
         self._moments = Moments[S]()
         self._changes = Changes(detector) if detector else None
         self._in_front: list[Box] = []
@@ -74,7 +74,7 @@ class Watcher(Generic[S]):
             change = self._changed_in_the_dark(change, sample, motion, results)
         tracks = self._track(sample, motion, lag_seconds, results)
         visits = self._visits.update(tracks, self._embedder.update(sample, tracks))
-        visits = self._mark_filter.apply(visits, self.marks)
+        visits = self.visit_filter.apply(visits)
         self._note_activity(visits, results)
         self._announce_arrivals(visits, results)
         # The chooser gets each sample late, so that it can pick one from before a track became a subject.
@@ -158,7 +158,12 @@ class Watcher(Generic[S]):
                 results.notes.append(Note(time, described(visit)))
 
     def _depart(self, visits: Sequence[TrackedVisit], results: Results[S]) -> None:
-        visits = self._mark_filter.take_shown(visits, self.marks)
+        results.notes += [
+            Note(each.track.time, f"{placed(each.track)} was passed over: it is like a known nuisance")
+            for each in visits
+            if each.id not in self._announced
+        ]
+        visits = self.visit_filter.take_shown(visits)
         for visit in visits:
             del self._announced[visit.id]
             time = visit.track.time

@@ -1,24 +1,20 @@
 """What the owner has said of some subjects, and what follows for their like."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
 
-from edge_summarizer.arrays import Floats, projected, unit_length
-from edge_summarizer.messages.embedding import COMPACT_WIDTH
+from edge_summarizer.arrays import Floats, unit_length
 from edge_summarizer.samples import KINDS, Box, Kind, Verdict
 from edge_summarizer.select import sightings as column
 from edge_summarizer.select.rows import place_and_size
-from edge_summarizer.track.visits import TrackedVisit
 
 # The cosine between two embeddings from which they look alike. Less will do for a thing in the same spot.
 ALIKE, ALIKE_IN_ITS_SPOT = 0.6, 0.35
 # The same spot and its surroundings, in lengths of the larger box. A flag's box is now this part, now that.
 SPOT_LENGTHS, SURROUNDING_LENGTHS = 1.0, 2.0
 SURE_PERSON = 0.8
-MARKED_CONFIDENCE = 0.5
 
 
 class OwnerMark(NamedTuple):
@@ -38,17 +34,6 @@ class OwnerMark(NamedTuple):
         lengths = np.linalg.norm(place - its_place) / np.exp(max(size.max(), its_size.max()))
         least = ALIKE_IN_ITS_SPOT if lengths <= SPOT_LENGTHS else ALIKE
         return bool(lengths <= SURROUNDING_LENGTHS) and self.looks_like(look, least)
-
-
-@dataclass(frozen=True, eq=False)
-class RenamedVisit(TrackedVisit):
-    marked_kind: Kind = "other"
-
-    @property
-    def kinds(self) -> Floats:
-        shares = np.array([MARKED_CONFIDENCE * (each == self.marked_kind) for each in KINDS], np.float32)
-        shares[-1] += 1 - MARKED_CONFIDENCE
-        return shares
 
 
 class OwnerMarks:
@@ -80,45 +65,3 @@ class OwnerMarks:
         alike = [each for each in self._renaming if each.kind == kind and each.looks_like(look)]
         verdict = max(alike, key=lambda each: float(each.embedding @ look)).verdict if alike else kind
         return next(each for each in KINDS if each == verdict)
-
-
-class MarkFilter:
-    """Leaves out the visits that the owner's marks call wrong, and renames those of another kind."""
-
-    def __init__(self) -> None:
-        self._shown: dict[int, tuple[Kind, Kind] | None] = {}
-        """Each visit that was let through, with its renaming from one kind to another, if any."""
-
-    def apply(self, visits: Sequence[TrackedVisit], marks: OwnerMarks) -> list[TrackedVisit]:
-        return [shown for each in visits if (shown := self._corrected(each, marks))]
-
-    def take_shown(self, left: Sequence[TrackedVisit], marks: OwnerMarks) -> list[TrackedVisit]:
-        """Of visits that have ended, those that were let through, as they were last shown."""
-        shown = self.apply([each for each in left if each.id in self._shown], marks)
-        for visit in shown:
-            del self._shown[visit.id]
-        return shown
-
-    def _corrected(self, visit: TrackedVisit, marks: OwnerMarks) -> TrackedVisit | None:
-        """Whoever was let through once is not silenced later, and keeps a new kind as it turns and moves."""
-        if not marks or is_sure_person(visit):
-            self._shown[visit.id] = None
-            return visit
-        kind, look = visit.kind, projected(visit.embedding, COMPACT_WIDTH)
-        is_new = visit.id not in self._shown and not visit.has_gone_far
-        if is_new and marks.is_wrong(kind, *place_and_size(visit.track.box), look):
-            return None
-        renaming = self._shown.get(visit.id)
-        if not renaming or renaming[0] != kind:
-            marked = marks.kind_of(kind, look)
-            renaming = self._shown[visit.id] = None if marked == kind else (kind, marked)
-        if not renaming:
-            return visit
-        return RenamedVisit(
-            **{each.name: getattr(visit, each.name) for each in fields(visit)}, marked_kind=renaming[1]
-        )
-
-
-def is_sure_person(visit: TrackedVisit) -> bool:
-    """By all its detections, or by the latest, since a person may have taken over a nuisance's track."""
-    return visit.kind == "person" and max(float(visit.kinds[0]), visit.track.match.score) >= SURE_PERSON

@@ -66,9 +66,14 @@ class TrackedVisit:
         return KINDS[named.argmax()] if named.any() else "other"
 
     @property
+    def is_named(self) -> bool:
+        """By the detector. A guess from its shape does not count, since a limp flag is upright too."""
+        return self.earlier_votes.plus(self.track.votes).has_name
+
+    @property
     def is_protected(self) -> bool:
         """Such a subject always gets a picture: nothing that the camera learns can take it for a nuisance."""
-        return self.has_gone_far or self.kind != "other"
+        return self.has_gone_far or self.is_named
 
     @cached_property
     def subject(self) -> Subject:

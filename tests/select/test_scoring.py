@@ -119,7 +119,7 @@ def test_a_recurring_nuisance_scores_low_before_any_tuning_but_a_person_in_its_p
 
 def test_routine_subjects_share_a_picture_more_readily(policy):
     """The second is still small when the first leaves."""
-    pair = [visit(98)[8:13], visit(99)]
+    pair = [visit(98)[8:13], visit(99)[:15]]
     assert len(picks_of(factory_policy(), pair, starts=[0, 3])) == 2
     [pick] = picks_of(policy, pair, starts=[0, 3])
     assert {each.id for each in pick.subjects} == {1, 2}

@@ -23,6 +23,7 @@ from edge_summarizer.files import write_whole
 from edge_summarizer.messages.message import ListedSubject, SubjectMessage
 from edge_summarizer.review.sheet import write_contact_sheet
 from edge_summarizer.select.results import Results, Trail
+from edge_summarizer.select.visit_filter import VisitFilter
 from edge_summarizer.shipped.checkpoints import factory_policy
 from edge_summarizer.store.catalog import read_catalog
 from edge_summarizer.store.index import read_index
@@ -262,7 +263,9 @@ class Watching:
         metrics = TuningMetrics(CollectorRegistry(), "gate")
         self.tuning = IdleTuning(config, "resnet", metrics, recorder=self.outbox.recorder)
         motion = SimpleNamespace(view=yard_view())
-        self.summarizer = Summarizer(SimpleNamespace(motion=motion), factory_policy())
+        self.summarizer = Summarizer(
+            SimpleNamespace(motion=motion, visit_filter=VisitFilter()), factory_policy()
+        )
         self.wait(0)
 
     def wait(self, seconds):

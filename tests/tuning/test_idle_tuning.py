@@ -17,6 +17,7 @@ from prometheus_client import CollectorRegistry
 from edge_summarizer.config.schema import Config
 from edge_summarizer.models.loading import load_models
 from edge_summarizer.select.results import Results, Trail
+from edge_summarizer.select.visit_filter import VisitFilter
 from edge_summarizer.shipped.checkpoints import factory_policy, pack
 from edge_summarizer.store.damage import damage_count
 from edge_summarizer.summarizer import Summarizer
@@ -42,7 +43,9 @@ class Camera:
     def __init__(self, state_dir, lock_name=None, backbone="resnet"):
         self.registry, self.folder = CollectorRegistry(), LearningFolder(state_dir)
         self.motion = SimpleNamespace(view=yard_view())
-        self.summarizer = Summarizer(SimpleNamespace(motion=self.motion), factory_policy())
+        self.summarizer = Summarizer(
+            SimpleNamespace(motion=self.motion, visit_filter=VisitFilter()), factory_policy()
+        )
         config = Config(camera={"url": "unused"}, state_dir=state_dir)
         metrics = TuningMetrics(self.registry, "gate")
         self.tuning = IdleTuning(config, backbone, metrics, lock_name or f"\0{uuid.uuid4()}")

@@ -53,12 +53,12 @@ def test_a_running_camera_follows_a_mark_and_learns_again_and_forget_erases_it(s
         camera.tuning._history.mark_used()
         command("mark", state, "--subject", 1, "--wrong")
         camera.tick(2)
-        assert camera.summarizer.watcher.marks and camera.tuning._history.new_visits == 5
+        assert camera.summarizer.watcher.visit_filter.routine.marks and camera.tuning._history.new_visits == 5
     with closing(Camera(state)) as restarted:
-        assert restarted.summarizer.watcher.marks
+        assert restarted.summarizer.watcher.visit_filter.routine.marks
         command("forget", state, "--subject", 1, "--yes")
         restarted.tick(1)
-        assert not restarted.summarizer.watcher.marks
+        assert not restarted.summarizer.watcher.visit_filter.routine.marks
     assert keyframe(1).header.feature not in LearningFolder(state).marks_file.read_text()
 
 
