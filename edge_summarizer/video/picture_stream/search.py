@@ -78,7 +78,11 @@ class PictureSearch:
     def find(self, sample: Frame, box: Box) -> Frame | Fallback:
         """The picture that shows in `box` what `sample` does. The search widens until it has one."""
         started, moment = time.monotonic(), sample.captured_monotonic
+        old_offset = self.offset_seconds or 0
         found = self.look(sample, box, NEAR_SECONDS, started)
+        # A picture of the wrong moment has still told the offset, and so where the right one lies.
+        if found is Fallback.OTHER_MOMENT and abs((self.offset_seconds or 0) - old_offset) > NEAR_SECONDS:
+            found = self.look(sample, box, NEAR_SECONDS, started)
         # A small, faint or slow subject gives no offset away, but still fits one picture best.
         is_guess = self.offset_seconds is None and box.area < 1
         if found is Fallback.OTHER_MOMENT and not is_guess:
