@@ -27,12 +27,12 @@ VISITS, FPS, SIZE = 1000, 15, (1920, 1080)
 START = datetime(2026, 5, 4).astimezone(UTC)
 
 
-def build(folder: Path) -> None:
+def build(folder: Path, count: int = VISITS) -> None:
     rate = ":bitrate=4000:vbv-maxrate=4000:vbv-bufsize=8000"
     pictures = sliding_block(10, FPS, SIZE, noise=12)
     video = write_clip(folder.with_name("a.mp4"), pictures, fps=FPS, gop=2 * FPS, params=rate)
     Image.fromarray(next(sliding_block(1, FPS, SIZE))).save(jpeg := io.BytesIO(), "JPEG")
-    times, rng = [START + timedelta(seconds=20 + 86 * n) for n in range(VISITS)], random.Random(0)
+    times, rng = [START + timedelta(seconds=20 + 86 * n) for n in range(count)], random.Random(0)
     picture = {"jpeg": jpeg.getvalue(), "width": SIZE[0], "height": SIZE[1], "kinds": ["person"]}
     keyframes = (
         make_keyframe(n, first_id=n, time=each, score=rng.random(), feature_kind="any", **picture)

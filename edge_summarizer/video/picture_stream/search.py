@@ -35,6 +35,7 @@ FULL_SEARCH_EVERY_SECONDS = 10.0
 GRACE_SECONDS, LONGEST_WAIT_SECONDS, LONGEST_SEARCH_SECONDS = 0.4, 3.5, 5.5
 # Decoding this many takes a second at 1080p, which a keyframe can still afford.
 MOST_PACKETS_TO_DECODE = 150
+SURVEYED_I_FRAMES = 3
 LEAST_SHOWN_SHARE = 0.7
 # A fit this good is not looked for again.
 GOOD_FIT = 0.85
@@ -78,6 +79,10 @@ class PictureSearch:
     def find(self, sample: Frame, box: Box) -> Frame | Fallback:
         """The picture that shows in `box` what `sample` does. The search widens until it has one."""
         started, moment = time.monotonic(), sample.captured_monotonic
+        if self.offset_seconds is None and box.area < 1:
+            # An I-frame is cheap to decode, and tells the offset if the subject is moving in it.
+            around = self._ring.between(moment - LONGEST_OFFSET_SECONDS, moment + LONGEST_OFFSET_SECONDS)
+            self.survey(sample, [each for each in around if not each.number][-SURVEYED_I_FRAMES:])
         old_offset = self.offset_seconds or 0
         found = self.look(sample, box, NEAR_SECONDS, started)
         # A picture of the wrong moment has still told the offset, and so where the right one lies.
