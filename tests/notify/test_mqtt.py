@@ -94,12 +94,16 @@ def test_crossings_are_counted_by_line_direction_and_kind_and_fire_a_rule(tmp_pa
         camera.announce(message("changed", 1, crossed=[going_in, going_out]), early(0))
         camera.announce(message("left", 1, crossed=[going_in, going_out]))
         camera.announce(message("arrived", 2, kind="vehicle", crossed=[going_in]))
-        notify.wait_for(lambda: hook.posts and entities(listener)["drive in"] == b"2")
-        counts = {
-            name: state for name, state in entities(listener).items() if "drive" in name and state != b"0"
-        }
-    ones = ("drive person in", "drive vehicle in", "drive out", "drive person out")
-    assert counts == {"drive in": b"2"} | dict.fromkeys(ones, b"1")
+        ones = ("drive person in", "drive vehicle in", "drive out", "drive person out")
+        expected = {"drive in": b"2"} | dict.fromkeys(ones, b"1")
+
+        def counts():
+            return {
+                name: state for name, state in entities(listener).items() if "drive" in name and state != b"0"
+            }
+
+        # Each entity has a message of its own.
+        notify.wait_for(lambda: hook.posts and counts() == expected)
     assert hook.titles == ["gate: person crossed drive (out)"]
 
 
