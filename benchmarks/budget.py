@@ -55,13 +55,13 @@ def fullest_hour(sent, limits):
     return max((cost(hour, limits) for hour in hours), default=0)
 
 
-def simulated_day(per_hour, seed, scores="tuned", seconds=DAY_SECONDS):
-    """Tuned scores overlap a little. Untuned ones are nearly equal, flat ones equal, high ones all 1."""
+def simulated_day(per_hour, seed, scores="learned", seconds=DAY_SECONDS):
+    """Learned scores overlap a little. A new camera's are nearly equal, flat ones equal, high ones all 1."""
     chance, time_seconds, pictures = random.Random(seed), 0.0, []
     while (time_seconds := time_seconds + chance.expovariate(per_hour / HOUR_SECONDS)) < seconds:
-        is_unusual = scores == "tuned" and chance.random() < 0.02
-        tuned = chance.gauss(0.8, 0.13) if is_unusual else chance.gauss(0.32, 0.11)
-        score = {"tuned": tuned, "untuned": chance.gauss(0.3, 0.003), "flat": 0.15, "high": 1}[scores]
+        is_unusual = scores == "learned" and chance.random() < 0.02
+        learned = chance.gauss(0.8, 0.13) if is_unusual else chance.gauss(0.32, 0.11)
+        score = {"learned": learned, "new": chance.gauss(0.3, 0.003), "flat": 0.15, "high": 1}[scores]
         size = round(MEAN_BYTES * chance.uniform(0.8, 1.2))
         pictures.append((time_seconds, min(1, max(0, score)), size, is_unusual))
     return pictures
@@ -75,17 +75,17 @@ def limits_for(pictures_per_hour, unit):
 
 def row(allowed, unit, seeds):
     limits = limits_for(allowed, unit)
-    tuned, flat = (
+    learned, flat = (
         [measure(simulated_day(10 * allowed, seed, scores), limits) for seed in range(seeds)]
-        for scores in ("tuned", "flat")
+        for scores in ("learned", "flat")
     )
     budget = f"{allowed * MEAN_BYTES / 1e6:g} MB" if unit == "bytes" else allowed
     return (
-        f"| {budget} | {min(day.spent for day in tuned + flat):.0%}"
-        f" | {max(day.fullest_hour for day in tuned + flat):.0%}"
+        f"| {budget} | {min(day.spent for day in learned + flat):.0%}"
+        f" | {max(day.fullest_hour for day in learned + flat):.0%}"
         f" | {max(day.longest_silence_seconds for day in flat) / 60:.1f} min"
-        f" | {max(day.longest_silence_seconds for day in tuned) / 60:.1f} min"
-        f" | {mean(day.unusual_sent for day in tuned if day.unusual_sent is not None):.0%} |"
+        f" | {max(day.longest_silence_seconds for day in learned) / 60:.1f} min"
+        f" | {mean(day.unusual_sent for day in learned if day.unusual_sent is not None):.0%} |"
     )
 
 
@@ -99,7 +99,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
     seeds = parser.parse_args().seeds
-    print("| Budget | Least spent | Fullest hour | Longest silence, flat | The same, tuned | Unusual sent |")
+    print(
+        "| Budget | Least spent | Fullest hour | Longest silence, flat | The same, learned | Unusual sent |"
+    )
     print("|---" * 6 + "|")
     for unit, budgets in (
         ("keyframes", (1, 2, 3, 4, 5, 6, 10, 20, 60)),

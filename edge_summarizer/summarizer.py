@@ -25,7 +25,7 @@ class Summarizer(Generic[S]):
         return self._chooser.waiting + self.watcher.waiting
 
     def adopt(self, policy: Policy) -> None:
-        """Score the next window with `policy`. Waiting samples and the carried states stay."""
+        """Rate the next window with `policy`. Waiting samples and the carried states stay."""
         self.policy = self._chooser.policy = policy
         self.watcher.visit_filter.routine = policy.routine or Routine([])
 

@@ -42,7 +42,7 @@ class Watcher(Generic[S]):
         self._detector, self._schedule = detector, Schedule()
         self._tracker = Tracker()
         self._embedder = Embedder(encode)
-        self._visits = Visits(places or Places())
+        self._visits = Visits(places or Places(), has_detector=detector is not None)
         self.visit_filter = VisitFilter()
         self._moments = Moments[S]()
         self._changes = Changes(detector) if detector else None

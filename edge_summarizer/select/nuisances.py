@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge_summarizer.arrays import Floats
+from edge_summarizer.arrays import Floats, unit_length
 from edge_summarizer.select.sightings import LOOK, PLACE, PROTECTED, QUALITY, SIZE
 
 # A nuisance recurs if the like of it was seen in this many minutes of one hour. A daily intruder does not.
@@ -19,7 +19,9 @@ def is_protected(rows: Floats) -> bool:
 
 def spot_of(rows: Floats) -> Floats:
     """One row that stands for a thing which stays where it is."""
-    return np.asarray(rows[rows[:, QUALITY] > 0].mean(axis=0), np.float32)
+    spot = np.asarray(rows[rows[:, QUALITY] > 0].mean(axis=0), np.float32)
+    spot[LOOK] = unit_length(spot[LOOK])
+    return spot
 
 
 def spot_distance(spot: Floats, others: Floats) -> Floats:

@@ -60,6 +60,11 @@ class OwnerMarks:
     def matters(self, look: Floats) -> bool:
         return any(each.looks_like(look) for each in self._matters)
 
+    def matters_in_spot(self, spot: Floats) -> bool:
+        """Where the marked one was, less likeness will do, as it does for a nuisance."""
+        place, size, look = spot[column.PLACE], spot[column.SIZE], spot[column.LOOK]
+        return self.matters(look) or any(each.comes_back_as(place, size, look) for each in self._matters)
+
     def kind_of(self, kind: Kind, look: Floats) -> Kind:
         """That of the likest mark on a subject which had this kind too."""
         alike = [each for each in self._renaming if each.kind == kind and each.looks_like(look)]

@@ -54,6 +54,12 @@ class PastVisit(NamedTuple):
     """Visits that are in view together share one."""
     unix_time: float | None = None
 
+    @property
+    def is_recurring(self) -> bool:
+        """One from an earlier release has no look, and would pass for anything in its place."""
+        has_look = bool(self.rows[:, column.LOOK].any())
+        return self.minutes >= RECURRING_MINUTES and has_look and not is_protected(self.rows)
+
 
 def factors_of(rows: Floats) -> dict[str, Floats]:
     """The columns of each factor, scaled so that a unit is about as telling in all of them."""
@@ -84,9 +90,7 @@ class Routine:
         marks: OwnerMarks | None = None,
     ) -> None:
         self.timetable, self.marks = timetable or Timetable([], []), marks or OwnerMarks()
-        recurring = [
-            each for each in history if each.minutes >= RECURRING_MINUTES and not is_protected(each.rows)
-        ]
+        recurring = [each for each in history if each.is_recurring]
         self._nuisances = np.array([spot_of(each.rows) for each in recurring])
         self._nuisance_ids = np.array([id(each) for each in recurring])
         visits = [each for each in history if not self.is_nuisance(each.rows)]
@@ -138,7 +142,7 @@ class Routine:
         A visit that is part of the history is measured without `itself`.
         """
         spot = spot_of(rows)
-        if self.marks.matters(spot[column.LOOK]):
+        if self.marks.matters_in_spot(spot):
             return 0.0
         if self.marks and self.marks.is_wrong_spot(spot):
             return 1.0

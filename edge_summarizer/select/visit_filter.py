@@ -11,6 +11,7 @@ from edge_summarizer.samples import KINDS, Kind
 from edge_summarizer.select.owner_marks import SURE_PERSON
 from edge_summarizer.select.routine import Routine
 from edge_summarizer.select.rows import place_and_size, row_of
+from edge_summarizer.select.sightings import QUALITY
 from edge_summarizer.track.visits import TrackedVisit
 
 MARKED_CONFIDENCE = 0.5
@@ -56,7 +57,12 @@ class VisitFilter:
         look = projected(visit.embedding, COMPACT_WIDTH)
         if self.routine.marks.is_wrong(visit.kind, *place_and_size(visit.track.box), look):
             return True
-        return not visit.is_named and self.routine.is_nuisance(row_of(visit, visit.track, [], None)[None])
+        if visit.is_named or self.routine.marks.kind_of(visit.kind, look) not in (visit.kind, "other"):
+            return False
+        row = row_of(visit, visit.track, [], None)
+        # After a long rest its quality is 0, which would say that it was not seen.
+        row[QUALITY] = 1
+        return self.routine.is_nuisance(row[None])
 
     def _show(self, visit: TrackedVisit) -> TrackedVisit:
         """A visit keeps its new kind as it turns and moves."""

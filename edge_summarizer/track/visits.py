@@ -49,6 +49,7 @@ class TrackedVisit:
     has_gone_far: bool = False
     rest: complex | None = None
     """Where it has had a long rest, until it sets off."""
+    has_detector: bool = True
 
     @cached_property
     def kinds(self) -> Floats:
@@ -67,8 +68,10 @@ class TrackedVisit:
 
     @property
     def is_named(self) -> bool:
-        """By the detector. A guess from its shape does not count, since a limp flag is upright too."""
-        return self.earlier_votes.plus(self.track.votes).has_name
+        """A guess from its shape counts only on a camera with no detector, as a limp flag is upright too."""
+        return (
+            self.earlier_votes.plus(self.track.votes).has_name if self.has_detector else self.kind != "other"
+        )
 
     @property
     def is_protected(self) -> bool:
@@ -90,8 +93,8 @@ class TrackedVisit:
 
 
 class Visits:
-    def __init__(self, places: Places) -> None:
-        self.places = places
+    def __init__(self, places: Places, has_detector: bool = True) -> None:
+        self.places, self._has_detector = places, has_detector
         self._ids = count(1)
         self._open: dict[int, TrackedVisit] = {}
         """By the number of its last track."""
@@ -118,7 +121,13 @@ class Visits:
                 route = routes.get(track.number, Route())
                 embedding = embeddings[track.number]
                 visit = TrackedVisit(
-                    next(self._ids), track.start_time, track, embedding, centre_of(track.edges), route=route
+                    next(self._ids),
+                    track.start_time,
+                    track,
+                    embedding,
+                    centre_of(track.edges),
+                    route=route,
+                    has_detector=self._has_detector,
                 )
             self._open[track.number] = visit
         for number, track in seen.items():

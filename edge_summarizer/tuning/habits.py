@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from edge_summarizer.arrays import Floats
-from edge_summarizer.select.nuisances import RECURRING_MINUTES, is_protected, spot_of
+from edge_summarizer.select.nuisances import is_protected, spot_of
 from edge_summarizer.select.routine import LEAST_VISITS, Routine
 from edge_summarizer.select.sightings import KINDS, PLACE, VELOCITY
 from edge_summarizer.select.timetable import DAY_HOURS, LEAST_DAYS, LEAST_WEEKS, WEEK_DAYS
@@ -34,10 +34,7 @@ def habits_in(past: Past) -> list[str]:
         when = f" They mostly come {stretches_of(hours)}." if hours else ""
         what = f"mostly at the {place}, {headed / count:.0%} of them {heading}"
         lines.append(f"Routine here: {PLURALS[kind]} ({count}), {what}.{when}")
-    nuisances = [
-        each.rows for each in past.visits if each.minutes >= RECURRING_MINUTES and not is_protected(each.rows)
-    ]
-    places = sorted({place_of(spot_of(rows)) for rows in nuisances})
+    places = sorted({place_of(spot_of(each.rows)) for each in past.visits if each.is_recurring})
     return lines + [f"A nuisance keeps coming back at the {place}." for place in places]
 
 

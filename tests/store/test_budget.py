@@ -27,7 +27,7 @@ def view(time_seconds, is_blind=False):
     return Offer(time_seconds, 1, MEAN_BYTES, is_scene=True, is_blind=is_blind)
 
 
-def traffic(per_hour, seconds, scores="tuned"):
+def traffic(per_hour, seconds, scores="learned"):
     return [Offer(*picture[:3]) for picture in simulated_day(per_hour, 0, scores, seconds)]
 
 
@@ -59,7 +59,7 @@ def test_no_hour_exceeds_the_budget_whatever_the_restarts(offers, keyframes, siz
 
 
 @pytest.mark.parametrize("unit", UNITS)
-@pytest.mark.parametrize("scores", ["tuned", "untuned", "flat", "high"])
+@pytest.mark.parametrize("scores", ["learned", "new", "flat", "high"])
 @pytest.mark.parametrize(("allowed", "per_hour"), [(12, 300), (20, 40), (20, 700)])
 def test_steady_traffic_spends_most_of_the_budget_with_no_long_silence(allowed, per_hour, scores, unit):
     # Evenly spread, as chance alone would leave sparse traffic with silences of its own.
@@ -118,7 +118,7 @@ def test_a_quiet_camera_loses_nothing_even_when_its_visitors_come_together():
 
 
 @pytest.mark.parametrize("unit", UNITS)
-@pytest.mark.parametrize("scores", ["tuned", "high"])
+@pytest.mark.parametrize("scores", ["learned", "high"])
 @pytest.mark.parametrize("allowed", [1, 2, 3, 5, 8, 20])
 def test_a_covered_or_moved_camera_gets_through_a_busy_street(allowed, scores, unit):
     limits = limits_for(allowed, unit)
