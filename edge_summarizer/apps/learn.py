@@ -30,10 +30,12 @@ from edge_summarizer.watcher import Watcher
 log = logging.getLogger(__name__)
 
 
-def learn(config: Config, videos: Sequence[Path], state_dir: Path) -> TuningRun | None:
+def learn(
+    config: Config, videos: Sequence[Path], state_dir: Path, start: datetime | None = None
+) -> TuningRun | None:
     """None if the policy in use has nothing new to learn from."""
     files = one_channel(list_videos(videos, config.camera, state_dir), config.camera.name)
-    recordings, folder = date_videos(files), LearningFolder(state_dir)
+    recordings, folder = date_videos(files, start), LearningFolder(state_dir)
     with locked(state_dir), closing(open_history(folder)) as history:
         models = load_models(config.model)
         encoder = models.encoder

@@ -1,6 +1,7 @@
-"""The options by which commands choose their networks. Nothing heavy is imported, so `--help` is quick."""
+"""The options that several commands share. Nothing heavy is imported, so `--help` is quick."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,21 @@ import click
 
 if TYPE_CHECKING:
     from edge_summarizer.config.schema import ModelConfig
+
+
+def _time(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(text.strip()).astimezone(UTC) if text else None
+        if time is None or 1970 < time.year < 3000:
+            return time
+    except (ValueError, OverflowError):
+        pass
+    raise click.BadParameter('write a time after 1970 with the year first, like "2026-05-04 17:30"')
+
+
+start_option = click.option(
+    "--start", metavar="TIME", callback=_time, help='When the first file starts, like "2026-05-04 17:30".'
+)
 
 
 def _choice(*names: str) -> "click.Choice[str]":

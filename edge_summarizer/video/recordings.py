@@ -88,7 +88,7 @@ def _times_in_names(videos: Sequence[VideoFile], start: datetime | None) -> list
             days = " or ".join(f"{time.astimezone():%d %B %Y}" for time in sorted(possible))
             raise AmbiguousDateError(
                 f"The date in {video.path} is ambiguous: {days}. "
-                "Give summarize the first file's time with --start, or put the year first in the names"
+                "Give the first file's time with --start, or put the year first in the names"
             )
         found.append(min(possible, default=None))
     return found
@@ -113,7 +113,7 @@ def _in_utc(named: datetime, video: VideoFile) -> datetime:
         return agreed[0]
     log.warning(
         "%s is named in the hour that repeats when summer time ends. Taking the first, %s. "
-        "For the second, summarize it by itself with --start %s",
+        "For the second, give it by itself with --start %s",
         *(video.path, f"{early.astimezone():%H:%M %Z}", late.astimezone().isoformat()),
     )
     return early

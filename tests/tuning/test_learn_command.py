@@ -1,4 +1,6 @@
 import json
+from contextlib import closing
+from datetime import datetime
 
 import pytest
 from click.testing import CliRunner
@@ -8,6 +10,7 @@ from edge_summarizer.errors import UserError
 from edge_summarizer.tools.scene import Scene, Script, ScriptedVisit, write_video
 from edge_summarizer.training import finetune
 from edge_summarizer.tuning.folder import LearningFolder
+from edge_summarizer.tuning.history_file import connect
 
 
 def command(*arguments):
@@ -52,3 +55,14 @@ def test_a_camera_learns_from_a_recording_and_summarize_uses_that_without_changi
 def test_too_little_to_learn_from_is_said_plainly(tmp_path, model_config, passing_car):
     with pytest.raises(UserError, match="too few to learn from"):
         command("learn", passing_car[0], "--state", tmp_path)
+
+
+def test_start_gives_an_undated_file_its_time_of_day(tmp_path, model_config, passing_car):
+    start = datetime.fromisoformat("2024-05-21 03:10+02:00")
+    with pytest.raises(UserError, match="too few to learn from"):
+        command("learn", passing_car[0], "--state", tmp_path, "--start", start)
+    with closing(connect(LearningFolder(tmp_path).visits_file)) as db:
+        [(first,)] = db.execute("SELECT first FROM memories")
+        [(hours_watched,)] = db.execute("SELECT count(*) FROM hours")
+    assert 2 < first - start.timestamp() < 5
+    assert hours_watched == 1

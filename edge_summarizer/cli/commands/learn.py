@@ -1,9 +1,10 @@
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
-from edge_summarizer.cli.options import model_options
+from edge_summarizer.cli.options import model_options, start_option
 
 
 @click.command()
@@ -12,8 +13,11 @@ from edge_summarizer.cli.options import model_options
 )
 @click.option("--state", required=True, metavar="DIR", type=Path, help="The camera's state folder.")
 @click.option("--config", metavar="FILE", type=Path, help="The camera's config file. It needs no camera.url.")
+@start_option
 @model_options("backbone")
-def learn(videos: tuple[Path, ...], state: Path, config: Path | None, backbone: Any) -> None:
+def learn(
+    videos: tuple[Path, ...], state: Path, config: Path | None, start: datetime | None, backbone: Any
+) -> None:
     """Teach a camera its routine from recordings, or folders of them. Stop its daemon first."""
     from edge_summarizer.apps.learn import learn
     from edge_summarizer.config.loading import load_settings
@@ -26,7 +30,7 @@ def learn(videos: tuple[Path, ...], state: Path, config: Path | None, backbone: 
         settings = settings.model_copy(
             update={"model": settings.model.model_copy(update={"backbone": backbone})}
         )
-    entry = learn(settings, videos, state)
+    entry = learn(settings, videos, state, start)
     if entry is None:
         click.echo("The policy stays as it was, since these recordings show no visit that is new to it")
         return

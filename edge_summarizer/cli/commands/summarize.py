@@ -1,27 +1,17 @@
 import logging
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import click
 
-
-def _time(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
-    try:
-        time = datetime.fromisoformat(text.strip()).astimezone(UTC) if text else None
-        if time is None or 1970 < time.year < 3000:
-            return time
-    except (ValueError, OverflowError):
-        pass
-    raise click.BadParameter('write a time after 1970 with the year first, like "2026-05-04 17:30"')
+from edge_summarizer.cli.options import start_option
 
 
 @click.command()
 @click.argument("videos", nargs=-1, required=True, metavar="VIDEO...")
 @click.option("--out", required=True, metavar="DIR", type=Path, help="Folder for the keyframes.")
 @click.option("--camera", metavar="NAME", help="The camera's name. Of several channels, the one to read.")
-@click.option(
-    "--start", metavar="TIME", callback=_time, help='When the first file starts, like "2026-05-04 17:30".'
-)
+@start_option
 @click.option("--config", metavar="FILE", type=Path, help="A camera's config file. It needs no camera.url.")
 @click.option(
     "--backbone",
