@@ -116,7 +116,7 @@ def _time_decoding(packets: Sequence[PacketRef]) -> tuple[str, float]:
 
 def _compare(pair: StreamPair, packets: Sequence[PacketRef]) -> Iterator[tuple[str, str]]:
     search, sample = pair.pictures.search, pair.watched.last_frame
-    cause = search.survey(sample, [each for each in packets if not each.number][-3:])
+    cause = search.survey_i_frames(sample, packets)
     if cause in (Fallback.OTHER_VIEW, Fallback.SMALLER):
         raise UserError(f"The picture stream {cause.value}")
     if cause or not search.fit:

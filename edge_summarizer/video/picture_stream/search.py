@@ -82,7 +82,7 @@ class PictureSearch:
         if self.offset_seconds is None and box.area < 1:
             # An I-frame is cheap to decode, and tells the offset if the subject is moving in it.
             around = self._ring.between(moment - LONGEST_OFFSET_SECONDS, moment + LONGEST_OFFSET_SECONDS)
-            self.survey(sample, [each for each in around if not each.number][-SURVEYED_I_FRAMES:])
+            self.survey_i_frames(sample, around)
         old_offset = self.offset_seconds or 0
         found = self.look(sample, box, NEAR_SECONDS, started)
         # A picture of the wrong moment has still told the offset, and so where the right one lies.
@@ -150,6 +150,12 @@ class PictureSearch:
             if thumbnails := self._thumbnails.around(packet.due):
                 causes.append(self._study(picture, thumbnails) if picture else Fallback.DAMAGED)
         return None if None in causes else causes[-1] if causes else Fallback.DOWN
+
+    def survey_i_frames(
+        self, sample: Frame, packets: Sequence[PacketRef], most: int = SURVEYED_I_FRAMES
+    ) -> Fallback | None:
+        """Surveys the latest I-frames among `packets`."""
+        return self.survey(sample, [each for each in packets if not each.number][-most:])
 
     def _study(self, picture: _LargePicture, thumbnails: Sequence[Thumbnail]) -> Fallback | None:
         costs = mismatches(self._as_watched(picture), thumbnails, (self.fit or Fit()).shared)

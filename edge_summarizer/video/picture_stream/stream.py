@@ -151,7 +151,7 @@ class PictureStream:
         """Compares one I-frame now and then, so that a wrong view is reported before a keyframe needs it."""
         self._surveyed_time = self._used_time = sample.time
         settled = self.ring.between(last=sample.captured_monotonic - LONGEST_OFFSET_SECONDS / 2)
-        cause = self.search.survey(sample, [each for each in settled if not each.number][-1:])
+        cause = self.search.survey_i_frames(sample, settled, most=1)
         if cause in (Fallback.OTHER_VIEW, Fallback.SMALLER):
             self._failed_surveys += 1
             if self._is_rejected:
