@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from edge_summarizer.config.schema import ModelConfig
+    from edge_summarizer.config.schema import Config, ModelConfig
 
 
 def _time(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
@@ -55,9 +55,13 @@ def model_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
     return decorate
 
 
+def with_model_options(settings: "Config", **options: Any) -> "Config":
+    """Those that were given take the place of the keys in its `model` section."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return settings.model_copy(update={"model": settings.model.model_copy(update=given)})
+
+
 def chosen_model(config: Path | None, options: dict[str, Any]) -> "ModelConfig":
-    """The config's `model` section, with the options that were given in place of its keys."""
     from edge_summarizer.config.loading import load_settings
 
-    given = {name: value for name, value in options.items() if value is not None}
-    return load_settings(config).model.model_copy(update=given)
+    return with_model_options(load_settings(config), **options).model

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from edge_summarizer.cli.options import model_options, start_option
+from edge_summarizer.cli.options import model_options, start_option, with_model_options
 
 
 @click.command()
@@ -25,11 +25,7 @@ def learn(
     from edge_summarizer.tuning.habits import habits_in
     from edge_summarizer.tuning.recall import read_past
 
-    settings = load_settings(config)
-    if backbone:
-        settings = settings.model_copy(
-            update={"model": settings.model.model_copy(update={"backbone": backbone})}
-        )
+    settings = with_model_options(load_settings(config), backbone=backbone)
     entry = learn(settings, videos, state, start)
     if entry is None:
         click.echo("The policy stays as it was, since these recordings show no visit that is new to it")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edge_summarizer.cli.options import start_option
+from edge_summarizer.cli.options import start_option, with_model_options
 
 
 @click.command()
@@ -80,9 +80,6 @@ def summarize(
     recordings = date_videos(files, start, refuses_doubt=not is_alone)
     settings = load_settings(config, paths[0], None if is_alone else common_name(files, paths))
     settings = settings.model_copy(update={"camera": settings.camera.model_copy(update=given)})
-    if backbone:
-        settings = settings.model_copy(
-            update={"model": settings.model.model_copy(update={"backbone": backbone})}
-        )
+    settings = with_model_options(settings, backbone=backbone)
     job = Job(out, show, bool(camera) or not is_alone, plot, state, explain, cluster)
     summarize(settings, recordings, job)
